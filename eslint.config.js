@@ -1,0 +1,29 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import globals from "globals";
+import typescript from "typescript-eslint";
+
+export default defineConfig(
+  // The fixtures are guest code: Whittle's own compiler checks them, and some misbehave on purpose.
+  { ignores: ["dist", ".node", ".whittle", ".wrangler", "sandbox-fixtures/misbehaving", "**/node_modules"] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  {
+    languageOptions: { globals: globals.node },
+    rules: {
+      eqeqeq: "error",
+      "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_", varsIgnorePattern: "^_" }],
+    },
+  },
+  {
+    files: ["{capabilities,runtime,src,scripts}/**/*.{ts,tsx}"],
+    extends: [typescript.configs.recommendedTypeCheckedOnly],
+    languageOptions: { parserOptions: { project: ["tsconfig.json", "tsconfig.node.json"] } },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      // An async function with no await is how a throw becomes a rejection.
+      "@typescript-eslint/require-await": "off",
+    },
+  },
+  { files: ["test/**", "bench/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
+);

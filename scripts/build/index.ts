@@ -1,0 +1,70 @@
+// Builds dist/: the Worker, the CLI, and the assets that the Worker loads into Dynamic Workers.
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import { build, type BuildOptions } from "esbuild";
+import { parse } from "smol-toml";
+import { patchedTypeScript } from "./typescript-patch.ts";
+import { typeLibraries } from "./type-libraries.ts";
+
+const forWorkerd: BuildOptions = {
+  bundle: true,
+  format: "esm",
+  target: "es2024",
+  platform: "browser",
+  conditions: ["workerd", "worker"],
+  external: ["cloudflare:*", "node:*"],
+  logLevel: "warning",
+};
+
+fs.rmSync("dist", { recursive: true, force: true });
+
+await Promise.all([
+  build({
+    ...forWorkerd,
+    entryPoints: ["runtime/compiler/worker.ts"],
+    outfile: "dist/assets/runtime/compiler.js",
+    minify: true,
+    define: { "process.browser": "true" },
+    plugins: [patchedTypeScript(), typeLibraries()],
+  }),
+  build({
+    ...forWorkerd,
+    entryPoints: ["runtime/guest/extension.ts"],
+    external: ["cloudflare:*", "node:*", "./program.js"],
+    outdir: "dist/assets/runtime",
+    minifyWhitespace: true,
+  }),
+  build({
+    entryPoints: ["src/cli/main.ts"],
+    outfile: "dist/cli.js",
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    banner: {
+      js: '#!/usr/bin/env node\nimport { createRequire as __r } from "node:module"; const require = __r(import.meta.url);',
+    },
+    logLevel: "warning",
+  }),
+]);
+
+const runtime = createHash("sha256");
+for (const file of fs.readdirSync("dist/assets/runtime").sort()) {
+  runtime.update(fs.readFileSync(`dist/assets/runtime/${file}`));
+}
+
+await build({
+  ...forWorkerd,
+  entryPoints: ["src/index.ts"],
+  outfile: "dist/worker/index.js",
+  minifyWhitespace: true,
+  minifySyntax: true,
+  loader: { ".md": "text" },
+  define: { RUNTIME_BUILD: JSON.stringify(runtime.digest("hex").slice(0, 12)) },
+});
+
+fs.writeFileSync("dist/wrangler.json", JSON.stringify(parse(fs.readFileSync("wrangler.toml", "utf8"))));
+
+// The runtime's types declare Node's Buffer as `any`, which would switch off checking wherever it is used.
+const workerTypes = fs.readFileSync("node_modules/@cloudflare/workers-types/index.d.ts", "utf8");
+fs.writeFileSync("dist/workers-types.d.ts", workerTypes.replace(/^declare var (Buffer|process): any;$/gm, ""));
