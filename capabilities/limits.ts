@@ -1,0 +1,62 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Every size, depth and rate that Whittle bounds. docs/limits.md explains each, and a test keeps the two in step. */
+export const LIMITS = {
+  sourceBytes: 2 * MiB,
+  sourceFiles: 500,
+  checkerSteps: 400_000,
+  checkerStepsPerCharacter: 1,
+  diagnostics: 20,
+  schemaNodes: 50_000,
+  schemaDepth: 64,
+  toolsPerExtension: 200,
+  toolNameLength: 64,
+  examples: 100,
+  extensions: 500,
+  capabilityEntries: 100,
+
+  bodyBytes: 8 * MiB,
+  valueBytes: 5 * MiB,
+  jsonDepth: 128,
+  pageItems: 1000,
+  pageBytes: 8 * MiB,
+  requestsPerSecond: 200,
+  requestBurst: 3000,
+  tokenSeconds: 365 * 86_400,
+  idempotencySeconds: 86_400,
+
+  cpuMs: 3000,
+  wallMs: 30_000,
+  logEntries: 1000,
+  logBytes: 256 * KiB,
+  sandboxSlots: 9,
+  topLevelSlots: 5,
+  queuedCalls: 2000,
+  callDepth: 4,
+  hostCalls: 10_000,
+  fetches: 100,
+  redirects: 10,
+  requestBytes: 20 * MiB,
+  crossingBytes: 30 * MiB,
+
+  kvKeyBytes: KiB,
+  kvValueBytes: MiB,
+  kvBytes: 256 * MiB,
+  fileBytes: 20 * MiB,
+  pathBytes: KiB,
+  workspaceEntries: 100_000,
+  workspaceBytes: 2048 * MiB,
+  stateCallBytes: 48 * MiB,
+  secrets: 100,
+  secretBytes: 16 * KiB,
+  policyRules: 500,
+  pendingApprovals: 1000,
+  approvalSeconds: 86_400,
+} as const;
+
+/** A size as the limits page writes it: "2 MiB", "1.5 KiB", "300 bytes". */
+export function formatBytes(bytes: number): string {
+  const [unit, size] = bytes >= MiB ? ["MiB", MiB] : bytes >= KiB ? ["KiB", KiB] : ["bytes", 1];
+  return `${Math.ceil((bytes / size) * 10) / 10} ${unit}`;
+}

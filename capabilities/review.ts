@@ -1,0 +1,50 @@
+import { beyond, describePermission, type Permission, permissionsOf } from "./compare.ts";
+import { type Policy, type Rule, rulesFor } from "./policy.ts";
+import type { Capabilities } from "./schema.ts";
+import { coversWildcard } from "./wildcard.ts";
+
+interface Code {
+  digest: string;
+  capabilities: Capabilities;
+  tools: readonly { name: string; needsApproval: boolean }[];
+}
+
+export interface Change {
+  /** `approved` is the part of its grant that a person gave. */
+  live?: Code & { fromAdmin: boolean; approved: readonly Permission[] };
+  /** Absent for a delete. */
+  next?: Code;
+}
+
+const isNarrow = (rule: Rule): boolean => !coversWildcard(rule.match, "tools.*");
+
+/** Why an agent's deploy, rollback or delete must wait for a person. With no reason it goes straight through. */
+export function reasonsForReview(policy: Policy, { live, next }: Change): string[] {
+  const reasons: string[] = [];
+  if (next) {
+    const unlisted = beyond(permissionsOf(next.capabilities), permissionsOf(policy.capabilities));
+    const excess = beyond(unlisted, live?.approved ?? []);
+    if (excess.length > 0) {
+      reasons.push(`It asks to ${excess.map(describePermission).join(", ")}, which the policy does not give an agent.`);
+    }
+    const secrets = unlisted.filter((permission) => permission.kind === "secrets" && !excess.includes(permission));
+    if (secrets.length > 0 && next.digest !== live?.digest) {
+      reasons.push(`It brings new code to the secret ${secrets.map(({ target }) => target).join(", ")}.`);
+    }
+    // The mirror image of shedding a rule: taking a name that an exception was written for.
+    for (const { name } of next.tools) {
+      const [first, ...later] = rulesFor(policy, `tools.${name}`);
+      const exempt = first?.action === "allow" && isNarrow(first) && later.some(({ action }) => action !== "allow");
+      if (exempt && !live?.tools.some((tool) => tool.name === name)) {
+        reasons.push(`${name} would come under the exception "${first.match}".`);
+      }
+    }
+  }
+  if (live?.fromAdmin) reasons.push("The live version came from the admin.");
+  for (const { name, needsApproval } of live?.tools ?? []) {
+    const rule = rulesFor(policy, `tools.${name}`).find(isNarrow);
+    if (needsApproval) reasons.push(`${name} is tagged @approval.`);
+    else if (rule) reasons.push(`${name} is under the rule "${rule.match}".`);
+  }
+  return reasons;
+}

@@ -1,0 +1,44 @@
+// The module "whittle", as one extension sees it: `Context` has only what that extension declared.
+import type { Capabilities } from "../../capabilities/schema.ts";
+import { matchesWildcard } from "../../capabilities/wildcard.ts";
+
+const SHARED = `
+  export interface Capabilities {
+    net?: readonly string[];
+    secrets?: readonly string[];
+    kv?: boolean;
+    state?: { read?: readonly string[]; write?: readonly string[] };
+    tools?: readonly string[];
+  }
+  export interface Example { tool: string; input?: object; output?: unknown; throws?: string }
+  export interface Kv {
+    get<T = unknown>(key: string): Promise<T | undefined>;
+    put(key: string, value: unknown): Promise<void>;
+    delete(key: string): Promise<void>;
+    list(prefix?: string): Promise<string[]>;
+    entries<T = unknown>(prefix?: string): Promise<[string, T][]>;
+    update<T>(key: string, change: (old: T | undefined) => T): Promise<T>;
+  }
+  export type State = WhittleState.State;`;
+
+/** `tools` holds the declarations of the session's tools, by name. */
+export function contextTypes(capabilities: Capabilities, tools: Record<string, string>): string {
+  const { kv, secrets, state, tools: patterns } = capabilities;
+  const known = Object.entries(tools).filter(([name]) => patterns?.some((pattern) => matchesWildcard(pattern, name)));
+  // A tool that is named but not deployed yet has no types to check against.
+  const awaited = new Set(patterns?.filter((name) => !name.includes("*") && !Object.hasOwn(tools, name)));
+  return `declare module "whittle" {${SHARED}
+  export interface Secrets { ${[...new Set(secrets)].map((name) => `readonly ${name}: string;`).join(" ")} }
+  export interface Tools {
+    ${known.map(([, declaration]) => declaration).join("\n")}
+    ${[...awaited].map((name) => `${JSON.stringify(name)}(input?: any): Promise<any>;`).join("\n")}
+  }
+  export interface Context {
+    readonly callId: string;
+    ${kv ? "readonly kv: Kv;" : ""}
+    ${secrets ? "readonly secrets: Secrets;" : ""}
+    ${state ? "readonly state: State;" : ""}
+    ${patterns ? "readonly tools: Tools;" : ""}
+  }
+}`;
+}

@@ -1,0 +1,85 @@
+// Source to tools: check, discover, emit.
+import ts from "typescript";
+import type { Capabilities } from "../../capabilities/schema.ts";
+import { notLiteral, readCapabilities } from "./capabilities.ts";
+import { contextTypes } from "./context-types.ts";
+import { attempt, diagnose, failure, fromTypeScript } from "./diagnostics.ts";
+import { emitProgram } from "./emit.ts";
+import { hintForExtension, hintForImport } from "./hints.ts";
+import { createProject, isLibrary, type Project, Sources, walk } from "./program.ts";
+import { type Compiled, type CompiledExtension, type Diagnostic, ENTRY, type ExtensionRequest } from "./protocol.ts";
+import { discoverTools } from "./tools.ts";
+
+// Top-level await and import attributes are fine here, whatever the emit format. Unresolved imports get our own report.
+const NOT_ERRORS = new Set([1378, 1432, 2854, 2823, 2856, 2307, 2732, 2882]);
+
+/** Our own check, since an ambient `declare module` or a `@ts-ignore` would get past TypeScript's. */
+function unresolvedImports({ imports }: Project, names: string[]): Diagnostic[] {
+  return imports
+    .filter(({ literal, target }) => !target && literal.text !== "whittle" && literal.pos >= 0)
+    .map(({ literal }) =>
+      diagnose(literal, {
+        code: "TS2307",
+        message: `Cannot find module '${literal.text}'.`,
+        hint: hintForImport(literal.text, names),
+      }),
+    );
+}
+
+function fetchWithoutNet({ program, files }: Project, capabilities: Capabilities): Diagnostic[] {
+  const uses: ts.Node[] = [];
+  for (const file of capabilities.net?.length ? [] : files.filter(({ text }) => text.includes("fetch"))) {
+    walk(file, (node) => {
+      if (!ts.isIdentifier(node) || node.text !== "fetch") return;
+      if (program.getTypeChecker().getSymbolAtLocation(node)?.declarations?.some(isLibrary)) uses.push(node);
+    });
+  }
+  return uses.slice(0, 1).map((node) =>
+    diagnose(node, {
+      code: "undeclared_capability",
+      message: "This fetch will be refused, because no hosts are declared.",
+      hint: 'Declare them: `export const capabilities = { net: ["api.example.com"] };`.',
+    }),
+  );
+}
+
+export function compileExtension({ files, tools: sessionTools }: ExtensionRequest): Compiled<CompiledExtension> {
+  const characters = Object.values(files).reduce((sum, text) => sum + text.length, 0);
+  return attempt(ENTRY, characters, () => {
+    const sources = new Sources(new Map(Object.entries(files).map(([name, text]) => [`/${name}`, text])));
+    const entry = sources.get(`/${ENTRY}`)!;
+    const declared = readCapabilities(entry);
+    const capabilities = declared ?? {};
+    const project = createProject(sources, entry.fileName, contextTypes(capabilities, sessionTools));
+    const { program } = project;
+
+    const syntax = project.files.flatMap((file) => program.getSyntacticDiagnostics(file));
+    if (syntax.length > 0) return failure(fromTypeScript(syntax, hintForExtension));
+
+    const checker = program.getTypeChecker();
+    const exports = checker.getExportsOfModule(checker.getSymbolAtLocation(entry)!);
+    const unread = !declared && exports.find(({ name }) => name === "capabilities")?.declarations?.[0];
+    if (unread) throw notLiteral(unread);
+
+    const unresolved = unresolvedImports(project, Object.keys(files));
+    const isReported = ({ file, start }: ts.Diagnostic): boolean =>
+      project.imports.some(
+        ({ literal, importer, target }) => !target && importer === file && literal.getStart() === start,
+      );
+    const semantic = project.files
+      .flatMap((file) => program.getSemanticDiagnostics(file))
+      .filter((each) => !NOT_ERRORS.has(each.code) && !(unresolved.length > 0 && isReported(each)));
+    const { tools, errors, warnings } = discoverTools(checker, entry, exports);
+    const all = [...unresolved, ...fromTypeScript(semantic, hintForExtension), ...errors];
+    if (all.length > 0) return failure(all);
+
+    return {
+      ok: true,
+      capabilities,
+      tools,
+      hasExamples: exports.some(({ name }) => name === "examples") && !tools.some(({ name }) => name === "examples"),
+      program: emitProgram(project),
+      warnings: [...warnings, ...fetchWithoutNet(project, capabilities)],
+    };
+  });
+}

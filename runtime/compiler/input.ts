@@ -1,0 +1,172 @@
+// How a function's parameters become one JSON object, and how that object becomes its arguments again.
+import ts from "typescript";
+import type { Argument } from "../guest/protocol.ts";
+import type { JsonSchema } from "../json/schema.ts";
+import { Refusal } from "./diagnostics.ts";
+import { literalValue, parameterDescription } from "./jsdoc.ts";
+import { PLATFORM } from "./program.ts";
+import { mayBeAbsent, membersOf, type SchemaBuilder } from "./schema.ts";
+
+interface Parameter {
+  name: string;
+  type: ts.Type;
+  optional: boolean;
+  rest: boolean;
+  /** Absent when the function's type was computed, as by a generic wrapper. */
+  declaration?: ts.ParameterDeclaration;
+}
+
+function parametersOf(checker: ts.TypeChecker, signature: ts.Signature): Parameter[] {
+  return signature.parameters.flatMap((symbol): Parameter[] => {
+    const type = checker.getTypeOfSymbol(symbol);
+    const node = symbol.valueDeclaration;
+    const declaration = node && ts.isParameter(node) ? node : undefined;
+    const rest = !!declaration?.dotDotDotToken;
+    const labels =
+      rest && checker.isTupleType(type) && (type as ts.TupleTypeReference).target.labeledElementDeclarations;
+    // `(...args: A)` from a wrapper stands for the wrapped function's own parameters.
+    if (labels && labels.every((label) => label !== undefined)) {
+      const { elementFlags } = (type as ts.TupleTypeReference).target;
+      return checker.getTypeArguments(type as ts.TypeReference).map((item, index) => ({
+        name: labels[index]!.name.getText(),
+        type: elementFlags[index]! & ts.ElementFlags.Rest ? checker.getTypeAtLocation(labels[index]!) : item,
+        optional: !(elementFlags[index]! & ts.ElementFlags.Required) || mayBeAbsent(item),
+        rest: !!(elementFlags[index]! & ts.ElementFlags.Rest),
+        declaration: ts.isParameter(labels[index]!) ? labels[index] : undefined,
+      }));
+    }
+    const optional = rest || mayBeAbsent(type) || !!(declaration?.initializer ?? declaration?.questionToken);
+    return [{ name: symbol.name, type, optional, rest, declaration }];
+  });
+}
+
+/** `Context` itself, or a type made of its members, such as `Pick<Context, "kv">`. */
+function isContext(checker: ts.TypeChecker, type: ts.Type): boolean {
+  const fromContext = ({ parent }: ts.Declaration): boolean =>
+    ts.isInterfaceDeclaration(parent) && parent.name.text === "Context" && parent.getSourceFile().fileName === PLATFORM;
+  const properties = checker.getNonNullableType(type).getProperties();
+  return properties.length > 0 && properties.every((property) => property.declarations?.some(fromContext));
+}
+
+function hasNamedProperties(checker: ts.TypeChecker, type: ts.Type): boolean {
+  const members = membersOf(checker.getBaseConstraintOfType(type) ?? type).filter((member) => !mayBeAbsent(member));
+  const isObject = (member: ts.Type): boolean =>
+    member.isIntersection() ? member.types.every(isObject) : !!(member.flags & ts.TypeFlags.Object);
+  return (
+    members.length > 0 &&
+    members.every((member) => {
+      if (!isObject(member) || checker.isArrayLikeType(member)) return false;
+      const open = checker.getIndexInfosOfType(member).some((index) => !(index.type.flags & ts.TypeFlags.Never));
+      return member.getProperties().length > 0 || !open;
+    })
+  );
+}
+
+class InputBuilder {
+  constructor(
+    private readonly checker: ts.TypeChecker,
+    private readonly schemas: SchemaBuilder,
+    /** The function's declarations, which carry the `@param` tags. */
+    private readonly owners: [ts.Node, ...ts.Node[]],
+  ) {}
+
+  /** The schema of an object parameter, with the defaults of its destructuring and `@param input.name` texts. */
+  object({ name, type, declaration }: Parameter): JsonSchema {
+    const pattern = declaration && ts.isObjectBindingPattern(declaration.name) ? declaration.name : undefined;
+    const place = { path: pattern ? "input" : name, node: declaration ?? this.owners[0] };
+    const schema = this.schemas.dereference(this.schemas.ofDeclared(type, place, declaration));
+    if (!schema.properties) return schema;
+    const properties = Object.entries(schema.properties).map(([key, property]): [string, JsonSchema] => {
+      const element = pattern?.elements.find((each) => (each.propertyName ?? each.name).getText() === key);
+      return [key, this.#complete(property, [`${place.path}.${key}`, key], element?.initializer)];
+    });
+    return { ...schema, properties: Object.fromEntries(properties) };
+  }
+
+  property({ name, type, declaration }: Parameter): JsonSchema {
+    const schema = this.schemas.ofDeclared(type, { path: name, node: declaration ?? this.owners[0] }, declaration);
+    return this.#complete(schema, [name], declaration?.initializer);
+  }
+
+  #complete(schema: JsonSchema, tagNames: string[], initializer?: ts.Expression): JsonSchema {
+    const description = tagNames.map((name) => parameterDescription(this.owners, name)).find(Boolean);
+    const value = initializer && literalValue(this.checker, initializer);
+    return { ...schema, ...(description && { description }), ...(value !== undefined && { default: value }) };
+  }
+}
+
+/** An optional parameter is left out by sending none of its properties. */
+function orEmpty({ required, anyOf, ...schema }: JsonSchema): JsonSchema {
+  const alternatives = anyOf ?? (required && [{ required }]);
+  return alternatives ? { ...schema, anyOf: [...alternatives, { maxProperties: 0 }] } : schema;
+}
+
+export function describeInput(
+  checker: ts.TypeChecker,
+  schemas: SchemaBuilder,
+  signature: ts.Signature,
+  owners: [ts.Node, ...ts.Node[]],
+): { inputSchema: JsonSchema; arguments: Argument[] } {
+  const builder = new InputBuilder(checker, schemas, owners);
+  const parameters = parametersOf(checker, signature);
+  const inputs = parameters.filter(({ type }) => !isContext(checker, type));
+  const plan = (of: (parameter: Parameter) => Argument): Argument[] =>
+    parameters.map((parameter) => (inputs.includes(parameter) ? of(parameter) : { from: "context" }));
+
+  const [only] = inputs;
+  if (only && inputs.length === 1 && !only.rest && hasNamedProperties(checker, only.type)) {
+    const schema = builder.object(only);
+    return {
+      inputSchema: schemas.finish({ type: "object", ...(only.optional ? orEmpty(schema) : schema) }),
+      arguments: plan(() => ({ from: "input", optional: only.optional && usesFallback(only, schema) })),
+    };
+  }
+
+  const properties = new Map<string, JsonSchema>();
+  const required: string[] = [];
+  const dependentRequired: [string, string[]][] = [];
+  const refuse = ({ declaration }: Parameter, message: string, hint: string): Refusal =>
+    new Refusal(declaration ?? owners[0], { code: "invalid_parameter", message, hint });
+  const add = (parameter: Parameter, name: string, schema: JsonSchema): void => {
+    if (properties.has(name))
+      throw refuse(parameter, `Two parameters are both called "${name}" in the input.`, "Rename one.");
+    properties.set(name, schema);
+  };
+  const plans = plan((parameter) => {
+    const { name, declaration, optional, rest } = parameter;
+    if (!declaration || ts.isIdentifier(declaration.name)) {
+      add(parameter, name, builder.property(parameter));
+      if (!optional) required.push(name);
+      return { from: rest ? "rest" : "property", name };
+    }
+    const schema = ts.isObjectBindingPattern(declaration.name) ? builder.object(parameter) : {};
+    if (!schema.properties || schema.additionalProperties !== false) {
+      throw refuse(
+        parameter,
+        "This parameter has no name to go by in the input.",
+        "Name it, and destructure it in the body.",
+      );
+    }
+    const names = Object.keys(schema.properties);
+    for (const [key, property] of Object.entries(schema.properties)) add(parameter, key, property);
+    const needed = schema.required ?? [];
+    if (!optional) required.push(...needed);
+    else if (needed.length > 0) dependentRequired.push(...names.map((key): [string, string[]] => [key, needed]));
+    return { from: "properties", names, optional };
+  });
+  return {
+    inputSchema: schemas.finish({
+      type: "object",
+      properties: Object.fromEntries(properties),
+      ...(required.length > 0 && { required }),
+      ...(dependentRequired.length > 0 && { dependentRequired: Object.fromEntries(dependentRequired) }),
+      additionalProperties: false,
+    }),
+    arguments: plans,
+  };
+}
+
+/** Whether `{}` should leave the parameter undefined: to get its default, or because `{}` is not of its type. */
+function usesFallback({ declaration }: Parameter, schema: JsonSchema): boolean {
+  return !!(declaration?.initializer ?? schema.required ?? schema.anyOf);
+}

@@ -1,0 +1,4 @@
+declare module "whittle:type-libraries" {
+  const declarations: string;
+  export default declarations;
+}

@@ -1,0 +1,119 @@
+import ts from "typescript";
+import libraries from "whittle:type-libraries";
+import { normalizePath, parentOf } from "../../capabilities/paths.ts";
+
+const LIBRARY = "/whittle:/library.d.ts";
+/** Declares the module "whittle", or the connectors of a script. */
+export const PLATFORM = "/whittle:/platform.d.ts";
+
+const OPTIONS: ts.CompilerOptions = {
+  strict: true,
+  target: ts.ScriptTarget.ES2025,
+  // Each file becomes a function, so a module starts inside a call: metered, logged, and with a working clock.
+  module: ts.ModuleKind.CommonJS,
+  moduleResolution: ts.ModuleResolutionKind.Bundler,
+  moduleDetection: ts.ModuleDetectionKind.Force,
+  resolveJsonModule: true,
+  allowJs: true,
+  noUncheckedSideEffectImports: false,
+  skipLibCheck: true,
+  noLib: true,
+  types: [],
+  sourceMap: true,
+  removeComments: true,
+  newLine: ts.NewLineKind.LineFeed,
+  rootDir: "/",
+  outDir: "/whittle:/out",
+};
+
+export function parse(name: string, text: string): ts.SourceFile {
+  return ts.createSourceFile(name, text, ts.ScriptTarget.ES2025, true);
+}
+
+// Parsing and binding the library is most of a cold compile, and its tree is safe to share between programs.
+let library: ts.SourceFile | undefined;
+
+export function isLibrary(node: ts.Node): boolean {
+  return node.getSourceFile() === library;
+}
+
+/** The author's files, by absolute name. Each is parsed when it is first needed. */
+export class Sources {
+  readonly #parsed = new Map<string, ts.SourceFile>();
+
+  constructor(private readonly texts: ReadonlyMap<string, string>) {}
+
+  get names(): string[] {
+    return [...this.texts.keys()];
+  }
+
+  get(name: string): ts.SourceFile | undefined {
+    const text = this.texts.get(name);
+    if (text === undefined) return undefined;
+    if (!this.#parsed.has(name)) this.#parsed.set(name, parse(name, text));
+    return this.#parsed.get(name);
+  }
+
+  /** The file that a relative import names. */
+  resolve(specifier: string, importer: string): string | undefined {
+    if (!/^\.\.?(\/|$)/.test(specifier)) return undefined;
+    const path = normalizePath(`${parentOf(importer)}/${specifier}`);
+    const stem = path.replace(/\.js$/, "");
+    const candidates = [`${stem}.ts`, path, `${stem}.js`, `${stem}.d.ts`, normalizePath(`${path}/index.ts`)];
+    return candidates.find((name) => /\.(ts|js|json)$/.test(name) && this.texts.has(name));
+  }
+}
+
+export interface Project {
+  program: ts.Program;
+  /** The author's files that the entry reaches. */
+  files: ts.SourceFile[];
+  /** Every import, with the file that it names if there is one. */
+  imports: { literal: ts.StringLiteralLike; importer: ts.SourceFile; target?: string }[];
+}
+
+export function createProject(
+  sources: Sources,
+  entry: string,
+  platform: string,
+  options?: ts.CompilerOptions,
+): Project {
+  library ??= parse(LIBRARY, libraries);
+  const own = new Map([
+    [LIBRARY, library],
+    [PLATFORM, parse(PLATFORM, platform)],
+  ]);
+  const imports: Project["imports"] = [];
+  const host: ts.CompilerHost = {
+    getSourceFile: (name) => own.get(name) ?? sources.get(name),
+    fileExists: () => false,
+    readFile: () => undefined,
+    writeFile: () => undefined,
+    getDefaultLibFileName: () => LIBRARY,
+    getCurrentDirectory: () => "/",
+    getCanonicalFileName: (name) => name,
+    useCaseSensitiveFileNames: () => true,
+    getNewLine: () => "\n",
+    resolveModuleNameLiterals: (literals, name, _redirect, _options, importer) =>
+      literals.map((literal) => {
+        const target = sources.resolve(literal.text, name);
+        imports.push({ literal, importer, target });
+        const extension = target && /(\.d)?\.\w+$/.exec(target)?.[0];
+        return { resolvedModule: extension ? { resolvedFileName: target, extension } : undefined };
+      }),
+  };
+  const rootNames = [LIBRARY, PLATFORM, entry, ...sources.names.filter((name) => name.endsWith(".d.ts"))];
+  const program = ts.createProgram({ rootNames, options: { ...OPTIONS, ...options }, host });
+  return { program, imports, files: program.getSourceFiles().filter((file) => !own.has(file.fileName)) };
+}
+
+/** Calls `visit` on every node under `root`, parents first, without recursion. */
+export function walk(root: ts.Node, visit: (node: ts.Node) => void): void {
+  const stack = [root];
+  for (let node = stack.pop(); node; node = stack.pop()) {
+    visit(node);
+    const children: ts.Node[] = [];
+    ts.forEachChild(node, (child) => void children.push(child));
+    for (let index = children.length - 1; index >= 0; index--) stack.push(children[index]!);
+  }
+}

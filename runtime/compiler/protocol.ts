@@ -1,0 +1,58 @@
+// What the host and the compiler's isolate say to each other.
+import type { Capabilities } from "../../capabilities/schema.ts";
+import type { Argument, ModuleTable } from "../guest/protocol.ts";
+import type { JsonSchema } from "../json/schema.ts";
+
+export const ENTRY = "index.ts";
+
+export type Files = Record<string, string>;
+
+export interface Diagnostic {
+  file: string;
+  line: number;
+  column: number;
+  code: string;
+  message: string;
+  frame: string;
+  hint?: string;
+}
+
+export interface CompiledTool {
+  /** The exported name. */
+  name: string;
+  description: string;
+  inputSchema: JsonSchema;
+  outputSchema?: JsonSchema;
+  needsApproval: boolean;
+  arguments: Argument[];
+}
+
+/** Runnable code. It is stored, so a change to its shape or to what it expects of the guest needs a new `format`. */
+export interface Program {
+  format: 1;
+  /** One ES module whose default export maps each file to the function that evaluates it. */
+  code: string;
+  modules: ModuleTable;
+  /** For each file, the line of `code` before its first, and its source map's mappings. */
+  maps: { file: string; offset: number; mappings: string }[];
+}
+
+export interface ExtensionRequest {
+  files: Files;
+  /** The session's tools that the source mentions, each as a member of an interface, by name. */
+  tools: Record<string, string>;
+}
+
+export interface CompiledExtension {
+  capabilities: Capabilities;
+  tools: CompiledTool[];
+  hasExamples: boolean;
+  program: Program;
+  warnings: Diagnostic[];
+}
+
+export type Compiled<T> = ({ ok: true } & T) | { ok: false; diagnostics: Diagnostic[] };
+
+export interface CompilerApi {
+  extension(request: ExtensionRequest): Compiled<CompiledExtension>;
+}

@@ -1,0 +1,261 @@
+// TypeScript types as JSON Schemas. An input must be plain JSON; an output is whatever JSON.stringify makes of it.
+import ts from "typescript";
+import { LIMITS } from "../../capabilities/limits.ts";
+import type { JsonSchema } from "../json/schema.ts";
+import { Refusal } from "./diagnostics.ts";
+import { annotate } from "./jsdoc.ts";
+import { isLibrary, PLATFORM } from "./program.ts";
+import { cureFor } from "./uncarried.ts";
+
+const { TypeFlags } = ts;
+const ABSENT = TypeFlags.Undefined | TypeFlags.Void;
+const NUMBER_PATTERN = "[+-]?(?:\\d+\\.?\\d*|\\.\\d+)(?:[eE][+-]?\\d+)?";
+
+/** Where a type is used: `path` names it in a message, and `node` is where that message points. */
+export interface Place {
+  path: string;
+  node: ts.Node;
+}
+
+export function membersOf(type: ts.Type): readonly ts.Type[] {
+  return type.isUnion() ? type.types : [type];
+}
+
+export function mayBeAbsent(type: ts.Type): boolean {
+  return membersOf(type).some((member) => member.flags & ABSENT);
+}
+
+function patternOf(type: ts.Type): string {
+  if (type.flags & TypeFlags.TemplateLiteral) {
+    const { texts, types } = type as ts.TemplateLiteralType;
+    const escape = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+    return texts.map((text, index) => escape(text) + (types[index] ? patternOf(types[index]) : "")).join("");
+  }
+  if (type.flags & TypeFlags.Number) return NUMBER_PATTERN;
+  if (type.flags & TypeFlags.BigInt) return "-?\\d+";
+  const mapping = type.flags & TypeFlags.StringMapping ? type.symbol.name : "";
+  return mapping === "Uppercase" ? "\\P{Ll}*" : mapping === "Lowercase" ? "\\P{Lu}*" : "[\\s\\S]*";
+}
+
+function unionOf(members: JsonSchema[]): JsonSchema {
+  const values = new Set(members.filter((member) => "const" in member).map((member) => member.const));
+  const others = members.filter((member) => !("const" in member));
+  if (values.has(true) && values.has(false)) {
+    values.delete(true);
+    values.delete(false);
+    others.unshift({ type: "boolean" });
+  }
+  const literals = [...Map.groupBy(values, (value) => typeof value)].map(([type, group]): JsonSchema =>
+    group.length === 1 ? { type, const: group[0] } : { type, enum: group },
+  );
+  const distinct = [...new Map([...literals, ...others].map((each) => [JSON.stringify(each), each])).values()];
+  distinct.sort((a, b) => Number(a.type === "null") - Number(b.type === "null"));
+  return distinct.length === 1 ? distinct[0]! : distinct.length === 0 ? { not: {} } : { anyOf: distinct };
+}
+
+/** Builds the schemas of one tool's input or output, which share their `$defs`. */
+export class SchemaBuilder {
+  readonly #open = new Set<ts.Type>();
+  readonly #names = new Map<ts.Type, string>();
+  readonly #definitions: Record<string, JsonSchema> = {};
+
+  constructor(
+    private readonly checker: ts.TypeChecker,
+    private readonly direction: "input" | "output",
+    /** Counts schema nodes over the whole extension. */
+    private readonly budget: { nodes: number },
+  ) {}
+
+  /** `root` with the definitions that it refers to. A reference at the top is spelt out: clients look for `type`. */
+  finish(root: JsonSchema): JsonSchema {
+    if (this.#names.size === 0) return root;
+    return { ...this.dereference(root), $defs: this.#definitions };
+  }
+
+  dereference({ $ref, ...rest }: JsonSchema): JsonSchema {
+    return { ...($ref && this.#definitions[$ref.slice("#/$defs/".length)]), ...rest };
+  }
+
+  /** The schema of a declared property or parameter, with what its comment and its type's comment say. */
+  ofDeclared(type: ts.Type, place: Place, declaration: ts.Node | undefined): JsonSchema {
+    let schema = this.of(type, place);
+    if (!declaration || declaration.getSourceFile().fileName === PLATFORM) return schema;
+    for (const node of [this.#aliasOf(declaration), declaration]) {
+      if (node) schema = annotate(schema, node, this.direction === "input");
+    }
+    return schema;
+  }
+
+  of(type: ts.Type, place: Place): JsonSchema {
+    if (++this.budget.nodes > LIMITS.schemaNodes || this.#open.size > LIMITS.schemaDepth) {
+      throw new Refusal(place.node, {
+        code: "too_complex",
+        message: `The type of ${place.path.slice(0, 80)} makes a schema that is too large or too deep.`,
+        hint: "Use a simpler type, or `unknown` for the deep part.",
+      });
+    }
+    const plain = this.#primitive(type, place);
+    if (plain) return plain;
+    if (this.#open.has(type) && !this.#names.has(type)) {
+      const name = (type.aliasSymbol ?? type.getSymbol())?.name.replace(/^__.*|\W/g, "") || "Type";
+      const taken = [...this.#names.values()].includes(name);
+      this.#names.set(type, taken ? `${name}${this.#names.size}` : name);
+    }
+    if (!this.#names.has(type)) {
+      this.#open.add(type);
+      const schema = this.#composite(type, place);
+      this.#open.delete(type);
+      const name = this.#names.get(type);
+      if (name === undefined) return schema;
+      this.#definitions[name] = schema;
+    }
+    return { $ref: `#/$defs/${this.#names.get(type)}` };
+  }
+
+  /** The checker forgets the alias of a primitive, and with it `@minimum` on `type Age = number`. */
+  #aliasOf(declaration: ts.Node): ts.Node | undefined {
+    const written = (declaration as ts.PropertySignature).type;
+    if (!written || !ts.isTypeReferenceNode(written)) return undefined;
+    let symbol = this.checker.getSymbolAtLocation(written.typeName);
+    if (symbol && symbol.flags & ts.SymbolFlags.Alias) symbol = this.checker.getAliasedSymbol(symbol);
+    return symbol?.declarations?.find(ts.isTypeAliasDeclaration);
+  }
+
+  #refuse(type: ts.Type, { path, node }: Place, hint: string): Refusal {
+    const named = `${path} has the type ${this.checker.typeToString(type)}`;
+    return this.direction === "input"
+      ? new Refusal(node, { code: "input_not_json", message: `${named}, which JSON cannot carry.`, hint })
+      : new Refusal(node, { code: "result_not_json", message: `${named}, which JSON would lose.`, hint });
+  }
+
+  #primitive(type: ts.Type, place: Place): JsonSchema | undefined {
+    const { flags } = type;
+    if (flags & (TypeFlags.Any | TypeFlags.Unknown)) return {};
+    if (flags & TypeFlags.Never) return { not: {} };
+    if (flags & (TypeFlags.Null | ABSENT)) return { type: "null" };
+    if (type.isStringLiteral() || type.isNumberLiteral()) return { type: typeof type.value, const: type.value };
+    if (flags & TypeFlags.BooleanLiteral) return { type: "boolean", const: this.checker.typeToString(type) === "true" };
+    if (flags & TypeFlags.String) return { type: "string" };
+    if (flags & (TypeFlags.TemplateLiteral | TypeFlags.StringMapping))
+      return { type: "string", pattern: `^${patternOf(type)}$` };
+    if (flags & (TypeFlags.Number | TypeFlags.Enum) && !type.isUnion()) return { type: "number" };
+    if (flags & TypeFlags.NonPrimitive) return this.direction === "input" ? { type: "object" } : {};
+    if (flags & TypeFlags.BigIntLike) throw this.#refuse(type, place, "Use a string of digits, or a number.");
+    if (flags & TypeFlags.ESSymbolLike) throw this.#refuse(type, place, "Use a string.");
+    return undefined;
+  }
+
+  #composite(type: ts.Type, place: Place): JsonSchema {
+    const { checker } = this;
+    if (type.isUnion()) {
+      // In a list, a result's `undefined` becomes null. As a property it is left out, and `#object` has removed it.
+      const members = type.types.filter((member) => this.direction === "output" || !(member.flags & ABSENT));
+      return unionOf(members.map((member) => this.of(member, place)));
+    }
+    if (type.flags & TypeFlags.Instantiable) {
+      const constraint = checker.getBaseConstraintOfType(type);
+      return constraint && constraint !== type ? this.of(constraint, place) : {};
+    }
+    if (type.isIntersection()) {
+      // A brand, as in `string & { __brand: "id" }`, exists only for the checker.
+      const carrier = type.types.find(
+        (part) =>
+          !(part.flags & (TypeFlags.Object | TypeFlags.Instantiable | TypeFlags.NonPrimitive)) ||
+          checker.isArrayType(part),
+      );
+      if (carrier) return this.of(carrier, place);
+    }
+    if (checker.isTupleType(type)) return this.#tuple(type as ts.TupleTypeReference, place);
+    const item = checker.isArrayLikeType(type) && type.getNumberIndexType();
+    if (item) return { type: "array", items: this.of(item, { ...place, path: `${place.path}[]` }) };
+    if (type.getCallSignatures().length + type.getConstructSignatures().length > 0) {
+      throw this.#refuse(
+        type,
+        place,
+        "A function cannot be sent. Use data, such as a union of names, to choose a behaviour.",
+      );
+    }
+    return this.#special(type, place) ?? this.#object(type, place);
+  }
+
+  /** Built-in classes, and whatever has a `toJSON`. */
+  #special(type: ts.Type, place: Place): JsonSchema | undefined {
+    const symbol = type.getSymbol();
+    const builtIn = symbol?.declarations?.some(isLibrary) ? symbol.name : "";
+    const toJson = this.direction === "output" && type.getProperty("toJSON");
+    const [signature] = toJson ? this.checker.getTypeOfSymbol(toJson).getCallSignatures() : [];
+    if (signature)
+      return builtIn === "Date" ? { type: "string", format: "date-time" } : this.of(signature.getReturnType(), place);
+    const cure = cureFor(builtIn, this.direction);
+    if (cure) throw this.#refuse(type, place, cure);
+    if (this.direction === "output" && builtIn === "Error")
+      throw this.#refuse(type, place, "Return error.message, or throw it.");
+    if (builtIn === "Object") return {};
+    return this.direction === "output" && /^(Ui|I)nt\d|^Float\d/.test(builtIn) ? { type: "object" } : undefined;
+  }
+
+  #tuple(type: ts.TupleTypeReference, place: Place): JsonSchema {
+    const { elementFlags, minLength, fixedLength } = type.target;
+    const items = this.checker
+      .getTypeArguments(type)
+      .slice(0, elementFlags.length)
+      .map((item, index) => this.of(item, { ...place, path: `${place.path}[${index}]` }));
+    return {
+      type: "array",
+      ...(fixedLength > 0 && { prefixItems: items.slice(0, fixedLength) }),
+      minItems: minLength,
+      ...(fixedLength < items.length ? { items: unionOf(items.slice(fixedLength)) } : { maxItems: fixedLength }),
+    };
+  }
+
+  /** Whether JSON.stringify passes over this member: methods and accessors of a class live on its prototype. */
+  #isUnwritten(property: ts.Symbol, type: ts.Type): boolean {
+    const declaration = property.valueDeclaration;
+    if (property.flags & ts.SymbolFlags.Accessor && !(declaration && ts.isObjectLiteralExpression(declaration.parent)))
+      return true;
+    if (declaration && ts.getCombinedModifierFlags(declaration) & ts.ModifierFlags.NonPublicAccessibilityModifier)
+      return true;
+    return membersOf(type).some((member) => member.getCallSignatures().length > 0) || !!(type.flags & ABSENT);
+  }
+
+  #object(type: ts.Type, place: Place): JsonSchema {
+    const { checker, direction } = this;
+    const properties: [string, JsonSchema][] = [];
+    const required: string[] = [];
+    for (const property of checker.getPropertiesOfType(type)) {
+      const { name } = property;
+      const declared = checker.getTypeOfSymbol(property);
+      const hidden = /^__[@#]/.test(property.escapedName as string);
+      if (direction === "output" ? hidden || this.#isUnwritten(property, declared) : declared.flags & ABSENT) continue;
+      if (hidden || property.flags & ts.SymbolFlags.Method) {
+        throw this.#refuse(
+          type,
+          place,
+          "It has methods or private members. Use an interface that holds only its data.",
+        );
+      }
+      const declaration = property.valueDeclaration ?? property.declarations?.[0];
+      const own = direction === "input" && declaration && !declaration.getSourceFile().isDeclarationFile;
+      const inner = { path: `${place.path}.${name}`, node: own ? declaration : place.node };
+      const nullable = membersOf(declared).some((member) => member.flags & TypeFlags.Null);
+      const present = mayBeAbsent(declared) && !nullable ? checker.getNonNullableType(declared) : declared;
+      properties.push([name, this.ofDeclared(present, inner, declaration)]);
+      const open = direction === "output" && declared.flags & (TypeFlags.Any | TypeFlags.Unknown);
+      if (!(property.flags & ts.SymbolFlags.Optional) && !mayBeAbsent(declared) && !open) required.push(name);
+    }
+    // A validator that meets a union's tag first never descends into the wrong branch.
+    properties.sort(([, a], [, b]) => Number("const" in b) - Number("const" in a));
+
+    const schema: JsonSchema = { type: "object", properties: Object.fromEntries(properties) };
+    if (required.length > 0) schema.required = required;
+    if (direction === "input") schema.additionalProperties = false;
+    for (const { keyType, type: valueType } of checker.getIndexInfosOfType(type)) {
+      if (keyType.flags & TypeFlags.ESSymbolLike) continue;
+      const value = this.of(valueType, { ...place, path: `${place.path}[key]` });
+      if (keyType.flags & TypeFlags.String || keyType.isIntersection()) schema.additionalProperties = value;
+      else schema.patternProperties = { ...schema.patternProperties, [`^${patternOf(keyType)}$`]: value };
+      if (properties.length === 0) delete schema.properties;
+    }
+    return schema;
+  }
+}

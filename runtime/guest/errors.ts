@@ -1,0 +1,43 @@
+import type { GuestError, Reply } from "./protocol.ts";
+import { render } from "./render.ts";
+
+const MAX_TEXT = 16_000;
+
+/** A refusal or failure from the platform. Guest code can branch on `code`. */
+export class WhittleError extends Error {
+  override readonly name = "WhittleError";
+
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** `site` was made where the call was, so that the stack shows the author's line and not the event loop. */
+export function unwrap(reply: Reply, site: Error): unknown {
+  if (reply.ok) return reply.value;
+  const { code = "internal", message } = reply.error;
+  const error = new WhittleError(code, message.startsWith(code) ? message : `${code}: ${message}`);
+  error.stack = site.stack?.replace(/^.*/, () => `WhittleError: ${error.message}`);
+  throw error;
+}
+
+/** Anything can be thrown, including things that throw when they are read. */
+export function describeError(thrown: unknown): GuestError {
+  try {
+    if (!(thrown instanceof Error))
+      return { message: render(thrown).slice(0, MAX_TEXT) || "An empty string was thrown." };
+    const cause = thrown.cause === undefined ? "" : ` (cause: ${render(thrown.cause)})`;
+    const plain = thrown.name === "Error" || thrown instanceof WhittleError;
+    const message = plain ? thrown.message : [thrown.name, thrown.message].filter(Boolean).join(": ");
+    return {
+      code: thrown instanceof WhittleError ? thrown.code : undefined,
+      message: `${message || "An Error with no message was thrown."}${cause}`.slice(0, MAX_TEXT),
+      stack: String(thrown.stack).slice(-MAX_TEXT),
+    };
+  } catch {
+    return { message: "A value that cannot be shown was thrown." };
+  }
+}

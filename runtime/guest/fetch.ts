@@ -1,0 +1,49 @@
+// The sandbox has no network. Its `fetch` hands the request to the host, which checks it and makes it.
+import { askHost } from "./host.ts";
+import { resume } from "./meter.ts";
+import type { FetchReply, FetchRequest } from "./protocol.ts";
+import { currentRun, type Run } from "./run.ts";
+
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason as Error);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+/** The same bytes, with the wait for each chunk kept off the run's CPU budget. */
+function metered(body: ReadableStream<Uint8Array>, run: Run, signal: AbortSignal): ReadableStream<Uint8Array> {
+  const reader = body.getReader();
+  return new ReadableStream({
+    async pull(controller): Promise<void> {
+      const { done, value } = await unlessAborted(reader.read(), signal).finally(() => resume(run));
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    cancel: (reason) => reader.cancel(reason),
+  });
+}
+
+export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
+  const site = new Error();
+  const run = currentRun()!;
+  // The runtime's Request knows no `redirect: "error"`, and refuses most values of `cache`.
+  const request = new Request(input, init && { ...init, redirect: undefined, cache: undefined });
+  const { signal } = request;
+  signal.throwIfAborted();
+  const sent: FetchRequest = {
+    url: request.url,
+    method: request.method,
+    headers: [...request.headers],
+    body: request.body && (await request.arrayBuffer()),
+    redirect: init?.redirect ?? request.redirect,
+  };
+  const { body, url, redirected, ...head } = (await unlessAborted(
+    askHost("net", "fetch", sent, site),
+    signal,
+  )) as FetchReply;
+  const response = new Response(body && metered(body, run, signal), head);
+  return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected } });
+}

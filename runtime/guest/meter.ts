@@ -1,0 +1,84 @@
+// The other half of the guards that the compiler inserts (runtime/compiler/guards.ts).
+//
+// Guards burn fuel, and when it is gone the meter reads the clock. Time since the last reading is charged to the
+// current run. Waiting is not: everything that a run can wait for calls `resume` first, which restarts the stopwatch.
+import { WhittleError } from "./errors.ts";
+import { traceLine } from "./protocol.ts";
+import { currentRun, type Run, setLatestRun } from "./run.ts";
+
+const MAX_FUEL = 4096;
+const MAX_LAPS = 64;
+/** On Cloudflare the clock stands still while code runs. There, this many steps count as a millisecond. */
+const STEPS_PER_MS = 1_000_000;
+const HEARTBEAT_MS = 250;
+
+const now = Date.now;
+const print = console.log.bind(console);
+
+let trace: string | undefined;
+let tank = 1;
+let laps = 1;
+let lastReading = 0;
+let lastHeartbeat = 0;
+let stepsInStillTime = 0;
+
+export function traceAs(id: string | undefined): void {
+  trace = id && traceLine("run", id);
+}
+
+/** Says that `run` has the thread again. If the process now hangs, the supervisor knows whom to blame. */
+export function resume(run: Run): void {
+  setLatestRun(run);
+  lastReading = lastHeartbeat = now();
+  meter.fuel = stepsInStillTime = 0;
+  tank = laps = 1;
+  if (trace) print(trace);
+}
+
+function charge(ms: number): void {
+  const run = currentRun();
+  if (!run) return;
+  const { cpuMs } = run.budget;
+  // One long gap may have been another sandbox's turn on the thread, so it alone cannot end a run.
+  run.cpuSpentMs += Math.min(ms, cpuMs / 3);
+  if (!run.exhausted && run.cpuSpentMs > cpuMs) {
+    const message = `The code was stopped after ${cpuMs} ms of CPU time. Look for a loop or recursion that never ends.`;
+    run.exhausted = new WhittleError("limit_exceeded", message);
+    run.stop(run.exhausted);
+  }
+  if (run.exhausted) {
+    tank = laps = 1;
+    throw run.exhausted;
+  }
+}
+
+export const meter = {
+  fuel: 0,
+
+  check(): void {
+    const time = now();
+    let elapsed = time - lastReading;
+    lastReading = time;
+    stepsInStillTime = elapsed > 0 ? 0 : stepsInStillTime + tank;
+    if (stepsInStillTime > 10 * STEPS_PER_MS) [elapsed, stepsInStillTime] = [10, 0];
+    if (elapsed > 0 || tank < MAX_FUEL) charge(elapsed);
+    if (trace && time - lastHeartbeat > HEARTBEAT_MS) {
+      lastHeartbeat = time;
+      print(trace);
+    }
+    // Slow steps are checked one by one, and fast ones seldom.
+    tank = elapsed > 4 ? Math.ceil(tank / 64) : Math.min(tank * 2, MAX_FUEL);
+    laps = Math.min(tank, MAX_LAPS);
+    meter.fuel = tank - 1;
+  },
+
+  lap(): number {
+    if ((meter.fuel -= laps) < 0) meter.check();
+    return laps - 1;
+  },
+
+  caught(): void {
+    const exhausted = meter.fuel < 0 && currentRun()?.exhausted;
+    if (exhausted) throw exhausted;
+  },
+};

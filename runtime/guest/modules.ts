@@ -1,0 +1,44 @@
+import files from "./program.js";
+import { meter } from "./meter.ts";
+import type { ModuleTable } from "./protocol.ts";
+
+type Exports = Record<string, unknown>;
+
+/** One instance of the author's modules. */
+export class Modules {
+  readonly #started = new Map<string, { exports: Exports; done?: unknown }>();
+
+  constructor(private readonly table: ModuleTable) {}
+
+  /** `require` cannot wait, so files that await at their top level are evaluated first, in import order. */
+  async load(entry: string): Promise<Exports> {
+    const visited = new Set<string>();
+    const prepare = async (file: string): Promise<void> => {
+      if (visited.has(file)) return;
+      visited.add(file);
+      for (const imported of Object.values(this.table[file]?.imports ?? {})) await prepare(imported);
+      if (this.table[file]?.awaits) await this.#start(file).done;
+    };
+    await prepare(entry);
+    return this.#start(entry).exports;
+  }
+
+  #start(file: string): { exports: Exports; done?: unknown } {
+    const known = this.#started.get(file);
+    if (known) return known;
+    const { json, imports = {} } = this.table[file] ?? {};
+    const module: { exports: Exports; done?: unknown } = {
+      exports: json === undefined ? {} : (JSON.parse(json) as Exports),
+    };
+    this.#started.set(file, module);
+    const require = (specifier: string): unknown => {
+      if (Object.hasOwn(imports, specifier)) return this.#start(imports[specifier]!).exports;
+      if (specifier === "whittle") return {};
+      throw new Error(
+        `Cannot import "${specifier}": only the extension's own files can be imported, each by a literal name.`,
+      );
+    };
+    if (json === undefined) module.done = files[file]?.call(undefined, module.exports, require, meter);
+    return module;
+  }
+}

@@ -1,0 +1,58 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import type { Budget, Host, Log } from "./protocol.ts";
+
+/** One call of a tool, or one pass of a script: its budget, its logs and its way to the host. */
+export class Run {
+  readonly logs: Log[] = [];
+  /** Rejects when the run must end although its code has not. */
+  readonly stopped: Promise<never>;
+  readonly stop: (reason: unknown) => void;
+  /** The timers to clear when the run ends. */
+  readonly timers = new Set<number>();
+  cpuSpentMs = 0;
+  /** Set once the CPU budget is spent, and thrown by every guard from then on. */
+  exhausted?: Error;
+  ended = false;
+  #logEntries = 0;
+  #logBytes = 0;
+
+  constructor(
+    readonly budget: Budget,
+    readonly host?: Host,
+  ) {
+    const { promise, reject } = Promise.withResolvers<never>();
+    this.stopped = promise;
+    this.stop = reject;
+    promise.catch(() => undefined);
+  }
+
+  log(level: string, render: () => string): void {
+    const room = LIMITS.logBytes - this.#logBytes;
+    if (room < 0) return;
+    const message = render();
+    const full = ++this.#logEntries > LIMITS.logEntries;
+    this.#logBytes = full ? Infinity : this.#logBytes + message.length;
+    if (!full) this.logs.push({ level, message: message.slice(0, room) });
+    if (this.#logBytes <= LIMITS.logBytes) return;
+    const limit = `${LIMITS.logEntries} entries or ${formatBytes(LIMITS.logBytes)}`;
+    this.logs.push({ level: "warn", message: `Logs are truncated here: a run keeps at most ${limit}.` });
+  }
+}
+
+const storage = new AsyncLocalStorage<Run>();
+let latest: Run | undefined;
+
+/** The run on whose behalf code is running. Work that outlives its own run belongs to the one that woke it. */
+export function currentRun(): Run | undefined {
+  const own = storage.getStore();
+  return own && !own.ended ? own : latest;
+}
+
+export function setLatestRun(run: Run): void {
+  latest = run;
+}
+
+export function within<T>(run: Run, work: () => T): T {
+  return storage.run(run, work);
+}

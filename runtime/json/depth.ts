@@ -1,0 +1,18 @@
+const QUOTE = 34;
+const BACKSLASH = 92;
+
+/** Whether JSON text nests deeper than `limit`. It reads the text, so that nothing recursive ever meets the value. */
+export function nestsDeeperThan(json: string, limit: number): boolean {
+  let depth = 0;
+  for (let index = 0; index < json.length; index++) {
+    const code = json.charCodeAt(index);
+    if (code === QUOTE) {
+      for (index++; index < json.length && json.charCodeAt(index) !== QUOTE; index++) {
+        if (json.charCodeAt(index) === BACKSLASH) index++;
+      }
+    } else if (code === 91 || code === 123) {
+      if (++depth > limit) return true;
+    } else if (code === 93 || code === 125) depth--;
+  }
+  return false;
+}

@@ -1,0 +1,51 @@
+import { Buffer } from "node:buffer";
+import * as z from "zod";
+import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import type { Program } from "../compiler/protocol.ts";
+import type { Log, Reply } from "../guest/protocol.ts";
+import { nestsDeeperThan } from "../json/depth.ts";
+import { mapStack } from "./stack.ts";
+
+const Text = z.string().max(20_000);
+
+export const Logs = z
+  .array(z.object({ level: z.string().max(10), message: z.string() }))
+  .max(LIMITS.logEntries + 1)
+  .refine((logs) => logs.reduce((sum, { message }) => sum + message.length, 0) <= LIMITS.logBytes + 200);
+
+const Shape = z.discriminatedUnion("ok", [
+  z.object({ ok: z.literal(true), value: z.string(), logs: Logs }),
+  z.object({
+    ok: z.literal(false),
+    error: z.object({ code: Text.optional(), message: Text, stack: Text.optional() }),
+    logs: Logs,
+  }),
+]);
+
+/** An outcome that the host has checked: its result is parsed, and its stack mapped. */
+export type Checked = Reply & { logs: Log[] };
+
+function overLimit(message: string, logs: Log[]): Checked {
+  return { ok: false, error: { code: "limit_exceeded", message }, logs };
+}
+
+/** A guest can rewrite its own runtime, so the limits that it applies to itself are applied again here. */
+export function checkOutcome(raw: unknown, program: () => Program): Checked {
+  const outcome = Shape.safeParse(raw).data;
+  if (!outcome) throw new Error("its answer was malformed");
+  if (!outcome.ok) {
+    const { error } = outcome;
+    return { ...outcome, error: { ...error, stack: error.stack && mapStack(program(), error.message, error.stack) } };
+  }
+  const bytes = Buffer.byteLength(outcome.value);
+  if (bytes > LIMITS.valueBytes) {
+    return overLimit(
+      `The result is ${formatBytes(bytes)}; the limit is ${formatBytes(LIMITS.valueBytes)}. Return less.`,
+      outcome.logs,
+    );
+  }
+  if (nestsDeeperThan(outcome.value, LIMITS.jsonDepth)) {
+    return overLimit(`The result is nested more than ${LIMITS.jsonDepth} deep.`, outcome.logs);
+  }
+  return { ...outcome, value: JSON.parse(outcome.value) };
+}

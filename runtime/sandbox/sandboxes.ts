@@ -1,0 +1,131 @@
+// The only user of the Worker Loader.
+import { createHmac } from "node:crypto";
+import pLimit from "p-limit";
+import { LIMITS } from "../../capabilities/limits.ts";
+import type { CompilerApi, Program } from "../compiler/protocol.ts";
+import type { Budget, CallRequest, ExtensionApi, GuestEnv, Host } from "../guest/protocol.ts";
+import { type Checked, checkOutcome } from "./outcome.ts";
+import { Slots } from "./slots.ts";
+import { type Suspect, Trace } from "./trace.ts";
+
+/** A digest of the compiler and the guest code. It is part of every id, so that an upgrade gets new isolates. */
+declare const RUNTIME_BUILD: string;
+
+const COMPATIBILITY = {
+  compatibilityDate: "2026-12-01",
+  compatibilityFlags: ["no_nodejs_compat", "no_nodejs_compat_v2", "nodejs_als", "disallow_eval_during_startup"],
+};
+/** The guest stops itself at its wall-clock limit and keeps its logs. The host gives up this much later. */
+const GRACE_MS = 2000;
+
+export interface Platform {
+  loader: WorkerLoader;
+  assets: Fetcher;
+  budget: Budget;
+  /** Set under `whittle serve`: a secret that trace ids are made from. */
+  supervisorKey?: string;
+}
+
+/** An extension's code, ready to be called. Its isolate holds no authority: that comes with each call. */
+export interface Guest {
+  id: string;
+  trace: Trace;
+  /** Read only when the isolate starts, or a stack needs mapping. */
+  program: () => Program;
+}
+
+const assetTexts = new Map<string, string>();
+
+async function readAsset(assets: Fetcher, name: string): Promise<string> {
+  const known = assetTexts.get(name);
+  if (known) return known;
+  const response = await assets.fetch(`https://assets/runtime/${name}.js`);
+  if (!response.ok) throw new Error(`The asset runtime/${name}.js is missing (${response.status}). Build again.`);
+  const text = await response.text();
+  if (name !== "compiler") assetTexts.set(name, text);
+  return text;
+}
+
+type Remote<Api> = {
+  [Method in keyof Api]: Api[Method] extends (...args: infer A) => infer R
+    ? (...args: A) => Promise<Awaited<R>>
+    : never;
+};
+
+/** All sessions share one compiler: it keeps nothing between requests but the parsed standard library. */
+export function compilerOf({ loader, assets, supervisorKey }: Platform): Remote<CompilerApi> {
+  const worker = loader.get(`compiler/${RUNTIME_BUILD}`, async () => ({
+    ...COMPATIBILITY,
+    mainModule: "compiler.js",
+    modules: { "compiler.js": await readAsset(assets, "compiler") },
+    env: { supervised: supervisorKey !== undefined },
+    globalOutbound: null,
+  }));
+  return worker.getEntrypoint() as unknown as Remote<CompilerApi>;
+}
+
+/** One session's Dynamic Workers. */
+export class Sandboxes {
+  readonly #slots = new Slots();
+  readonly #oneCompile = pLimit(1);
+
+  constructor(private readonly platform: Platform) {}
+
+  get budget(): Budget {
+    return this.platform.budget;
+  }
+
+  compile<T>(work: (compiler: Remote<CompilerApi>) => Promise<T>): Promise<T> {
+    return this.#oneCompile(() => work(compilerOf(this.platform)));
+  }
+
+  /** `key` names the isolate within its session. */
+  guest(key: string, suspect: Suspect, program: () => Program): Guest {
+    const { supervisorKey, budget } = this.platform;
+    const id = `${suspect.session}/${key}/${RUNTIME_BUILD}/${budget.cpuMs}`;
+    // An isolate can outlive this object, so its trace id must come out the same next time.
+    const traceId = supervisorKey && createHmac("sha256", supervisorKey).update(id).digest("base64url").slice(0, 16);
+    return { id, program, trace: new Trace(suspect, traceId) };
+  }
+
+  /** Runs `work` once the guest has a slot. */
+  withSlot<T>(guest: Guest, nested: boolean, work: () => Promise<T>): Promise<T> {
+    return this.#slots.run(guest.id, nested, work);
+  }
+
+  /** Never rejects: whatever goes wrong in or with the sandbox is an outcome. Call it within `withSlot`. */
+  async call(guest: Guest, request: Omit<CallRequest, "budget">, host: Host): Promise<Checked> {
+    const { loader, budget } = this.platform;
+    const worker = loader.get(guest.id, () => this.#code(guest, "extension"));
+    const api = worker.getEntrypoint() as unknown as ExtensionApi;
+    return this.#settle(guest, budget.wallMs, api.call({ ...request, budget }, host));
+  }
+
+  async #code(guest: Guest, main: string): Promise<WorkerLoaderWorkerCode> {
+    const { code, modules } = guest.program();
+    return {
+      ...COMPATIBILITY,
+      mainModule: "guest.js",
+      modules: { "guest.js": await readAsset(this.platform.assets, main), "program.js": code },
+      env: { modules, trace: guest.trace.id } satisfies GuestEnv,
+      globalOutbound: null,
+      // Enforced on Cloudflare only. The guards stop first, and can say where the code was.
+      limits: { cpuMs: this.budget.cpuMs * 2, subRequests: LIMITS.hostCalls * 2 },
+    };
+  }
+
+  async #settle(guest: Guest, wallMs: number, running: Promise<unknown>): Promise<Checked> {
+    const { promise: late, reject } = Promise.withResolvers<never>();
+    const timer = setTimeout(() => reject(new Error(`it exceeded the time limit of ${wallMs} ms`)), wallMs + GRACE_MS);
+    try {
+      return checkOutcome(await Promise.race([running, late]), guest.program);
+    } catch (error) {
+      const { message } = error as Error;
+      const code = /exceeded|too large|limit/i.test(message) ? "limit_exceeded" : undefined;
+      return { ok: false, error: { code, message: `The sandbox stopped: ${message}` }, logs: [] };
+    } finally {
+      clearTimeout(timer);
+      guest.trace.idle();
+    }
+  }
+}
