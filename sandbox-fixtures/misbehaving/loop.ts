@@ -1,0 +1,4 @@
+// Stopped by the guard in each loop.
+export function run() {
+  while (true) {}
+}

@@ -1,0 +1,4 @@
+// Loops before any tool is called.
+while (Date.now() > 0) {}
+
+export const run = () => 1;

@@ -1,0 +1,54 @@
+import path from "node:path";
+import { fileURLToPath } from "node:url";
+import { type Command, InvalidArgumentError } from "commander";
+import { serve, type Server } from "../../serve/serve.ts";
+
+function portNumber(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("A port is a number from 0 to 65535.");
+}
+
+function welcome({ url, data, adminKey, keyWasGiven }: Server): string {
+  const authorization = `-H "Authorization: Bearer ${keyWasGiven ? "$WHITTLE_ADMIN_KEY" : adminKey}"`;
+  return `Whittle is listening on ${url}
+  Admin key: ${keyWasGiven ? "as set in WHITTLE_ADMIN_KEY" : adminKey}
+  Data:      ${data}
+
+Deploy a tool, then call it:
+
+  curl '${url}/extensions?name=hello' ${authorization} \\
+    --data-binary 'export const greet = (name: string) => "Hello, " + name'
+  curl ${url}/tools/hello_greet ${authorization} -d '{"name": "world"}'
+`;
+}
+
+/** Resolves on a signal to stop. npm passes on no SIGKILL, so under npm the loss of the parent counts as one. */
+function toldToStop(): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve());
+    const parent = process.ppid;
+    if (process.env.npm_lifecycle_event === "start")
+      setInterval(() => process.ppid === parent || resolve(), 250).unref();
+  });
+}
+
+export function addServe(program: Command): void {
+  program
+    .command("serve")
+    .description("Run Whittle on this machine")
+    .option("--port <number>", "the port to listen on; 0 takes any free one", portNumber, 8787)
+    .option("--host <address>", "the address to listen on", "127.0.0.1")
+    .option("--data <folder>", "where sessions and keys are kept", ".whittle")
+    .option("--json", "print one line of JSON once it is listening")
+    .addHelpText("after", "\nExample:\n  whittle serve --port 8787 --data .whittle")
+    .action(async (options: { port: number; host: string; data: string; json?: boolean }) => {
+      // A closed terminal or pipe must not take the server down with it.
+      for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
+      const stopped = toldToStop();
+      const server = await serve({ ...options, dist: path.dirname(fileURLToPath(import.meta.url)) });
+      const { url, data, adminKey, keyWasGiven } = server;
+      console.log(options.json ? JSON.stringify({ url, data, ...(!keyWasGiven && { adminKey }) }) : welcome(server));
+      await Promise.race([stopped, server.running]).finally(() => server.stop());
+      process.exit(0);
+    });
+}

@@ -1,0 +1,54 @@
+import * as z from "zod";
+import { LIMITS } from "../../capabilities/limits.ts";
+import type { Role } from "./roles.ts";
+
+export interface Operation<In extends z.ZodObject = z.ZodObject, Out extends z.ZodType = z.ZodType> {
+  description: string;
+  /** Its HTTP route. Without one, only another surface (MCP, the supervisor) reaches it. */
+  route?: `${"GET" | "POST" | "PUT" | "DELETE"} /${string}`;
+  /** Who may, besides the admin. */
+  roles: readonly Role[];
+  /** The path's parameters, with the query (GET, DELETE) or the body (POST, PUT). */
+  input: In;
+  output: Out;
+  /** A body that is not the input as JSON: `source` may be raw code; `input` and `content` fill that one field. */
+  body?: "source" | "input" | "content";
+  /** The statuses of a good answer, 200 if absent. Where there are several, `statusOf` picks. */
+  statuses?: readonly number[];
+  /** Its answer holds a credential, so it is never kept for an Idempotency-Key. */
+  secret?: true;
+}
+
+export function operation<In extends z.ZodObject, Out extends z.ZodType>(spec: Operation<In, Out>): Operation<In, Out> {
+  return spec;
+}
+
+export function statusOf({ statuses = [200] }: Operation, output: unknown): number {
+  const { status, unchanged } = Object(output) as { status?: unknown; unchanged?: unknown };
+  return status === "paused" && statuses.includes(202) ? 202 : unchanged ? 200 : statuses[0]!;
+}
+
+export function routeOf({ route }: Operation): { method: string; path: string } | undefined {
+  const [method, path] = route?.split(" ") ?? [];
+  return method && path ? { method, path } : undefined;
+}
+
+export const Nothing = z.undefined();
+export const NoInput = z.strictObject({});
+export const ById = z.strictObject({ id: z.string().max(100) });
+export const Bytes = z.custom<Uint8Array>((value) => value instanceof Uint8Array, "expected bytes");
+
+/** A whole number, which in a path or a query arrives as text. */
+export function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): z.ZodType<number, number | string> {
+  const digits = (value: unknown): unknown =>
+    typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value;
+  return z.preprocess(digits, z.int().min(min).max(max)) as z.ZodType<number, number | string>;
+}
+
+/** A larger `limit` is not an error: the page is cut short, and `next` says where to go on. */
+export const Paging = {
+  limit: wholeNumber(1).optional().describe(`At most ${LIMITS.pageItems} are given.`),
+  after: z.string().max(1100).optional().describe("The `next` of the page before."),
+};
+
+export const Next = z.string().nullable();

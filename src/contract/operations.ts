@@ -1,0 +1,30 @@
+// The API as data. Routes, OpenAPI, authorization and the client all derive from these two tables.
+import type * as z from "zod";
+import { approvalOperations } from "./operations/approvals.ts";
+import { auditOperations } from "./operations/audit.ts";
+import { authorityOperations } from "./operations/authority.ts";
+import { extensionOperations } from "./operations/extensions.ts";
+import { fileOperations } from "./operations/files.ts";
+import { gatewayOperations } from "./operations/gateway.ts";
+
+export { gatewayOperations };
+
+/** What a session's dispatcher runs. */
+export const sessionOperations = {
+  ...extensionOperations,
+  ...approvalOperations,
+  ...authorityOperations,
+  ...fileOperations,
+  ...auditOperations,
+};
+
+export const operations = { ...gatewayOperations, ...sessionOperations };
+
+export type SessionOperation = keyof typeof sessionOperations;
+export type GatewayOperation = keyof typeof gatewayOperations;
+export type OperationName = keyof typeof operations;
+
+/** What a caller sends, what a handler gets once that is parsed, and what it answers. */
+export type Sent<Name extends OperationName> = z.input<(typeof operations)[Name]["input"]>;
+export type Input<Name extends OperationName> = z.output<(typeof operations)[Name]["input"]>;
+export type Output<Name extends OperationName> = z.output<(typeof operations)[Name]["output"]>;

@@ -1,0 +1,94 @@
+import * as z from "zod";
+import { LIMITS } from "../../../capabilities/limits.ts";
+import { Policy } from "../../../capabilities/policy.ts";
+import { HostPattern, SecretName } from "../../../capabilities/schema.ts";
+import { ById, Next, NoInput, Nothing, operation, Paging } from "../operation.ts";
+import { TOKEN_ROLES } from "../roles.ts";
+import { Time } from "../shapes.ts";
+
+const Token = z.object({ id: z.string(), role: z.enum(TOKEN_ROLES), subject: z.string(), expiresAt: Time });
+
+export const authorityOperations = {
+  "tokens.create": operation({
+    description: "Mint a token for this session.",
+    route: "POST /tokens",
+    roles: [],
+    secret: true,
+    input: z.strictObject({
+      role: z.enum(TOKEN_ROLES),
+      subject: z.string().trim().min(1).max(200).optional().describe("Its name in the audit log. By default, its id."),
+      ttlSeconds: z
+        .int()
+        .min(1)
+        .max(LIMITS.tokenSeconds)
+        .default(30 * 86_400),
+    }),
+    output: Token.extend({ token: z.string() }),
+    statuses: [201],
+  }),
+  "tokens.list": operation({
+    description: "List the tokens that still work.",
+    route: "GET /tokens",
+    roles: [],
+    input: z.strictObject(Paging),
+    output: z.object({ tokens: z.array(Token), next: Next }),
+  }),
+  "tokens.revoke": operation({
+    description: "Revoke a token, and withdraw what it was waiting for.",
+    route: "DELETE /tokens/{id}",
+    roles: [],
+    input: ById,
+    output: Nothing,
+    statuses: [204],
+  }),
+  "policy.get": operation({
+    description: "Get the policy.",
+    route: "GET /policy",
+    roles: ["agent", "approver"],
+    input: NoInput,
+    output: z.object({ policy: Policy }),
+  }),
+  "policy.set": operation({
+    description: "Replace the fields of the policy that are sent. What approvers chose to remember is forgotten.",
+    route: "PUT /policy",
+    roles: [],
+    input: Policy.partial(),
+    output: z.object({ policy: Policy }),
+  }),
+  "secrets.set": operation({
+    description: "Set a secret, and the hosts that it may be sent to. It can never be read back.",
+    route: "PUT /secrets/{name}",
+    roles: [],
+    input: z.strictObject({
+      name: SecretName,
+      // A pasted key often ends in a line break, which no header can hold.
+      value: z
+        .string()
+        .trim()
+        .min(1)
+        .max(LIMITS.secretBytes)
+        .regex(/^[^\p{Cc}\p{Cs}]*$/u, "a secret goes in a header, so it must be one line"),
+      hosts: z.array(HostPattern).min(1).max(LIMITS.capabilityEntries),
+    }),
+    output: Nothing,
+    statuses: [204],
+  }),
+  "secrets.list": operation({
+    description: "List the secrets' names and hosts.",
+    route: "GET /secrets",
+    roles: ["agent", "approver"],
+    input: z.strictObject(Paging),
+    output: z.object({
+      secrets: z.array(z.object({ name: z.string(), hosts: z.array(z.string()), updatedAt: Time })),
+      next: Next,
+    }),
+  }),
+  "secrets.delete": operation({
+    description: "Delete a secret.",
+    route: "DELETE /secrets/{name}",
+    roles: [],
+    input: z.strictObject({ name: SecretName }),
+    output: Nothing,
+    statuses: [204],
+  }),
+};

@@ -1,0 +1,72 @@
+// Operations that the main Worker answers itself, from the directory or by calling a session's operations.
+import * as z from "zod";
+import { Next, NoInput, type Operation, Paging } from "../operation.ts";
+import { Approval, JsonObject, Time } from "../shapes.ts";
+import { AuditFilter } from "./audit.ts";
+
+export interface GatewayTraits {
+  /** `open` needs no credential, `instance` is about all sessions, and `session` lives under /sessions/{session}. */
+  scope: "open" | "instance" | "session";
+  /** The media type of an answer that is not JSON. */
+  answers?: string;
+}
+
+function gateway<In extends z.ZodObject, Out extends z.ZodType>(
+  spec: Operation<In, Out> & GatewayTraits,
+): Operation<In, Out> & GatewayTraits {
+  return spec;
+}
+
+const open = { scope: "open", roles: [], input: NoInput } as const;
+const Stream = z.custom<ReadableStream<Uint8Array>>();
+
+export const gatewayOperations = {
+  health: gateway({
+    ...open,
+    description: "Whether the server is up.",
+    route: "GET /health",
+    output: z.object({ ok: z.boolean() }),
+  }),
+  openapi: gateway({ ...open, description: "This API, as OpenAPI.", route: "GET /openapi.json", output: JsonObject }),
+  jwks: gateway({
+    ...open,
+    description: "The public keys of grants, checkpoints and tokens, the retired ones too.",
+    route: "GET /.well-known/jwks.json",
+    output: z.object({ keys: z.array(JsonObject) }),
+  }),
+  guide: gateway({
+    ...open,
+    description: "The authoring guide.",
+    route: "GET /llms.txt",
+    answers: "text/plain",
+    output: z.string(),
+  }),
+  "sessions.list": gateway({
+    scope: "instance",
+    description: "List the sessions, by name.",
+    route: "GET /sessions",
+    roles: [],
+    input: z.strictObject(Paging),
+    output: z.object({
+      sessions: z.array(z.object({ name: z.string(), createdAt: Time, pendingApprovals: z.int() })),
+      next: Next,
+    }),
+  }),
+  inbox: gateway({
+    scope: "instance",
+    description: "List the pending approvals of every session.",
+    route: "GET /inbox",
+    roles: [],
+    input: z.strictObject(Paging),
+    output: z.object({ approvals: z.array(Approval), next: Next }),
+  }),
+  "audit.export": gateway({
+    scope: "session",
+    description: "Stream audit events, one JSON object a line, oldest first.",
+    route: "GET /audit/export",
+    roles: ["approver", "auditor"],
+    answers: "application/x-ndjson",
+    input: AuditFilter.extend({ after: Paging.after }),
+    output: Stream,
+  }),
+};

@@ -1,0 +1,22 @@
+export const TOKEN_ROLES = ["agent", "approver", "auditor"] as const;
+
+/** `system` is Whittle itself: an alarm, or the supervisor. */
+export type Role = (typeof TOKEN_ROLES)[number] | "admin" | "system";
+
+export interface Actor {
+  role: Role;
+  subject: string;
+}
+
+/** Who is asking. `tokenId` is absent for the admin key. */
+export interface Caller extends Actor {
+  tokenId?: string;
+  /** Where this caller reaches Whittle, for the links in its answers. */
+  origin: string;
+}
+
+export const SYSTEM: Caller = { role: "system", subject: "whittle", origin: "" };
+
+export function actorOf({ role, subject }: Actor): Actor {
+  return { role, subject };
+}

@@ -1,0 +1,101 @@
+// The things that answers are made of.
+import * as z from "zod";
+import { Capabilities } from "../../capabilities/schema.ts";
+
+export const Time = z.iso.datetime();
+export const JsonObject = z.record(z.string(), z.unknown());
+export const Actor = z.object({ role: z.string(), subject: z.string() }).meta({ id: "Actor" });
+export const Log = z.object({ level: z.string(), message: z.string() }).meta({ id: "Log" });
+
+export const Diagnostic = z
+  .object({
+    file: z.string(),
+    line: z.int(),
+    column: z.int(),
+    code: z.string(),
+    message: z.string(),
+    frame: z.string(),
+    hint: z.string().optional(),
+  })
+  .meta({ id: "Diagnostic" });
+
+export const Tool = z
+  .object({
+    name: z.string(),
+    description: z.string(),
+    inputSchema: JsonObject,
+    outputSchema: JsonObject.optional(),
+    needsApproval: z.boolean().describe("Whether a call would wait for a person now, by its tag or by the policy."),
+  })
+  .meta({ id: "Tool" });
+
+export const Extension = z
+  .object({
+    name: z.string(),
+    version: z.int(),
+    digest: z.string(),
+    capabilities: Capabilities,
+    grant: z.string().describe("A JWT that verifies against /.well-known/jwks.json."),
+    tools: z.array(Tool),
+    deployedAt: Time,
+    deployedBy: Actor,
+    rollbackOf: z.int().optional(),
+    suspended: z.string().optional().describe("Why its tools are refused until it is deployed again."),
+  })
+  .meta({ id: "Extension" });
+
+export const APPROVAL_STATUSES = ["pending", "approved", "rejected", "expired", "withdrawn"] as const;
+
+export const Approval = z
+  .object({
+    id: z.string(),
+    session: z.string(),
+    kind: z.enum(["call", "deploy"]),
+    status: z.enum(APPROVAL_STATUSES),
+    reason: z.string(),
+    url: z.string(),
+    requestedAt: Time,
+    requestedBy: Actor,
+    expiresAt: Time,
+    decidedAt: Time.optional(),
+    decidedBy: Actor.optional(),
+    note: z.string().optional().describe("The approver's note, the reason for a rejection, or why it was withdrawn."),
+    executionId: z.string().optional(),
+    seq: z.int().optional().describe("Which call of the execution waits."),
+    call: z.string().optional(),
+    args: z.unknown().optional(),
+    editedArgs: z.unknown().optional(),
+    action: z.enum(["deploy", "rollback", "delete"]).optional(),
+    rollbackOf: z.int().optional(),
+    extension: z.string().optional(),
+    digest: z.string().optional(),
+    capabilities: Capabilities.optional(),
+    sourceDiff: z.string().optional().describe("A unified diff against the live version."),
+    capabilityDiff: z.object({ added: z.array(z.string()), removed: z.array(z.string()) }).optional(),
+  })
+  .meta({ id: "Approval" });
+
+export const AuditEvent = z
+  .object({
+    seq: z.int(),
+    at: Time,
+    type: z.string(),
+    actor: Actor,
+    data: JsonObject,
+    prev: z.string().nullable(),
+    hash: z.string(),
+    payload: z.unknown().optional(),
+  })
+  .meta({ id: "AuditEvent" });
+
+export const FileEntry = z
+  .object({ path: z.string(), type: z.enum(["file", "directory"]), size: z.int(), modifiedAt: Time })
+  .meta({ id: "FileEntry" });
+
+export type Log = z.infer<typeof Log>;
+export type Diagnostic = z.infer<typeof Diagnostic>;
+export type Tool = z.infer<typeof Tool>;
+export type Extension = z.infer<typeof Extension>;
+export type Approval = z.infer<typeof Approval>;
+export type AuditEvent = z.infer<typeof AuditEvent>;
+export type FileEntry = z.infer<typeof FileEntry>;

@@ -1,0 +1,137 @@
+// The hash-chained audit log. Append inside the transaction of the change that the event is about.
+import { matchesWildcard } from "../../../capabilities/wildcard.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import { EVENT_TYPES, type EventType } from "../../contract/events.ts";
+import type { AuditFilter } from "../../contract/operations/audit.ts";
+import { type Actor, actorOf } from "../../contract/roles.ts";
+import type { AuditEvent } from "../../contract/shapes.ts";
+import type { Database } from "../storage/database.ts";
+import { isoTime, sha256 } from "../storage/ids.ts";
+import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { canonicalJson } from "./canonical.ts";
+
+export const AUDIT_TABLES = `
+  CREATE TABLE audit (
+    seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, type TEXT NOT NULL, role TEXT NOT NULL, subject TEXT NOT NULL,
+    extension TEXT, prev TEXT, hash TEXT NOT NULL, data TEXT NOT NULL, payload TEXT
+  );
+  CREATE INDEX audit_by_type ON audit (type);
+  CREATE INDEX audit_by_extension ON audit (extension) WHERE extension IS NOT NULL;`;
+
+interface Row {
+  seq: number;
+  at: number;
+  type: string;
+  role: string;
+  subject: string;
+  prev: string | null;
+  hash: string;
+  data: string;
+  payload: string | null;
+}
+
+export type EventData = Record<string, unknown> & { extension?: string };
+
+export class AuditLog {
+  readonly #listeners = new Set<(type: EventType) => void>();
+
+  constructor(private readonly db: Database) {}
+
+  /** `listener` hears of each event once it is committed. The result removes it. */
+  listen(listener: (type: EventType) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  head(): { seq: number; at: number; hash: string | null } {
+    return this.db.one("SELECT seq, at, hash FROM audit ORDER BY seq DESC LIMIT 1") ?? { seq: 0, at: 0, hash: null };
+  }
+
+  /** What users wrote, and may want erased, goes in `payload`. `data` is for ever. */
+  append(type: EventType, by: Actor, fields: EventData, payload?: unknown): void {
+    const head = this.head();
+    const seq = head.seq + 1;
+    // Time never runs backwards here, so a time filter is a range of `seq`.
+    const at = Math.max(Date.now(), head.at);
+    const actor = actorOf(by);
+    const payloadJson = payload === undefined ? undefined : canonicalJson(payload);
+    const data = payloadJson === undefined ? fields : { ...fields, payloadDigest: sha256(payloadJson) };
+    const hash = sha256(canonicalJson({ seq, at: isoTime(at), type, actor, data, prev: head.hash }));
+    this.db.transaction(() => {
+      this.db.run(
+        "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        ...[seq, at, type, actor.role, actor.subject.toWellFormed(), fields.extension, head.hash, hash],
+        this.db.pack(canonicalJson(data)),
+        payloadJson && this.db.pack(payloadJson),
+      );
+      this.db.afterCommit(() => this.#listeners.forEach((listener) => listener(type)));
+    });
+  }
+
+  list(filter: AuditFilter & PageRequest & { order?: "oldest" | "newest" }, withPayloads = true): Page<AuditEvent> {
+    const newestFirst = filter.order === "newest";
+    const conditions: [string, ...(string | number)[]][] = [["1"]];
+    const after = numericCursor(filter);
+    if (after !== undefined) conditions.push([newestFirst ? "seq < ?" : "seq > ?", after]);
+    if (filter.since) conditions.push(["seq >= ?", this.#firstAtOrAfter(Date.parse(filter.since))]);
+    if (filter.until) conditions.push(["seq < ?", this.#firstAtOrAfter(Date.parse(filter.until) + 1)]);
+    if (filter.actor) conditions.push(["(subject = ? OR role = ?)", filter.actor, filter.actor]);
+    if (filter.extension) conditions.push(["extension = ?", filter.extension]);
+    if (filter.type) {
+      const patterns = filter.type.split(",").map((pattern) => pattern.trim());
+      const types = Object.keys(EVENT_TYPES).filter((type) =>
+        patterns.some((pattern) => matchesWildcard(pattern, type)),
+      );
+      conditions.push([`type IN (${types.map(() => "?").join()})`, ...types]);
+    }
+    const size = pageSize(filter, 100);
+    const rows = this.db.all<{ seq: number }>(
+      `SELECT seq FROM audit WHERE ${conditions.map(([sql]) => sql).join(" AND ")} ORDER BY seq ${newestFirst ? "DESC" : ""} LIMIT ?`,
+      ...conditions.flatMap(([, ...bindings]) => bindings),
+      size + 1,
+    );
+    return fillPage(
+      rows.map(({ seq }) => seq),
+      size,
+      (seq) => this.#event(seq, withPayloads),
+    );
+  }
+
+  erasePayload(seq: number, by: Actor): void {
+    const row = this.db.one<Row>("SELECT payload FROM audit WHERE seq = ?", seq);
+    if (!row) throw new WhittleError("not_found", `There is no audit event ${seq}.`);
+    if (row.payload === null) return;
+    this.db.transaction(() => {
+      this.db.discard(row.payload);
+      this.db.run("UPDATE audit SET payload = NULL WHERE seq = ?", seq);
+      this.append("payload.erased", by, { seq });
+    });
+  }
+
+  #event(seq: number, withPayload: boolean): AuditEvent {
+    const { at, type, role, subject, data, prev, hash, payload } = this.db.one<Row>(
+      "SELECT * FROM audit WHERE seq = ?",
+      seq,
+    )!;
+    return {
+      seq,
+      at: isoTime(at),
+      type,
+      actor: { role, subject },
+      data: JSON.parse(this.db.unpack(data)) as AuditEvent["data"],
+      prev,
+      hash,
+      ...(withPayload && payload !== null && { payload: JSON.parse(this.db.unpack(payload)) as unknown }),
+    };
+  }
+
+  #firstAtOrAfter(time: number): number {
+    let [low, high] = [1, this.head().seq + 1];
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      if (this.db.value<number>("SELECT at FROM audit WHERE seq = ?", middle)! >= time) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+}

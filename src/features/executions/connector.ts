@@ -1,0 +1,36 @@
+// What a connector offers. The connectors themselves live a layer above.
+import type { Callable } from "../../../runtime/json/typescript.ts";
+import type { Caller } from "../../contract/roles.ts";
+import type { Log } from "../../contract/shapes.ts";
+import type { Gated } from "../policy/gate.ts";
+import type { Change } from "../workspace/tree.ts";
+
+export interface CallScope {
+  caller: Caller;
+  /** Stable across replays. */
+  callId: string;
+  executionId?: string;
+  /** How many sandboxes are waiting for this call. */
+  depth: number;
+  /** Whether a person has approved this very call. */
+  approved?: boolean;
+  /** Runs in the transaction that records a call that went well. */
+  onDone?: (value: unknown, changes: readonly Change[]) => void;
+}
+
+/** A call whose arguments are valid. Nothing has happened yet. */
+export interface PreparedCall extends Gated {
+  args: unknown;
+  /** Checks the policy once more, has the effect, and audits it. Rejects with a `WhittleError`. */
+  run(scope: CallScope): Promise<{ value: unknown; logs?: Log[] }>;
+}
+
+export interface Connector {
+  readonly name: string;
+  /** Throws `not_found` or `invalid_input`. */
+  prepare(method: string, args: unknown): PreparedCall;
+  /** For searching. */
+  methods(): Callable[];
+  /** Its global's TypeScript type, exact at least for the methods that `code` mentions. */
+  typeFor(code: string): string;
+}

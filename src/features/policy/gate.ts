@@ -1,0 +1,92 @@
+// The session's policy, and the one place that says whether a call may run, must wait, or is denied.
+import { DEFAULT_POLICY, type Policy, rulesFor } from "../../../capabilities/policy.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import type { Actor } from "../../contract/roles.ts";
+import type { AuditLog } from "../audit/log.ts";
+import type { Database } from "../storage/database.ts";
+
+export const POLICY_TABLES = `
+  CREATE TABLE policy (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL);
+  CREATE TABLE remembered (rule TEXT NOT NULL, digest TEXT NOT NULL, extension TEXT, PRIMARY KEY (rule, digest)) WITHOUT ROWID;`;
+
+/** A call, as far as the policy cares. */
+export interface Gated {
+  /** As the caller wrote it: "state.writeFile". */
+  call: string;
+  /** The names that rules know it by: ["state.write"]. All must allow it. */
+  rules: string[];
+  /** Whether its author asked for a person. */
+  tagged?: boolean;
+  extension?: string;
+  /** The code that would run, where that can change. */
+  digest?: string;
+}
+
+export type Verdict = { action: "allow" } | { action: "ask" | "deny"; reason: string };
+
+export class Gate {
+  #policy: Policy | undefined;
+
+  constructor(
+    private readonly db: Database,
+    private readonly audit: AuditLog,
+  ) {}
+
+  get policy(): Policy {
+    if (this.#policy) return this.#policy;
+    const json = this.db.value<string>("SELECT json FROM policy");
+    return (this.#policy = json ? (JSON.parse(json) as Policy) : DEFAULT_POLICY);
+  }
+
+  setPolicy({ calls, capabilities }: Partial<Policy>, by: Actor): Policy {
+    const policy = { calls: calls ?? this.policy.calls, capabilities: capabilities ?? this.policy.capabilities };
+    this.db.transaction(() => {
+      this.db.run("INSERT OR REPLACE INTO policy VALUES (1, ?)", JSON.stringify(policy));
+      this.db.run("DELETE FROM remembered");
+      this.audit.append("policy.changed", by, { policy });
+    });
+    return (this.#policy = policy);
+  }
+
+  verdict({ call, rules, tagged, digest = "" }: Gated): Verdict {
+    let verdict: Verdict = { action: "allow" };
+    for (const name of rules) {
+      const [rule] = rulesFor(this.policy, name);
+      if (rule?.action === "deny")
+        return { action: "deny", reason: `The policy's rule "${rule.match}" denies ${call}.` };
+      if (rule?.action !== "ask" && !tagged) continue;
+      if (this.db.one("SELECT 1 FROM remembered WHERE rule = ? AND digest = ?", name, digest)) continue;
+      const reason = tagged
+        ? `${call} is tagged @approval.`
+        : `The policy's rule "${rule?.match}" asks a person about ${call}.`;
+      verdict = { action: "ask", reason };
+    }
+    return verdict;
+  }
+
+  /** For the moment before an effect: throws, and records why, unless the call may run now. */
+  enforce(gated: Gated, by: Actor, approved = false): void {
+    const verdict = this.verdict(gated);
+    if (verdict.action === "allow" || (verdict.action === "ask" && approved)) return;
+    const code = verdict.action === "deny" ? "denied" : "approval_required";
+    this.audit.append("call.denied", by, {
+      call: gated.call,
+      extension: gated.extension,
+      code,
+      reason: verdict.reason,
+    });
+    throw new WhittleError(
+      code,
+      code === "denied" ? verdict.reason : `${verdict.reason} Make the call from execute, which can pause.`,
+    );
+  }
+
+  remember({ rules, digest = "", extension }: Gated): void {
+    for (const rule of rules)
+      this.db.run("INSERT OR REPLACE INTO remembered VALUES (?, ?, ?)", rule, digest, extension);
+  }
+
+  forget(extension: string): void {
+    this.db.run("DELETE FROM remembered WHERE extension = ?", extension);
+  }
+}

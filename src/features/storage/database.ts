@@ -1,0 +1,94 @@
+import { Buffer } from "node:buffer";
+
+/** A row may hold 2 MB on Cloudflare. Three inline texts of this many characters still fit in one. */
+const INLINE_CHARACTERS = 200_000;
+const CHUNK_BYTES = 1_000_000;
+
+export const CHUNK_TABLES = `
+  CREATE TABLE chunks (id TEXT NOT NULL, n INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (id, n));`;
+
+type Binding = SqlStorageValue | Uint8Array | undefined;
+
+/** A Durable Object's SQLite database. Everything here is synchronous, so nothing can run in the middle of it. */
+export class Database {
+  #afterCommit: (() => void)[] | undefined;
+
+  constructor(private readonly storage: DurableObjectStorage) {}
+
+  /** What is read now may yet be changed or rolled back, so it must not be cached. */
+  get inTransaction(): boolean {
+    return this.#afterCommit !== undefined;
+  }
+
+  /** Lazy: read it to its end, or stop, before the next statement. */
+  each<Row>(sql: string, ...bindings: Binding[]): Iterable<Row> {
+    return this.storage.sql.exec(sql, ...bindings.map((value) => value ?? null)) as Iterable<Row>;
+  }
+
+  all<Row>(sql: string, ...bindings: Binding[]): Row[] {
+    return [...this.each<Row>(sql, ...bindings)];
+  }
+
+  one<Row>(sql: string, ...bindings: Binding[]): Row | undefined {
+    return this.all<Row>(sql, ...bindings)[0];
+  }
+
+  /** The first column of the first row. */
+  value<T>(sql: string, ...bindings: Binding[]): T | undefined {
+    return (Object.values(this.one<object>(sql, ...bindings) ?? {})[0] as T | null) ?? undefined;
+  }
+
+  run(sql: string, ...bindings: Binding[]): void {
+    this.all(sql, ...bindings);
+  }
+
+  /** All of `work` commits, or none of it. An inner transaction is part of the outer one. */
+  transaction<T>(work: () => T): T {
+    if (this.#afterCommit) return work();
+    const callbacks: (() => void)[] = (this.#afterCommit = []);
+    let result: T;
+    try {
+      result = this.storage.transactionSync(work);
+    } finally {
+      this.#afterCommit = undefined;
+    }
+    for (const callback of callbacks) callback();
+    return result;
+  }
+
+  afterCommit(callback: () => void): void {
+    if (this.#afterCommit) this.#afterCommit.push(callback);
+    else callback();
+  }
+
+  writeChunks(id: string, bytes: Uint8Array): void {
+    for (let n = 0; n * CHUNK_BYTES < bytes.length; n++) {
+      this.run("INSERT INTO chunks VALUES (?, ?, ?)", id, n, bytes.subarray(n * CHUNK_BYTES, (n + 1) * CHUNK_BYTES));
+    }
+  }
+
+  readChunks(id: string): Buffer {
+    const rows = this.all<{ bytes: ArrayBuffer }>("SELECT bytes FROM chunks WHERE id = ? ORDER BY n", id);
+    return Buffer.concat(rows.map(({ bytes }) => new Uint8Array(bytes)));
+  }
+
+  deleteChunks(id: string): void {
+    this.run("DELETE FROM chunks WHERE id = ?", id);
+  }
+
+  /** JSON text of any size as a column's value: itself, or "@" and the id of its chunks. Pair it with `discard`. */
+  pack(json: string): string {
+    if (json.length <= INLINE_CHARACTERS) return json;
+    const id = crypto.randomUUID();
+    this.writeChunks(id, Buffer.from(json));
+    return `@${id}`;
+  }
+
+  unpack(packed: string): string {
+    return packed.startsWith("@") ? this.readChunks(packed.slice(1)).toString() : packed;
+  }
+
+  discard(packed: string | null | undefined): void {
+    if (packed?.startsWith("@")) this.deleteChunks(packed.slice(1));
+  }
+}

@@ -1,0 +1,68 @@
+// The operations that the main Worker answers itself.
+import guide from "../../docs/guide.md";
+import { openApiDocument } from "../contract/openapi.ts";
+import type { GatewayOperation, Input, Output } from "../contract/operations.ts";
+import type { Approval } from "../contract/shapes.ts";
+import { pageSize } from "../features/storage/page.ts";
+import { type Env, settingsOf } from "../session/settings.ts";
+import { SessionLink } from "./sessions.ts";
+import { streamOf } from "./stream.ts";
+
+export interface GatewayContext {
+  env: Env;
+  request: Request;
+  /** Throws for an operation that is open to all. */
+  link: () => SessionLink;
+}
+
+type GatewayHandlers = {
+  [Name in GatewayOperation]: (input: Input<Name>, context: GatewayContext) => Output<Name> | Promise<Output<Name>>;
+};
+
+const directory = (env: Env): ReturnType<Env["DIRECTORY"]["getByName"]> => env.DIRECTORY.getByName("directory");
+
+/** The directory says where to look, and each session what is pending now. The cursor is "session/its own cursor". */
+async function inbox(request: Input<"inbox">, { env, link }: GatewayContext): Promise<Output<"inbox">> {
+  const size = pageSize(request, 100);
+  const [from = "", cursor] = request.after?.split("/") ?? [];
+  const sessions = await directory(env).list(from, size + 1, 1);
+  const approvals: Approval[] = [];
+  for (const [index, { name }] of sessions.entries()) {
+    if (approvals.length >= size || index === size) return { approvals, next: `${name}/` };
+    const after = (name === from && cursor) || undefined;
+    const page = await new SessionLink(env, link().principal, name).call("approvals.list", {
+      after,
+      limit: size - approvals.length,
+    });
+    approvals.push(...page.approvals);
+    if (page.next) return { approvals, next: `${name}/${page.next}` };
+  }
+  return { approvals, next: null };
+}
+
+export const gatewayHandlers: GatewayHandlers = {
+  health: () => ({ ok: true }),
+  openapi: () => openApiDocument(),
+  jwks: (_, { env }) => ({ keys: settingsOf(env).jwks.keys.map((key) => ({ ...key })) }),
+  guide: () => guide,
+  inbox,
+
+  async "sessions.list"(request, { env }) {
+    const size = pageSize(request);
+    // No name has a space, so this starts just past the cursor.
+    const sessions = await directory(env).list(request.after ? `${request.after} ` : "", size + 1, 0);
+    return { sessions: sessions.slice(0, size), next: sessions.length > size ? sessions[size - 1]!.name : null };
+  },
+
+  async "audit.export"(filter, { link }) {
+    // The first page comes before the answer starts, so that a refusal still has its status.
+    let page = await link().call("audit.list", { ...filter, limit: 1000 });
+    return streamOf(async function* () {
+      for (;;) {
+        yield page.events.map((event) => `${JSON.stringify(event)}\n`).join("");
+        if (page.next === null) return;
+        page = await link().call("audit.list", { ...filter, after: page.next, limit: 1000 });
+      }
+    });
+  },
+};

@@ -1,0 +1,42 @@
+// The main Worker's way into a session.
+import { WhittleError } from "../contract/errors.ts";
+import { checkSessionName, DEFAULT_SESSION } from "../contract/names.ts";
+import type { Output, Sent, SessionOperation } from "../contract/operations.ts";
+import { type Env, settingsOf } from "../session/settings.ts";
+import { type Answer, type SessionRequest, signRequest } from "../session/signed-request.ts";
+import type { Principal } from "./authenticate.ts";
+
+export type GoodAnswer = Exclude<Answer, { error: unknown }>;
+
+export class SessionLink {
+  readonly #address: Pick<SessionRequest, "session" | "caller" | "trespass">;
+
+  /** A token that names another session is sent to its own, which records the attempt and refuses it. */
+  constructor(
+    readonly env: Env,
+    readonly principal: Principal,
+    addressed: string | undefined,
+  ) {
+    const { caller, session: own } = principal;
+    if (addressed !== undefined) checkSessionName(addressed);
+    const trespass = own !== undefined && addressed !== undefined && addressed !== own ? `"${addressed}"` : undefined;
+    this.#address = { session: own ?? addressed ?? DEFAULT_SESSION, caller, trespass };
+  }
+
+  async send(
+    operation: SessionOperation,
+    input: object,
+    more?: Pick<SessionRequest, "idempotencyKey" | "trespass">,
+  ): Promise<GoodAnswer> {
+    const request = { ...this.#address, ...more, operation, input: input as Record<string, unknown> };
+    const signed = signRequest(settingsOf(this.env).requestKey, request);
+    const answer = (await this.env.SESSIONS.getByName(request.session).handle(signed)) as Answer;
+    if ("error" in answer) throw new WhittleError(answer.error.code, answer.error.message, answer.error.details);
+    return answer;
+  }
+
+  async call<Name extends SessionOperation>(operation: Name, input: Sent<Name>): Promise<Output<Name>> {
+    const { json, bytes } = await this.send(operation, input);
+    return (json === undefined ? bytes : JSON.parse(json)) as Output<Name>;
+  }
+}

@@ -1,0 +1,90 @@
+// `whittle serve`: the Worker on workerd, on this machine.
+import { once } from "node:events";
+import fs from "node:fs";
+import http from "node:http";
+import os from "node:os";
+import path from "node:path";
+import { randomKey } from "../../capabilities/keys.ts";
+import { DataFolder } from "./data-folder.ts";
+import { Front } from "./front.ts";
+import { Problem } from "./problem.ts";
+import { Supervisor } from "./supervisor.ts";
+import { supervisorSocket } from "./workerd-config.ts";
+
+export interface ServeOptions {
+  port: number;
+  host: string;
+  data: string;
+  /** The build's output. */
+  dist: string;
+}
+
+export interface Server {
+  url: string;
+  data: string;
+  adminKey: string;
+  /** Whether the key came from WHITTLE_ADMIN_KEY, and so is not ours to print. */
+  keyWasGiven: boolean;
+  /** Rejects if workerd can no longer be started. */
+  running: Promise<void>;
+  stop(): Promise<void>;
+}
+
+const STOP_PATIENCE_MS = 3000;
+
+function givenVariables(): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(process.env).filter(
+      (entry): entry is [string, string] => /^WHITTLE_\w+$/.test(entry[0]) && !!entry[1],
+    ),
+  );
+}
+
+/** A socket's path may be only about 100 bytes long. */
+function makeRunFolder(): string {
+  return fs.mkdtempSync(path.join(os.tmpdir().length < 70 ? os.tmpdir() : "/tmp", "whittle-"));
+}
+
+export async function serve({ port, host, data: folder, dist }: ServeOptions): Promise<Server> {
+  const given = givenVariables();
+  const recycleMegabytes = Number(given.WHITTLE_MEMORY_MB ?? 700);
+  if (!(recycleMegabytes >= 300)) throw new Problem("WHITTLE_MEMORY_MB must be a number, 300 or more.");
+
+  const cleanUps: (() => unknown)[] = [];
+  const stop = async (): Promise<void> => {
+    for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+  };
+  try {
+    const run = makeRunFolder();
+    cleanUps.push(() => fs.rmSync(run, { recursive: true, force: true }));
+    const holder = { pid: process.pid, socket: supervisorSocket({ run }) };
+    const control = http.createServer((_, response) => response.writeHead(404).end());
+    await once(control.listen(holder.socket), "listening");
+    cleanUps.push(() => control.close().closeAllConnections());
+
+    const data = new DataFolder(folder);
+    cleanUps.push(await data.open(holder));
+    const front = new Front();
+    const ownPort = await front.listen(port, host);
+    cleanUps.push(() => front.close());
+    const url = `http://${["0.0.0.0", "::"].includes(host) ? "127.0.0.1" : host.includes(":") ? `[${host}]` : host}:${ownPort}`;
+    data.write("server.json", JSON.stringify({ ...holder, url }));
+
+    const adminKey = given.WHITTLE_ADMIN_KEY ?? data.adminKey();
+    const variables = {
+      ...given,
+      WHITTLE_ADMIN_KEY: adminKey,
+      WHITTLE_KEYS: given.WHITTLE_KEYS ?? JSON.stringify(await data.keys()),
+      WHITTLE_SUPERVISOR_KEY: randomKey(),
+      WHITTLE_OWN_PORT: String(ownPort),
+    };
+    const layout = { dist, run, objects: data.file("objects") };
+    const supervisor = new Supervisor({ layout, data, front, variables, recycleBytes: recycleMegabytes * 1024 * 1024 });
+    cleanUps.push(() => supervisor.stop(STOP_PATIENCE_MS));
+    const { running } = await supervisor.start();
+    return { url, data: data.path, adminKey, keyWasGiven: given.WHITTLE_ADMIN_KEY !== undefined, running, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

@@ -1,0 +1,45 @@
+import { DurableObject } from "cloudflare:workers";
+import type { Output } from "../contract/operations.ts";
+import { Database } from "../features/storage/database.ts";
+import { isoTime } from "../features/storage/ids.ts";
+import { migrate } from "./format.ts";
+
+const DIRECTORY_FORMAT = [
+  [
+    "CREATE TABLE sessions (name TEXT PRIMARY KEY, created_at INTEGER NOT NULL, pending INTEGER NOT NULL) WITHOUT ROWID",
+  ],
+];
+
+type Listed = Output<"sessions.list">["sessions"][number];
+
+/** The one object that knows which sessions exist, and which have approvals waiting. It is off the hot path, and may lag. */
+export class Directory extends DurableObject {
+  readonly #db = new Database(this.ctx.storage);
+
+  constructor(ctx: DurableObjectState, env: Cloudflare.Env) {
+    super(ctx, env);
+    migrate(this.#db, DIRECTORY_FORMAT);
+  }
+
+  report(name: string, pending: number): void {
+    this.#db.run(
+      "INSERT INTO sessions VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET pending = ?3",
+      name,
+      Date.now(),
+      pending,
+    );
+  }
+
+  /** Sessions from `from` on, by name. */
+  list(from: string, limit: number, minPending: number): Listed[] {
+    const rows = this.#db.all<{ name: string; created_at: number; pending: number }>(
+      "SELECT * FROM sessions WHERE name >= ? AND pending >= ? ORDER BY name LIMIT ?",
+      ...[from, minPending, limit],
+    );
+    return rows.map(({ name, created_at, pending }) => ({
+      name,
+      createdAt: isoTime(created_at),
+      pendingApprovals: pending,
+    }));
+  }
+}

@@ -1,0 +1,39 @@
+// The storage format of a session. A released step is never edited: a change is a new step, with a test that opens
+// a data folder from before it.
+import { WhittleError } from "../contract/errors.ts";
+import { APPROVAL_TABLES } from "../features/approvals/queue.ts";
+import { AUDIT_TABLES } from "../features/audit/log.ts";
+import { EXTENSION_TABLES } from "../features/extensions/catalog.ts";
+import { KV_TABLES } from "../features/kv/kv.ts";
+import { POLICY_TABLES } from "../features/policy/gate.ts";
+import { SECRET_TABLES } from "../features/secrets/secrets.ts";
+import { CHUNK_TABLES, type Database } from "../features/storage/database.ts";
+import { TOKEN_TABLES } from "../features/tokens/tokens.ts";
+import { WORKSPACE_TABLES } from "../features/workspace/tree.ts";
+import { IDEMPOTENCY_TABLES } from "./idempotency.ts";
+import { LISTING_TABLES } from "./listing.ts";
+
+export const SESSION_FORMAT: string[][] = [
+  [
+    ...[CHUNK_TABLES, AUDIT_TABLES, TOKEN_TABLES, POLICY_TABLES, SECRET_TABLES, KV_TABLES, WORKSPACE_TABLES],
+    ...[APPROVAL_TABLES, EXTENSION_TABLES, IDEMPOTENCY_TABLES, LISTING_TABLES],
+  ],
+];
+
+/** Brings a database to the last of `steps`; step n makes format n. Refuses one that a later release wrote. */
+export function migrate(db: Database, steps: string[][]): void {
+  db.run("CREATE TABLE IF NOT EXISTS storage_format (version INTEGER PRIMARY KEY)");
+  const found = db.value<number>("SELECT max(version) FROM storage_format") ?? 0;
+  if (found > steps.length) {
+    throw new WhittleError(
+      "not_configured",
+      `This data is in storage format ${found}, and this release reads up to ${steps.length}. Upgrade Whittle.`,
+    );
+  }
+  for (const [index, step] of [...steps.entries()].slice(found)) {
+    db.transaction(() => {
+      for (const sql of step) db.run(sql);
+      db.run("INSERT INTO storage_format VALUES (?)", index + 1);
+    });
+  }
+}

@@ -1,0 +1,68 @@
+import { LIMITS } from "../../capabilities/limits.ts";
+import { ERROR_STATUS, WhittleError } from "../contract/errors.ts";
+import { canonicalJson } from "../features/audit/canonical.ts";
+import type { Database } from "../features/storage/database.ts";
+import { sha256 } from "../features/storage/ids.ts";
+import { Locks } from "../features/storage/locks.ts";
+import type { Answer, SessionRequest } from "./signed-request.ts";
+
+export const IDEMPOTENCY_TABLES = `
+  CREATE TABLE idempotency (scope TEXT PRIMARY KEY, request TEXT NOT NULL, expires_at INTEGER NOT NULL, answer TEXT);
+  CREATE INDEX idempotency_by_expiry ON idempotency (expires_at);`;
+
+/** Keeps the first answer to each Idempotency-Key. */
+export class Idempotency {
+  readonly #locks = new Locks();
+
+  constructor(private readonly db: Database) {}
+
+  /** `route` tells apart requests to one operation: the values in its path. */
+  once(
+    { caller, operation, idempotencyKey, input }: SessionRequest,
+    route: unknown[],
+    work: () => Promise<Answer>,
+  ): Promise<Answer> {
+    const scope = sha256(JSON.stringify([caller.tokenId, operation, route, idempotencyKey]));
+    const request = sha256(canonicalJson(input));
+    return this.#locks.with(scope, async () => {
+      this.#forget("expires_at <= ?", Date.now());
+      const first = this.db.one<{ request: string; answer: string | null }>(
+        "SELECT request, answer FROM idempotency WHERE scope = ?",
+        scope,
+      );
+      if (first && first.request !== request) {
+        throw new WhittleError(
+          "idempotency_conflict",
+          "This Idempotency-Key was used with another body. Use a new key for a new request.",
+        );
+      }
+      if (first?.answer) return JSON.parse(this.db.unpack(first.answer)) as Answer;
+      if (first) {
+        throw new WhittleError(
+          "outcome_unknown",
+          "The first request with this key was cut short, and may have had effects. Check the audit log; to run it again, use a new key.",
+        );
+      }
+      // Written before the work, so that a crash in the middle is never taken for "not run".
+      this.db.run(
+        "INSERT INTO idempotency VALUES (?, ?, ?, NULL)",
+        scope,
+        request,
+        Date.now() + LIMITS.idempotencySeconds * 1000,
+      );
+      const answer = await work();
+      if ("error" in answer && ERROR_STATUS[answer.error.code] === 503) this.#forget("scope = ?", scope);
+      else
+        this.db.run("UPDATE idempotency SET answer = ? WHERE scope = ?", this.db.pack(JSON.stringify(answer)), scope);
+      return answer;
+    });
+  }
+
+  #forget(condition: string, value: string | number): void {
+    const rows = this.db.all<{ answer: string | null }>(
+      `DELETE FROM idempotency WHERE ${condition} RETURNING iif(answer LIKE '@%', answer, NULL) AS answer`,
+      value,
+    );
+    for (const { answer } of rows) this.db.discard(answer);
+  }
+}

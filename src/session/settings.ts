@@ -1,0 +1,95 @@
+// The Worker's bindings and variables, checked once per isolate.
+import { Buffer } from "node:buffer";
+import { hkdfSync } from "node:crypto";
+import { createSigner, createVerifier, type Sign, type Verify } from "../../capabilities/jwt.ts";
+import { type Jwks, jwksOf, Keys } from "../../capabilities/keys.ts";
+import { LIMITS } from "../../capabilities/limits.ts";
+import type { Platform } from "../../runtime/sandbox/sandboxes.ts";
+import { WhittleError } from "../contract/errors.ts";
+import type { Directory } from "./directory.ts";
+import type { Session } from "./session.ts";
+
+type Variable = `WHITTLE_${string}`;
+
+export interface Env extends Partial<Record<Variable, string>> {
+  SESSIONS: DurableObjectNamespace<Session>;
+  DIRECTORY: DurableObjectNamespace<Directory>;
+  LOADER: WorkerLoader;
+  ASSETS: Fetcher;
+  BUCKET?: R2Bucket;
+  /** Under `whittle serve`: the network with its private addresses, which the global `fetch` does not reach. */
+  LOCAL_NETWORK?: Fetcher;
+}
+
+export interface Settings {
+  adminKey: string;
+  jwks: Jwks;
+  sign: Sign;
+  verify: Verify;
+  /** A symmetric key for one purpose. */
+  keyFor(purpose: string): Uint8Array;
+  requestKey: Uint8Array;
+  platform: Platform;
+  approvalSeconds: number;
+  requestsPerSecond: number;
+  ownPort?: number;
+  publicUrl?: string;
+}
+
+const HOW_TO_MAKE_KEYS =
+  "Run `npm run -s whittle -- keys new | npx wrangler secret bulk` to make WHITTLE_ADMIN_KEY and WHITTLE_KEYS; docs/deploying.md has the steps.";
+
+function positive(env: Env, name: Variable): number | undefined {
+  if (!env[name]) return undefined;
+  const value = Number(env[name]);
+  if (value > 0 && Number.isFinite(value)) return value;
+  throw new WhittleError("not_configured", `${name} must be a positive number, not "${env[name]}".`);
+}
+
+function keysOf({ WHITTLE_KEYS }: Env): Keys {
+  try {
+    return Keys.parse(JSON.parse(WHITTLE_KEYS ?? ""));
+  } catch {
+    throw new WhittleError(
+      "not_configured",
+      `WHITTLE_KEYS is ${WHITTLE_KEYS ? "not valid" : "not set"}. ${HOW_TO_MAKE_KEYS}`,
+    );
+  }
+}
+
+function read(env: Env): Settings {
+  const keys = keysOf(env);
+  const adminKey = env.WHITTLE_ADMIN_KEY?.trim();
+  if (!adminKey) throw new WhittleError("not_configured", `WHITTLE_ADMIN_KEY is not set. ${HOW_TO_MAKE_KEYS}`);
+  const jwks = jwksOf(keys);
+  const keyFor = (purpose: string): Uint8Array =>
+    new Uint8Array(hkdfSync("sha256", Buffer.from(keys.sealing, "base64url"), "", purpose, 32));
+  const budget = {
+    cpuMs: positive(env, "WHITTLE_CPU_MS") ?? LIMITS.cpuMs,
+    wallMs: positive(env, "WHITTLE_WALL_MS") ?? LIMITS.wallMs,
+  };
+  return {
+    ...{
+      adminKey,
+      jwks,
+      keyFor,
+      sign: createSigner(keys),
+      verify: createVerifier(jwks),
+      requestKey: keyFor("request"),
+    },
+    platform: { loader: env.LOADER, assets: env.ASSETS, budget, supervisorKey: env.WHITTLE_SUPERVISOR_KEY },
+    approvalSeconds: positive(env, "WHITTLE_APPROVAL_SECONDS") ?? LIMITS.approvalSeconds,
+    requestsPerSecond: positive(env, "WHITTLE_RATE_LIMIT") ?? LIMITS.requestsPerSecond,
+    ownPort: positive(env, "WHITTLE_OWN_PORT"),
+    publicUrl: env.WHITTLE_PUBLIC_URL?.replace(/\/+$/, "") || undefined,
+  };
+}
+
+const known = new WeakMap<Env, Settings>();
+
+/** Throws `not_configured`, which every route then answers. */
+export function settingsOf(env: Env): Settings {
+  const settings = known.get(env) ?? read(env);
+  known.set(env, settings);
+  return settings;
+}

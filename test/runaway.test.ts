@@ -1,0 +1,117 @@
+import { afterAll, describe, expect, test } from "vitest";
+import { LIMITS } from "../capabilities/limits.ts";
+import { Api, eventually, fixture, ownServer, withCapabilities } from "./support/api.ts";
+import { startHeldMock } from "./support/mock.ts";
+import { startServer } from "./support/server.ts";
+
+describe("guards", async () => {
+  const server = await startServer({ WHITTLE_CPU_MS: "200", WHITTLE_WALL_MS: "2000" });
+  const api = new Api(server.url);
+  afterAll(() => server.dispose());
+  const run = async (name) =>
+    api.deploy(name, fixture(`misbehaving/${name}`)).then(() => api.call(`${name.replace("-", "_")}_run`));
+
+  test.each(["loop", "slow-loop", "recursion", "microtasks", "swallow", "start-up"])(
+    "stop %s, each time, with no restart",
+    async (name) => {
+      for (const { status, error } of [await run(name), await api.call(`${name.replace("-", "_")}_run`)]) {
+        expect([status, error]).toMatchObject([
+          422,
+          { code: "limit_exceeded", message: expect.stringContaining("200 ms of CPU"), details: { logs: [] } },
+        ]);
+      }
+      expect(server.log()).toBe("");
+    },
+  );
+
+  test("say where the code was, and leave the extension working", async () => {
+    await api.deploy(
+      "where",
+      "export function spin() {\n  let n = 0;\n  for (;;) n++;\n}\nexport function sum() { let n = 0; for (let i = 0; i < 1e6; i++) n += i; return n; }",
+    );
+    expect((await api.call("where_spin")).error.details.stack).toContain("at spin (index.ts:3:3)");
+    expect(await api.result("where_sum")).toBe(499_999_500_000);
+  });
+
+  test("do not count waiting", async () => {
+    await api.deploy(
+      "patient",
+      "export async function f() { let n = 0; for (let i = 0; i < 8; i++) { await new Promise((r) => setTimeout(r, 100)); for (let j = 0; j < 1e4; j++) n++; } return n; }",
+    );
+    expect(await api.result("patient_f")).toBe(80_000);
+  });
+
+  test("change no meaning", async () => {
+    await api.deploy(
+      "same",
+      `class A { static all: number[] = []; static { for (const n of [1, 2]) A.all.push(n); } constructor(readonly n = [0].map((x) => x)[0]) {} }
+      class B extends A { constructor(readonly m: number) { super(m + 1); } }
+      function* count() { let n = 0; do yield n; while (++n < 3); }
+      export function f() { const out: unknown[] = []; outer: for (let i = 0; i < 3; i++) for (const key in { a: 1, b: 2 }) { if (key === "b") continue outer; out.push(() => ({ i })); }
+        return [out.map((g: any) => g()), A.all, new B(1), [...count()]]; }`,
+    );
+    expect(await api.result("same_f")).toEqual([[{ i: 0 }, { i: 1 }, { i: 2 }], [1, 2], { n: 2, m: 1 }, [0, 1, 2]]);
+    expect(
+      (await api.post("/extensions", { name: "x", source: "export function f() { const __whittleMeter = 0; }" })).error
+        .message,
+    ).toContain("reserved");
+  });
+
+  test("a promise that never settles meets the wall-clock limit, and logs are capped", async () => {
+    expect((await run("never-settles")).error).toMatchObject({
+      code: "limit_exceeded",
+      details: { logs: [{ message: "waiting" }] },
+    });
+    const { logs } = (await run("log-flood")).body;
+    expect([logs.length, logs.at(-1).message]).toEqual([LIMITS.logEntries + 1, expect.stringContaining("truncated")]);
+  });
+});
+
+describe("promise 9: the supervisor", () => {
+  test.each([
+    ["regex", "thread"],
+    ["memory", "memory"],
+  ])("ends %s, suspends it until it is redeployed, and blames no one else", async (name, reason) => {
+    const [{ server, api }, mock] = [await ownServer(), await startHeldMock()];
+    const bystander = new Api(server.url);
+    await bystander.deploy(
+      "calm",
+      withCapabilities(
+        { net: [mock.host] },
+        `export const wait = async () => (await fetch("${mock.url}")).status; export const f = () => 1;`,
+      ),
+    );
+    await api.deploy(name, fixture(`misbehaving/${name}`));
+    const culprit = api.call(`${name}_run`);
+    const innocent = bystander.call("calm_wait");
+    expect((await culprit).error.code).toBe("unavailable");
+    mock.release();
+    await innocent;
+
+    expect((await api.call(`${name}_run`)).error).toMatchObject({
+      code: "suspended",
+      message: expect.stringContaining(reason),
+    });
+    expect(await api.events("extension.suspended")).toMatchObject([{ data: { extension: name, version: 1 } }]);
+    expect([await bystander.result("calm_f"), await bystander.events("extension.suspended")]).toEqual([1, []]);
+    await api.deploy(name, "export const run = () => 'mended';");
+    expect(await api.result(`${name}_run`)).toBe("mended");
+  });
+
+  test("replaces workerd before old isolates fill memory, and no request fails", async () => {
+    const { server, api } = await ownServer({ WHITTLE_MEMORY_MB: "350" });
+    await api.deploy("count", "let n = 0; export const next = () => ++n;");
+    // Each version keeps 10 MB. The counter starts again only in a new process.
+    const state = { recycled: false };
+    const watcher = (async () => {
+      for (let last = 0; !state.recycled; last++) state.recycled = (await api.result("count_next")) <= last;
+    })();
+    for (let n = 0; n < 100 && !state.recycled; n++) {
+      await api.deploy("heavy", `const kept = new Uint8Array(1e7).fill(1); export const f = () => kept[0] + ${n};`);
+      expect(await api.result("heavy_f")).toBe(n + 1);
+    }
+    await eventually(() => state.recycled).toBe(true);
+    await watcher;
+    expect(server.log()).toBe("");
+  });
+});

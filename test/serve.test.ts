@@ -1,0 +1,51 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import fs from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { Api, eventually, ownServer } from "./support/api.ts";
+import { startMock } from "./support/mock.ts";
+import { scratchFolder, startServer } from "./support/server.ts";
+
+const childrenOf = (pid) =>
+  execFileSync("pgrep", ["-P", String(pid)], { encoding: "utf8" })
+    .trim()
+    .split("\n");
+const isRunning = (pid) => /^\s*[^Z\s]/.test(spawnSync("ps", ["-o", "stat=", "-p", pid], { encoding: "utf8" }).stdout);
+
+test("the admin key is made once, kept private, and opens the default session", async () => {
+  const { server } = await ownServer({ WHITTLE_ADMIN_KEY: "" });
+  const { adminKey } = server;
+  await server.crash();
+  expect([server.adminKey, fs.statSync(`${server.data}/admin-key`).mode & 0o077]).toEqual([adminKey, 0]);
+  await new Api(server.url, null, adminKey).deploy("a", "export const f = () => 1;");
+  expect(await new Api(server.url, "default", adminKey).result("a_f")).toBe(1);
+});
+
+test("a held data folder, a busy port and a bad setting are refused with the cure", async () => {
+  const [{ server, api }, mock, data] = [await ownServer(), await startMock(), scratchFolder()];
+  onTestFinished(() => fs.rmSync(data, { recursive: true }));
+  await expect(startServer({}, { data: server.data })).rejects.toThrow(/in use by another server.*--data/);
+  await expect(startServer({}, { data, port: Number(new URL(mock.url).port) })).rejects.toThrow(
+    /already in use.*--port/,
+  );
+  await expect(startServer({ WHITTLE_CPU_MS: "3s" }, { data })).rejects.toThrow(
+    "WHITTLE_CPU_MS must be a positive number",
+  );
+  expect((await api.get("/tools")).status).toBe(200);
+});
+
+test.each(["SIGTERM", "SIGKILL"])("no child is left after %s", async (signal) => {
+  const { server } = await ownServer();
+  const children = childrenOf(server.pid);
+  expect(children.filter(isRunning).length).toBeGreaterThan(0);
+  await server.end(signal);
+  await eventually(() => children.filter(isRunning)).toEqual([]);
+});
+
+test("a workerd that dies is replaced, and no guest is blamed", async () => {
+  const { server, api } = await ownServer();
+  await api.deploy("a", "export const f = () => 1;");
+  await api.result("a_f");
+  process.kill(Number(execFileSync("pgrep", ["-P", String(server.pid), "workerd"], { encoding: "utf8" })), "SIGKILL");
+  expect((await api.get("/extensions/a")).body.extension.suspended).toBeUndefined();
+  expect(await api.result("a_f")).toBe(1);
+});

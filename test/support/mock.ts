@@ -1,0 +1,31 @@
+import { once } from "node:events";
+import http from "node:http";
+import { text } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+
+/** The far side of the network, on loopback. It keeps what it received, and answers with `handle`'s value as JSON. */
+export async function startMock(handle: (request, response) => unknown = () => ({ ok: true })) {
+  const requests = [];
+  const server = http.createServer(async (incoming, response) => {
+    const request = {
+      method: incoming.method,
+      url: incoming.url,
+      headers: incoming.headers,
+      body: await text(incoming),
+    };
+    requests.push(request);
+    const value = await handle(request, response);
+    if (!response.headersSent && !response.destroyed)
+      response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(value ?? null));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const host = `127.0.0.1:${(server.address() as { port: number }).port}`;
+  return { host, url: `http://${host}`, requests };
+}
+
+/** A mock that holds every request until it is released, so that a test can act while a call is in flight. */
+export async function startHeldMock() {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  return { ...(await startMock(() => promise.then(() => ({ ok: true })))), release: resolve };
+}

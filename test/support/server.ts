@@ -1,0 +1,56 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { createInterface } from "node:readline";
+
+export const ADMIN_KEY = "test-admin-key";
+export const CLI = path.resolve("dist/cli.js");
+
+/** The developer's own settings must not reach a test's server. */
+export const cleanEnv = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(WHITTLE_|npm_)/.test(name)),
+);
+
+export function scratchFolder() {
+  return fs.mkdtempSync(path.join(os.tmpdir(), "whittle-test-"));
+}
+
+/** A real `whittle serve` on a free port. */
+export async function startServer(env = {}, { data = scratchFolder(), port = 0 } = {}) {
+  const child = spawn(process.execPath, [CLI, "serve", "--json", "--port", String(port), "--data", data], {
+    env: { ...cleanEnv, WHITTLE_ADMIN_KEY: ADMIN_KEY, ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  let log = "";
+  child.stderr.on("data", (chunk) => (log += chunk));
+  const exited = once(child, "close");
+  const [line] = await Promise.race([
+    once(createInterface(child.stdout), "line"),
+    exited.then(() => Promise.reject(new Error(log))),
+  ]);
+  const { url, adminKey } = JSON.parse(line);
+  const end = async (signal = "SIGTERM") => {
+    child.kill(signal as NodeJS.Signals);
+    await exited;
+  };
+  const server = {
+    url,
+    data,
+    adminKey,
+    pid: child.pid,
+    log: () => log,
+    end,
+    /** SIGKILL, then a new server on the same folder and port. */
+    async crash(newEnv = env) {
+      await server.end("SIGKILL");
+      return Object.assign(server, await startServer(newEnv, { data, port: Number(new URL(url).port) }));
+    },
+    async dispose() {
+      await server.end();
+      fs.rmSync(data, { recursive: true, force: true });
+    },
+  };
+  return server;
+}

@@ -1,0 +1,59 @@
+// The Worker under wrangler's own reading of wrangler.toml, so that the two ways to run it cannot drift apart.
+import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { parse } from "smol-toml";
+import { expect, onTestFinished, test } from "vitest";
+import { unstable_startWorker as startWorker } from "wrangler";
+import { Api, eventually, fixture } from "./support/api.ts";
+import { CLI, scratchFolder } from "./support/server.ts";
+
+async function underWrangler(changes) {
+  process.env.WRANGLER_SEND_METRICS = "false";
+  process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
+  const folder = scratchFolder();
+  // Only the build step is left out: it has run, and other tests are using its output.
+  const { build: _, ...config } = parse(fs.readFileSync("wrangler.toml", "utf8")) as any;
+  const paths = {
+    main: path.resolve(config.main),
+    assets: { ...config.assets, directory: path.resolve(config.assets.directory) },
+  };
+  fs.writeFileSync(`${folder}/wrangler.json`, JSON.stringify({ ...config, ...paths, ...changes }));
+  const worker = await startWorker({
+    config: `${folder}/wrangler.json`,
+    dev: { server: { port: 0 }, inspector: false, watch: false, logLevel: "error", persist: `${folder}/state` },
+  });
+  onTestFinished(() => worker.dispose().then(() => fs.rmSync(folder, { recursive: true })));
+  return { url: (await worker.url).origin, folder };
+}
+
+test("the main job runs, and large files go to R2", async () => {
+  const vars = JSON.parse(execFileSync(process.execPath, [CLI, "keys", "new"], { encoding: "utf8" }));
+  const { url, folder } = await underWrangler({ vars, r2_buckets: [{ binding: "BUCKET", bucket_name: "files" }] });
+  const api = new Api(url, null, vars.WHITTLE_ADMIN_KEY);
+  await api.deploy("todo", fixture("examples/todo"));
+  expect(await api.result("todo_add", { text: "a" })).toMatchObject({ id: 1 });
+  expect((await api.events("extension.*,tool.*")).map(({ type }) => type)).toEqual([
+    "extension.deployed",
+    "tool.invoked",
+  ]);
+  expect((await api.get("/runtime/compiler.js")).status).toBe(404);
+
+  const bytes = randomBytes(3_000_000);
+  const inBucket = () => fs.readdirSync(`${folder}/state/v3/r2/files/blobs`).length;
+  await api.put("/files/big", bytes);
+  expect([(await api.get("/files/big")).bytes.equals(bytes), inBucket()]).toEqual([true, 1]);
+  await api.delete("/files/big");
+  await eventually(inBucket).toBe(0);
+});
+
+test("with no keys it refuses to serve, and says how to make them", async () => {
+  const api = new Api((await underWrangler({})).url, null, "undefined");
+  for (const route of ["/health", "/tools"]) {
+    expect(await api.get(route)).toMatchObject({
+      status: 503,
+      error: { code: "not_configured", message: expect.stringContaining("keys new") },
+    });
+  }
+});
