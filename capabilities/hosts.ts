@@ -40,8 +40,12 @@ export function isLoopback(url: URL): boolean {
   return host === "localhost" || addressOf(host)?.range() === "loopback";
 }
 
+export function isPublicAddress(address: string): boolean {
+  return addressOf(address)?.range() === "unicast";
+}
+
 /** Whether the URL names, by number, an address that is neither public nor loopback. */
-export function isPrivateAddress(url: URL): boolean {
+function isPrivateAddress(url: URL): boolean {
   const range = addressOf(hostOf(url))?.range();
   return range !== undefined && range !== "unicast" && range !== "loopback";
 }

@@ -53,6 +53,18 @@ export const LIMITS = {
   policyRules: 500,
   pendingApprovals: 1000,
   approvalSeconds: 86_400,
+
+  codeBytes: 512 * KiB,
+  passWallFactor: 4,
+  executionCalls: 5000,
+  executionTimers: 20_000,
+  journalBytes: 256 * MiB,
+  callPreviewBytes: 64 * KiB,
+  executionDays: 30,
+  executionsKept: 10_000,
+  snippets: 100,
+  snippetBytes: 32 * KiB,
+  browserContexts: 32,
 } as const;
 
 /** A size as the limits page writes it: "2 MiB", "1.5 KiB", "300 bytes". */

@@ -5,6 +5,8 @@ import { insertGuards, METER, RESERVED_PREFIX } from "./guards.ts";
 import { type Project, walk } from "./program.ts";
 import type { Program } from "./protocol.ts";
 
+type Transformers = ts.TransformerFactory<ts.SourceFile>[];
+
 function isAwait(node: ts.Node): boolean {
   return ts.isAwaitExpression(node) || (ts.isForOfStatement(node) && !!node.awaitModifier);
 }
@@ -25,18 +27,18 @@ function inspect(file: ts.SourceFile): boolean {
   return awaits;
 }
 
-function emitFile(program: ts.Program, file: ts.SourceFile): { text: string; mappings: string } {
+function emitFile(program: ts.Program, file: ts.SourceFile, before: Transformers): { text: string; mappings: string } {
   const output = { text: "", mappings: "" };
   const write = (name: string, text: string): void => {
     if (name.endsWith(".map")) output.mappings = (JSON.parse(text) as { mappings: string }).mappings;
     else output.text = text.replace(/\/\/# sourceMappingURL=.*$/, "").replace(/^#!.*/, "");
   };
-  program.emit(file, write, undefined, false, { after: [insertGuards] });
+  program.emit(file, write, undefined, false, { before, after: [insertGuards] });
   return output;
 }
 
 /** The checked project as one module, in which each file is a function that runtime/guest/modules.ts can evaluate. */
-export function emitProgram({ program, files, imports }: Project): Program {
+export function emitProgram({ program, files, imports }: Project, before: Transformers = []): Program {
   const modules: ModuleTable = {};
   const maps: Program["maps"] = [];
   const importsByFile = Map.groupBy(imports, ({ importer }) => importer);
@@ -54,7 +56,7 @@ export function emitProgram({ program, files, imports }: Project): Program {
       target ? [[literal.text, target.slice(1)]] : [],
     );
     modules[name] = { imports: Object.fromEntries(targets) as Record<string, string>, awaits };
-    const { text, mappings } = emitFile(program, file);
+    const { text, mappings } = emitFile(program, file, before);
     code += `${JSON.stringify(name)}: ${awaits ? "async " : ""}function (exports, require, ${METER}) {\n${text}\n},\n`;
     maps.push({ file: name, offset: lines + 1, mappings });
     lines += text.split(/\r\n|[\n\r\u2028\u2029]/).length + 2;

@@ -1,12 +1,12 @@
 // Source to tools: check, discover, emit.
-import ts from "typescript";
+import type ts from "typescript";
 import type { Capabilities } from "../../capabilities/schema.ts";
 import { notLiteral, readCapabilities } from "./capabilities.ts";
 import { contextTypes } from "./context-types.ts";
 import { attempt, diagnose, failure, fromTypeScript } from "./diagnostics.ts";
 import { emitProgram } from "./emit.ts";
 import { hintForExtension, hintForImport } from "./hints.ts";
-import { createProject, isLibrary, type Project, Sources, walk } from "./program.ts";
+import { createProject, type Project, Sources, usesOfGlobal } from "./program.ts";
 import { type Compiled, type CompiledExtension, type Diagnostic, ENTRY, type ExtensionRequest } from "./protocol.ts";
 import { discoverTools } from "./tools.ts";
 
@@ -26,14 +26,8 @@ function unresolvedImports({ imports }: Project, names: string[]): Diagnostic[] 
     );
 }
 
-function fetchWithoutNet({ program, files }: Project, capabilities: Capabilities): Diagnostic[] {
-  const uses: ts.Node[] = [];
-  for (const file of capabilities.net?.length ? [] : files.filter(({ text }) => text.includes("fetch"))) {
-    walk(file, (node) => {
-      if (!ts.isIdentifier(node) || node.text !== "fetch") return;
-      if (program.getTypeChecker().getSymbolAtLocation(node)?.declarations?.some(isLibrary)) uses.push(node);
-    });
-  }
+function fetchWithoutNet(project: Project, capabilities: Capabilities): Diagnostic[] {
+  const uses = capabilities.net?.length ? [] : usesOfGlobal(project, project.files, "fetch");
   return uses.slice(0, 1).map((node) =>
     diagnose(node, {
       code: "undeclared_capability",
@@ -50,7 +44,7 @@ export function compileExtension({ files, tools: sessionTools }: ExtensionReques
     const entry = sources.get(`/${ENTRY}`)!;
     const declared = readCapabilities(entry);
     const capabilities = declared ?? {};
-    const project = createProject(sources, entry.fileName, contextTypes(capabilities, sessionTools));
+    const project = createProject(sources, [entry.fileName], contextTypes(capabilities, sessionTools));
     const { program } = project;
 
     const syntax = project.files.flatMap((file) => program.getSyntacticDiagnostics(file));

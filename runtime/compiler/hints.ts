@@ -100,3 +100,32 @@ export function hintForExtension(diagnostic: ts.DiagnosticWithLocation, message:
   }
   return undefined;
 }
+
+export const NO_FETCH =
+  "There is no fetch in execute. Deploy an extension that declares `net`, and call it as tools.<name>.";
+export const NO_IMPORTS = "Code for execute imports nothing. It has state, tools, codemode and console as globals.";
+
+const SCRIPT_GLOBALS: [names: string, hint: string][] = [
+  [
+    "cdp browser page",
+    "The browser is `cdp`, present only where one is configured: install Chromium or set WHITTLE_BROWSER, or on Cloudflare bind BROWSER.",
+  ],
+  [
+    "fs __dirname Deno Bun",
+    "Files are in the workspace: state.readFile({ path }), state.writeFile({ path, content }).",
+  ],
+  ["ctx context host kv secrets env process require module", NO_IMPORTS],
+  ["XMLHttpRequest WebSocket axios", NO_FETCH],
+];
+
+export function hintForScript(diagnostic: ts.DiagnosticWithLocation, message: string): string | undefined {
+  const span = spanOf(diagnostic);
+  if (UNKNOWN_NAME.has(diagnostic.code))
+    return SCRIPT_GLOBALS.find(([names]) => names.split(" ").includes(span))?.[1] ?? hintForGlobal(span);
+  const connector = /does not exist on type '(\w+)Connector'/.exec(message)?.[1];
+  if (connector) return `await codemode.describe("${connector}") lists what there is.`;
+  if (message.includes("'Promise<")) return "Await it first.";
+  return diagnostic.code === 2554 || diagnostic.code === 2345
+    ? "Each method takes one object, as in state.readFile({ path })."
+    : undefined;
+}

@@ -26,8 +26,11 @@ const OPTIONS: ts.CompilerOptions = {
   outDir: "/whittle:/out",
 };
 
-export function parse(name: string, text: string): ts.SourceFile {
-  return ts.createSourceFile(name, text, ts.ScriptTarget.ES2025, true);
+/** An author's file is a module even with no import or export. TypeScript has only an internal field for saying so. */
+function parse(name: string, text: string): ts.SourceFile {
+  const asModule = (file: ts.SourceFile): void => void Object.assign(file, { externalModuleIndicator: true });
+  const setExternalModuleIndicator = /\.(d\.ts|json)$/.test(name) ? undefined : asModule;
+  return ts.createSourceFile(name, text, { languageVersion: ts.ScriptTarget.ES2025, setExternalModuleIndicator }, true);
 }
 
 // Parsing and binding the library is most of a cold compile, and its tree is safe to share between programs.
@@ -74,7 +77,7 @@ export interface Project {
 
 export function createProject(
   sources: Sources,
-  entry: string,
+  roots: string[],
   platform: string,
   options?: ts.CompilerOptions,
 ): Project {
@@ -102,7 +105,7 @@ export function createProject(
         return { resolvedModule: extension ? { resolvedFileName: target, extension } : undefined };
       }),
   };
-  const rootNames = [LIBRARY, PLATFORM, entry, ...sources.names.filter((name) => name.endsWith(".d.ts"))];
+  const rootNames = [LIBRARY, PLATFORM, ...roots, ...sources.names.filter((name) => name.endsWith(".d.ts"))];
   const program = ts.createProgram({ rootNames, options: { ...OPTIONS, ...options }, host });
   return { program, imports, files: program.getSourceFiles().filter((file) => !own.has(file.fileName)) };
 }
@@ -116,4 +119,16 @@ export function walk(root: ts.Node, visit: (node: ts.Node) => void): void {
     ts.forEachChild(node, (child) => void children.push(child));
     for (let index = children.length - 1; index >= 0; index--) stack.push(children[index]!);
   }
+}
+
+/** Where the files name one of the library's globals. */
+export function usesOfGlobal({ program }: Project, files: ts.SourceFile[], name: string): ts.Node[] {
+  const uses: ts.Node[] = [];
+  for (const file of files.filter(({ text }) => text.includes(name))) {
+    walk(file, (node) => {
+      if (!ts.isIdentifier(node) || node.text !== name || ts.isTypeOfExpression(node.parent)) return;
+      if (program.getTypeChecker().getSymbolAtLocation(node)?.declarations?.some(isLibrary)) uses.push(node);
+    });
+  }
+  return uses;
 }

@@ -51,8 +51,17 @@ export interface CompiledExtension {
   warnings: Diagnostic[];
 }
 
+export interface ScriptRequest {
+  code: string;
+  /** The TypeScript type of each connector, by name. */
+  connectors: Record<string, string>;
+  /** The code of the snippets that it may run, by name. They were checked when they were saved. */
+  snippets: Record<string, string>;
+}
+
 export type Compiled<T> = ({ ok: true } & T) | { ok: false; diagnostics: Diagnostic[] };
 
 export interface CompilerApi {
   extension(request: ExtensionRequest): Compiled<CompiledExtension>;
+  script(request: ScriptRequest): Compiled<{ program: Program }>;
 }

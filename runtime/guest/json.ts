@@ -21,8 +21,19 @@ const LOST: [{ prototype: object }, string, string][] = [
 
 const { stringify } = JSON;
 
+interface Options {
+  limit?: number;
+  /** Sees each value first, and may give another in its place. */
+  replace?: (value: unknown) => unknown;
+}
+
 /** `JSON.stringify`, except that it refuses, naming the place, what that would silently lose. */
-export function toJson(root: unknown, name: string, code: string): string {
+export function toJson(
+  root: unknown,
+  name: string,
+  code: string,
+  { limit = LIMITS.valueBytes, replace }: Options = {},
+): string {
   const path: (string | number)[] = [];
   const parents = new Set<object>();
   let size = 0;
@@ -39,7 +50,7 @@ export function toJson(root: unknown, name: string, code: string): string {
 
   const child = (key: string | number, value: unknown): unknown => {
     path.push(key);
-    const copy = plain(value, String(key));
+    const copy = plain(replace ? replace(value) : value, String(key));
     path.pop();
     return copy;
   };
@@ -50,7 +61,7 @@ export function toJson(root: unknown, name: string, code: string): string {
     const convert = (original as { toJSON?: unknown } | null | undefined)?.toJSON;
     const value: unknown = typeof convert === "function" ? convert.call(original, key) : original;
     size += typeof value === "string" ? value.length + 1 : 1;
-    if (size > LIMITS.valueBytes) throw overLimit(`over the limit of ${formatBytes(LIMITS.valueBytes)}`);
+    if (size > limit) throw overLimit(`over the limit of ${formatBytes(limit)}`);
     if (typeof value === "number" && !Number.isFinite(value))
       throw refuse(String(value), "Use null or a string, or check the arithmetic.");
     if (typeof value === "bigint") throw refuse("a bigint", "Use String(value) or Number(value).");
@@ -72,5 +83,5 @@ export function toJson(root: unknown, name: string, code: string): string {
     return copy;
   };
 
-  return stringify(plain(root, "")) ?? "null";
+  return stringify(plain(replace ? replace(root) : root, "")) ?? "null";
 }

@@ -23,6 +23,12 @@ export class Modules {
     return this.#start(entry).exports;
   }
 
+  /** Evaluates a file afresh, for what its top-level `return` gives. */
+  evaluate(file: string): unknown {
+    this.#started.delete(file);
+    return this.#start(file).done;
+  }
+
   #start(file: string): { exports: Exports; done?: unknown } {
     const known = this.#started.get(file);
     if (known) return known;

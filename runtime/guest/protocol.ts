@@ -86,3 +86,50 @@ export const TRACE_PREFIX = "whittle-trace ";
 export function traceLine(verb: "name" | "run" | "idle", detail: string): string {
   return `${TRACE_PREFIX}${verb} ${detail}`;
 }
+
+export const SCRIPT = "code.ts";
+
+export function snippetFile(name: string): string {
+  return `snippets/${name}.ts`;
+}
+
+export interface PassRequest {
+  connectors: string[];
+  /** All randomness comes from this, and all time from `startedAt` and the deliveries. */
+  seed: Uint8Array;
+  startedAt: number;
+  budget: Budget;
+}
+
+/** A connector call. Calls are numbered from 1, in the order in which they are issued. */
+export interface Issued {
+  call: string;
+  /** Encoded by codec.ts. */
+  args: string;
+  stack?: string;
+}
+
+/** What a script has done since the last delivery. When it sends one, it can do nothing more without another. */
+export interface Report {
+  issued: Issued[];
+  /** `issuing`: more calls follow at once. `finished`: it wants no more deliveries. */
+  state: "issuing" | "waiting" | "finished";
+  /** When its next timer is due, in running time. */
+  wakeAt?: number;
+}
+
+/** One thing that happens to a script: a call's outcome, or with `seq` 0, its next timer. */
+export interface Delivery {
+  seq: number;
+  reply?: Reply<string>;
+  /** The time of day, and the running time, which stands still during a pause. */
+  at: number;
+  elapsed: number;
+}
+
+/** Gives the next delivery, or nothing when this pass is over. */
+export type Exchange = (report: Report) => Promise<Delivery | undefined>;
+
+export interface ScriptApi {
+  pass(request: PassRequest, exchange: Exchange): Promise<Outcome>;
+}

@@ -3,7 +3,16 @@ import { createHmac } from "node:crypto";
 import pLimit from "p-limit";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { CompilerApi, Program } from "../compiler/protocol.ts";
-import type { Budget, CallRequest, ExtensionApi, GuestEnv, Host } from "../guest/protocol.ts";
+import type {
+  Budget,
+  CallRequest,
+  Exchange,
+  ExtensionApi,
+  GuestEnv,
+  Host,
+  PassRequest,
+  ScriptApi,
+} from "../guest/protocol.ts";
 import { type Checked, checkOutcome } from "./outcome.ts";
 import { Slots } from "./slots.ts";
 import { type Suspect, Trace } from "./trace.ts";
@@ -75,6 +84,11 @@ export class Sandboxes {
     return this.platform.budget;
   }
 
+  /** How long a script may run between pauses. */
+  get passMs(): number {
+    return this.budget.wallMs * LIMITS.passWallFactor;
+  }
+
   compile<T>(work: (compiler: Remote<CompilerApi>) => Promise<T>): Promise<T> {
     return this.#oneCompile(() => work(compilerOf(this.platform)));
   }
@@ -99,6 +113,13 @@ export class Sandboxes {
     const worker = loader.get(guest.id, () => this.#code(guest, "extension"));
     const api = worker.getEntrypoint() as unknown as ExtensionApi;
     return this.#settle(guest, budget.wallMs, api.call({ ...request, budget }, host));
+  }
+
+  /** One pass of a script, in a new isolate: nothing of an earlier pass or another execution can be in it. */
+  async pass(guest: Guest, request: Omit<PassRequest, "budget">, exchange: Exchange): Promise<Checked> {
+    const { loader, budget } = this.platform;
+    const api = loader.load(await this.#code(guest, "script")).getEntrypoint() as unknown as ScriptApi;
+    return this.#settle(guest, this.passMs + budget.cpuMs, api.pass({ ...request, budget }, exchange));
   }
 
   async #code(guest: Guest, main: string): Promise<WorkerLoaderWorkerCode> {

@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { build, type BuildOptions } from "esbuild";
 import { parse } from "smol-toml";
 import { patchedTypeScript } from "./typescript-patch.ts";
-import { typeLibraries } from "./type-libraries.ts";
+import { stateSignatures, typeLibraries } from "./type-libraries.ts";
 
 const forWorkerd: BuildOptions = {
   bundle: true,
@@ -29,7 +29,7 @@ await Promise.all([
   }),
   build({
     ...forWorkerd,
-    entryPoints: ["runtime/guest/extension.ts"],
+    entryPoints: ["runtime/guest/extension.ts", "runtime/guest/script.ts"],
     external: ["cloudflare:*", "node:*", "./program.js"],
     outdir: "dist/assets/runtime",
     minifyWhitespace: true,
@@ -60,7 +60,10 @@ await build({
   minifyWhitespace: true,
   minifySyntax: true,
   loader: { ".md": "text" },
-  define: { RUNTIME_BUILD: JSON.stringify(runtime.digest("hex").slice(0, 12)) },
+  define: {
+    STATE_SIGNATURES: JSON.stringify(stateSignatures()),
+    RUNTIME_BUILD: JSON.stringify(runtime.digest("hex").slice(0, 12)),
+  },
 });
 
 fs.writeFileSync("dist/wrangler.json", JSON.stringify(parse(fs.readFileSync("wrangler.toml", "utf8"))));

@@ -72,6 +72,24 @@ function stateTypes(): string {
   return `declare namespace WhittleState {\n${text}\n}`;
 }
 
+/** Each state method's declaration on one line, by name, with its named types spelt out. */
+export function stateSignatures(): Record<string, string> {
+  const { statements } = (parse(stateTypes()).statements[0] as ts.ModuleDeclaration).body as ts.ModuleBlock;
+  const aliases = new Map(
+    statements.filter(ts.isTypeAliasDeclaration).map(({ name, type }) => [name.text, type.getText()]),
+  );
+  const spell = (text: string, open: string[]): string =>
+    text.replace(/\bState[A-Z]\w+(\[\])?/g, (match) => {
+      const name = match.replace("[]", "");
+      const type = open.includes(name) ? "any" : spell(aliases.get(name) ?? "any", [...open, name]);
+      return match === name ? type : `Array<${type}>`;
+    });
+  const members = statements.find(ts.isInterfaceDeclaration)?.members ?? [];
+  return Object.fromEntries(
+    members.map((member) => [member.name?.getText() ?? "", spell(member.getText(), []).replace(/\s+/g, " ")] as const),
+  );
+}
+
 /** Provides `whittle:type-libraries`: everything that is in scope for guest code, as one declaration file. */
 export function typeLibraries(): Plugin {
   return {

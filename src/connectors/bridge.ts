@@ -18,6 +18,7 @@ import type { Secrets } from "../features/secrets/secrets.ts";
 import type { Database } from "../features/storage/database.ts";
 import type { Locks } from "../features/storage/locks.ts";
 import { prepareStateCall } from "../features/workspace/methods.ts";
+import type { Change } from "../features/workspace/tree.ts";
 import type { Files } from "../features/workspace/workspace.ts";
 import { checkCrossing } from "./crossing.ts";
 
@@ -36,6 +37,7 @@ export interface Authority {
   permissions(): readonly Permission[];
   kvOwner: string;
   files: Files;
+  onChanges?: (changes: readonly Change[]) => void;
   trace: Trace;
   enforcePolicy(gated: Gated): void;
   callTool(name: string, input: unknown): Promise<unknown>;
@@ -192,8 +194,10 @@ export class Bridge {
         authority.trace.run();
         return run(draft);
       },
-      record: (_, changes) =>
-        authority.record("capability.used", { capability: "state", method, paths, changed: changes.length }),
+      record: (_, changes) => {
+        authority.record("capability.used", { capability: "state", method, paths, changed: changes.length });
+        authority.onChanges?.(changes);
+      },
     });
   }
 

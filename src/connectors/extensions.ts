@@ -69,6 +69,7 @@ export class ExtensionRunner {
     const authority: Authority = {
       permissions: () => this.#inForce(grant),
       kvOwner: extension,
+      onChanges: scope.onChanges,
       files: workspace,
       trace: guest.trace,
       enforcePolicy: (gated) => gate.enforce(gated, caller),

@@ -9,7 +9,7 @@ import { WhittleError } from "../contract/errors.ts";
 import type { Actor } from "../contract/roles.ts";
 import type { Tool } from "../contract/shapes.ts";
 import type { AuditLog } from "../features/audit/log.ts";
-import type { CallScope, Connector, PreparedCall } from "../features/executions/connector.ts";
+import type { CallScope, Connector, Method, PreparedCall } from "../features/executions/connector.ts";
 import type { Catalog } from "../features/extensions/catalog.ts";
 import { gatedTool } from "../features/extensions/views.ts";
 import type { Gate, Gated } from "../features/policy/gate.ts";
@@ -24,6 +24,8 @@ export interface Resolved {
   version?: number;
   /** Called before the host runs the tool's schema, whose patterns are its author's. */
   beforeValidation?(): void;
+  /** For a tool whose need of approval depends on its input. */
+  isTagged?(input: unknown): Promise<boolean>;
   invoke(input: string, scope: CallScope, beforeStart: () => void): Promise<Checked>;
 }
 
@@ -66,8 +68,16 @@ export class ToolsConnector implements Connector {
     return fillPage(this.names(request.after), pageSize(request), (name) => this.describe(name));
   }
 
-  methods(): Tool[] {
-    return this.names().map((name) => this.describe(name));
+  methods(): Method[] {
+    return this.names().map((name) => {
+      const tool = this.describe(name);
+      return {
+        name,
+        description: tool.description,
+        needsApproval: tool.needsApproval,
+        signature: signatureOf(tool, true),
+      };
+    });
   }
 
   /** Only the tools that `text` mentions get their types, so a compile costs no more in a large session. */
@@ -83,7 +93,7 @@ export class ToolsConnector implements Connector {
     return `{ ${Object.values(this.declarations(code)).join("\n")} }`;
   }
 
-  prepare(name: string, input: unknown): PreparedCall {
+  async prepare(name: string, input: unknown): Promise<PreparedCall> {
     const tool = this.#resolve(name);
     const json = JSON.stringify(input);
     if (Buffer.byteLength(json) > LIMITS.valueBytes) {
@@ -97,13 +107,14 @@ export class ToolsConnector implements Connector {
     validators.set(tool.spec, validator);
     const problem = validator.check(input, "input");
     if (problem) throw new WhittleError("invalid_input", problem.message, { path: problem.path });
-    return { ...tool.gated, args: input, run: (scope) => this.#run(tool, input, json, scope) };
+    const gated = tool.isTagged ? { ...tool.gated, tagged: await tool.isTagged(input) } : tool.gated;
+    return { ...gated, args: input, run: (scope) => this.#run({ ...tool, gated }, input, json, scope) };
   }
 
   /** `prepare`, for a call that has no execution to keep its refusal. */
-  prepareAudited(name: string, input: unknown, by: Actor): PreparedCall {
+  async prepareAudited(name: string, input: unknown, by: Actor): Promise<PreparedCall> {
     try {
-      return this.prepare(name, input);
+      return await this.prepare(name, input);
     } catch (error) {
       if (error instanceof WhittleError) {
         const data = {
@@ -147,12 +158,11 @@ export class ToolsConnector implements Connector {
         runner.invoke({
           ...{ live, tool, input, scope, beforeStart },
           callTool: async (inner, args, callId) => {
-            const { caller, executionId, depth } = scope;
+            const { caller, executionId, depth, onChanges } = scope;
             if (depth >= LIMITS.callDepth)
               throw new WhittleError("limit_exceeded", `Tools call each other at most ${LIMITS.callDepth} deep.`);
-            return (
-              await this.prepareAudited(inner, args, caller).run({ caller, executionId, callId, depth: depth + 1 })
-            ).value;
+            const prepared = await this.prepareAudited(inner, args, caller);
+            return (await prepared.run({ caller, executionId, callId, onChanges, depth: depth + 1 })).value;
           },
         }),
     };
@@ -194,7 +204,7 @@ export class ToolsConnector implements Connector {
     if (outcome.ok) {
       db.transaction(() => {
         audit.append("tool.invoked", caller, { ...data, status: "completed" }, { input, result: outcome.value });
-        scope.onDone?.(outcome.value, []);
+        scope.onDone?.(outcome.value, logs);
       });
       return { value: outcome.value, logs };
     }

@@ -21,6 +21,8 @@ export const ERROR_STATUS = {
   examples_failed: 422,
   tool_failed: 422,
   limit_exceeded: 422,
+  replay_diverged: 422,
+  browser_failed: 422,
   rate_limited: 429,
   internal: 500,
   fetch_failed: 502,

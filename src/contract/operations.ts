@@ -3,6 +3,7 @@ import type * as z from "zod";
 import { approvalOperations } from "./operations/approvals.ts";
 import { auditOperations } from "./operations/audit.ts";
 import { authorityOperations } from "./operations/authority.ts";
+import { executionOperations } from "./operations/executions.ts";
 import { extensionOperations } from "./operations/extensions.ts";
 import { fileOperations } from "./operations/files.ts";
 import { gatewayOperations } from "./operations/gateway.ts";
@@ -12,6 +13,7 @@ export { gatewayOperations };
 /** What a session's dispatcher runs. */
 export const sessionOperations = {
   ...extensionOperations,
+  ...executionOperations,
   ...approvalOperations,
   ...authorityOperations,
   ...fileOperations,

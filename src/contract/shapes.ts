@@ -75,6 +75,61 @@ export const Approval = z
   })
   .meta({ id: "Approval" });
 
+const Failure = z.object({ code: z.string(), message: z.string(), stack: z.string().optional() });
+
+export const Call = z
+  .object({
+    seq: z.int(),
+    call: z.string(),
+    args: z.unknown().describe('Bytes are shown as { "$bytes": base64 }.'),
+    status: z.enum(["pending", "running", "done", "failed", "rejected", "unknown", "reverted"]),
+    result: z.unknown().optional(),
+    error: Failure.optional(),
+    logs: z.array(Log).optional(),
+    line: z.int().optional().describe("For a call that needed approval, its line in the code."),
+    truncated: z
+      .literal(true)
+      .optional()
+      .describe("A large value is cut short here. GET /executions/{id}/calls/{seq} has it whole."),
+  })
+  .meta({ id: "Call" });
+
+export const EXECUTION_STATUSES = [
+  "running",
+  "paused",
+  "completed",
+  "failed",
+  "rejected",
+  "expired",
+  "cancelled",
+  "rolled_back",
+] as const;
+
+export const Execution = z
+  .object({
+    id: z.string(),
+    status: z.enum(EXECUTION_STATUSES),
+    code: z.string().optional().describe("Absent for a direct call that waited for approval."),
+    result: z.unknown().optional(),
+    error: Failure.optional(),
+    logs: z.array(Log),
+    calls: z.array(Call),
+    approvals: z.array(Approval).describe("The pending ones."),
+    startedBy: Actor,
+    startedAt: Time,
+    endedAt: Time.optional(),
+    rollback: z
+      .object({
+        restored: z.array(z.string()),
+        refused: z.array(z.string()).describe("Files that have changed since, and were left as they are."),
+        irreversible: z
+          .array(z.object({ seq: z.int(), call: z.string() }))
+          .describe("Calls whose effects outside the workspace stand."),
+      })
+      .optional(),
+  })
+  .meta({ id: "Execution" });
+
 export const AuditEvent = z
   .object({
     seq: z.int(),
@@ -99,3 +154,5 @@ export type Extension = z.infer<typeof Extension>;
 export type Approval = z.infer<typeof Approval>;
 export type AuditEvent = z.infer<typeof AuditEvent>;
 export type FileEntry = z.infer<typeof FileEntry>;
+export type Call = z.infer<typeof Call>;
+export type Execution = z.infer<typeof Execution>;

@@ -54,6 +54,29 @@ export const gatewayHandlers: GatewayHandlers = {
     return { sessions: sessions.slice(0, size), next: sessions.length > size ? sessions[size - 1]!.name : null };
   },
 
+  async events({ after }, { link, request }) {
+    // Each round is authorized afresh, so a revoked token's stream ends.
+    let round = await link().call("events.next", {
+      after: request.headers.get("last-event-id") || after,
+      waitSeconds: 0,
+    });
+    return streamOf(async function* () {
+      yield `retry: 1000\n${round.events.length > 0 ? "" : `id: ${round.cursor}\n`}\n`;
+      for (;;) {
+        yield (
+          round.events
+            .map((event) => `id: ${event.seq}\nevent: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`)
+            .join("") || ": waiting\n\n"
+        );
+        const next = await link()
+          .call("events.next", { after: round.cursor, waitSeconds: 15 })
+          .catch(() => undefined);
+        if (!next) return;
+        round = next;
+      }
+    });
+  },
+
   async "audit.export"(filter, { link }) {
     // The first page comes before the answer starts, so that a refusal still has its status.
     let page = await link().call("audit.list", { ...filter, limit: 1000 });

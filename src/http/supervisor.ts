@@ -23,7 +23,8 @@ export const supervisorRoutes = new Hono<{ Bindings: Env }>()
     const principal = await supervisor(env, req.raw);
     const { suspect, reason } = await req.json<{ suspect: Suspect; reason: string }>();
     const link = new SessionLink(env, principal, suspect.session);
-    if (suspect.kind !== "execution") {
+    if (suspect.kind === "execution") await link.call("executions.blame", { id: suspect.executionId, reason });
+    else {
       const { extension, digest } = suspect;
       await link.call("extensions.suspend", {
         extension,

@@ -70,8 +70,9 @@ export class Front {
     if (workerd) for (const resume of this.#waiting.splice(0)) resume();
   }
 
-  async drained(patienceMs: number): Promise<void> {
+  async drained(patienceMs: number): Promise<boolean> {
     for (const end = Date.now() + patienceMs; this.#inFlight > 0 && Date.now() < end;) await sleep(5);
+    return this.#inFlight === 0;
   }
 
   close(): void {

@@ -5,6 +5,8 @@ import http from "node:http";
 import os from "node:os";
 import path from "node:path";
 import { randomKey } from "../../capabilities/keys.ts";
+import { BrowserService } from "./browser.ts";
+import { findBrowser } from "./chromium.ts";
 import { DataFolder } from "./data-folder.ts";
 import { Front } from "./front.ts";
 import { Problem } from "./problem.ts";
@@ -56,9 +58,9 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
   };
   try {
     const run = makeRunFolder();
-    cleanUps.push(() => fs.rmSync(run, { recursive: true, force: true }));
+    cleanUps.push(() => fs.rmSync(run, { recursive: true, force: true, maxRetries: 5 }));
     const holder = { pid: process.pid, socket: supervisorSocket({ run }) };
-    const control = http.createServer((_, response) => response.writeHead(404).end());
+    const control = http.createServer({ keepAliveTimeout: 0 });
     await once(control.listen(holder.socket), "listening");
     cleanUps.push(() => control.close().closeAllConnections());
 
@@ -70,12 +72,21 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
     const url = `http://${["0.0.0.0", "::"].includes(host) ? "127.0.0.1" : host.includes(":") ? `[${host}]` : host}:${ownPort}`;
     data.write("server.json", JSON.stringify({ ...holder, url }));
 
+    const program = findBrowser(given.WHITTLE_BROWSER);
+    const browser = program ? new BrowserService(program, path.join(run, "browser"), ownPort) : undefined;
+    control.on(
+      "request",
+      (request, response) => void (browser?.answer(request, response) ?? response.end('{"gone":true}')),
+    );
+    cleanUps.push(() => browser?.stop());
+
     const adminKey = given.WHITTLE_ADMIN_KEY ?? data.adminKey();
     const variables = {
       ...given,
       WHITTLE_ADMIN_KEY: adminKey,
       WHITTLE_KEYS: given.WHITTLE_KEYS ?? JSON.stringify(await data.keys()),
       WHITTLE_SUPERVISOR_KEY: randomKey(),
+      WHITTLE_BROWSER: program ?? "",
       WHITTLE_OWN_PORT: String(ownPort),
     };
     const layout = { dist, run, objects: data.file("objects") };

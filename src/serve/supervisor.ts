@@ -16,7 +16,10 @@ const HANG_MS = 6000;
 const CALL_BYTES = 512 * MiB;
 /** When memory runs out before any call gets that far, this much growth marks a guest as the cause. */
 const CULPRIT_BYTES = 192 * MiB;
-const DRAIN_MS = 35_000;
+/** To replace workerd, new requests are held while the others finish: this long at a try, or longer once memory is short. */
+const BRIEF_HOLD_MS = 500;
+const LONG_HOLD_MS = 130_000;
+const BETWEEN_HOLDS_MS = 3000;
 const WARM_UP_ROUNDS = 12;
 
 export interface Incident {
@@ -132,8 +135,15 @@ export class Supervisor {
       if (state.drained) return undefined;
       if (bytes > recycleBytes && !state.recycling) {
         state.recycling = true;
+        const urgent = bytes > 1.3 * recycleBytes;
         front.sendTo(undefined);
-        void front.drained(DRAIN_MS).then(() => (state.drained = true));
+        void front.drained(urgent ? LONG_HOLD_MS : BRIEF_HOLD_MS).then(async (drained) => {
+          state.drained = drained || urgent;
+          if (state.drained || state.ended || this.#stopping || workerd !== this.#workerd) return;
+          front.sendTo(workerd);
+          await sleep(BETWEEN_HOLDS_MS);
+          state.recycling = false;
+        });
       }
       if (now - workerd.lastSign > PROBE_MS && !state.probing) {
         state.probing = true;

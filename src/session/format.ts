@@ -1,8 +1,14 @@
 // The storage format of a session. A released step is never edited: a change is a new step, with a test that opens
 // a data folder from before it.
+import { PAGE_TABLES } from "../connectors/cdp/connector.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { APPROVAL_TABLES } from "../features/approvals/queue.ts";
 import { AUDIT_TABLES } from "../features/audit/log.ts";
+import { WEBHOOK_TABLES } from "../features/events/webhook.ts";
+import { JOURNAL_TABLES } from "../features/executions/journal.ts";
+import { EXECUTION_TABLES } from "../features/executions/records.ts";
+import { SNIPPET_TABLES } from "../features/executions/snippets.ts";
+import { UNDO_TABLES } from "../features/executions/undo.ts";
 import { EXTENSION_TABLES } from "../features/extensions/catalog.ts";
 import { KV_TABLES } from "../features/kv/kv.ts";
 import { POLICY_TABLES } from "../features/policy/gate.ts";
@@ -17,6 +23,7 @@ export const SESSION_FORMAT: string[][] = [
   [
     ...[CHUNK_TABLES, AUDIT_TABLES, TOKEN_TABLES, POLICY_TABLES, SECRET_TABLES, KV_TABLES, WORKSPACE_TABLES],
     ...[APPROVAL_TABLES, EXTENSION_TABLES, IDEMPOTENCY_TABLES, LISTING_TABLES],
+    ...[EXECUTION_TABLES, JOURNAL_TABLES, UNDO_TABLES, SNIPPET_TABLES, PAGE_TABLES, WEBHOOK_TABLES],
   ],
 ];
 

@@ -2,8 +2,10 @@
 import { WhittleError } from "../contract/errors.ts";
 import type { Input, Output, SessionOperation } from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
+import { nextEvents } from "../features/events/feed.ts";
 import { newId } from "../features/storage/ids.ts";
 import type { Page } from "../features/storage/page.ts";
+import { Decisions } from "./decisions.ts";
 import type { Parts } from "./parts.ts";
 
 type Result<Name extends SessionOperation> = Output<Name> extends undefined ? void : Output<Name>;
@@ -21,6 +23,8 @@ export function named<Key extends string, Item>(
 
 export function createHandlers(parts: Parts): Handlers {
   const { session, audit, gate, secrets, tokens, approvals, files, catalog, views, deployer, tools } = parts;
+  const { ledger, executor, snippets, webhook } = parts;
+  const decisions = new Decisions(parts);
   return {
     "extensions.deploy": (source, by) => deployer.deploy(source, by),
     "extensions.check": (source) => deployer.check(source),
@@ -37,29 +41,61 @@ export function createHandlers(parts: Parts): Handlers {
 
     "tools.list": (page) => named("tools", tools.list(page)),
     "tools.call": async ({ tool, input }, caller) => {
-      const { value, logs = [] } = await tools
-        .prepareAudited(tool, input, caller)
-        .run({ caller, callId: newId("call"), depth: 0 });
-      return { status: "completed", result: value, logs };
+      const prepared = await tools.prepareAudited(tool, input, caller);
+      if (gate.verdict(prepared).action !== "ask") {
+        const { value, logs = [] } = await prepared.run({ caller, callId: newId("call"), depth: 0 });
+        return { status: "completed", result: value, logs };
+      }
+      const {
+        id,
+        approvals: [approval],
+        error,
+        result,
+        logs,
+      } = ledger.view(await executor.startCall(prepared, caller), caller);
+      if (error) throw new WhittleError(error.code === "limit_exceeded" ? error.code : "tool_failed", error.message);
+      return approval ? { status: "paused", executionId: id, approval } : { status: "completed", result, logs };
     },
+
+    "executions.start": async ({ code }, by) => ({ execution: ledger.view(await executor.start(code, by), by) }),
+    "executions.list": (request, by) => named("executions", ledger.list(request, by)),
+    "executions.get": ({ id }, by) => ({ execution: ledger.view(id, by) }),
+    "executions.call": ({ id, seq }) => ({ call: ledger.call(id, seq) }),
+    "executions.cancel": ({ id }, by) => {
+      ledger.cancel(id, by);
+      return { execution: ledger.view(id, by) };
+    },
+    "executions.rollback": async ({ id }, by) => {
+      await ledger.rollback(id, by);
+      return { execution: ledger.view(id, by) };
+    },
+    "executions.blame": ({ id, reason }) => ledger.blame(id, reason),
+    "snippets.save": async ({ executionId, code: given, ...snippet }, by) => {
+      const sent =
+        executionId === undefined ? given : given === undefined ? ledger.view(executionId, by).code : undefined;
+      if (sent === undefined)
+        throw new WhittleError(
+          "invalid_input",
+          "Send either `code`, or the `executionId` of an execution that has code.",
+        );
+      return { snippet: snippets.save({ ...snippet, code: (await executor.compile(sent)).code }, by) };
+    },
+    "snippets.list": (page) => named("snippets", snippets.list(page)),
+    "snippets.delete": ({ name }, by) => snippets.delete(name, by),
+    "events.next": (request) => nextEvents(audit, request),
+    "webhook.set": (target, by) => webhook.set(target, by),
+    "webhook.get": () => ({ url: webhook.target?.url ?? null }),
+    "webhook.delete": (_, by) => webhook.delete(by),
 
     "approvals.list": (request, by) => {
       const { items, next } = approvals.list(request);
       return { approvals: items.map((approval) => approvals.present(approval, by)), next };
     },
     "approvals.get": ({ id }, by) => ({ approval: approvals.present(approvals.get(id), by) }),
-    "approvals.approve": (input, by) => {
-      if (input.args !== undefined)
-        throw new WhittleError(
-          "invalid_input",
-          "A deploy cannot be edited. Approve it as it is, or reject it with a reason.",
-        );
-      return deployer.approve(approvals.pending(input.id), input, by);
-    },
-    "approvals.reject": ({ id, reason }, by) => ({
-      approval: approvals.present(approvals.decide(id, "rejected", by, { note: reason }), by),
-    }),
-    "approvals.withdraw": ({ id }, by) => ({ approval: approvals.present(approvals.withdraw(id, by), by) }),
+    "approvals.approve": (input, by) => decisions.approve(input, by),
+    "approvals.reject": (input, by) => decisions.reject(input, by),
+    "approvals.decide": (input, by) => decisions.decideAll(input, by),
+    "approvals.withdraw": ({ id }, by) => decisions.outcome(approvals.withdraw(id, by).id, by),
 
     "tokens.create": (input, by) => tokens.create(input, by),
     "tokens.list": (page) => named("tokens", tokens.list(page)),

@@ -1,10 +1,20 @@
 // Builds a session's features, and hands each the few others that it needs.
 import type { Sign } from "../../capabilities/jwt.ts";
 import { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
+import { localBrowser, renderingBrowser } from "../connectors/cdp/browser.ts";
+import { CdpConnector } from "../connectors/cdp/connector.ts";
+import { CodemodeApi } from "../connectors/codemode.ts";
 import { ExtensionRunner } from "../connectors/extensions.ts";
+import { StateConnector } from "../connectors/state.ts";
 import { type Resolved, ToolsConnector } from "../connectors/tools.ts";
 import { ApprovalQueue } from "../features/approvals/queue.ts";
 import { AuditLog } from "../features/audit/log.ts";
+import { Webhook } from "../features/events/webhook.ts";
+import { Executor } from "../features/executions/executor.ts";
+import { Ledger } from "../features/executions/ledger.ts";
+import { Records } from "../features/executions/records.ts";
+import { Snippets } from "../features/executions/snippets.ts";
+import { Undo } from "../features/executions/undo.ts";
 import { Builder } from "../features/extensions/builder.ts";
 import { Catalog } from "../features/extensions/catalog.ts";
 import { Deployer } from "../features/extensions/deployer.ts";
@@ -39,6 +49,11 @@ export interface Parts extends Surroundings {
   views: ExtensionViews;
   deployer: Deployer;
   tools: ToolsConnector;
+  codemode: CodemodeApi;
+  snippets: Snippets;
+  ledger: Ledger;
+  executor: Executor;
+  webhook: Webhook;
 }
 
 export function createParts(surroundings: Surroundings): Parts {
@@ -54,18 +69,22 @@ export function createParts(surroundings: Surroundings): Parts {
   const catalog = new Catalog(db);
   const views = new ExtensionViews(catalog, gate);
 
+  const records = new Records(db);
+  const undo = new Undo(db, workspace.tree);
+  const snippets = new Snippets(db, audit);
+  const webhook = new Webhook(db, audit, vault, settings.adminFetch);
+
   const approvals: ApprovalQueue = new ApprovalQueue(db, audit, {
     session,
     lifeSeconds: settings.approvalSeconds,
-    onDropped: (approval) => deployer.dropProposal(approval),
+    onRequested: (approval) => webhook.announce((viewer) => approvals.present(approval, viewer)),
+    onDropped: (approval, by) =>
+      approval.kind === "call" ? ledger.dropped(approval, by) : deployer.dropProposal(approval),
   });
   const tokens = new Tokens(db, audit, session, sign, (id, by) => {
-    approvals.dropAll(
-      approvals.pendingIds("token_id", id),
-      "withdrawn",
-      by,
-      "The token that asked for it was revoked.",
-    );
+    const why = "The token that asked for it was revoked.";
+    for (const execution of records.openFor(id)) ledger.cancel(execution, by, why);
+    approvals.dropAll(approvals.pendingIds("token_id", id), "withdrawn", by, why);
   });
 
   const world = {
@@ -104,17 +123,48 @@ export function createParts(surroundings: Surroundings): Parts {
     onDeleted: (name) => kv.erase(name),
   });
 
-  return {
-    ...surroundings,
+  const browser = env.BROWSER
+    ? renderingBrowser(env.BROWSER)
+    : env.SUPERVISOR && env.WHITTLE_BROWSER && localBrowser(env.SUPERVISOR);
+  const connectors = [
+    new StateConnector(workspace, gate, audit, (id) => executor.traceOf(id)),
+    tools,
+    ...(browser ? [new CdpConnector({ db, audit, gate, workspace, browser, ownPort: settings.ownPort })] : []),
+  ];
+  const codemode = new CodemodeApi(connectors, snippets);
+  const ledger: Ledger = new Ledger({
+    db,
     audit,
     gate,
-    secrets,
-    tokens,
     approvals,
-    catalog,
-    views,
-    deployer,
-    tools,
+    records,
+    undo,
+    workspace,
+    onEnded: (id) => executor.release(id),
+  });
+  const executor: Executor = new Executor({
+    ...{ session, db, audit, gate, approvals, sandboxes, records, ledger, undo, snippets },
+    connectors: [...connectors, codemode],
+  });
+
+  return {
+    ...surroundings,
+    ...{
+      audit,
+      gate,
+      secrets,
+      tokens,
+      approvals,
+      catalog,
+      views,
+      deployer,
+      tools,
+      codemode,
+      snippets,
+      ledger,
+      executor,
+      webhook,
+    },
     files: new FileRoutes(workspace, gate, audit),
   };
 }

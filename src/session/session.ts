@@ -1,7 +1,9 @@
 // A session's Durable Object: wiring, and nothing else.
 import { Lifecycle } from "agents/lifecycle";
+import type { ToolSet } from "ai";
 import { DurableObject } from "cloudflare:workers";
 import type { Sign } from "../../capabilities/jwt.ts";
+import { embed } from "../connectors/embedded.ts";
 import { toErrorBody } from "../contract/errors.ts";
 import { Database } from "../features/storage/database.ts";
 import { Dispatcher } from "./dispatcher.ts";
@@ -12,27 +14,45 @@ import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SignedRequest } from "./signed-request.ts";
 import { Upkeep } from "./upkeep.ts";
 
+interface Awake {
+  dispatcher: Dispatcher;
+  upkeep: Upkeep;
+}
+
 export class Session extends DurableObject<Env> {
   readonly lifecycle = Lifecycle.install(this);
-  #awake: { dispatcher: Dispatcher; upkeep: Upkeep } | undefined;
+  #waking: Promise<Awake> | undefined;
+
+  /** A developer who embeds Whittle overrides this, to give every session tools of their own. */
+  protected tools(): ToolSet | Promise<ToolSet> {
+    return {};
+  }
 
   async handle(signed: SignedRequest): Promise<Answer> {
     try {
       const request = openRequest(settingsOf(this.env).requestKey, this.lifecycle.name, signed);
-      const { dispatcher, upkeep } = this.#wake();
       await this.lifecycle.start();
+      const { dispatcher, upkeep } = await this.#awake();
       return await dispatcher.answer(request).finally(() => upkeep.settled());
     } catch (error) {
       return { error: toErrorBody(error) };
     }
   }
 
-  onJob(): Promise<{ rescheduleAt: number } | undefined> {
-    return this.#wake().upkeep.run();
+  async onJob(): Promise<{ rescheduleAt: number } | undefined> {
+    return (await this.#awake()).upkeep.run();
   }
 
-  #wake(): { dispatcher: Dispatcher; upkeep: Upkeep } {
-    if (this.#awake) return this.#awake;
+  /** A wake-up that fails is tried again by the next request. */
+  #awake(): Promise<Awake> {
+    return (this.#waking ??= this.#wake().catch((error: unknown) => {
+      this.#waking = undefined;
+      throw error;
+    }));
+  }
+
+  async #wake(): Promise<Awake> {
+    const embedded = await embed(await this.tools());
     const { env, lifecycle } = this;
     const session = lifecycle.name;
     const db = new Database(this.ctx.storage);
@@ -43,7 +63,7 @@ export class Session extends DurableObject<Env> {
       db,
       env,
       sign: (kind, claims) => signer.sign(kind, claims),
-      embedded: new Map(),
+      embedded,
     });
     const listing = new Listing(
       db,
@@ -51,6 +71,7 @@ export class Session extends DurableObject<Env> {
       (pending) => env.DIRECTORY.getByName("directory").report(session, pending),
     );
     const upkeep = new Upkeep(parts, listing, (time) => lifecycle.jobs.push({ id: "upkeep", fn: "upkeep", time }));
-    return (this.#awake = { dispatcher: new Dispatcher(parts), upkeep });
+    parts.ledger.sweep();
+    return { dispatcher: new Dispatcher(parts), upkeep };
   }
 }

@@ -19,6 +19,9 @@ export interface Env extends Partial<Record<Variable, string>> {
   BUCKET?: R2Bucket;
   /** Under `whittle serve`: the network with its private addresses, which the global `fetch` does not reach. */
   LOCAL_NETWORK?: Fetcher;
+  /** Under `whittle serve`: the supervisor, which runs the browser that WHITTLE_BROWSER names. */
+  SUPERVISOR?: Fetcher;
+  BROWSER?: Fetcher;
 }
 
 export interface Settings {
@@ -34,6 +37,8 @@ export interface Settings {
   requestsPerSecond: number;
   ownPort?: number;
   publicUrl?: string;
+  /** For the URLs that the admin gives, which may be private: a model's, or a webhook's. */
+  adminFetch: typeof fetch;
 }
 
 const HOW_TO_MAKE_KEYS =
@@ -80,6 +85,7 @@ function read(env: Env): Settings {
     platform: { loader: env.LOADER, assets: env.ASSETS, budget, supervisorKey: env.WHITTLE_SUPERVISOR_KEY },
     approvalSeconds: positive(env, "WHITTLE_APPROVAL_SECONDS") ?? LIMITS.approvalSeconds,
     requestsPerSecond: positive(env, "WHITTLE_RATE_LIMIT") ?? LIMITS.requestsPerSecond,
+    adminFetch: (input, init) => (env.LOCAL_NETWORK ? env.LOCAL_NETWORK.fetch(input, init) : fetch(input, init)),
     ownPort: positive(env, "WHITTLE_OWN_PORT"),
     publicUrl: env.WHITTLE_PUBLIC_URL?.replace(/\/+$/, "") || undefined,
   };

@@ -16,7 +16,7 @@ export class Upkeep {
   ) {
     let listed = listing.isCurrent && parts.audit.head().seq > 0;
     parts.audit.listen((type) => {
-      if (listed && !/^(approval|execution)\./.test(type)) return;
+      if (listed && !type.startsWith("approval.")) return;
       listed = true;
       this.#settling = Promise.all([this.#rearm(), listing.update().then(() => this.#rearm())]).catch(console.error);
     });
@@ -29,7 +29,7 @@ export class Upkeep {
 
   async run(): Promise<{ rescheduleAt: number } | undefined> {
     this.parts.approvals.expireDue();
-    await this.listing.update();
+    await Promise.all([this.listing.update(), this.parts.webhook.deliverDue()]);
     await this.settled();
     this.#scheduledFor = this.#nextRound();
     return this.#scheduledFor === Infinity ? undefined : { rescheduleAt: this.#scheduledFor };
@@ -38,6 +38,7 @@ export class Upkeep {
   #nextRound(): number {
     return Math.min(
       this.parts.approvals.nextExpiry ?? Infinity,
+      this.parts.webhook.nextDue ?? Infinity,
       this.listing.isCurrent ? Infinity : Date.now() + LISTING_RETRY_MS,
     );
   }

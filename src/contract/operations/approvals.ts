@@ -1,9 +1,10 @@
 import * as z from "zod";
+import { LIMITS } from "../../../capabilities/limits.ts";
 import { ById, Next, operation, Paging } from "../operation.ts";
-import { Approval, APPROVAL_STATUSES, Extension } from "../shapes.ts";
+import { Approval, APPROVAL_STATUSES, Execution, Extension } from "../shapes.ts";
 
 const Note = z.string().max(4000).optional();
-const Decided = z.object({ approval: Approval, extension: Extension.optional() });
+const Decided = z.object({ approval: Approval, extension: Extension.optional(), execution: Execution.optional() });
 export type Decided = z.infer<typeof Decided>;
 
 export const approvalOperations = {
@@ -38,6 +39,21 @@ export const approvalOperations = {
     roles: ["approver"],
     input: ById.extend({ reason: Note }),
     output: Decided,
+  }),
+  "approvals.decide": operation({
+    description: "Approve or reject several at once. Approved calls of one execution run side by side.",
+    route: "POST /approvals/decide",
+    roles: ["approver"],
+    input: z.strictObject({
+      ids: z.array(z.string().max(100)).min(1).max(LIMITS.pendingApprovals),
+      decision: z.enum(["approve", "reject"]),
+      note: Note,
+    }),
+    output: z.object({
+      results: z.array(
+        z.object({ approval: Approval, error: z.object({ code: z.string(), message: z.string() }).optional() }),
+      ),
+    }),
   }),
   "approvals.withdraw": operation({
     description: "Take back a request that this token made.",

@@ -1,6 +1,6 @@
 // Operations that the main Worker answers itself, from the directory or by calling a session's operations.
 import * as z from "zod";
-import { Next, NoInput, type Operation, Paging } from "../operation.ts";
+import { Next, NoInput, type Operation, Paging, wholeNumber } from "../operation.ts";
 import { Approval, JsonObject, Time } from "../shapes.ts";
 import { AuditFilter } from "./audit.ts";
 
@@ -59,6 +59,16 @@ export const gatewayOperations = {
     roles: [],
     input: z.strictObject(Paging),
     output: z.object({ approvals: z.array(Approval), next: Next }),
+  }),
+  events: gateway({
+    scope: "session",
+    description:
+      "Stream approvals, deploys and executions as server-sent events. Resume with Last-Event-ID or ?after=.",
+    route: "GET /events",
+    roles: ["agent", "approver", "auditor"],
+    answers: "text/event-stream",
+    input: z.strictObject({ after: wholeNumber(0).optional() }),
+    output: Stream,
   }),
   "audit.export": gateway({
     scope: "session",

@@ -30,6 +30,8 @@ interface Row {
 export interface QueueOptions {
   session: string;
   lifeSeconds: number;
+  /** Runs in the transaction that makes an approval. */
+  onRequested: (approval: Stored) => void;
   /** Runs in the transaction that ends an approval in any way but approving it. */
   onDropped: (approval: Stored, by: Actor) => void;
 }
@@ -83,6 +85,7 @@ export class ApprovalQueue {
         { ...subjectOf(approval), reason, capabilities },
         args === undefined ? undefined : { args },
       );
+      this.options.onRequested(approval);
     });
     return approval;
   }

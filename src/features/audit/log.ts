@@ -43,6 +43,17 @@ export class AuditLog {
     return () => this.#listeners.delete(listener);
   }
 
+  /** Resolves once `holds` does, or the time is up. It is asked again after each event whose type fits `after`. */
+  async until(holds: () => boolean, timeoutMs: number, after: RegExp): Promise<void> {
+    if (timeoutMs <= 0 || holds()) return;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const timer = setTimeout(() => resolve(), timeoutMs);
+    const stopListening = this.listen((type) => void (after.test(type) && holds() && resolve()));
+    await promise;
+    clearTimeout(timer);
+    stopListening();
+  }
+
   head(): { seq: number; at: number; hash: string | null } {
     return this.db.one("SELECT seq, at, hash FROM audit ORDER BY seq DESC LIMIT 1") ?? { seq: 0, at: 0, hash: null };
   }

@@ -1,5 +1,4 @@
 // What a connector offers. The connectors themselves live a layer above.
-import type { Callable } from "../../../runtime/json/typescript.ts";
 import type { Caller } from "../../contract/roles.ts";
 import type { Log } from "../../contract/shapes.ts";
 import type { Gated } from "../policy/gate.ts";
@@ -15,7 +14,9 @@ export interface CallScope {
   /** Whether a person has approved this very call. */
   approved?: boolean;
   /** Runs in the transaction that records a call that went well. */
-  onDone?: (value: unknown, changes: readonly Change[]) => void;
+  onDone?: (value: unknown, logs?: Log[]) => void;
+  /** Runs in the transaction of each change that the call, or a call under it, makes to the workspace. */
+  onChanges?: (changes: readonly Change[]) => void;
 }
 
 /** A call whose arguments are valid. Nothing has happened yet. */
@@ -25,12 +26,21 @@ export interface PreparedCall extends Gated {
   run(scope: CallScope): Promise<{ value: unknown; logs?: Log[] }>;
 }
 
+export interface Method {
+  name: string;
+  description: string;
+  /** As a member of an interface, with its comments. */
+  signature: string;
+  needsApproval?: boolean;
+}
+
 export interface Connector {
   readonly name: string;
   /** Throws `not_found` or `invalid_input`. */
-  prepare(method: string, args: unknown): PreparedCall;
-  /** For searching. */
-  methods(): Callable[];
-  /** Its global's TypeScript type, exact at least for the methods that `code` mentions. */
+  prepare(method: string, args: unknown): PreparedCall | Promise<PreparedCall>;
+  methods(): Method[];
+  /** What follows the name of its interface. It is exact at least for the methods that `code` mentions. */
   typeFor(code: string): string;
+  /** Frees what it holds for an execution that has ended. */
+  release?(executionId: string): Promise<void>;
 }

@@ -1,0 +1,123 @@
+import * as z from "zod";
+import { ById, Next, NoInput, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
+import { AuditEvent, Call, Execution, EXECUTION_STATUSES, Time } from "../shapes.ts";
+
+const READERS = ["agent", "approver", "auditor"] as const;
+const One = z.object({ execution: Execution });
+const SnippetName = z
+  .string()
+  .regex(/^[A-Za-z][\w-]{0,63}$/, "a snippet's name is up to 64 letters, digits, _ and -, starting with a letter");
+const Snippet = z.object({ name: z.string(), description: z.string(), code: z.string(), savedAt: Time });
+export type Snippet = z.infer<typeof Snippet>;
+
+export const executionOperations = {
+  "executions.start": operation({
+    description: "Check and run code over state, tools and cdp. It answers when the run ends or pauses.",
+    route: "POST /executions",
+    roles: ["agent"],
+    input: z.strictObject({ code: z.string() }),
+    output: One,
+  }),
+  "executions.list": operation({
+    description: "List executions, newest first.",
+    route: "GET /executions",
+    roles: READERS,
+    input: z.strictObject({ status: z.enum(EXECUTION_STATUSES).optional(), ...Paging }),
+    output: z.object({ executions: z.array(Execution), next: Next }),
+  }),
+  "executions.get": operation({
+    description: "Get an execution.",
+    route: "GET /executions/{id}",
+    roles: READERS,
+    input: ById,
+    output: One,
+  }),
+  "executions.call": operation({
+    description: "Get one call of an execution, with its arguments and result whole.",
+    route: "GET /executions/{id}/calls/{seq}",
+    roles: READERS,
+    input: ById.extend({ seq: wholeNumber(1) }),
+    output: z.object({ call: Call }),
+  }),
+  "executions.cancel": operation({
+    description: "Cancel an execution. Calls already in flight finish and are recorded.",
+    route: "POST /executions/{id}/cancel",
+    roles: ["agent", "approver"],
+    input: ById,
+    output: One,
+  }),
+  "executions.rollback": operation({
+    description: "Undo an ended execution's writes to the workspace. Its `rollback` says what could not be undone.",
+    route: "POST /executions/{id}/rollback",
+    roles: ["approver"],
+    input: ById,
+    output: One,
+  }),
+  "executions.blame": operation({
+    description: "Record that an execution's code took the server down.",
+    roles: ["system"],
+    input: ById.extend({ reason: z.string() }),
+    output: Nothing,
+  }),
+  "snippets.save": operation({
+    description: "Save code, or an execution's code, for codemode.run(name, input).",
+    route: "PUT /snippets/{name}",
+    roles: ["agent"],
+    input: z.strictObject({
+      name: SnippetName,
+      code: z.string().optional(),
+      executionId: z.string().optional(),
+      description: z.string().max(1000).default(""),
+    }),
+    output: z.object({ snippet: Snippet }),
+  }),
+  "snippets.list": operation({
+    description: "List the snippets, by name.",
+    route: "GET /snippets",
+    roles: READERS,
+    input: z.strictObject(Paging),
+    output: z.object({ snippets: z.array(Snippet), next: Next }),
+  }),
+  "snippets.delete": operation({
+    description: "Delete a snippet.",
+    route: "DELETE /snippets/{name}",
+    roles: ["agent"],
+    input: z.strictObject({ name: SnippetName }),
+    output: Nothing,
+    statuses: [204],
+  }),
+  "events.next": operation({
+    description: "The events after a cursor, once there are any. With no cursor, only the cursor of the present.",
+    roles: READERS,
+    input: z.strictObject({ after: wholeNumber(0).optional(), waitSeconds: z.number().min(0).max(30) }),
+    output: z.object({ events: z.array(AuditEvent), cursor: z.int() }),
+  }),
+  "webhook.set": operation({
+    description: "Name a URL to be told of new approvals. The answer has the secret that signs its messages.",
+    route: "PUT /webhook",
+    roles: [],
+    input: z.strictObject({
+      url: z.url({ protocol: /^https?$/ }).max(2000),
+      secret: z
+        .string()
+        .regex(/^whsec_[A-Za-z0-9+/]{32,88}={0,2}$/, "expected whsec_ and 24 to 64 bytes in base64")
+        .optional(),
+    }),
+    output: z.object({ url: z.string(), secret: z.string() }),
+  }),
+  "webhook.get": operation({
+    description: "Get the webhook's URL, or null.",
+    route: "GET /webhook",
+    roles: [],
+    input: NoInput,
+    output: z.object({ url: z.string().nullable() }),
+  }),
+  "webhook.delete": operation({
+    description: "Remove the webhook, and the messages that wait for it.",
+    route: "DELETE /webhook",
+    roles: [],
+    input: NoInput,
+    output: Nothing,
+    statuses: [204],
+  }),
+};

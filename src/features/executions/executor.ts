@@ -1,0 +1,243 @@
+// Runs executions: a first pass, and another after each decision. An execution has one pass at a time, under its lock.
+import { Buffer } from "node:buffer";
+import { randomBytes } from "node:crypto";
+import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import type { Program } from "../../../runtime/compiler/protocol.ts";
+import { decode } from "../../../runtime/guest/codec.ts";
+import { type Issued, SCRIPT } from "../../../runtime/guest/protocol.ts";
+import type { Checked } from "../../../runtime/sandbox/outcome.ts";
+import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
+import { mapStack } from "../../../runtime/sandbox/stack.ts";
+import type { Trace } from "../../../runtime/sandbox/trace.ts";
+import { toErrorBody, WhittleError } from "../../contract/errors.ts";
+import type { Input } from "../../contract/operations.ts";
+import type { Caller } from "../../contract/roles.ts";
+import type { ApprovalQueue } from "../approvals/queue.ts";
+import type { AuditLog } from "../audit/log.ts";
+import { compileFailed } from "../extensions/builder.ts";
+import { cleanCode } from "../extensions/source.ts";
+import type { Gate } from "../policy/gate.ts";
+import type { Database } from "../storage/database.ts";
+import { newId } from "../storage/ids.ts";
+import { Locks } from "../storage/locks.ts";
+import type { Connector, PreparedCall } from "./connector.ts";
+import { shown } from "./journal.ts";
+import type { Ledger } from "./ledger.ts";
+import { Pass } from "./pass.ts";
+import { type Head, isOpen, type Records, type Replay } from "./records.ts";
+import type { Snippets } from "./snippets.ts";
+import type { Undo } from "./undo.ts";
+
+export interface ExecutorParts {
+  session: string;
+  db: Database;
+  audit: AuditLog;
+  gate: Gate;
+  approvals: ApprovalQueue;
+  sandboxes: Sandboxes;
+  records: Records;
+  ledger: Ledger;
+  undo: Undo;
+  snippets: Snippets;
+  connectors: readonly Connector[];
+}
+
+export class Executor {
+  readonly #locks = new Locks();
+  readonly #passes = new Map<string, Pass>();
+  readonly #traces = new Map<string, Trace>();
+
+  constructor(private readonly parts: ExecutorParts) {}
+
+  /** Gives the cleaned code and its program, or throws `compile_failed`. */
+  async compile(sent: string): Promise<{ code: string; program: Program }> {
+    const { sandboxes, snippets } = this.parts;
+    if (Buffer.byteLength(sent) > LIMITS.codeBytes) {
+      throw new WhittleError(
+        "too_large",
+        `Code is at most ${formatBytes(LIMITS.codeBytes)}. Put data in the workspace, and read it from there.`,
+      );
+    }
+    const code = cleanCode(sent);
+    const connectors = Object.fromEntries(
+      this.parts.connectors.map((connector) => [connector.name, connector.typeFor(code)]),
+    );
+    const compiled = await sandboxes.compile((compiler) =>
+      compiler.script({ code, connectors, snippets: snippets.reachableFrom(code) }),
+    );
+    if (!compiled.ok) throw compileFailed(compiled.diagnostics);
+    return { code, program: compiled.program };
+  }
+
+  /** Resolves with the execution's id once it has ended or paused. */
+  async start(sent: string, caller: Caller): Promise<string> {
+    const { code, program } = await this.compile(sent).catch((error: unknown) => {
+      if (error instanceof WhittleError)
+        this.parts.audit.append("execution.refused", caller, { code: error.code }, { message: error.message });
+      throw error;
+    });
+    return this.#begin(caller, { code, program });
+  }
+
+  /** A direct call that needs a person is an execution of that one call. */
+  startCall({ call, args }: PreparedCall, caller: Caller): Promise<string> {
+    return this.#begin(caller, { direct: { call, args: JSON.stringify(args) } });
+  }
+
+  /** Approves calls of one execution, and runs them together. If one cannot be approved, none is. */
+  approve(executionId: string, decisions: Input<"approvals.approve">[], by: Caller): Promise<void> {
+    const { db, gate, approvals, records, ledger } = this.parts;
+    return this.#locks.with(executionId, async () => {
+      approvals.expireDue();
+      const journal = ledger.journal(executionId);
+      const checked: (Input<"approvals.approve"> & { seq: number; edited?: string; prepared: PreparedCall })[] = [];
+      for (const decision of decisions) {
+        const { call = "", seq = 0 } = approvals.pending(decision.id);
+        const edited = decision.args === undefined ? undefined : JSON.stringify(decision.args);
+        checked.push({
+          ...decision,
+          seq,
+          edited,
+          prepared: await this.#prepare(call, decodeEdited(call, edited ?? journal.args(seq))),
+        });
+      }
+      db.transaction(() => {
+        for (const { id, note, remember, args, seq, edited, prepared } of checked) {
+          approvals.decide(id, "approved", by, { note, remember, editedArgs: args });
+          if (edited !== undefined) journal.replaceArgs(seq, edited);
+          if (remember) gate.remember(prepared);
+          journal.setStatus(seq, "approved");
+        }
+        records.setStatus(executionId, "running");
+      });
+      await this.#run(records.head(executionId), records.read(executionId, "replay")!);
+    });
+  }
+
+  traceOf(id: string): Trace | undefined {
+    return this.#traces.get(id);
+  }
+
+  /** For an execution that has ended, by itself or from outside. */
+  release(id: string): void {
+    this.#passes.get(id)?.stop();
+    for (const connector of this.parts.connectors) connector.release?.(id).catch(console.error);
+  }
+
+  async #begin(
+    caller: Caller,
+    { code, program, direct }: { code?: string; program?: Program; direct?: Issued },
+  ): Promise<string> {
+    const head: Head = { id: newId("exe"), status: "running", caller, startedAt: Date.now() };
+    this.parts.ledger.open(head, code);
+    await this.#locks.with(head.id, () =>
+      this.#run(head, { program, direct, seed: randomBytes(32).toString("hex"), elapsed: 0, deliveries: [] }),
+    );
+    return head.id;
+  }
+
+  async #prepare(call: string, args: unknown): Promise<PreparedCall> {
+    const [name, ...method] = call.split(".");
+    const connector = this.parts.connectors.find((each) => each.name === name);
+    if (!connector) throw new WhittleError("not_found", `This server has no connector ${name}.`);
+    return connector.prepare(method.join("."), args);
+  }
+
+  async #run(head: Head, replay: Replay): Promise<void> {
+    const { gate, ledger, sandboxes, undo } = this.parts;
+    const { id, caller } = head;
+    const { program } = replay;
+    const pass = new Pass({
+      ...{ journal: ledger.journal(id), gate, replay, limitMs: sandboxes.passMs },
+      scope: { caller, executionId: id, depth: program ? 1 : 0, onChanges: (changes) => undo.record(id, changes) },
+      prepare: (call, args) => this.#prepare(call, args),
+      lineOf: (stack) =>
+        Number(program && new RegExp(`[( ]${SCRIPT}:(\\d+)`).exec(mapStack(program, "", stack))?.[1]) || undefined,
+    });
+    this.#passes.set(id, pass);
+    try {
+      const outcome = await (program
+        ? this.#runScript(head, replay, program, pass)
+        : this.#runDirect(id, replay.direct!, pass));
+      await pass.finish(outcome.ok);
+      this.#conclude(head, replay, pass, outcome);
+    } catch (error) {
+      pass.stop();
+      const { code, message } = toErrorBody(error);
+      ledger.end(id, "failed", { error: { code, message } }, caller);
+    } finally {
+      this.#passes.delete(id);
+      this.#traces.delete(id);
+    }
+  }
+
+  #runScript({ id, startedAt }: Head, { seed }: Replay, program: Program, pass: Pass): Promise<Checked> {
+    const { sandboxes, session, connectors, records } = this.parts;
+    const guest = sandboxes.guest(id, { kind: "execution", session, executionId: id }, () => program);
+    this.#traces.set(id, guest.trace);
+    const request = {
+      connectors: connectors.map(({ name }) => name),
+      seed: new Uint8Array(Buffer.from(seed, "hex")),
+      startedAt,
+    };
+    return sandboxes.withSlot(guest, false, async () =>
+      isOpen(records.head(id).status)
+        ? sandboxes.pass(guest, request, pass.exchange)
+        : { ok: true, value: null, logs: [] },
+    );
+  }
+
+  async #runDirect(id: string, direct: Issued, pass: Pass): Promise<Checked> {
+    await pass.exchange({ issued: [direct], state: "waiting" });
+    const { result, error, logs = [] } = this.parts.ledger.journal(id).view(1) ?? {};
+    return error ? { ok: false, error, logs } : { ok: true, value: result, logs };
+  }
+
+  #conclude({ id, caller }: Head, replay: Replay, pass: Pass, outcome: Checked): void {
+    const { db, audit, approvals, records, ledger } = this.parts;
+    const { logs } = outcome;
+    const failure = pass.failure ?? (outcome.ok ? undefined : outcome.error);
+    if (!isOpen(records.head(id).status)) return records.addToOutcome(id, { logs });
+    if (failure) {
+      const stack = failure === pass.failure ? undefined : failure.stack;
+      return ledger.end(
+        id,
+        "failed",
+        { error: { code: failure.code ?? "code_failed", message: failure.message, stack }, logs },
+        caller,
+      );
+    }
+    if (!pass.awaitsPerson)
+      return ledger.end(id, "completed", { result: outcome.ok ? outcome.value : null, logs }, caller);
+    db.transaction(() => {
+      records.setStatus(id, "paused");
+      records.write(id, "replay", { ...replay, elapsed: pass.elapsed });
+      records.addToOutcome(id, { logs });
+      for (const { seq, reason, prepared } of pass.asking) {
+        const { call, extension, digest } = prepared;
+        approvals.request(
+          {
+            kind: "call",
+            executionId: id,
+            seq,
+            call,
+            args: shown(ledger.journal(id).args(seq)),
+            extension,
+            digest,
+            reason,
+          },
+          caller,
+        );
+      }
+      audit.append("execution.paused", caller, { executionId: id });
+    });
+  }
+}
+
+function decodeEdited(call: string, text: string): unknown {
+  try {
+    return decode(call, text);
+  } catch {
+    throw new WhittleError("invalid_input", 'In `args`, { "$bytes": ... } must hold base64.');
+  }
+}
