@@ -37,6 +37,9 @@ describe("diagnostics", () => {
     ["// @ts-ignore\nimport x from 'left-pad'; export const f = () => x;", "own files"],
     ["export default function f() {}", "by name"],
     ["export const n = 1;", "by name"],
+    ["function f() {}", "by name"],
+    ["", "by name"],
+    ["module.exports = { f() {} };", "no module.exports"],
     ["export const f = (text) => text;", "Give it a type"],
     ["export const f = (ctx: Context) => 1;", 'from "whittle"'],
     [withCapabilities({}, "export const f = (ctx: Context) => ctx.kv.get('a');"), "kv: true"],
@@ -125,7 +128,10 @@ describe("source as people send it", () => {
     ["big-endian UTF-16", utf16(`\uFEFF${clean}`).swap16()],
     ["UTF-16 with no mark", utf16(clean)],
     ["a Markdown fence", `\`\`\`typescript\n${clean}\`\`\`\n`],
-    ["a fence in prose", `Here is the tool:\n\n\`\`\`ts\n${clean}\`\`\`\nIt greets.`],
+    [
+      "a fence in prose",
+      `Here is the tool:\n\n\`\`\`ts\n${clean}\`\`\`\nIt greets; call it so:\n\`\`\`sh\ncurl\n\`\`\``,
+    ],
     ["JSON in UTF-16", utf16(`\uFEFF${JSON.stringify({ source: clean })}`)],
   ])("%s gives the same extension", async (_, body) => {
     const session = newSession();

@@ -70,6 +70,7 @@ describe("versions", () => {
     const failures = {
       compile_failed: "export const which = (): number => '2';",
       examples_failed: `${version(2)} export const examples = [{ tool: "which", input: {}, output: 3 }];`,
+      start_failed: `new RegExp("("); ${version(2)}`,
       name_taken: `${version(2)} export const b_c = () => 1;`,
     };
     for (const [code, source] of Object.entries(failures)) {

@@ -1,4 +1,5 @@
 // The pure matchers and parsers: worked cases, and seeded properties.
+import { Validator as LibraryValidator } from "@cfworker/json-schema";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { allowsUrl, coversHost, normalizeHostPattern, refusalOf } from "../capabilities/hosts.ts";
@@ -6,6 +7,7 @@ import { LIMITS } from "../capabilities/limits.ts";
 import { isWithin, normalizePath } from "../capabilities/paths.ts";
 import { coversWildcard, matchesWildcard } from "../capabilities/wildcard.ts";
 import { nestsDeeperThan } from "../runtime/json/depth.ts";
+import { Validator } from "../runtime/json/validate.ts";
 import { Scrubber } from "../runtime/sandbox/scrub.ts";
 import { Slots } from "../runtime/sandbox/slots.ts";
 import { checkExtensionName, suggestExtensionName } from "../src/contract/names.ts";
@@ -116,6 +118,55 @@ test("depth is read from JSON text as it would be from the value", async () => {
       fc.nat(3),
       (value, limit) => nestsDeeperThan(JSON.stringify(value), limit) === depthOf(value) > limit,
     ),
+  );
+});
+
+test("the validator agrees with the library that it takes the descent from", async () => {
+  const { schema } = fc.letrec((tie) => ({
+    schema: fc.oneof(
+      { maxDepth: 3 },
+      fc.constantFrom(
+        {},
+        { type: "string", minLength: 1 },
+        { type: "integer", minimum: 1 },
+        { enum: ["a", 1, null] },
+        { type: ["null", "array"], uniqueItems: true },
+      ),
+      fc.record(
+        { type: fc.constant("array"), items: tie("schema"), prefixItems: fc.tuple(tie("schema")) },
+        { requiredKeys: [] },
+      ),
+      fc.record({
+        properties: fc.record({ a: tie("schema") }),
+        required: fc.subarray(["a", "b"]),
+        additionalProperties: fc.oneof(fc.boolean(), tie("schema")),
+      }),
+      fc.dictionary(fc.constantFrom("anyOf", "oneOf", "allOf"), fc.tuple(tie("schema"), tie("schema"))),
+    ),
+  }));
+  const values = [
+    null,
+    0,
+    1,
+    1.5,
+    "",
+    "a",
+    [],
+    [1, 1],
+    ["a", 1],
+    {},
+    { a: 1 },
+    { a: "a", b: [] },
+    { a: { a: null }, b: 1 },
+  ];
+  await fc.assert(
+    fc.property(schema, (generated) => {
+      const copy = () => JSON.parse(JSON.stringify(generated));
+      for (const value of values)
+        expect(!new Validator(copy()).check(value, "input")).toBe(
+          new LibraryValidator(copy(), "2020-12").validate(value).valid,
+        );
+    }),
   );
 });
 

@@ -65,8 +65,21 @@ describe("which exports are tools", () => {
     "/** @approval */ function g() {}\nexport const f = g;",
     "/** @approval */\n/** Another comment. */\nexport function f() {}",
     "/** @approval */ export function f(a: string): void;\nexport function f(a: number): void;\nexport function f(a: string | number) {}",
+    "const x = 1; /** @approval */ export function f() {}",
+    "// @requiresApproval\nexport function f() {}",
+    "/** @approval */ function g() {}\nconst wrap = <F>(f: F) => () => f && 1;\nexport const f = wrap(g as () => void);",
+    "const api = { f() {} };\n/** @approval */ export const { f } = api;",
+    "/** @approval */ export const n = 1, f = () => {};",
   ])("@approval holds in %j", async (source) => {
     expect((await tools(source))[0].needsApproval).toBe(true);
+  });
+
+  test("an @approval that gates no tool is refused, and an @word in prose is no tag", async () => {
+    expect(
+      (await check("/** @approval */ function send() {}\nexport const f = () => send();")).diagnostics[0].code,
+    ).toBe("idle_approval");
+    const description = "Post to @channel, with the @internal marker.";
+    expect(await tools(`/** ${description} */ export function f() {}`)).toMatchObject([{ description }]);
   });
 
   test("no author code runs to find them", async () => {
@@ -94,6 +107,13 @@ describe("input schemas", () => {
     ["unknown", {}],
     ['string & { __brand: "id" }', { type: "string" }],
     ["Age", { type: "integer", minimum: 0 }],
+    [
+      "Record<string, Age[] | null>",
+      {
+        type: "object",
+        additionalProperties: { anyOf: [{ type: "array", items: { type: "integer", minimum: 0 } }, { type: "null" }] },
+      },
+    ],
   ])("%s", async (type, expected) => {
     const prelude = 'enum Color { R = "red", B = "blue" }\n/** @integer @minimum 0 */ type Age = number;';
     expect((await schemaOf(type, prelude)).properties.value).toEqual(expected);
@@ -103,15 +123,15 @@ describe("input schemas", () => {
     const [tool] = await tools(`
       /**
        * Finds things.
-       * @param query What to find.
+       * @param query What to find. @minLength 1
        * @see elsewhere
        */
-      export function f(query: string, /** How many. @minimum 1 @integer @banana 3 */ limit = 10, { tags = ["a"] }: { /** @pattern ^[a-z]+$ */ tags?: string[] } = {}) {}`);
+      export function f(query: string, /** How many. @minimum 1 @integer */ limit = 10, { tags = ["a"] }: { /** @pattern ^[a-z]+$ */ tags?: string[] } = {}) {}`);
     expect(tool.description).toBe("Finds things.");
     expect(tool.inputSchema).toEqual({
       type: "object",
       properties: {
-        query: { type: "string", description: "What to find." },
+        query: { type: "string", description: "What to find.", minLength: 1 },
         limit: { type: "integer", minimum: 1, description: "How many.", default: 10 },
         tags: { type: "array", items: { type: "string", pattern: "^[a-z]+$" }, default: ["a"] },
       },
@@ -140,7 +160,7 @@ describe("input becomes arguments", async () => {
     "a",
     `import type { Context } from "whittle";
     type Tree = { value: number; children?: Tree[] };
-    type Expr = { left: Expr; right: Expr; op: "add" } | { left: Expr; right: Expr; op: "mul" } | number;
+    type Expr = { left: Expr; right: Expr; op: "add" | "plus" } | { left: Expr; right: Expr; op: "mul" } | number;
     export const object = (ctx: Context, input: { a: number } & { b?: string }) => [typeof ctx.callId, input];
     export const union = (shape: { kind: "circle"; r: number } | { kind: "box"; w: number }) => shape;
     export const list = (items: number[]) => items;
@@ -151,9 +171,12 @@ describe("input becomes arguments", async () => {
     export const odd = (constructor?: string, toString?: string) => [constructor, toString];
     export const sum = (tree: Tree): number => tree.value + (tree.children ?? []).reduce((n, child) => n + sum(child), 0);
     export const evaluate = (e: Expr): number => typeof e === "number" ? e : e.op === "add" ? evaluate(e.left) + evaluate(e.right) : evaluate(e.left) * evaluate(e.right);
+    export const then = () => 1;
+    export const pluck = <T extends { id: number }>(items: T[], key: keyof T) => items.map((item) => item[key]);
+    export const unique = (/** @uniqueItems */ items: unknown[]) => items.length;
     export const bounded = (input: { /** @format email */ to: string; /** @maximum 5 */ n?: number; mode?: "fast" | "careful" }) => input;`,
   );
-  const deep = Array.from({ length: 50 }).reduce((left) => ({ op: "mul", left, right: 1 }), 2);
+  const deep = Array.from({ length: 50 }).reduce((left) => ({ left, right: 1, op: "mul" }), 2);
 
   test.each([
     ["object", { a: 1 }, ["string", { a: 1 }]],
@@ -166,6 +189,7 @@ describe("input becomes arguments", async () => {
     ["mixed", { id: "a", loud: false }, ["a", false]],
     ["optional", {}, { a: 7 }],
     ["odd", {}, [null, null]],
+    ["pluck", { items: [{ id: 1, name: "a" }], key: "name" }, ["a"]],
     ["sum", { value: 1, children: [{ value: 2, children: [{ value: 3 }] }] }, 6],
     ["evaluate", { e: deep }, 2],
   ])("%s takes %j", async (tool, input, expected) => {
@@ -180,6 +204,16 @@ describe("input becomes arguments", async () => {
     ["union", { kind: "box", r: 2 }, "input.r is not a known property"],
     ["union", { kind: "ball" }, 'input.kind must be one of "circle", "box"'],
     ["sum", { value: 1, children: [{ value: null }] }, "input.children[0].value must be number"],
+    [
+      "unique",
+      {
+        items: [
+          { a: 1, b: 2 },
+          { b: 2, a: 1 },
+        ],
+      },
+      "input.items[1] repeats",
+    ],
     ["bounded", { to: "nobody" }, "email"],
     ["bounded", { to: "a@example.com", n: 6 }, "maximum: 5"],
     ["bounded", { to: "a@example.com", mode: "carefull" }, 'Did you mean "careful"?'],

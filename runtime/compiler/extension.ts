@@ -3,7 +3,7 @@ import type ts from "typescript";
 import type { Capabilities } from "../../capabilities/schema.ts";
 import { notLiteral, readCapabilities } from "./capabilities.ts";
 import { contextTypes } from "./context-types.ts";
-import { attempt, diagnose, failure, fromTypeScript } from "./diagnostics.ts";
+import { attempt, diagnose, diagnosticAt, failure, fromTypeScript } from "./diagnostics.ts";
 import { emitProgram } from "./emit.ts";
 import { hintForExtension, hintForImport } from "./hints.ts";
 import { createProject, type Project, Sources, usesOfGlobal } from "./program.ts";
@@ -37,6 +37,16 @@ function fetchWithoutNet(project: Project, capabilities: Capabilities): Diagnost
   );
 }
 
+function secretsWithoutNet(entry: ts.SourceFile, { secrets, net }: Capabilities): Diagnostic[] {
+  if (!secrets?.length || net?.length) return [];
+  const finding = {
+    code: "undeclared_capability",
+    message: "A secret works only in a request's headers, and no hosts are declared.",
+    hint: "Add its hosts to `net`.",
+  };
+  return [diagnosticAt(entry, Math.max(0, entry.text.indexOf("secrets")), "secrets".length, finding)];
+}
+
 export function compileExtension({ files, tools: sessionTools }: ExtensionRequest): Compiled<CompiledExtension> {
   const characters = Object.values(files).reduce((sum, text) => sum + text.length, 0);
   return attempt(ENTRY, characters, () => {
@@ -63,7 +73,7 @@ export function compileExtension({ files, tools: sessionTools }: ExtensionReques
     const semantic = project.files
       .flatMap((file) => program.getSemanticDiagnostics(file))
       .filter((each) => !NOT_ERRORS.has(each.code) && !(unresolved.length > 0 && isReported(each)));
-    const { tools, errors, warnings } = discoverTools(checker, entry, exports);
+    const { tools, errors, warnings } = discoverTools(checker, entry, exports, project.files);
     const all = [...unresolved, ...fromTypeScript(semantic, hintForExtension), ...errors];
     if (all.length > 0) return failure(all);
 
@@ -73,7 +83,7 @@ export function compileExtension({ files, tools: sessionTools }: ExtensionReques
       tools,
       hasExamples: exports.some(({ name }) => name === "examples") && !tools.some(({ name }) => name === "examples"),
       program: emitProgram(project),
-      warnings: [...warnings, ...fetchWithoutNet(project, capabilities)],
+      warnings: [...warnings, ...fetchWithoutNet(project, capabilities), ...secretsWithoutNet(entry, capabilities)],
     };
   });
 }

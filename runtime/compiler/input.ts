@@ -2,8 +2,9 @@
 import ts from "typescript";
 import type { Argument } from "../guest/protocol.ts";
 import type { JsonSchema } from "../json/schema.ts";
+import { parameterDoc } from "./comments.ts";
 import { Refusal } from "./diagnostics.ts";
-import { literalValue, parameterDescription } from "./jsdoc.ts";
+import { annotate, literalValue } from "./jsdoc.ts";
 import { PLATFORM } from "./program.ts";
 import { mayBeAbsent, membersOf, type SchemaBuilder } from "./schema.ts";
 
@@ -35,7 +36,8 @@ function parametersOf(checker: ts.TypeChecker, signature: ts.Signature): Paramet
         declaration: ts.isParameter(labels[index]!) ? labels[index] : undefined,
       }));
     }
-    const optional = rest || mayBeAbsent(type) || !!(declaration?.initializer ?? declaration?.questionToken);
+    const mayBeEmpty = rest && !(checker.isTupleType(type) && (type as ts.TupleTypeReference).target.minLength > 0);
+    const optional = mayBeEmpty || mayBeAbsent(type) || !!(declaration?.initializer ?? declaration?.questionToken);
     return [{ name: symbol.name, type, optional, rest, declaration }];
   });
 }
@@ -45,7 +47,8 @@ function isContext(checker: ts.TypeChecker, type: ts.Type): boolean {
   const fromContext = ({ parent }: ts.Declaration): boolean =>
     ts.isInterfaceDeclaration(parent) && parent.name.text === "Context" && parent.getSourceFile().fileName === PLATFORM;
   const properties = checker.getNonNullableType(type).getProperties();
-  return properties.length > 0 && properties.every((property) => property.declarations?.some(fromContext));
+  const own = properties.filter((property) => property.declarations?.some(fromContext));
+  return own.length > 0 && (own.length === properties.length || own.some(({ name }) => name === "callId"));
 }
 
 function hasNamedProperties(checker: ts.TypeChecker, type: ts.Type): boolean {
@@ -89,9 +92,12 @@ class InputBuilder {
   }
 
   #complete(schema: JsonSchema, tagNames: string[], initializer?: ts.Expression): JsonSchema {
-    const description = tagNames.map((name) => parameterDescription(this.owners, name)).find(Boolean);
+    const doc = tagNames.map((name) => parameterDoc(this.owners, name)).find(Boolean);
     const value = initializer && literalValue(this.checker, initializer);
-    return { ...schema, ...(description && { description }), ...(value !== undefined && { default: value }) };
+    return {
+      ...(doc ? annotate(schema, doc, this.owners[0]) : schema),
+      ...(value !== undefined && { default: value }),
+    };
   }
 }
 

@@ -3,66 +3,11 @@ import { format as FORMATS } from "@cfworker/json-schema";
 import ts from "typescript";
 import type { JsonSchema } from "../json/schema.ts";
 import { unwrap } from "./capabilities.ts";
+import { type JsDoc, jsDocOf, type Tag } from "./comments.ts";
 import { Refusal } from "./diagnostics.ts";
 
 const NUMBERS = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
 const COUNTS = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
-
-interface Tag {
-  name: string;
-  text: string;
-}
-
-/**
- * The comments just before a declaration. They are read from the text, because TypeScript attaches none that shares a
- * line with what precedes it, and a bound or a gate must not be lost for that.
- */
-function commentsBefore(node: ts.Node): string[] {
-  const { text } = node.getSourceFile();
-  const first =
-    ts.isVariableDeclaration(node) && ts.isVariableDeclarationList(node.parent) && node.parent.declarations[0] === node;
-  return (first ? [node.parent.parent, node] : [node]).flatMap((holder) => {
-    const trivia = text.slice(holder.pos, holder.getStart());
-    // A comment that ends the line before is about that line.
-    const own = holder.pos > 0 && ts.isPropertySignature(node) ? trivia.replace(/^[^\n]*\*\/[ \t]*\n/, "") : trivia;
-    return own.match(/\/\*[^]*?\*\/|\/\/.*/g) ?? [];
-  });
-}
-
-function parseComment(comment: string): { description: string; tags: Tag[] } {
-  const body = comment.replace(/^\/[*/]+|\*+\/$/g, "").replace(/^[ \t]*\*(?=\s|$) ?/gm, "");
-  const [description = "", ...parts] = body.split(/(?:^|(?<=\s))@([A-Za-z]+)(?![\w/-])/);
-  const tags = parts.flatMap((name, index) => (index % 2 === 0 ? [{ name, text: parts[index + 1]!.trim() }] : []));
-  return { description: description.trim(), tags };
-}
-
-function jsDocOf(node: ts.Node): { description: string; tags: Tag[] } {
-  return parseComment(commentsBefore(node).findLast((comment) => comment.startsWith("/**")) ?? "");
-}
-
-export function descriptionOf(node: ts.Node): string {
-  return jsDocOf(node).description;
-}
-
-/** The text of `@param name` (or `@param input.name`) in a function's comment. */
-export function parameterDescription(owners: ts.Node[], name: string): string {
-  for (const tag of owners.flatMap((owner) => jsDocOf(owner).tags)) {
-    const match = tag.name === "param" && /^(?:\{[^\n]*?\}\s+)?\[?([^\s\]=]+)\S*\s+(?:-\s+)?([^]*)/.exec(tag.text);
-    if (match && match[1] === name) return match[2]!;
-  }
-  return "";
-}
-
-export function isInternal(node: ts.Node): boolean {
-  return jsDocOf(node).tags.some(({ name }) => name === "internal");
-}
-
-/** In any kind of comment, in any case: whoever wrote the word meant the gate. */
-export function asksForApproval(node: ts.Node): boolean {
-  return commentsBefore(node).some((comment) =>
-    parseComment(comment).tags.some(({ name }) => name.toLowerCase() === "approval"),
-  );
-}
 
 /** The value of an initializer made of literals, or undefined. */
 export function literalValue(checker: ts.TypeChecker, initializer: ts.Expression): unknown {
@@ -98,6 +43,8 @@ function keywordOf({ name, text }: Tag, node: ts.Node): JsonSchema {
   switch (name) {
     case "pattern": {
       const [line = ""] = text.split("\n");
+      if (/^\/.*\/[gimsuy]+$/.test(line))
+        throw refuse("takes no slashes or flags. Write the bare pattern, as in ^[a-zA-Z]+$.");
       const pattern = /^\/(\^.*|.*\$)\/$/.exec(line)?.[1] ?? line;
       try {
         new RegExp(pattern, "u");
@@ -129,24 +76,57 @@ function keywordOf({ name, text }: Tag, node: ts.Node): JsonSchema {
   }
 }
 
-function asInteger(schema: JsonSchema): JsonSchema {
-  if (schema.type === "number") return { ...schema, type: "integer" };
-  if (schema.anyOf) return { ...schema, anyOf: schema.anyOf.map(asInteger) };
-  return typeof schema.items === "object" ? { ...schema, items: asInteger(schema.items) } : schema;
+const ABOUT_ITEMS = new Set([...NUMBERS, "minLength", "maxLength", "pattern", "format", "integer"]);
+
+/** Applies `change` to the items of a list, also where the list is one of several alternatives. */
+function withItems(schema: JsonSchema, change: (items: JsonSchema) => JsonSchema): JsonSchema {
+  if (schema.anyOf) return { ...schema, anyOf: schema.anyOf.map((each) => withItems(each, change)) };
+  return typeof schema.items === "object" ? { ...schema, items: change(schema.items) } : schema;
 }
 
-const ABOUT_ITEMS = new Set([...NUMBERS, "minLength", "maxLength", "pattern", "format"]);
+/** On a list, a bound for numbers or strings is a bound on each item. */
+function bound(schema: JsonSchema, keyword: JsonSchema): JsonSchema {
+  if (schema.anyOf)
+    return { ...schema, anyOf: schema.anyOf.map((each) => (each.type === "null" ? each : bound(each, keyword))) };
+  if (schema.items) return withItems(schema, (items) => bound(items, keyword));
+  return keyword.type && schema.type !== "number" ? schema : { ...schema, ...keyword };
+}
 
-/** Adds what the comment on `node` says. On a list, a bound for numbers or strings is a bound on each item. */
-export function annotate(schema: JsonSchema, node: ts.Node, withBounds: boolean): JsonSchema {
-  const { description, tags } = jsDocOf(node);
-  let result = description ? { ...schema, description } : schema;
-  for (const tag of withBounds ? tags : []) {
-    const keyword = keywordOf(tag, node);
-    if (keyword.type) result = asInteger(result);
-    else if (ABOUT_ITEMS.has(tag.name) && typeof result.items === "object") {
-      result = { ...result, items: { ...result.items, ...keyword } };
-    } else result = { ...result, ...keyword };
+/** Adds what a comment says. A bad tag is reported at `node`. */
+export function annotate(schema: JsonSchema, { description, tags }: JsDoc, node: ts.Node): JsonSchema {
+  return tags.reduce(
+    (result, tag) =>
+      ABOUT_ITEMS.has(tag.name) ? bound(result, keywordOf(tag, node)) : { ...result, ...keywordOf(tag, node) },
+    description ? { ...schema, description } : schema,
+  );
+}
+
+/** The checker forgets the alias of a primitive, and with it `@minimum` on `type Age = number`. The written type has it. */
+export function annotateAliases(
+  checker: ts.TypeChecker,
+  schema: JsonSchema,
+  written: ts.TypeNode | undefined,
+  depth = 0,
+): JsonSchema {
+  if (!written || depth > 8) return schema;
+  const inner = (part: JsonSchema, node: ts.TypeNode | undefined): JsonSchema =>
+    annotateAliases(checker, part, node, depth + 1);
+  if (ts.isParenthesizedTypeNode(written) || ts.isTypeOperatorNode(written) || ts.isNamedTupleMember(written))
+    return inner(schema, written.type);
+  if (ts.isArrayTypeNode(written)) return withItems(schema, (items) => inner(items, written.elementType));
+  if (ts.isTupleTypeNode(written) && schema.prefixItems)
+    return { ...schema, prefixItems: schema.prefixItems.map((item, n) => inner(item, written.elements[n])) };
+  if (ts.isUnionTypeNode(written)) {
+    const present = written.types.filter((member) => !["null", "undefined"].includes(member.getText()));
+    return present.length === 1 ? inner(schema, present[0]) : schema;
   }
-  return result;
+  if (!ts.isTypeReferenceNode(written)) return schema;
+  const [name, last] = [written.typeName.getText(), written.typeArguments?.at(-1)];
+  if (name === "Array" || name === "ReadonlyArray") return withItems(schema, (items) => inner(items, last));
+  if (name === "Record" && typeof schema.additionalProperties === "object")
+    return { ...schema, additionalProperties: inner(schema.additionalProperties, last) };
+  let symbol = checker.getSymbolAtLocation(written.typeName);
+  if (symbol && symbol.flags & ts.SymbolFlags.Alias) symbol = checker.getAliasedSymbol(symbol);
+  const alias = symbol?.declarations?.find(ts.isTypeAliasDeclaration);
+  return alias ? annotate(inner(schema, alias.type), jsDocOf(alias), alias) : schema;
 }

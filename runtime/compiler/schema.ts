@@ -2,8 +2,9 @@
 import ts from "typescript";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { JsonSchema } from "../json/schema.ts";
+import { jsDocOf } from "./comments.ts";
 import { Refusal } from "./diagnostics.ts";
-import { annotate } from "./jsdoc.ts";
+import { annotate, annotateAliases } from "./jsdoc.ts";
 import { isLibrary, PLATFORM } from "./program.ts";
 import { cureFor } from "./uncarried.ts";
 
@@ -78,12 +79,16 @@ export class SchemaBuilder {
 
   /** The schema of a declared property or parameter, with what its comment and its type's comment say. */
   ofDeclared(type: ts.Type, place: Place, declaration: ts.Node | undefined): JsonSchema {
-    let schema = this.of(type, place);
+    const schema = this.of(type, place);
     if (!declaration || declaration.getSourceFile().fileName === PLATFORM) return schema;
-    for (const node of [this.#aliasOf(declaration), declaration]) {
-      if (node) schema = annotate(schema, node, this.direction === "input");
-    }
-    return schema;
+    const doc = jsDocOf(declaration);
+    // Nothing enforces a result's bounds, so its schema must not claim them.
+    if (this.direction === "output") return annotate(schema, { ...doc, tags: [] }, declaration);
+    return annotate(
+      annotateAliases(this.checker, schema, (declaration as ts.PropertySignature).type),
+      doc,
+      declaration,
+    );
   }
 
   of(type: ts.Type, place: Place): JsonSchema {
@@ -110,15 +115,6 @@ export class SchemaBuilder {
       this.#definitions[name] = schema;
     }
     return { $ref: `#/$defs/${this.#names.get(type)}` };
-  }
-
-  /** The checker forgets the alias of a primitive, and with it `@minimum` on `type Age = number`. */
-  #aliasOf(declaration: ts.Node): ts.Node | undefined {
-    const written = (declaration as ts.PropertySignature).type;
-    if (!written || !ts.isTypeReferenceNode(written)) return undefined;
-    let symbol = this.checker.getSymbolAtLocation(written.typeName);
-    if (symbol && symbol.flags & ts.SymbolFlags.Alias) symbol = this.checker.getAliasedSymbol(symbol);
-    return symbol?.declarations?.find(ts.isTypeAliasDeclaration);
   }
 
   #refuse(type: ts.Type, { path, node }: Place, hint: string): Refusal {
@@ -149,12 +145,16 @@ export class SchemaBuilder {
     const { checker } = this;
     if (type.isUnion()) {
       // In a list, a result's `undefined` becomes null. As a property it is left out, and `#object` has removed it.
-      const members = type.types.filter((member) => this.direction === "output" || !(member.flags & ABSENT));
+      const members = type.types.filter(
+        (member) => this.direction === "output" || !(member.flags & (ABSENT | TypeFlags.ESSymbol)),
+      );
       return unionOf(members.map((member) => this.of(member, place)));
     }
     if (type.flags & TypeFlags.Instantiable) {
       const constraint = checker.getBaseConstraintOfType(type);
-      return constraint && constraint !== type ? this.of(constraint, place) : {};
+      const schema = constraint && constraint !== type ? this.of(constraint, place) : {};
+      // `T extends { id: string }` is anything with an id.
+      return schema.additionalProperties === false ? { ...schema, additionalProperties: true } : schema;
     }
     if (type.isIntersection()) {
       // A brand, as in `string & { __brand: "id" }`, exists only for the checker.
@@ -243,8 +243,6 @@ export class SchemaBuilder {
       const open = direction === "output" && declared.flags & (TypeFlags.Any | TypeFlags.Unknown);
       if (!(property.flags & ts.SymbolFlags.Optional) && !mayBeAbsent(declared) && !open) required.push(name);
     }
-    // A validator that meets a union's tag first never descends into the wrong branch.
-    properties.sort(([, a], [, b]) => Number("const" in b) - Number("const" in a));
 
     const schema: JsonSchema = { type: "object", properties: Object.fromEntries(properties) };
     if (required.length > 0) schema.required = required;

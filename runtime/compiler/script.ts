@@ -40,8 +40,15 @@ const returnTheResult: ts.TransformerFactory<ts.SourceFile> =
       factory.updateSourceFile(file, [...kept, factory.createReturnStatement(value)]);
     if (!last) return file;
     if (ts.isExportAssignment(last)) return returning(statements.slice(0, -1), last.expression);
-    if (ts.isFunctionDeclaration(last) && last.name && only)
-      return returning(statements, factory.createIdentifier(last.name.text));
+    if (ts.isFunctionDeclaration(last)) {
+      const isDefault = ts.getCombinedModifierFlags(last) & ts.ModifierFlags.Default;
+      if (isDefault)
+        return returning(
+          statements,
+          factory.createPropertyAccessExpression(factory.createIdentifier("exports"), "default"),
+        );
+      if (last.name && only) return returning(statements, factory.createIdentifier(last.name.text));
+    }
     const isResult =
       ts.isExpressionStatement(last) && (only || isFunction(last.expression) || runsOwnFunction(last.expression, file));
     return isResult ? returning(statements.slice(0, -1), last.expression) : file;

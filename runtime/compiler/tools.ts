@@ -1,9 +1,10 @@
 // Finds the tools among the entry file's exports.
 import ts from "typescript";
 import { LIMITS } from "../../capabilities/limits.ts";
+import { jsDocOf } from "./comments.ts";
 import { diagnose, Refusal } from "./diagnostics.ts";
+import { Gates } from "./gates.ts";
 import { describeInput } from "./input.ts";
-import { asksForApproval, descriptionOf, isInternal } from "./jsdoc.ts";
 import type { CompiledTool, Diagnostic } from "./protocol.ts";
 import { SchemaBuilder } from "./schema.ts";
 
@@ -45,8 +46,14 @@ export interface Discovery {
   warnings: Diagnostic[];
 }
 
-export function discoverTools(checker: ts.TypeChecker, entry: ts.SourceFile, exports: ts.Symbol[]): Discovery {
+export function discoverTools(
+  checker: ts.TypeChecker,
+  entry: ts.SourceFile,
+  exports: ts.Symbol[],
+  files: ts.SourceFile[],
+): Discovery {
   const found: Discovery = { tools: [], errors: [], warnings: [] };
+  const gates = new Gates(checker);
   const budget = { nodes: 0 };
   let defaultExport: ts.Node | undefined;
 
@@ -64,7 +71,7 @@ export function discoverTools(checker: ts.TypeChecker, entry: ts.SourceFile, exp
     if (!signature) continue;
     const written = signature.declaration;
     const commented = written && !written.getSourceFile().isDeclarationFile ? [...declarations, written] : declarations;
-    if (declarations.some(isInternal)) continue;
+    if (declarations.some((each) => jsDocOf(each).tags.some((tag) => tag.name === "internal"))) continue;
 
     try {
       if (!/^[\p{ID_Continue}$]+$/u.test(name)) {
@@ -90,8 +97,8 @@ export function discoverTools(checker: ts.TypeChecker, entry: ts.SourceFile, exp
       const outputSchema = outputs.finish(outputs.of(returned, { path: "result", node }));
       found.tools.push({
         name,
-        description: commented.map(descriptionOf).find(Boolean) ?? "",
-        needsApproval: commented.some(asksForApproval),
+        description: commented.map((each) => jsDocOf(each).description).find(Boolean) ?? "",
+        needsApproval: gates.gates(commented),
         ...input,
         ...(Object.keys(outputSchema).length > 0 && !outputSchema.not && { outputSchema }),
       });
@@ -113,6 +120,7 @@ export function discoverTools(checker: ts.TypeChecker, entry: ts.SourceFile, exp
       diagnose(defaultExport, { code: "default_export", message: "The default export is not a tool.", hint: named }),
     );
   }
+  if (found.errors.length === 0) found.errors.push(...gates.idle(files));
   if (found.tools.length > LIMITS.toolsPerExtension) {
     const message = `This module has ${found.tools.length} tools; the limit is ${LIMITS.toolsPerExtension}.`;
     found.errors.push(

@@ -47,10 +47,11 @@ const tools = methods(async (name, input) =>
   parse(await askHost("tools", name, toJson(input ?? {}, "input", "invalid_input"))),
 );
 
-export function createContext({ callId, secrets }: CallRequest): object {
-  const declared = Object.fromEntries(secrets.map((name) => [name, secretPlaceholder(name)]));
-  return Object.defineProperties(
-    { callId },
-    { kv: { value: kv }, state: { value: state }, tools: { value: tools }, secrets: { value: declared } },
-  );
+export function createContext({ callId, secrets: names, members }: CallRequest): object {
+  const secrets = Object.fromEntries(names.map((name) => [name, secretPlaceholder(name)]));
+  const all = Object.entries({ kv, state, tools, secrets }).map(([name, value]) => [
+    name,
+    { value, enumerable: members.includes(name) },
+  ]);
+  return Object.defineProperties({ callId }, Object.fromEntries(all) as PropertyDescriptorMap);
 }

@@ -16,10 +16,10 @@ captureConsole();
 installTimers();
 replaceGlobals({ fetch: hostFetch });
 
-let instance: { name: string; exports: Promise<Record<string, unknown>> } | undefined;
+let instance: { name: string; exports: Promise<{ exports: Record<string, unknown> }> } | undefined;
 
 /** Starts the author's modules once. A start that fails is tried again by the next call. */
-async function exportsOf(env: GuestEnv, name: string, run: Run): Promise<Record<string, unknown>> {
+async function exportsOf(env: GuestEnv, name: string, run: Run): Promise<{ exports: Record<string, unknown> }> {
   if (instance?.name !== name)
     instance = { name, exports: Promise.race([new Modules(env.modules).load("index.ts"), run.stopped]) };
   const started = instance;
@@ -55,7 +55,7 @@ function argumentsFor(plan: Argument[], request: CallRequest): unknown[] {
 }
 
 async function invoke(env: GuestEnv, request: CallRequest, run: Run): Promise<string> {
-  const exported = (await exportsOf(env, request.instance, run))[request.name];
+  const exported = (await exportsOf(env, request.instance, run)).exports[request.name];
   if (!request.arguments) return toJson(exported, request.name, "invalid_result");
   const result: unknown = await Reflect.apply(
     exported as () => unknown,

@@ -26,6 +26,8 @@ function metered(body: ReadableStream<Uint8Array>, run: Run, signal: AbortSignal
   });
 }
 
+let requests = 0;
+
 export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
   const site = new Error();
   const run = currentRun()!;
@@ -34,12 +36,20 @@ export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): P
   const { signal } = request;
   signal.throwIfAborted();
   const sent: FetchRequest = {
+    id: ++requests,
     url: request.url,
     method: request.method,
     headers: [...request.headers],
     body: request.body && (await request.arrayBuffer()),
     redirect: init?.redirect ?? request.redirect,
   };
+  if (/\{\{secret:|%7B%7Bsecret/.test(sent.url + (typeof init?.body === "string" ? init.body : ""))) {
+    run.log(
+      "warn",
+      () => "A secret is filled in only in headers. In a URL or a body, its placeholder is sent as it is.",
+    );
+  }
+  signal.addEventListener("abort", () => void askHost("net", "abort", sent.id).catch(() => undefined));
   const { body, url, redirected, ...head } = (await unlessAborted(
     askHost("net", "fetch", sent, site),
     signal,

@@ -11,7 +11,7 @@ export class Modules {
   constructor(private readonly table: ModuleTable) {}
 
   /** `require` cannot wait, so files that await at their top level are evaluated first, in import order. */
-  async load(entry: string): Promise<Exports> {
+  async load(entry: string): Promise<{ exports: Exports }> {
     const visited = new Set<string>();
     const prepare = async (file: string): Promise<void> => {
       if (visited.has(file)) return;
@@ -20,7 +20,8 @@ export class Modules {
       if (this.table[file]?.awaits) await this.#start(file).done;
     };
     await prepare(entry);
-    return this.#start(entry).exports;
+    // Wrapped, since an export named `then` would make the exports a thenable.
+    return this.#start(entry);
   }
 
   /** Evaluates a file afresh, for what its top-level `return` gives. */

@@ -44,6 +44,8 @@ export interface CallRequest {
   arguments?: Argument[];
   input: string;
   callId: string;
+  /** The capabilities and secrets that were declared. */
+  members: string[];
   secrets: string[];
   budget: Budget;
   /** Calls with the same value share module state. Examples use their own, so that they leave nothing behind. */
@@ -51,6 +53,8 @@ export interface CallRequest {
 }
 
 export interface FetchRequest {
+  /** By which the guest can abort it. */
+  id: number;
   url: string;
   method: string;
   headers: [string, string][];

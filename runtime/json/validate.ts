@@ -1,4 +1,7 @@
-// The library decides whether a value fits a schema. This file turns a "no" into one sentence that a model can act on.
+// Checks a JSON value against a schema, and says what is wrong in one sentence that a model can act on.
+//
+// The library judges each value's own keywords. The descent into objects, arrays and unions is done here, because the
+// library's takes exponential time on a recursive union and quadratic time on `uniqueItems`.
 import { dereference, type Schema, validate } from "@cfworker/json-schema";
 import { didYouMean } from "./nearest.ts";
 import { type JsonSchema, resolveRef } from "./schema.ts";
@@ -10,55 +13,103 @@ export interface Problem {
   message: string;
 }
 
+/** Most faults are in a union's wrong branch and are thrown away, so the words are made only when asked for. */
+interface Fault {
+  path: string;
+  say(): string;
+}
+
 type Fields = Record<string, unknown>;
+
+const DESCENDED = [
+  "$ref",
+  "$defs",
+  "anyOf",
+  "oneOf",
+  "allOf",
+  "properties",
+  "patternProperties",
+  "additionalProperties",
+  "required",
+  "items",
+  "prefixItems",
+  "uniqueItems",
+];
+const ANNOTATIONS = ["description", "title", "default", "deprecated", "examples", "$schema", "$id"];
 
 const isObject = (value: unknown): value is Fields =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 const kindOf = (value: unknown): string => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
 const clip = (text: string, length: number): string => (text.length > length ? `${text.slice(0, length)}...` : text);
+const show = (value: unknown): string => clip(JSON.stringify(value), 60);
+const under = (key: string | number, { path, say }: Fault): Fault => ({
+  path: (typeof key === "number" ? `[${key}]` : `.${clip(key, 60)}`) + path,
+  say,
+});
+const fault = (say: () => string): Fault => ({ path: "", say });
+const sortKeys = (_key: string, value: unknown): unknown =>
+  isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 
 /** The library tests `key in object`, which would find `constructor`, and puts keys in URIs, which must be well formed. */
 function bare(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(bare);
   if (!isObject(value)) return value;
-  const copy = Object.create(null) as Fields;
-  for (const key of Object.keys(value)) copy[key.toWellFormed()] = bare(value[key]);
-  return copy;
+  return Object.assign(
+    Object.create(null),
+    Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toWellFormed(), item])),
+  );
 }
 
 export class Validator {
   readonly #root: JsonSchema;
-  readonly #lookup: ReturnType<typeof dereference>;
+  readonly #ownKeywords = new Map<JsonSchema, JsonSchema | undefined>();
+  #lookup: ReturnType<typeof dereference> | undefined;
+  /** What each object of the value in hand was found to be under each `$ref`. */
+  #judged = new Map<JsonSchema, Map<unknown, Fault | undefined>>();
 
   constructor(schema: JsonSchema) {
     this.#root = structuredClone(schema);
-    this.#lookup = dereference(this.#root as Schema);
   }
 
   /** What is wrong with a JSON value, or undefined if nothing is. */
   check(value: unknown, name: string): Problem | undefined {
-    return this.#explain(bare(value), this.#root, name);
+    const found = this.#check(value, this.#root);
+    this.#judged = new Map();
+    return found && { path: name + found.path, message: `${name}${found.path} ${found.say()}` };
   }
 
-  #run(value: unknown, schema: JsonSchema | boolean): ReturnType<typeof validate> {
-    return validate(value, schema as Schema, "2020-12", this.#lookup, true);
+  #check(value: unknown, schema: JsonSchema | boolean): Fault | undefined {
+    if (typeof schema === "boolean") return schema ? undefined : fault(() => "is not allowed.");
+    const { type, $ref, anyOf, oneOf, allOf } = schema;
+    const kind = kindOf(value);
+    const fits = (name: string): boolean => name === kind || (name === "integer" && Number.isInteger(value));
+    if (type && !(typeof type === "string" ? fits(type) : type.some(fits))) return this.#mismatch(value, schema);
+    return (
+      this.#byLibrary(value, schema) ??
+      (isObject(value)
+        ? this.#inObject(value, schema)
+        : Array.isArray(value)
+          ? this.#inArray(value, schema)
+          : undefined) ??
+      ($ref ? this.#byReference(value, resolveRef(this.#root, $ref) ?? {}) : undefined) ??
+      (anyOf && this.#inUnion(value, schema, anyOf, false)) ??
+      (oneOf && this.#inUnion(value, schema, oneOf, true)) ??
+      allOf
+        ?.values()
+        .map((part) => this.#check(value, part))
+        .find(Boolean)
+    );
   }
 
-  #resolve(schema: JsonSchema): JsonSchema {
-    return (schema.$ref && resolveRef(this.#root, schema.$ref)) || schema;
+  #byReference(value: unknown, target: JsonSchema): Fault | undefined {
+    const judged = this.#judged.get(target) ?? new Map<unknown, Fault | undefined>();
+    this.#judged.set(target, judged);
+    // Set first, so that a reference that leads straight back to itself ends.
+    if (!judged.has(value)) judged.set(value, undefined).set(value, this.#check(value, target));
+    return judged.get(value);
   }
 
-  #explain(value: unknown, given: JsonSchema | boolean, path: string): Problem | undefined {
-    const { valid, errors } = this.#run(value, given);
-    if (valid) return undefined;
-    const schema = typeof given === "boolean" ? { not: {} } : this.#resolve(given);
-    const inner =
-      this.#inUnion(value, schema, path) ?? this.#inObject(value, schema, path) ?? this.#inArray(value, schema, path);
-    if (inner) return inner;
-
-    const { keyword = "", error = "" } = errors.at(-1) ?? {};
-    const shown = clip(JSON.stringify(value), 60);
-    if (schema.anyOf ?? ["type", "const", "enum", "not"].includes(keyword)) {
+  #mismatch(value: unknown, schema: JsonSchema): Fault {
+    return fault(() => {
       const wanted = schema.type === "integer" ? "an integer" : clip(typeOf(schema, this.#root), 300);
       const options = (schema.enum ?? []).filter((option) => typeof option === "string");
       const hint =
@@ -67,78 +118,117 @@ export class Validator {
           : value === null
             ? " To omit a value, leave its property out."
             : "";
-      return { path, message: `${path} must be ${wanted}, not ${shown}.${hint}` };
-    }
-    const bound = schema[keyword] ?? (given as JsonSchema)[keyword];
-    const rule = bound === undefined || typeof bound === "object" ? "" : ` (${keyword}: ${JSON.stringify(bound)})`;
-    return { path, message: `${path} is ${shown}: ${error.replace(/\.$/, "").replace(/ +/g, " ")}${rule}.` };
+      return `must be ${wanted}, not ${show(value)}.${hint}`;
+    });
   }
 
-  /** Explains against the one alternative that the value was plainly meant for. */
-  #inUnion(value: unknown, schema: JsonSchema, path: string): Problem | undefined {
-    const alternatives = (schema.anyOf ?? schema.oneOf ?? []).map((each) => this.#resolve(each));
-    let fitting = alternatives.filter(({ type }) => (type === "integer" ? "number" : type) === kindOf(value));
-    if (isObject(value) && fitting.length > 1) {
-      const tag = Object.keys(fitting[0]?.properties ?? {}).find((key) =>
-        fitting.every((each) => "const" in (each.properties?.[key] ?? {})),
+  #byLibrary(value: unknown, schema: JsonSchema): Fault | undefined {
+    if (!this.#ownKeywords.has(schema)) {
+      // `unevaluated...` depends on all the rest, so a schema with one goes to the library whole.
+      const whole = "unevaluatedProperties" in schema || "unevaluatedItems" in schema || Array.isArray(schema.items);
+      const own = Object.entries(schema).filter(
+        ([name]) => name !== "type" && !DESCENDED.includes(name) && !ANNOTATIONS.includes(name),
       );
-      if (tag !== undefined) {
-        const tags = fitting.map((each) => each.properties?.[tag]?.const);
-        if (!tags.includes(value[tag])) {
-          return {
-            path: `${path}.${tag}`,
-            message: `${path}.${tag} must be one of ${tags.map((each) => JSON.stringify(each)).join(", ")}.`,
-          };
-        }
-        fitting = fitting.filter((each) => each.properties?.[tag]?.const === value[tag]);
-      }
-      const shared = ({ properties = {} }: JsonSchema): number =>
-        Object.keys(properties).filter((key) => key in value).length;
-      const most = Math.max(...fitting.map(shared));
-      fitting = fitting.filter((each) => shared(each) === most);
+      this.#ownKeywords.set(schema, whole ? schema : own.length > 0 ? Object.fromEntries(own) : undefined);
     }
-    return fitting.length === 1 ? this.#explain(value, fitting[0]!, path) : undefined;
+    const own = this.#ownKeywords.get(schema);
+    const { keyword, error } =
+      (own &&
+        validate(
+          bare(value),
+          own as Schema,
+          "2020-12",
+          (this.#lookup ??= dereference(this.#root as Schema)),
+          true,
+        ).errors.at(-1)) ??
+      {};
+    if (keyword === undefined) return undefined;
+    if (["const", "enum", "not"].includes(keyword)) return this.#mismatch(value, schema);
+    const rule = ["string", "number"].includes(typeof schema[keyword])
+      ? ` (${keyword}: ${JSON.stringify(schema[keyword])})`
+      : "";
+    return fault(() => `is ${show(value)}: ${error?.replace(/\.$/, "").replace(/ +/g, " ")}${rule}.`);
   }
 
-  #inObject(value: unknown, schema: JsonSchema, path: string): Problem | undefined {
-    if (!isObject(value)) return undefined;
-    const { properties = {}, patternProperties = {}, additionalProperties = true } = schema;
+  #inObject(value: Fields, schema: JsonSchema): Fault | undefined {
+    const { properties = {}, patternProperties = {}, additionalProperties = true, required } = schema;
     const patterns = Object.entries(patternProperties);
-    const schemaFor = (key: string): JsonSchema | boolean =>
+    const keys = Object.keys(value);
+    const schemas = keys.map((key) =>
       Object.hasOwn(properties, key)
         ? properties[key]!
-        : (patterns.find(([pattern]) => new RegExp(pattern, "u").test(key))?.[1] ?? additionalProperties);
-    const at = (key: string): string => `${path}.${clip(key, 60)}`;
-
-    const unknown = Object.keys(value).find((key) => schemaFor(key) === false);
+        : (patterns.find(([pattern]) => new RegExp(pattern, "u").test(key))?.[1] ?? additionalProperties),
+    );
+    const unknown = keys[schemas.indexOf(false)];
     if (unknown !== undefined) {
       const names = Object.keys(properties);
-      const known = names.length > 0 ? ` The properties are: ${clip(names.join(", "), 300)}.` : "";
-      return {
-        path: at(unknown),
-        message: `${at(unknown)} is not a known property.${didYouMean(unknown, names)}${known}`,
-      };
+      return under(
+        unknown,
+        fault(
+          () =>
+            `is not a known property.${didYouMean(unknown, names)}${names.length > 0 ? ` The properties are: ${clip(names.join(", "), 300)}.` : ""}`,
+        ),
+      );
     }
-    const missing = (schema.required ?? schema.anyOf?.[0]?.required)?.find((key) => !(key in value));
-    if (missing !== undefined && Object.hasOwn(properties, missing)) {
-      return {
-        path: at(missing),
-        message: `${at(missing)} is required: ${clip(typeOf(properties[missing]!, this.#root), 300)}.`,
-      };
+    const missing = required?.find((key) => !Object.hasOwn(value, key));
+    if (missing !== undefined) {
+      return under(
+        missing,
+        fault(
+          () =>
+            `is required${Object.hasOwn(properties, missing) ? `: ${clip(typeOf(properties[missing]!, this.#root), 300)}` : ""}.`,
+        ),
+      );
     }
-    for (const key of Object.keys(value)) {
-      const problem = this.#explain(value[key], schemaFor(key), at(key));
-      if (problem) return problem;
+    for (const [index, key] of keys.entries()) {
+      const found = this.#check(value[key], schemas[index]!);
+      if (found) return under(key, found);
     }
     return undefined;
   }
 
-  #inArray(value: unknown, { prefixItems, items = true }: JsonSchema, path: string): Problem | undefined {
-    if (!Array.isArray(value) || Array.isArray(items)) return undefined;
-    for (const [index, item] of value.entries()) {
-      const problem = this.#explain(item, prefixItems?.[index] ?? items, `${path}[${index}]`);
-      if (problem) return problem;
+  #inArray(value: unknown[], { prefixItems, items = true, uniqueItems }: JsonSchema): Fault | undefined {
+    const seen = new Set<string>();
+    for (const [index, item] of Array.isArray(items) ? [] : value.entries()) {
+      const repeated = uniqueItems && seen.size === seen.add(JSON.stringify(item, sortKeys)).size;
+      const found = repeated
+        ? fault(() => `repeats ${show(item)}, and the items must be unique.`)
+        : this.#check(item, prefixItems?.[index] ?? items);
+      if (found) return under(index, found);
     }
     return undefined;
+  }
+
+  /** Explains against the alternative that the value was plainly meant for, if there is one. */
+  #inUnion(value: unknown, schema: JsonSchema, alternatives: JsonSchema[], exactlyOne: boolean): Fault | undefined {
+    const faults: (Fault | undefined)[] = [];
+    for (const alternative of alternatives)
+      if (!faults[faults.push(this.#check(value, alternative)) - 1] && !exactlyOne) return undefined;
+    const matches = faults.filter((each) => !each).length;
+    if (matches > 0) return matches === 1 ? undefined : fault(() => "fits more than one of its alternatives.");
+
+    let fitting = alternatives
+      .map((each, index) => ({ ...((each.$ref && resolveRef(this.#root, each.$ref)) || each), fault: faults[index] }))
+      .filter(
+        ({ type, required }) => (type === "integer" ? "number" : (type ?? (required && "object"))) === kindOf(value),
+      );
+    if (isObject(value) && fitting.length > 1) {
+      const tagsOf = ({ properties }: JsonSchema, key: string): unknown[] | undefined =>
+        properties?.[key]?.enum ?? ("const" in (properties?.[key] ?? {}) ? [properties?.[key]?.const] : undefined);
+      const shared = ({ properties = {} }: JsonSchema): number =>
+        Object.keys(properties).filter((key) => Object.hasOwn(value, key)).length;
+      const most = Math.max(...fitting.map(shared));
+      const tag = Object.keys(fitting[0]?.properties ?? {}).find((key) => fitting.every((each) => tagsOf(each, key)));
+      const tags = tag === undefined ? [] : fitting.flatMap((each) => tagsOf(each, tag));
+      if (tag !== undefined && !tags.includes(value[tag]))
+        return under(
+          tag,
+          fault(() => `must be one of ${tags.map(show).join(", ")}.`),
+        );
+      fitting = fitting.filter((each) =>
+        tag === undefined ? shared(each) === most : tagsOf(each, tag)?.includes(value[tag]),
+      );
+    }
+    return fitting.length === 1 ? fitting[0]?.fault : this.#mismatch(value, schema);
   }
 }

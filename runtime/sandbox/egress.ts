@@ -90,7 +90,12 @@ async function send(request: FetchRequest, url: URL, egress: Egress, scrubber: S
 }
 
 function toReply(response: Response, url: URL, redirected: boolean, scrubber: Scrubber): FetchReply {
-  // The body arrives decoded, and scrubbing can change its length.
+  // The runtime decodes gzip and Brotli, but not this.
+  const deflated = response.headers.get("content-encoding")?.toLowerCase() === "deflate";
+  const body = (
+    deflated ? response.body?.pipeThrough(new DecompressionStream("deflate")) : response.body
+  ) as FetchReply["body"];
+  // Decoding and scrubbing change the body's length.
   const resized = response.body !== null && (!scrubber.isEmpty || response.headers.has("content-encoding"));
   const headers = [...response.headers]
     .filter(
@@ -104,7 +109,7 @@ function toReply(response: Response, url: URL, redirected: boolean, scrubber: Sc
     headers,
     url: scrubber.text(url.href),
     redirected,
-    body: response.body && (scrubber.isEmpty ? response.body : response.body.pipeThrough(scrubber.stream())),
+    body: body && (scrubber.isEmpty ? body : body.pipeThrough(scrubber.stream())),
   };
 }
 

@@ -27,6 +27,9 @@ const COMPATIBILITY = {
 /** The guest stops itself at its wall-clock limit and keeps its logs. The host gives up this much later. */
 const GRACE_MS = 2000;
 
+const LEFT_UNFINISHED =
+  "it waited for a promise that an earlier call left unfinished. Timers and requests end with their call.";
+
 export interface Platform {
   loader: WorkerLoader;
   assets: Fetcher;
@@ -141,7 +144,7 @@ export class Sandboxes {
     try {
       return checkOutcome(await Promise.race([running, late]), guest.program);
     } catch (error) {
-      const { message } = error as Error;
+      const message = (error as Error).message.replace(/.*cross_request_promise[^]*/, LEFT_UNFINISHED);
       const code = /exceeded|too large|limit/i.test(message) ? "limit_exceeded" : undefined;
       return { ok: false, error: { code, message: `The sandbox stopped: ${message}` }, logs: [] };
     } finally {

@@ -60,6 +60,7 @@ const KvArgs = z.object({
 });
 
 const FetchArgs = z.object({
+  id: z.number(),
   url: z.string().max(32_768),
   method: z.string().regex(/^(?!CONNECT$)[A-Za-z-]{1,20}$/i),
   headers: z.array(z.tuple([z.string().max(200), z.string().max(32_768)])).max(200),
@@ -74,6 +75,7 @@ const denied = (message: string): Refused => new Refused("denied", message);
 
 export class Bridge {
   readonly #ended = new AbortController();
+  readonly #requests = new Map<unknown, AbortController>();
   #uses = 0;
   #fetches = 0;
 
@@ -102,11 +104,12 @@ export class Bridge {
 
   /** Requests still open are cut off, and the host refuses all that follow. */
   close(): void {
-    this.#ended.abort();
+    for (const each of [this.#ended, ...this.#requests.values()]) each.abort();
   }
 
   #use(capability: string, method: string, args: unknown): Promise<unknown> {
-    if (capability === "net") return this.#fetch(args);
+    if (capability === "net")
+      return method === "abort" ? Promise.resolve(this.#requests.get(args)?.abort()) : this.#fetch(args);
     if (capability === "kv") return this.#kv(method, args);
     if (capability === "state") return this.#state(method, args);
     if (capability === "tools") return this.#tool(method, args);
@@ -120,10 +123,12 @@ export class Bridge {
 
   #fetch(args: unknown): Promise<unknown> {
     const { network, secrets } = this.world;
-    return fetchFor(parseInput(FetchArgs, args, "fetch: "), {
+    const [request, aborted] = [parseInput(FetchArgs, args, "fetch: "), new AbortController()];
+    this.#requests.set(request.id, aborted);
+    return fetchFor(request, {
       network,
       secrets: secrets.opened(),
-      signal: this.#ended.signal,
+      signal: aborted.signal,
       hosts: () => this.authority.permissions().flatMap(({ kind, target }) => (kind === "net" ? [target] : [])),
       requireSecret: (name) => this.#require("secrets", name, `secrets: ["${name}"]`),
       beforeHop: (hop) => {

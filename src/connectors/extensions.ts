@@ -2,6 +2,7 @@
 import { holds, type Permission, permissionsOf } from "../../capabilities/compare.ts";
 import { type VerifiedGrant, verifyGrant } from "../../capabilities/grant.ts";
 import type { Verify } from "../../capabilities/jwt.ts";
+import type { Capabilities } from "../../capabilities/schema.ts";
 import type { CallRequest } from "../../runtime/guest/protocol.ts";
 import type { Checked } from "../../runtime/sandbox/outcome.ts";
 import { Refused } from "../../runtime/sandbox/refused.ts";
@@ -39,6 +40,10 @@ export interface Invocation {
 
 /** The examples run in the isolate that the version will have, so its first call finds it started. */
 const isolateKey = ({ extension, digest }: Build, version: number): string => `${extension}/${version}/${digest}`;
+
+function declared(capabilities: Capabilities): Pick<CallRequest, "members" | "secrets"> {
+  return { members: Object.keys(capabilities), secrets: capabilities.secrets ?? [] };
+}
 
 export class ExtensionRunner {
   readonly #guests = new WeakMap<Live, Guest>();
@@ -78,10 +83,16 @@ export class ExtensionRunner {
     };
     return sandboxes.withSlot(guest, scope.depth > 0, () => {
       invocation.beforeStart();
-      const secrets = grant.capabilities.secrets ?? [];
       return this.#call(
         guest,
-        { name: tool.exported, arguments: tool.arguments, input, callId, secrets, instance: "live" },
+        {
+          name: tool.exported,
+          arguments: tool.arguments,
+          input,
+          callId,
+          ...declared(grant.capabilities),
+          instance: "live",
+        },
         authority,
       );
     });
@@ -106,7 +117,7 @@ export class ExtensionRunner {
       record: () => undefined,
       note: " Examples run with a scratch kv and workspace and no other capability, whatever is declared.",
     };
-    const common = { callId: newId("example"), secrets: capabilities.secrets ?? [], instance: newId("examples") };
+    const common = { callId: newId("example"), ...declared(capabilities), instance: newId("examples") };
     const eraseScratch = (): void => {
       if (capabilities.kv) world.kv.erase(authority.kvOwner);
     };

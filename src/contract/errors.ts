@@ -19,6 +19,7 @@ export const ERROR_STATUS = {
   too_large: 413,
   compile_failed: 422,
   examples_failed: 422,
+  start_failed: 422,
   tool_failed: 422,
   limit_exceeded: 422,
   replay_diverged: 422,

@@ -2,6 +2,7 @@
 import { WhittleError } from "../contract/errors.ts";
 import type { Input, Output, SessionOperation } from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
+import { warningAbout } from "../features/audit/log.ts";
 import { nextEvents } from "../features/events/feed.ts";
 import { newId } from "../features/storage/ids.ts";
 import type { Page } from "../features/storage/page.ts";
@@ -110,7 +111,7 @@ export function createHandlers(parts: Parts): Handlers {
     "files.put": (input, by) => files.put(input, by),
     "files.delete": (input, by) => files.delete(input, by),
 
-    "audit.list": (filter) => named("events", audit.list(filter)),
+    "audit.list": (filter) => ({ ...named("events", audit.list(filter)), warning: warningAbout(filter) }),
     "audit.erase": ({ seq }, by) => audit.erasePayload(seq, by),
     "audit.checkpoint": async () => {
       const { seq, hash } = audit.head();

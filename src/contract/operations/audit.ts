@@ -32,7 +32,7 @@ export const auditOperations = {
     route: "GET /audit",
     roles: READERS,
     input: AuditFilter.extend({ ...Paging, order: z.enum(["oldest", "newest"]).default("oldest") }),
-    output: z.object({ events: z.array(AuditEvent), next: Next }),
+    output: z.object({ events: z.array(AuditEvent), next: Next, warning: z.string().optional() }),
   }),
   "audit.checkpoint": operation({
     description: "Get a signed statement of the newest event, against which an export can be verified offline.",

@@ -1,5 +1,6 @@
 // The hash-chained audit log. Append inside the transaction of the change that the event is about.
 import { matchesWildcard } from "../../../capabilities/wildcard.ts";
+import { didYouMean } from "../../../runtime/json/nearest.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { EVENT_TYPES, type EventType } from "../../contract/events.ts";
 import type { AuditFilter } from "../../contract/operations/audit.ts";
@@ -31,6 +32,18 @@ interface Row {
 }
 
 export type EventData = Record<string, unknown> & { extension?: string };
+
+function typesMatching(patterns: string): string[] {
+  return Object.keys(EVENT_TYPES).filter((type) =>
+    patterns.split(",").some((pattern) => matchesWildcard(pattern.trim(), type)),
+  );
+}
+
+/** So that a slip in a filter does not read as "nothing happened". */
+export function warningAbout({ type }: AuditFilter): string | undefined {
+  const unknown = type?.split(",").find((pattern) => typesMatching(pattern).length === 0);
+  return unknown && `No event has the type "${unknown}".${didYouMean(unknown, Object.keys(EVENT_TYPES))}`;
+}
 
 export class AuditLog {
   readonly #listeners = new Set<(type: EventType) => void>();
@@ -89,10 +102,7 @@ export class AuditLog {
     if (filter.actor) conditions.push(["(subject = ? OR role = ?)", filter.actor, filter.actor]);
     if (filter.extension) conditions.push(["extension = ?", filter.extension]);
     if (filter.type) {
-      const patterns = filter.type.split(",").map((pattern) => pattern.trim());
-      const types = Object.keys(EVENT_TYPES).filter((type) =>
-        patterns.some((pattern) => matchesWildcard(pattern, type)),
-      );
+      const types = typesMatching(filter.type);
       conditions.push([`type IN (${types.map(() => "?").join()})`, ...types]);
     }
     const size = pageSize(filter, 100);

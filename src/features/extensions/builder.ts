@@ -77,8 +77,19 @@ export class Builder {
     if (compiled.hasExamples && withExamples) {
       const failure = await this.tools.rehearse(build, code, (rehearsal) => runExamples(build, rehearsal));
       if (failure) throw examplesFailed(files, failure);
-    }
+    } else if (withExamples && this.catalog.live(extension)) await this.#checkStarts(build, code);
     return { build, code, warnings };
+  }
+
+  /** Code that throws as it starts must not replace a version that works. A refusal may be the rehearsal's own doing. */
+  async #checkStarts(build: Build, code: Code): Promise<void> {
+    const started = await this.tools.rehearse(build, code, (rehearsal) => rehearsal.read(""));
+    if (started.ok || started.error.code === "denied") return;
+    const message = `The module failed as it started, so the live version stays: ${started.error.message}`;
+    throw new WhittleError("start_failed", message, {
+      stack: started.error.stack,
+      diagnostics: [near(code.files, "", "start_failed", message)],
+    });
   }
 
   /** Whether the session has room for the build now. That can change, so it is asked again as the build goes live. */

@@ -10,14 +10,21 @@ import { sha256 } from "../storage/ids.ts";
 const OPENING_FENCE = /^[ \t]*(`{3,}|~{3,})[^\n`]*\n/m;
 /** A fence after any of these is inside the code: in a comment, or in a template literal. */
 const LOOKS_LIKE_CODE =
-  /\/\*|^\s*(\/\/|(export|import|const|let|var|function|return|await|async|class)\b)|[=;{]|\(\s*`/m;
+  /\/\*|^\s*(\/\/|(export|import|const|let|var|function|return|await|async|class)\b)|[;{]\s*$|[=(]\s*`/m;
 
+/** The first block. A closing fence inside a comment or a template literal does not end it. */
 function unfence(text: string): string {
   const opening = OPENING_FENCE.exec(text);
   if (!opening || LOOKS_LIKE_CODE.test(text.slice(0, opening.index))) return text;
   const body = text.slice(opening.index + opening[0].length);
-  const closing = body.lastIndexOf(opening[1]!);
-  return closing === -1 ? body : body.slice(0, closing).replace(/[ \t]+$/, "");
+  const closings = body
+    .matchAll(new RegExp(`[ \\t]{0,8}${opening[1]}[ \\t]*$`, "gm"))
+    .take(20)
+    .map(({ index }) => body.slice(0, index))
+    .toArray();
+  const isWhole = (code: string): boolean =>
+    code.split("`").length % 2 === 1 && code.lastIndexOf("/**") <= code.lastIndexOf("*/");
+  return closings.find(isWhole) ?? closings.at(-1) ?? body;
 }
 
 /** Without a byte-order mark, carriage returns or a Markdown fence around it. */

@@ -1,0 +1,83 @@
+// The comments on a declaration. They are read from the text, because TypeScript attaches none that shares a line with
+// what precedes it, and a bound or a gate must not be lost for that.
+import ts from "typescript";
+
+export interface Tag {
+  name: string;
+  text: string;
+  /** Whether it shares a line with what comes before it. */
+  inline: boolean;
+}
+
+export interface JsDoc {
+  description: string;
+  tags: Tag[];
+}
+
+/** A slip such as `@requiresApproval` or `@aproval` still means the gate. */
+const APPROVAL = /^(requires?|needs?)?app?rov(al|e)$/i;
+/** In the middle of a line only these are tags: "post to @channel" is prose. */
+const INLINE_TAG =
+  /^((exclusive)?(min|max)[a-z]*|multipleOf|integer|pattern|format|uniqueItems|default|param|returns?)$/i;
+
+function statementOf(node: ts.Node): ts.Node | undefined {
+  const declaration = ts.isBindingElement(node) ? ts.findAncestor(node, ts.isVariableDeclaration) : node;
+  return declaration && ts.isVariableDeclaration(declaration) ? declaration.parent.parent : undefined;
+}
+
+function commentsBefore(node: ts.Node): string[] {
+  const trivia = node.getSourceFile().text.slice(node.pos, node.getStart());
+  // A comment that ends the line before is about that line.
+  const own = ts.isPropertySignature(node) ? trivia.replace(/^[^\n]*\*\/[ \t]*\n/, "") : trivia;
+  return own.match(/\/\*[^]*?\*\/|\/\/.*/g) ?? [];
+}
+
+function parseComment(comment: string): JsDoc {
+  const body = comment.replace(/^\/[*/]+|\*+\/$/g, "").replace(/^[ \t]*\*(?=\s|$) ?/gm, "");
+  const marks = [...body.matchAll(/(?:^|(?<=\s))@([A-Za-z]+)(?![\w/-])/g)]
+    .map(({ 0: mark, 1: name = "", index }) => ({
+      name,
+      index,
+      end: index + mark.length,
+      inline: /\S[ \t]*$/.test(body.slice(Math.max(0, index - 100), index)),
+    }))
+    .filter(
+      ({ name, end, inline }) =>
+        !inline || INLINE_TAG.test(name) || APPROVAL.test(name) || /^[ \t]*(\n|$|@)/.test(body.slice(end, end + 100)),
+    );
+  const tags = marks.map(({ name, end, inline }, n) => ({
+    name,
+    inline,
+    text: body.slice(end, marks[n + 1]?.index).trim(),
+  }));
+  return { description: body.slice(0, marks[0]?.index).trim(), tags };
+}
+
+export function jsDocOf(node: ts.Node): JsDoc {
+  const statement = statementOf(node);
+  const isFirst = statement && ts.isVariableStatement(statement) && statement.declarationList.declarations[0] === node;
+  const comments = [...(isFirst ? commentsBefore(statement) : []), ...commentsBefore(node)];
+  return parseComment(comments.findLast((comment) => comment.startsWith("/**")) ?? "");
+}
+
+/** What `@param name` (or `@param input.name`) says in a function's comment, with the tags on its line. */
+export function parameterDoc(owners: ts.Node[], name: string): JsDoc | undefined {
+  const tags = owners.flatMap((owner) => jsDocOf(owner).tags);
+  for (const [index, tag] of tags.entries()) {
+    const match =
+      tag.name === "param" &&
+      /^(?:\{[^\n]*?\}\s+)?(?:\[([^\s\]=]+)[^\]]*\]|([^\s:]+):?)\s*(?:-\s+)?([^]*)/.exec(tag.text);
+    if (!match || (match[1] ?? match[2]) !== name) continue;
+    const following = tags.slice(index + 1);
+    const end = following.findIndex((each) => !each.inline || each.name === "param");
+    return { description: match[3]!, tags: end === -1 ? following : following.slice(0, end) };
+  }
+  return undefined;
+}
+
+/** The nodes of a declaration that carry `@approval`. Any kind of comment counts: whoever wrote it meant the gate. */
+export function approvalMarks(node: ts.Node, jsDocOnly = false): ts.Node[] {
+  const asks = (comment: string): boolean =>
+    (!jsDocOnly || comment.startsWith("/**")) && parseComment(comment).tags.some(({ name }) => APPROVAL.test(name));
+  return [node, statementOf(node)].filter((holder): holder is ts.Node => !!holder && commentsBefore(holder).some(asks));
+}
