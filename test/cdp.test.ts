@@ -39,6 +39,19 @@ describe.skipIf(!browserPath)("cdp", async () => {
     expect((await api.get("/files/shot.png")).bytes.subarray(1, 4).toString()).toBe("PNG");
   });
 
+  test("a malformed answer or a field that takes no focus is an error, and no more", async () => {
+    const { api, site } = await setUp(() => "<input id=a><input id=b disabled>");
+    const odd = await startMock(
+      (_, response) => void response.socket.end("HTTP/1.1 099 Odd\r\ncontent-length: 0\r\n\r\n"),
+    );
+    await api.put("/policy", { capabilities: { net: [site.host, odd.host] } });
+    const { result } =
+      await api.execute(`const codes = [await cdp.open({ url: "${odd.url}" }).catch((error) => error.code)];
+      await cdp.open({ url: "${site.url}/" }); await cdp.type({ selector: "#a", text: "name" });
+      return [...codes, await cdp.type({ selector: "#b", text: "password" }).catch((error) => error.code), await cdp.evaluate({ expression: "() => a.value" })];`);
+    expect(result).toEqual(["browser_failed", "browser_failed", "name"]);
+  });
+
   test("reaches only the policy's hosts, by any route", async () => {
     const { api, site, other } = await setUp(
       ({ url, host }) =>

@@ -16,6 +16,12 @@ describe("code", async () => {
     ["a fence", "```js\r\nreturn 1\r\n```"],
     ["a default export", "export default async function () { return 1 }"],
     ["a function that calls itself", "(async () => 1)();"],
+    ["a main that is never called", "const n = 1; const main = async () => n"],
+    ["a last expression", "const n = 1;\nn"],
+    [
+      "defensive",
+      "const t = await state.readdir({ path: '/' }); const x = []; return (Array.isArray(t) ? 1 : t.split(',')) + (x.sum ? x.sum() : 0)",
+    ],
     ["a main function", "async function main() { return 1; }\nawait main();"],
     [
       "variables that change type",
@@ -39,6 +45,11 @@ describe("code", async () => {
 
   test.each([
     ["await tools.t_pik({ mode: 'a' })", "Did you mean 't_pick'"],
+    ["return tools.t_pik({ mode: 'a' })", "Did you mean 't_pick'"],
+    ["await tools.t.pick({})", "'t'"],
+    ["Promise.al([])", "'al'"],
+    ["for (const path of state.glob({ pattern: '*' }));", "Await it"],
+    ["/(/.test('')", "Unterminated group"],
     ["await state.readFile('/a')", "one object"],
     ["await state.writeFile({ path: '/b' })", "content"],
     ["await tools.t_pick({ mode: 'c' })", '"c"'],
@@ -127,7 +138,34 @@ test("independent calls overlap, over more extensions than there are slots too",
   );
 });
 
+test("work that is not awaited runs to its end, and settled promises can be returned", async () => {
+  const { approveAll, effects } = await withEffects();
+  const { result } =
+    await approveAll(`[1].forEach(async (value) => { await tools.fx_slow({ value, ms: 100 }); await tools.fx_gated({ value }); });
+    return Promise.allSettled([tools.fx_free({ value: "fail" })]);`);
+  expect([result, effects()]).toMatchObject([
+    [{ status: "rejected", reason: { code: "tool_failed" } }],
+    ['free "fail"', "slow 1", "gated 1"],
+  ]);
+});
+
 describe("approvals", () => {
+  test("promise 5: arguments are shown exactly as the tool gets them", async () => {
+    const { api, approve } = await withEffects();
+    const value = { $date: "harmless", $undefined: true, amount: 9 };
+    const { approval } = (await api.call("fx_gated", { value })).body;
+    expect([approval.args, (await approve({ approvals: [approval] })).result]).toEqual([{ value }, value]);
+  });
+
+  test("remembering one state method lifts nothing for another", async () => {
+    const { api, approve } = await withEffects();
+    await api.rules("ask state.write");
+    const paused = await api.execute(
+      "for (const path of ['/a', '/b']) await state.writeFile({ path, content: '' }); await state.rm({ path: '/a' })",
+    );
+    expect((await approve(paused, { remember: true })).approvals).toMatchObject([{ call: "state.rm" }]);
+  });
+
   test("a direct call pauses, shows its full arguments, and twenty clicks give one effect", async () => {
     const { api, effects } = await withEffects();
     const input = { to: "x".repeat(300_000) };

@@ -57,6 +57,15 @@ describe("guards", async () => {
     ).toContain("reserved");
   });
 
+  test("leave loops as they are: each turn once, with its own breaks and closures", async () => {
+    const body = `const seen = []; let tests = 0, total = 0, w = 0; const later = [];
+      for (let i = 0; (tests++, i < 3000); i++) { if (i % 2) continue; for (var j = 0; ; j++) if (j > i % 700) break; total += j; switch (i) { case 4: break; } if (i > 2500) break; }
+      while (w++ < 1000) if (w % 300 === 0) seen.push(w);
+      for (let i = 0; i < 600; i++) later.push(() => i);
+      return [tests, total, w, seen, later.reduce((sum, f) => sum + f(), 0)];`;
+    expect((await api.execute(body)).result).toEqual(new Function(body)());
+  });
+
   test("a promise that never settles meets the wall-clock limit, and logs are capped", async () => {
     expect((await run("never-settles")).error).toMatchObject({
       code: "limit_exceeded",

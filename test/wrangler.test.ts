@@ -48,6 +48,23 @@ test("the main job runs, and large files go to R2", async () => {
   await eventually(inBucket).toBe(0);
 });
 
+test("a developer's own ToolSet joins the tools, typed, with needsApproval honoured", async () => {
+  const vars = JSON.parse(execFileSync(process.execPath, [CLI, "keys", "new"], { encoding: "utf8" }));
+  const { url } = await underWrangler({
+    vars,
+    main: path.resolve("test/support/embedding-worker.ts"),
+    no_bundle: false,
+  });
+  const api = new Api(url, null, vars.WHITTLE_ADMIN_KEY);
+  expect((await api.post("/executions", { code: "await tools.refund({ order: 1, cents: 1 })" })).status).toBe(422);
+  const paused = await api.execute(
+    "return [await tools.refund({ order: 'a', cents: 5 }), await tools.refund({ order: 'b', cents: 50_000 })]",
+  );
+  expect(paused.calls.map(({ status }) => status)).toEqual(["done", "pending"]);
+  const { result } = (await api.post(`/approvals/${paused.approvals[0].id}/approve`)).body.execution;
+  expect(result[1]).toEqual({ order: "b", cents: 50_000, reference: `${paused.id}.2` });
+});
+
 test("with no keys it refuses to serve, and says how to make them", async () => {
   const api = new Api((await underWrangler({})).url, null, "undefined");
   for (const route of ["/health", "/tools"]) {

@@ -7,6 +7,8 @@ import { isLibrary, PLATFORM } from "./program.ts";
 
 /** Redeclaring, assigning to a constant, using before the declaration, and `await` in a plain function. */
 const ALWAYS = new Set([2451, 2588, 2448, 1308, 1103, 1104, 1105, 1107, 1155]);
+const DUPLICATE = 2300;
+const NOT_ITERABLE = 2488;
 const NO_SUCH_PROPERTY = new Set([2339, 2551]);
 const WRONG_SHAPE = new Set([2353, 2561, 2554]);
 const WRONG_VALUE = new Set([2322, 2345, 2559, 2739, 2740, 2741, 2820]);
@@ -30,6 +32,8 @@ const isLiteral = (node: ts.Node): boolean =>
   node.kind === ts.SyntaxKind.TrueKeyword ||
   node.kind === ts.SyntaxKind.FalseKeyword;
 
+const literally = (name: string): string => name.replace(/\W/g, "\\$&");
+
 export class Certainty {
   constructor(private readonly checker: ts.TypeChecker) {}
 
@@ -38,11 +42,12 @@ export class Certainty {
     if (ALWAYS.has(code)) return true;
     const node = nodeAt(diagnostic);
     if (UNKNOWN_NAME.has(code)) {
-      const guarded =
-        diagnostic.file.text.includes(`typeof ${node.getText()}`) ||
-        diagnostic.file.text.includes(`globalThis.${node.getText()} =`);
+      const name = literally(node.getText());
+      const guarded = new RegExp(`typeof ${name}(?![\\w$])|globalThis\\.${name} =`).test(diagnostic.file.text);
       return !guarded && !ts.findAncestor(node, ts.isTypeNode);
     }
+    if (code === DUPLICATE) return ts.isParameter(node.parent);
+    if (code === NOT_ITERABLE) return this.#isConnectorCall(node);
     if (NO_SUCH_PROPERTY.has(code))
       return ts.isPropertyAccessExpression(node.parent) && this.#missingMethod(node.parent);
     const call = ts.findAncestor(node, ts.isCallExpression);
@@ -109,14 +114,25 @@ export class Certainty {
 
   #missingMethod(access: ts.PropertyAccessExpression): boolean {
     const { expression: receiver, parent, name } = access;
-    if (!ts.isCallExpression(parent) || parent.expression !== access || parent.questionDotToken) return false;
+    const used =
+      (ts.isCallExpression(parent) || ts.isPropertyAccessExpression(parent)) &&
+      parent.expression === access &&
+      !parent.questionDotToken;
+    // Code that also tests for the method, or assigns it, may know what it is doing.
+    const probed = new RegExp(`\\.${literally(name.text)}(?![\\w$])(?!\\s*[(.])`).test(access.getSourceFile().text);
+    if (!used || probed) return false;
     if (this.#isConnector(receiver)) return true;
-    if (new RegExp(`\\.${name.text.replaceAll("$", "\\$")}\\s*(=|\\?\\?=|\\|\\|=)`).test(access.getSourceFile().text))
-      return false;
     const declaration = this.#declaration(receiver);
+    // The compiler runs on the same engine as the script, which may be newer than its types.
     if (declaration && isLibrary(declaration))
-      return ["JSON", "Object", "console", "crypto"].includes(receiver.getText());
-    return this.#isSure(receiver) && !this.checker.getTypeAtLocation(receiver).isUnion();
+      return !(name.text in Object(Reflect.get(globalThis, receiver.getText()) ?? { [name.text]: 1 }));
+    const type = this.checker.getTypeAtLocation(receiver);
+    return (
+      ts.isCallExpression(parent) &&
+      this.#isSure(receiver) &&
+      !type.isUnionOrIntersection() &&
+      !(type.flags & ts.TypeFlags.Never)
+    );
   }
 
   #wrongValue(node: ts.Node): boolean {

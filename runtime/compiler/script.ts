@@ -6,11 +6,31 @@ import { Certainty } from "./certain.ts";
 import { attempt, diagnose, failure, fromTypeScript } from "./diagnostics.ts";
 import { emitProgram } from "./emit.ts";
 import { hintForScript, NO_FETCH, NO_IMPORTS } from "./hints.ts";
-import { createProject, Sources, usesOfGlobal } from "./program.ts";
-import type { Compiled, Program, ScriptRequest } from "./protocol.ts";
+import { createProject, Sources, usesOfGlobal, walk } from "./program.ts";
+import type { Compiled, Diagnostic, Program, ScriptRequest } from "./protocol.ts";
 
 const isFunction = (node: ts.Expression): boolean =>
   ts.isArrowFunction(unwrap(node)) || ts.isFunctionExpression(unwrap(node));
+
+/** As a last statement, these could only be meant as the result. */
+const isBareValue = (node: ts.Expression): boolean =>
+  [ts.isIdentifier, ts.isPropertyAccessExpression, ts.isObjectLiteralExpression, ts.isArrayLiteralExpression].some(
+    (is) => is(unwrap(node)),
+  );
+
+/** The sandbox would fail to start on one of these, with no word of where. */
+function badRegExps(file: ts.SourceFile): Diagnostic[] {
+  const found: Diagnostic[] = [];
+  walk(file, (node) => {
+    const [, pattern, flags] = (ts.isRegularExpressionLiteral(node) && /^\/(.*)\/(\w*)$/.exec(node.text)) || [];
+    try {
+      if (pattern) new RegExp(pattern, flags);
+    } catch (error) {
+      found.push(diagnose(node, { code: "invalid_regexp", message: (error as Error).message }));
+    }
+  });
+  return found;
+}
 
 /** `main()`, `await main()` or `(async () => {})()`: the script's work is in a function of its own. */
 function runsOwnFunction(node: ts.Expression, file: ts.SourceFile): boolean {
@@ -18,7 +38,7 @@ function runsOwnFunction(node: ts.Expression, file: ts.SourceFile): boolean {
   if (!ts.isCallExpression(call)) return false;
   const callee = call.expression;
   if (ts.isPropertyAccessExpression(callee))
-    return ["then", "catch"].includes(callee.name.text) && runsOwnFunction(callee.expression, file);
+    return ["then", "catch", "finally"].includes(callee.name.text) && runsOwnFunction(callee.expression, file);
   const declares = (statement: ts.Statement): boolean =>
     (ts.isVariableStatement(statement)
       ? statement.declarationList.declarations
@@ -49,8 +69,13 @@ const returnTheResult: ts.TransformerFactory<ts.SourceFile> =
         );
       if (last.name && only) return returning(statements, factory.createIdentifier(last.name.text));
     }
+    const mentionsMain = file.text.match(/\bmain\b/g)?.length;
+    if (mentionsMain === 1 && /\b(function|const)\s+main\b/.test(file.text) && !ts.isReturnStatement(last)) {
+      return returning(statements, factory.createIdentifier("main"));
+    }
     const isResult =
-      ts.isExpressionStatement(last) && (only || isFunction(last.expression) || runsOwnFunction(last.expression, file));
+      ts.isExpressionStatement(last) &&
+      (only || isBareValue(last.expression) || isFunction(last.expression) || runsOwnFunction(last.expression, file));
     return isResult ? returning(statements.slice(0, -1), last.expression) : file;
   };
 
@@ -85,6 +110,7 @@ export function compileScript({ code, connectors, snippets }: ScriptRequest): Co
       ...usesOfGlobal(project, [file], "fetch").map((node) =>
         diagnose(node, { code: "TS2304", message: "Cannot find name 'fetch'.", hint: NO_FETCH }),
       ),
+      ...badRegExps(file),
       ...fromTypeScript(certain, hintForScript),
     ];
     return all.length > 0 ? failure(all) : { ok: true, program: emitProgram(project, [returnTheResult]) };

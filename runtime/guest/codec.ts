@@ -8,7 +8,7 @@ const fromBase64 = (text: string): Uint8Array =>
   (Uint8Array as unknown as { fromBase64(text: string): Uint8Array }).fromBase64(text);
 
 /** Tools take and give plain JSON. These also carry bytes, dates and `undefined`. */
-const isRich = (call: string): boolean => /^(state|codemode)\./.test(call);
+export const isRich = (call: string): boolean => /^(state|codemode)\./.test(call);
 const TAGS = ["$bytes", "$date", "$entries", "$undefined"];
 
 const tagOf = (value: unknown): string | undefined =>

@@ -38,6 +38,15 @@ export class Clock {
         Reflect.construct(target, args.length > 0 ? args : [now()], subclass) as object,
     });
     Object.assign(RealDate, { now }).prototype.constructor = FixedDate;
+    const formats = Intl.DateTimeFormat.prototype;
+    const realFormat = Object.getOwnPropertyDescriptor(formats, "format") as {
+      get: (this: unknown) => (date: unknown) => string;
+    };
+    Object.defineProperty(formats, "format", {
+      get(this: unknown) {
+        return (date: unknown = now()): string => realFormat.get.call(this)(date);
+      },
+    });
     const schedule =
       (repeats: boolean) =>
       (callback: (...args: unknown[]) => void, ms?: number, ...args: unknown[]): number => {

@@ -1,13 +1,12 @@
 // The other half of the guards that the compiler inserts (runtime/compiler/guards.ts).
 //
-// Guards burn fuel, and when it is gone the meter reads the clock. Time since the last reading is charged to the
-// current run. Waiting is not: everything that a run can wait for calls `resume` first, which restarts the stopwatch.
+// Every so many steps a guard has the meter read the clock. Time since the last reading is charged to the current
+// run. Waiting is not: everything that a run can wait for calls `resume` first, which restarts the stopwatch.
 import { WhittleError } from "./errors.ts";
 import { traceLine } from "./protocol.ts";
 import { currentRun, type Run, setLatestRun } from "./run.ts";
 
-const MAX_FUEL = 4096;
-const MAX_LAPS = 64;
+const MAX_STEPS = 2048;
 /** On Cloudflare the clock stands still while code runs. There, this many steps count as a millisecond. */
 const STEPS_PER_MS = 1_000_000;
 const HEARTBEAT_MS = 250;
@@ -17,7 +16,6 @@ const print = console.log.bind(console);
 
 let trace: string | undefined;
 let tank = 1;
-let laps = 1;
 let lastReading = 0;
 let lastHeartbeat = 0;
 let stepsInStillTime = 0;
@@ -31,7 +29,7 @@ export function resume(run: Run): void {
   setLatestRun(run);
   lastReading = lastHeartbeat = now();
   meter.fuel = stepsInStillTime = 0;
-  tank = laps = 1;
+  tank = 2;
   if (trace) print(trace);
 }
 
@@ -47,34 +45,33 @@ function charge(ms: number): void {
     run.stop(run.exhausted);
   }
   if (run.exhausted) {
-    tank = laps = 1;
+    [tank, meter.fuel] = [1, -1];
     throw run.exhausted;
   }
 }
 
+/** Reads the clock after `steps` steps, and says how many may come before the next reading: slow ones are checked one by one. */
+function read(steps: number): number {
+  const time = now();
+  let elapsed = time - lastReading;
+  lastReading = time;
+  stepsInStillTime = elapsed > 0 ? 0 : stepsInStillTime + steps;
+  if (stepsInStillTime > 10 * STEPS_PER_MS) [elapsed, stepsInStillTime] = [10, 0];
+  if (elapsed > 0 || tank === 1) charge(elapsed);
+  if (trace && time - lastHeartbeat > HEARTBEAT_MS) {
+    lastHeartbeat = time;
+    print(trace);
+  }
+  return elapsed > 4 ? (steps >> 6) + 1 : steps * 2 > MAX_STEPS ? MAX_STEPS : steps * 2;
+}
+
 export const meter = {
   fuel: 0,
+  lap: read,
 
   check(): void {
-    const time = now();
-    let elapsed = time - lastReading;
-    lastReading = time;
-    stepsInStillTime = elapsed > 0 ? 0 : stepsInStillTime + tank;
-    if (stepsInStillTime > 10 * STEPS_PER_MS) [elapsed, stepsInStillTime] = [10, 0];
-    if (elapsed > 0 || tank < MAX_FUEL) charge(elapsed);
-    if (trace && time - lastHeartbeat > HEARTBEAT_MS) {
-      lastHeartbeat = time;
-      print(trace);
-    }
-    // Slow steps are checked one by one, and fast ones seldom.
-    tank = elapsed > 4 ? Math.ceil(tank / 64) : Math.min(tank * 2, MAX_FUEL);
-    laps = Math.min(tank, MAX_LAPS);
+    tank = read(tank);
     meter.fuel = tank - 1;
-  },
-
-  lap(): number {
-    if ((meter.fuel -= laps) < 0) meter.check();
-    return laps - 1;
   },
 
   caught(): void {

@@ -111,6 +111,8 @@ export interface Issued {
   /** Encoded by codec.ts. */
   args: string;
   stack?: string;
+  /** Issued during a `codemode.step`, so its arguments may differ in a replay. The recorded ones count. */
+  inStep?: boolean;
 }
 
 /** What a script has done since the last delivery. When it sends one, it can do nothing more without another. */

@@ -33,17 +33,31 @@ const untilIdle = (): Promise<void> => new Promise((resolve) => realSetTimeout((
 Error.stackTraceLimit = 30;
 captureConsole();
 
+/** So that what `Promise.allSettled` gives can be returned. */
+function errorsAsData(value: unknown): unknown {
+  return value instanceof Error
+    ? { name: value.name, message: value.message, code: (value as { code?: unknown }).code }
+    : value;
+}
+
 class Calls {
   readonly #waiting = new Map<number, (reply: Reply<string>) => void>();
   readonly unsent: Issued[] = [];
   #count = 0;
+
+  /** How many steps are under way. */
+  steps = 0;
+
+  get areOutstanding(): boolean {
+    return this.#waiting.size > 0;
+  }
 
   async issue(call: string, input: unknown): Promise<unknown> {
     const site = new Error();
     const args = encode(call, input ?? {}, "input");
     if (++this.#count > LIMITS.executionCalls)
       throw new WhittleError("limit_exceeded", `An execution makes at most ${LIMITS.executionCalls} calls.`);
-    this.unsent.push({ call, args, stack: site.stack });
+    this.unsent.push({ call, args, stack: site.stack, inStep: this.steps > 0 });
     const reply = await new Promise<Reply<string>>((resolve) => this.#waiting.set(this.#count, resolve));
     return decode(call, unwrap(reply, site) as string);
   }
@@ -74,7 +88,10 @@ export default class Script extends WorkerEntrypoint<GuestEnv> implements Script
     const fail = (error: unknown): void => void (end ??= { ok: false, error: describeError(run.exhausted ?? error) });
     run.stopped.catch(fail);
     evaluate(SCRIPT, undefined)
-      .then((result) => void (end ??= { ok: true, value: toJson(result, "result", "invalid_result") }))
+      .then(
+        (result) =>
+          void (end ??= { ok: true, value: toJson(result, "result", "invalid_result", { replace: errorsAsData }) }),
+      )
       .catch(fail);
 
     for (;;) {
@@ -82,7 +99,9 @@ export default class Script extends WorkerEntrypoint<GuestEnv> implements Script
       // Code that ran out of budget was cut off at no fixed point, so what it issued last must have no effect.
       if (run.exhausted) return { ok: false, error: describeError(run.exhausted), logs: run.logs };
       const issued = calls.takeBatch();
-      const state = calls.unsent.length > 0 ? "issuing" : end ? "finished" : "waiting";
+      // Work that the script did not await goes on, for as long as it is waiting for a call.
+      const state =
+        calls.unsent.length > 0 ? "issuing" : end && !(end.ok && calls.areOutstanding) ? "finished" : "waiting";
       const delivery =
         (state !== "finished" || issued.length > 0) && (await exchange({ issued, state, wakeAt: clock.wakeAt }));
       if (state === "issuing") continue;
@@ -109,7 +128,11 @@ export default class Script extends WorkerEntrypoint<GuestEnv> implements Script
       search: (query: string) => calls.issue("codemode.search", { query }),
       describe: (target: string) => calls.issue("codemode.describe", { target }),
       // The work runs in a replay too, since its own calls and timers are part of the record. Its first value is kept.
-      step: async (name: string, work: () => unknown) => calls.issue("codemode.step", { name, value: await work() }),
+      async step(name: string, work: () => unknown): Promise<unknown> {
+        calls.steps++;
+        const value: unknown = await Promise.try(work).finally(() => calls.steps--);
+        return calls.issue("codemode.step", { name, value });
+      },
       async run(name: string, input?: unknown): Promise<unknown> {
         if (Object.hasOwn(table, snippetFile(name))) return evaluate(snippetFile(name), input);
         throw new WhittleError("not_found", `There is no snippet "${name}". codemode.search finds the saved ones.`);

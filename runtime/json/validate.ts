@@ -60,6 +60,8 @@ function bare(value: unknown): unknown {
 }
 
 export class Validator {
+  /** Whether a check can run a regular expression, and so take any time at all. */
+  readonly runsPatterns: boolean;
   readonly #root: JsonSchema;
   readonly #ownKeywords = new Map<JsonSchema, JsonSchema | undefined>();
   #lookup: ReturnType<typeof dereference> | undefined;
@@ -68,6 +70,7 @@ export class Validator {
 
   constructor(schema: JsonSchema) {
     this.#root = structuredClone(schema);
+    this.runsPatterns = /"(pattern|patternProperties|format)":/.test(JSON.stringify(schema));
   }
 
   /** What is wrong with a JSON value, or undefined if nothing is. */

@@ -36,6 +36,12 @@ export function patchedTypeScript(): Plugin {
           /^ {2}binder\(file, options\);$/,
           "try { binder(file, options); } catch (error) { binder = createBinder(); throw error; }",
         );
+        // A script returns from its top level, and the checker would skip what it returns.
+        contents = replaceOnce(
+          contents,
+          /^ +grammarErrorOnFirstToken\(node, Diagnostics\.A_return_statement_can_only_be_used_within_a_function_body\);$/,
+          "$& if (node.expression) checkExpression(node.expression);",
+        );
         return { contents };
       });
     },

@@ -41,6 +41,12 @@ export interface ToolsParts {
 
 const validators = new WeakMap<Callable, Validator>();
 
+function validatorOf(spec: Callable): Validator {
+  const validator = validators.get(spec) ?? new Validator(spec.inputSchema);
+  validators.set(spec, validator);
+  return validator;
+}
+
 export class ToolsConnector implements Connector {
   readonly name = "tools";
 
@@ -103,9 +109,7 @@ export class ToolsConnector implements Connector {
       );
     }
     tool.beforeValidation?.();
-    const validator = validators.get(tool.spec) ?? new Validator(tool.spec.inputSchema);
-    validators.set(tool.spec, validator);
-    const problem = validator.check(input, "input");
+    const problem = validatorOf(tool.spec).check(input, "input");
     if (problem) throw new WhittleError("invalid_input", problem.message, { path: problem.path });
     const gated = tool.isTagged ? { ...tool.gated, tagged: await tool.isTagged(input) } : tool.gated;
     return { ...gated, args: input, run: (scope) => this.#run({ ...tool, gated }, input, json, scope) };
@@ -152,7 +156,7 @@ export class ToolsConnector implements Connector {
       version: live.version,
       beforeValidation: () => {
         checkNotSuspended();
-        runner.guestOf(live).trace.run();
+        if (validatorOf(tool).runsPatterns) runner.guestOf(live).trace.run();
       },
       invoke: (input, scope, beforeStart) =>
         runner.invoke({

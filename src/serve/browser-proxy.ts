@@ -3,6 +3,7 @@ import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import http from "node:http";
 import net from "node:net";
+import { pipeline } from "node:stream/promises";
 import { isLoopback, isPublicAddress, portOf, refusalOf } from "../../capabilities/hosts.ts";
 
 const MAX_REFUSALS = 20;
@@ -29,9 +30,12 @@ export class BrowserProxy {
             headers: { ...headers, connection: "close" },
             createConnection: () => socket,
           };
-          const upstream = http.request(options, (answer) =>
-            answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.rawHeaders)),
-          );
+          const upstream = http.request(options);
+          once(upstream, "response")
+            .then(([answer]: http.IncomingMessage[]) =>
+              pipeline(answer!, response.writeHead(answer!.statusCode ?? 502, answer!.rawHeaders)),
+            )
+            .catch(() => response.destroy());
           request.pipe(upstream.on("error", () => response.destroy()));
         })
         .catch(() => response.destroy());

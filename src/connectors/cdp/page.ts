@@ -8,6 +8,22 @@ const POLL_MS = 25;
 const LOAD_MS = 15_000;
 const FIND_MS = 5000;
 
+/** Runs in the page. Typing goes to whatever has the focus, so a field that does not take it must be an error. */
+const PREPARE_FIELD = `(field, text) => {
+  field.focus();
+  if (document.activeElement !== field || field.readOnly) return "unusable";
+  if (field.options) {
+    const option = [...field.options].find(({ label, value }) => label === text || value === text);
+    if (option) field.value = option.value;
+    for (const type of option ? ["input", "change"] : []) field.dispatchEvent(new Event(type, { bubbles: true }));
+    return option ? "chosen" : "unusable";
+  }
+  if (field.select) field.select();
+  else if (field.isContentEditable) getSelection().selectAllChildren(field);
+  else return "unusable";
+  return "field";
+}`;
+
 const failed = (message: string): WhittleError => new WhittleError("browser_failed", message);
 const element = (selector: string): string => `document.querySelector(${JSON.stringify(selector)})`;
 
@@ -16,12 +32,12 @@ export class Page {
 
   async evaluate<T>(expression: string): Promise<T> {
     const { result, exceptionDetails } = await this.send<{
-      result: { value?: T };
+      result: { value?: T; type: string };
       exceptionDetails?: { text: string; exception?: { description?: string } };
     }>("Runtime.evaluate", { expression, returnByValue: true, awaitPromise: true, userGesture: true });
     if (exceptionDetails)
       throw failed(`The page threw ${exceptionDetails.exception?.description ?? exceptionDetails.text}`);
-    return (result.value ?? null) as T;
+    return result.type === "function" ? this.evaluate(`(${expression})()`) : ((result.value ?? null) as T);
   }
 
   async open(url: string): Promise<{ url: string; title: string; status: number }> {
@@ -59,8 +75,12 @@ export class Page {
   /** Replaces what the field holds. */
   async type(selector: string, text: string, submit: boolean): Promise<void> {
     await this.waitFor(selector);
-    await this.evaluate(`${element(selector)}.focus(), ${element(selector)}.select?.()`);
-    await this.send("Input.insertText", { text });
+    const found = await this.evaluate<string>(`(${PREPARE_FIELD})(${element(selector)}, ${JSON.stringify(text)})`);
+    if (found === "unusable")
+      throw failed(
+        `${JSON.stringify(selector)} cannot take that text: it is disabled, hidden or not a field, or has no such option.`,
+      );
+    if (found === "field") await this.send("Input.insertText", { text });
     if (!submit) return;
     const enter = { key: "Enter", code: "Enter", windowsVirtualKeyCode: 13 };
     await this.send("Input.dispatchKeyEvent", { type: "keyDown", text: "\r", ...enter });
@@ -85,6 +105,8 @@ export class Page {
   async #settle(): Promise<void> {
     await scheduler.wait(2 * POLL_MS);
     await this.#loaded();
+    if ((await this.evaluate("location.protocol")) === "chrome-error:")
+      throw failed("That led to a page that did not load. Its host may not be in the policy's capabilities.net.");
   }
 
   /** A page that never finishes loading is still worth reading, so this gives up without an error. */

@@ -1,6 +1,7 @@
 // Runs executions: a first pass, and another after each decision. An execution has one pass at a time, under its lock.
 import { Buffer } from "node:buffer";
 import { randomBytes } from "node:crypto";
+import pLimit from "p-limit";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import type { Program } from "../../../runtime/compiler/protocol.ts";
 import { decode } from "../../../runtime/guest/codec.ts";
@@ -44,6 +45,8 @@ export interface ExecutorParts {
 
 export class Executor {
   readonly #locks = new Locks();
+  /** Scripts can sleep for long, so they never take the last slot from direct calls. */
+  readonly #fewAtOnce = pLimit(LIMITS.topLevelSlots - 1);
   readonly #passes = new Map<string, Pass>();
   readonly #traces = new Map<string, Trace>();
 
@@ -180,10 +183,12 @@ export class Executor {
       seed: new Uint8Array(Buffer.from(seed, "hex")),
       startedAt,
     };
-    return sandboxes.withSlot(guest, false, async () =>
-      isOpen(records.head(id).status)
-        ? sandboxes.pass(guest, request, pass.exchange)
-        : { ok: true, value: null, logs: [] },
+    return this.#fewAtOnce(() =>
+      sandboxes.withSlot(guest, false, async () =>
+        isOpen(records.head(id).status)
+          ? sandboxes.pass(guest, request, pass.exchange)
+          : { ok: true, value: null, logs: [] },
+      ),
     );
   }
 
@@ -221,7 +226,7 @@ export class Executor {
             executionId: id,
             seq,
             call,
-            args: shown(ledger.journal(id).args(seq)),
+            args: shown(call, ledger.journal(id).args(seq)),
             extension,
             digest,
             reason,

@@ -1,6 +1,7 @@
 // Every call of every execution. A call is marked `running` before its effect can leave the session, and only a call
 // that is `approved` or new is ever started, so none runs twice.
 import { LIMITS } from "../../../capabilities/limits.ts";
+import { isRich } from "../../../runtime/guest/codec.ts";
 import type { Reply } from "../../../runtime/guest/protocol.ts";
 import type { Call } from "../../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
@@ -33,8 +34,8 @@ type Row = Entry & { args: string; result: string | null; notes: string | null }
 const PREVIEW_BUDGET = LIMITS.pageBytes / 4;
 
 /** Encoded text as plain JSON, for people. */
-export function shown(text: string): unknown {
-  if (!text.includes('"$')) return JSON.parse(text);
+export function shown(call: string, text: string): unknown {
+  if (!isRich(call) || !text.includes('"$')) return JSON.parse(text);
   return JSON.parse(text, (_key, value: { $date?: string; $undefined?: true } | null) =>
     value?.$undefined ? null : (value?.$date ?? value),
   );
@@ -46,6 +47,9 @@ export function markRunningCallsUnknown(db: Database): void {
 }
 
 export class Journal {
+  /** The result that was written last is usually the next to be read. */
+  #latest: { seq: number; result: string } | undefined;
+
   constructor(
     private readonly db: Database,
     private readonly executionId: string,
@@ -92,6 +96,7 @@ export class Journal {
   /** With no `result`, the call failed, and `notes` say how. */
   settle(seq: number, result: string | undefined, notes: Notes): void {
     const { db } = this;
+    this.#latest = result === undefined ? undefined : { seq, result };
     db.transaction(() =>
       db.run(
         "UPDATE calls SET status = ?, size = size + ?, result = ?, notes = ? WHERE execution_id = ? AND seq = ?",
@@ -102,6 +107,7 @@ export class Journal {
   }
 
   reply(seq: number): Reply<string> {
+    if (this.#latest?.seq === seq) return { ok: true, value: this.#latest.result };
     const row = this.#row(seq)!;
     if (row.result !== null) return { ok: true, value: this.db.unpack(row.result) };
     const { code, message } = this.#notes(row).error!;
@@ -156,7 +162,7 @@ export class Journal {
     for (const field of ["args", "result"] as const) {
       const packed = row[field];
       if (packed === null) continue;
-      if (fits(packed)) call[field] = shown(this.db.unpack(packed));
+      if (fits(packed)) call[field] = shown(row.call, this.db.unpack(packed));
       else
         Object.assign(call, {
           [field]: packed.startsWith("@") ? "..." : `${packed.slice(0, 200)}...`,

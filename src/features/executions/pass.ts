@@ -34,8 +34,8 @@ const REPLAY_DIFFERS =
   "Something that differs from run to run fed it, such as a generated key. Wrap that in codemode.step(name, () => ...).";
 
 /** A step's value is allowed to differ in a replay: that is what a step is for. */
-function fingerprintOf({ call, args }: Issued): string {
-  return sha256(call === "codemode.step" ? call : `${call} ${args}`);
+function fingerprintOf({ call, args, inStep }: Issued): string {
+  return sha256(inStep || call === "codemode.step" ? call : `${call} ${args}`);
 }
 
 export class Pass {

@@ -7,7 +7,7 @@ import type { Database } from "../storage/database.ts";
 
 export const POLICY_TABLES = `
   CREATE TABLE policy (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL);
-  CREATE TABLE remembered (rule TEXT NOT NULL, digest TEXT NOT NULL, extension TEXT, PRIMARY KEY (rule, digest)) WITHOUT ROWID;`;
+  CREATE TABLE remembered (call TEXT NOT NULL, digest TEXT NOT NULL, extension TEXT, PRIMARY KEY (call, digest)) WITHOUT ROWID;`;
 
 /** A call, as far as the policy cares. */
 export interface Gated {
@@ -55,7 +55,7 @@ export class Gate {
       if (rule?.action === "deny")
         return { action: "deny", reason: `The policy's rule "${rule.match}" denies ${call}.` };
       if (rule?.action !== "ask" && !tagged) continue;
-      if (this.db.one("SELECT 1 FROM remembered WHERE rule = ? AND digest = ?", name, digest)) continue;
+      if (this.db.one("SELECT 1 FROM remembered WHERE call = ? AND digest = ?", call, digest)) continue;
       const reason = tagged
         ? `${call} is tagged @approval.`
         : `The policy's rule "${rule?.match}" asks a person about ${call}.`;
@@ -81,9 +81,8 @@ export class Gate {
     );
   }
 
-  remember({ rules, digest = "", extension }: Gated): void {
-    for (const rule of rules)
-      this.db.run("INSERT OR REPLACE INTO remembered VALUES (?, ?, ?)", rule, digest, extension);
+  remember({ call, digest = "", extension }: Gated): void {
+    this.db.run("INSERT OR REPLACE INTO remembered VALUES (?, ?, ?)", call, digest, extension);
   }
 
   forget(extension: string): void {

@@ -1,0 +1,74 @@
+// The docs cannot go stale: their examples run, and their tables match the code.
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import { expect, test } from "vitest";
+import { formatBytes, LIMITS } from "../capabilities/limits.ts";
+import { ERROR_STATUS } from "../src/contract/errors.ts";
+import { EVENT_TYPES } from "../src/contract/events.ts";
+import { newSession, ownServer } from "./support/api.ts";
+
+const read = (file) => fs.readFileSync(file, "utf8");
+const blocks = (file, language) =>
+  [...read(file).matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\``, "gm"))].map(([, code]) => code);
+const rows = (file) =>
+  read(file)
+    .split("\n")
+    .map((line) =>
+      line
+        .split("|")
+        .slice(1, -1)
+        .map((cell) => cell.replaceAll("`", "").trim()),
+    );
+
+test("every example of the guide and the README deploys or runs", async () => {
+  const api = newSession();
+  expect((await api.root.get("/llms.txt")).text).toBe(read("docs/guide.md"));
+  const sources = [...blocks("docs/guide.md", "ts"), ...blocks("README.md", "ts")];
+  expect(sources.length).toBeGreaterThan(5);
+  for (const [n, source] of sources.entries()) await api.deploy(n === 0 ? "word-stats" : `example-${n}`, source);
+  expect(await Promise.all(blocks("docs/guide.md", "js").map((code) => api.execute(code)))).toMatchObject([
+    { result: [4] },
+  ]);
+  expect((await api.put("/policy", blocks("docs/api.md", "json")[0])).status).toBe(200);
+});
+
+test("the README's first commands work as they are written", async () => {
+  const { server } = await ownServer({ WHITTLE_ADMIN_KEY: "" });
+  const script = blocks("README.md", "sh")[1]
+    .replaceAll("http://127.0.0.1:8787", server.url)
+    .replace(".whittle", server.data);
+  expect(execFileSync("sh", ["-ec", script], { encoding: "utf8", stdio: "pipe" })).toMatch(
+    /"result":"Hello, world".*extension\.deployed.*tool\.invoked/,
+  );
+});
+
+test("the tables of limits, errors and events are the code's", () => {
+  const limits = Object.entries(LIMITS).map(([name, value]) => [
+    name.endsWith("Bytes") ? formatBytes(value) : value.toLocaleString("en"),
+    name,
+  ]);
+  expect(
+    rows("docs/limits.md")
+      .filter((row) => row.length === 3)
+      .slice(2)
+      .map((row) => row.slice(1)),
+  ).toEqual(limits);
+  const listed = (first) =>
+    rows("docs/api.md")
+      .filter(([cell]) => first.test(cell ?? ""))
+      .flatMap(([key, list]) => list.split(", ").map((item) => [key, item]));
+  expect(Object.fromEntries(listed(/^\d{3}$/).map(([status, code]) => [code, Number(status)]))).toEqual(ERROR_STATUS);
+  expect(
+    listed(/^\w+\.\*$/)
+      .map(([noun, verb]) => noun.replace("*", verb))
+      .sort(),
+  ).toEqual(Object.keys(EVENT_TYPES).sort());
+});
+
+test("links lead somewhere", () => {
+  for (const file of ["README.md", ...fs.globSync("docs/*.md")]) {
+    for (const [, target] of read(file).matchAll(/\]\((?!https?:)([^)#]+)/g))
+      expect(fs.existsSync(path.join(path.dirname(file), target)), `${file}: ${target}`).toBe(true);
+  }
+});
