@@ -16,7 +16,7 @@ export interface Problem {
 /** Most faults are in a union's wrong branch and are thrown away, so the words are made only when asked for. */
 interface Fault {
   path: string;
-  say(): string;
+  say: () => string;
 }
 
 type Fields = Record<string, unknown>;
