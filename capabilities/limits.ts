@@ -65,6 +65,27 @@ export const LIMITS = {
   snippets: 100,
   snippetBytes: 32 * KiB,
   browserContexts: 32,
+
+  modelCharacters: 32_000,
+  overflowResults: 20,
+  statusSeconds: 120,
+  edits: 100,
+  drafts: 50,
+  listedTools: 100,
+  listedToolBytes: 128 * KiB,
+  clientTools: 20,
+  clientToolBytes: 128 * KiB,
+  chatSteps: 50,
+  chatRetries: 4,
+  queuedTurns: 100,
+  windowMessages: 400,
+  windowCharacters: 400_000,
+  windowMediaBytes: 10 * MiB,
+  inlineMediaBytes: 32 * KiB,
+  summaryCharacters: 100_000,
+  contextBlocks: 100,
+  contextTokens: 50_000,
+  blockBytes: 4 * MiB,
 } as const;
 
 /** A size as the limits page writes it: "2 MiB", "1.5 KiB", "300 bytes". */

@@ -56,6 +56,10 @@ export class CodemodeApi implements Connector {
     private readonly snippets: Snippets,
   ) {}
 
+  get connectorNames(): string[] {
+    return [...this.others, this].map(({ name }) => name);
+  }
+
   methods(): Method[] {
     return METHODS;
   }

@@ -59,8 +59,6 @@ async function resolve(name: string, tool: Tool): Promise<Resolved> {
 
 export async function embed(tools: ToolSet): Promise<Map<string, Resolved>> {
   return new Map(
-    await Promise.all(
-      Object.entries(tools).map(async ([name, tool]) => [name, await resolve(name, tool)] as const),
-    ),
+    await Promise.all(Object.entries(tools).map(async ([name, tool]) => [name, await resolve(name, tool)] as const)),
   );
 }

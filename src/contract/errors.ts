@@ -27,6 +27,7 @@ export const ERROR_STATUS = {
   rate_limited: 429,
   internal: 500,
   fetch_failed: 502,
+  model_failed: 502,
   not_configured: 503,
   unavailable: 503,
   storage_full: 507,

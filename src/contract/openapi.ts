@@ -1,7 +1,7 @@
 // The OpenAPI document, made from the operations.
 import * as z from "zod";
 import { ERROR_STATUS } from "./errors.ts";
-import { Bytes, type Operation, routeOf } from "./operation.ts";
+import { Bytes, type Operation, routeOf, Stream } from "./operation.ts";
 import { operations } from "./operations.ts";
 import type { GatewayTraits } from "./operations/gateway.ts";
 
@@ -36,10 +36,13 @@ class Document {
   content({ output, answers }: Operation & Partial<GatewayTraits>): Json {
     if (answers) return { [answers]: { schema: { type: "string" } } };
     const options = output instanceof z.ZodUnion ? (output.options as z.ZodType[]) : [output];
-    const json = options.filter((option) => option !== Bytes && !(option instanceof z.ZodUndefined));
+    const json = options.filter(
+      (option) => option !== Bytes && option !== Stream && !(option instanceof z.ZodUndefined),
+    );
     return {
       ...(json.length > 0 && this.json(json.length > 1 ? z.union(json) : json[0]!)),
       ...(options.includes(Bytes) && BINARY),
+      ...(options.includes(Stream) && { "text/event-stream": { schema: { type: "string" } } }),
     };
   }
 

@@ -17,6 +17,8 @@ export interface Operation<In extends z.ZodObject = z.ZodObject, Out extends z.Z
   statuses?: readonly number[];
   /** Its answer holds a credential, so it is never kept for an Idempotency-Key. */
   secret?: true;
+  /** It answers with server-sent events to a client that accepts them. */
+  streams?: true;
 }
 
 export function operation<In extends z.ZodObject, Out extends z.ZodType>(spec: Operation<In, Out>): Operation<In, Out> {
@@ -36,6 +38,8 @@ export function routeOf({ route }: Operation): { method: string; path: string } 
 export const Nothing = z.undefined();
 export const NoInput = z.strictObject({});
 export const ById = z.strictObject({ id: z.string().max(100) });
+export const Flag = z.union([z.boolean(), z.stringbool()]).default(false);
+export const Stream = z.custom<ReadableStream<Uint8Array>>();
 export const Bytes = z.custom<Uint8Array>((value) => value instanceof Uint8Array, "expected bytes");
 
 /** A whole number, which in a path or a query arrives as text. */

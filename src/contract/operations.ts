@@ -3,10 +3,13 @@ import type * as z from "zod";
 import { approvalOperations } from "./operations/approvals.ts";
 import { auditOperations } from "./operations/audit.ts";
 import { authorityOperations } from "./operations/authority.ts";
+import { chatOperations } from "./operations/chat.ts";
 import { executionOperations } from "./operations/executions.ts";
 import { extensionOperations } from "./operations/extensions.ts";
 import { fileOperations } from "./operations/files.ts";
 import { gatewayOperations } from "./operations/gateway.ts";
+import { modelOperations } from "./operations/model.ts";
+import { transcriptOperations } from "./operations/transcript.ts";
 
 export { gatewayOperations };
 
@@ -18,6 +21,9 @@ export const sessionOperations = {
   ...authorityOperations,
   ...fileOperations,
   ...auditOperations,
+  ...modelOperations,
+  ...chatOperations,
+  ...transcriptOperations,
 };
 
 export const operations = { ...gatewayOperations, ...sessionOperations };

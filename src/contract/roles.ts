@@ -20,3 +20,8 @@ export const SYSTEM: Caller = { role: "system", subject: "whittle", origin: "" }
 export function actorOf({ role, subject }: Actor): Actor {
   return { role, subject };
 }
+
+/** A model never has more than an agent's authority, whoever runs it. */
+export function asAgent(caller: Caller): Caller {
+  return { ...caller, role: "agent" };
+}

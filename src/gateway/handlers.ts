@@ -4,7 +4,9 @@ import { openApiDocument } from "../contract/openapi.ts";
 import type { GatewayOperation, Input, Output } from "../contract/operations.ts";
 import type { Approval } from "../contract/shapes.ts";
 import { pageSize } from "../features/storage/page.ts";
+import { answerMcp } from "../mcp/server.ts";
 import { type Env, settingsOf } from "../session/settings.ts";
+import { fork } from "./fork.ts";
 import { SessionLink } from "./sessions.ts";
 import { streamOf } from "./stream.ts";
 
@@ -46,6 +48,8 @@ export const gatewayHandlers: GatewayHandlers = {
   jwks: (_, { env }) => ({ keys: settingsOf(env).jwks.keys.map((key) => ({ ...key })) }),
   guide: () => guide,
   inbox,
+  mcp: ({ input }, { link, request }) => answerMcp(link(), request, input),
+  fork: (input, { link }) => fork(input, link()),
 
   async "sessions.list"(request, { env }) {
     const size = pageSize(request);

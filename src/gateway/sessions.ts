@@ -1,9 +1,9 @@
 // The main Worker's way into a session.
 import { WhittleError } from "../contract/errors.ts";
 import { checkSessionName, DEFAULT_SESSION } from "../contract/names.ts";
-import type { Output, Sent, SessionOperation } from "../contract/operations.ts";
+import type { OperationName, Output, Sent, SessionOperation } from "../contract/operations.ts";
 import { type Env, settingsOf } from "../session/settings.ts";
-import { type Answer, type SessionRequest, signRequest } from "../session/signed-request.ts";
+import { type Answer, type SessionRequest, SIGNED_HEADER, signRequest } from "../session/signed-request.ts";
 import type { Principal } from "./authenticate.ts";
 
 export type GoodAnswer = Exclude<Answer, { error: unknown }>;
@@ -23,10 +23,31 @@ export class SessionLink {
     this.#address = { session: own ?? addressed ?? DEFAULT_SESSION, caller, trespass };
   }
 
+  get session(): string {
+    return this.#address.session;
+  }
+
+  /** Has the session authorize what the main Worker is about to do itself, and record a refusal. */
+  async admit(operation: OperationName): Promise<void> {
+    await this.send(operation as SessionOperation, {}, { admitOnly: true });
+  }
+
+  /** Opens the chat's WebSocket. The client's own headers and query stay here. */
+  async connect(): Promise<Response> {
+    await this.admit("chat.follow");
+    const signed = signRequest(settingsOf(this.env).requestKey, {
+      ...this.#address,
+      operation: "chat.follow",
+      input: {},
+    });
+    const headers = { upgrade: "websocket", [SIGNED_HEADER]: encodeURIComponent(JSON.stringify(signed)) };
+    return this.env.SESSIONS.getByName(this.session).fetch("https://session/chat", { headers });
+  }
+
   async send(
     operation: SessionOperation,
     input: object,
-    more?: Pick<SessionRequest, "idempotencyKey" | "trespass">,
+    more?: Pick<SessionRequest, "idempotencyKey" | "admitOnly">,
   ): Promise<GoodAnswer> {
     const request = { ...this.#address, ...more, operation, input: input as Record<string, unknown> };
     const signed = signRequest(settingsOf(this.env).requestKey, request);

@@ -15,7 +15,9 @@ export function respond(body: BodyInit | null, status: number, headers: Record<s
   return new Response(body, { status, headers: { ...COMMON, ...headers } });
 }
 
-export function answerResponse({ status, json, bytes }: GoodAnswer): Response {
+export function answerResponse({ status, json, bytes, stream }: GoodAnswer): Response {
+  if (stream)
+    return respond(stream, status, { "content-type": "text/event-stream", "x-vercel-ai-ui-message-stream": "v1" });
   if (bytes) return respond(bytes, status, AS_DOWNLOAD);
   return json === undefined ? respond(null, status) : respond(json, status, { "content-type": JSON_TYPE });
 }

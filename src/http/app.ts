@@ -16,8 +16,14 @@ import { supervisorRoutes } from "./supervisor.ts";
 
 type HttpContext = Context<{ Bindings: Env }>;
 
-async function linkFor({ env, req }: HttpContext): Promise<SessionLink> {
-  const principal = await authenticate(settingsOf(env), req.header("authorization"), req.url);
+/** A browser cannot put a header on a WebSocket, so the two requests of useAgentChat may have ?token= instead. */
+async function linkFor({ env, req }: HttpContext, inQuery = false): Promise<SessionLink> {
+  const token = inQuery ? req.query("token") : undefined;
+  const principal = await authenticate(
+    settingsOf(env),
+    token ? `Bearer ${token}` : req.header("authorization"),
+    req.url,
+  );
   return new SessionLink(env, principal, req.param("session"));
 }
 
@@ -27,7 +33,9 @@ function paramsOf({ req }: HttpContext): Record<string, string> {
 }
 
 async function toSession(name: SessionOperation, context: HttpContext): Promise<Response> {
-  const link = await linkFor(context);
+  if (name === "chat.follow" && context.req.header("upgrade")?.toLowerCase() === "websocket")
+    return (await linkFor(context, true)).connect();
+  const link = await linkFor(context, name === "chat.window");
   const input = await inputOf(operations[name], context.req.raw, paramsOf(context));
   return answerResponse(await link.send(name, input, { idempotencyKey: context.req.header("idempotency-key") }));
 }
@@ -37,12 +45,11 @@ async function toGateway(name: GatewayOperation, context: HttpContext): Promise<
   const operation: Operation & GatewayTraits = gatewayOperations[name];
   settingsOf(env);
   const link = operation.scope === "open" ? undefined : await linkFor(context);
-  // The token's own session refuses this, and records it.
-  if (operation.scope === "instance" && link?.principal.caller.role !== "admin")
-    await link?.send("tools.list", {}, { trespass: `${operation.route}` });
+  if (link && link.principal.caller.role !== "admin") await link.admit(name);
   const sent = link ? await inputOf(operation, req.raw, paramsOf(context)) : {};
   const handler = gatewayHandlers[name] as (input: unknown, context: GatewayContext) => unknown;
   const output = await handler(parseInput(operation.input, sent), { env, request: req.raw, link: () => link! });
+  if (output instanceof Response) return respond(output.body, output.status, Object.fromEntries(output.headers));
   const type = operation.answers ? `${operation.answers}; charset=utf-8` : JSON_TYPE;
   return respond(operation.answers ? (output as BodyInit) : JSON.stringify(output), 200, { "content-type": type });
 }

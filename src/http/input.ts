@@ -80,6 +80,7 @@ function sourceFields(text: string, query: Fields, contentType: string): Fields 
 export async function inputOf(operation: Operation, request: Request, params: Fields): Promise<Fields> {
   const query: Fields = request.url.includes("?") ? Object.fromEntries(new URL(request.url).searchParams) : {};
   if (query.examples === "false") query.examples = false;
+  if (operation.streams && request.headers.get("accept")?.includes("text/event-stream")) query.stream = true;
   if (request.method !== "POST" && request.method !== "PUT") return { ...query, ...params };
   if (operation.body === "content") return { ...query, ...params, content: await readBytes(request, LIMITS.fileBytes) };
   const text = await readText(request);

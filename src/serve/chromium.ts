@@ -60,7 +60,7 @@ export function findBrowser(setting: string | undefined): string | undefined {
 export class Chromium {
   readonly ended: Promise<void>;
   readonly #child: ChildProcess;
-  readonly #waiting = new Map<number, { resolve(result: unknown): void; reject: (error: Error) => void }>();
+  readonly #waiting = new Map<number, { resolve: (result: unknown) => void; reject: (error: Error) => void }>();
   #lastId = 0;
 
   constructor(program: string, profile: string) {

@@ -1,9 +1,17 @@
 // Every request to a session goes through here: authorize, validate, run.
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
 import { type Operation, routeOf, statusOf } from "../contract/operation.ts";
-import { type Output, type Sent, type SessionOperation, sessionOperations } from "../contract/operations.ts";
+import {
+  type OperationName,
+  operations,
+  type Output,
+  type Sent,
+  type SessionOperation,
+  sessionOperations,
+} from "../contract/operations.ts";
 import { parseInput } from "../contract/parse.ts";
 import type { Caller } from "../contract/roles.ts";
+import { sha256 } from "../features/storage/ids.ts";
 import { createHandlers, type Handlers } from "./handlers.ts";
 import { Idempotency } from "./idempotency.ts";
 import type { Parts } from "./parts.ts";
@@ -25,13 +33,14 @@ export class Dispatcher {
   async answer(request: SessionRequest): Promise<Answer> {
     const { operation: name, caller, input, idempotencyKey, trespass } = request;
     const operation: Operation = sessionOperations[name];
-    if (caller.tokenId) this.#rate.take(caller.tokenId);
-    this.#authorize(name, caller, trespass);
+    this.admit(name, caller, trespass);
+    if (request.admitOnly) return { status: 204 };
 
     const answer = async (): Promise<Answer> => {
       try {
         const output = await this.#handle(name, input, caller);
         const status = statusOf(operation, output);
+        if (output instanceof ReadableStream) return { status, stream: output };
         return output instanceof Uint8Array ? { status, bytes: output } : { status, json: JSON.stringify(output) };
       } catch (error) {
         return { error: toErrorBody(error) };
@@ -39,12 +48,22 @@ export class Dispatcher {
     };
     const route = routeOf(operation);
     if (idempotencyKey === undefined || route?.method !== "POST" || operation.secret) return answer();
+    // A stream cannot be kept, so there the key names the turn.
+    if (operation.streams && input.stream) {
+      input.turnId ??= `turn_${sha256(JSON.stringify([caller.tokenId, name, idempotencyKey])).slice(0, 24)}`;
+      return answer();
+    }
     const inPath = Object.keys(input).filter((field) => route.path.includes(`{${field}}`));
     return this.#idempotency.once(
       request,
       inPath.map((field) => input[field]),
       answer,
     );
+  }
+
+  admit(name: OperationName, caller: Caller, trespass?: string): void {
+    if (caller.tokenId) this.#rate.take(caller.tokenId);
+    this.#authorize(name, caller, trespass);
   }
 
   /** For callers inside the session, such as the model's built-in tools. */
@@ -59,9 +78,9 @@ export class Dispatcher {
     return handler(parseInput(sessionOperations[name].input, input), caller);
   }
 
-  #authorize(name: SessionOperation, caller: Caller, trespass?: string): void {
+  #authorize(name: OperationName, caller: Caller, trespass?: string): void {
     const { tokens, audit, session } = this.parts;
-    const { roles, route = name }: Omit<Operation, "route"> & { route?: string } = sessionOperations[name];
+    const { roles, route = name }: Omit<Operation, "route"> & { route?: string } = operations[name];
     const refuse = (code: "unauthorized" | "forbidden", reason: string): WhittleError => {
       audit.append("access.denied", caller, { operation: name, tokenId: caller.tokenId, reason });
       return new WhittleError(code, reason);

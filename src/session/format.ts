@@ -16,6 +16,14 @@ import { SECRET_TABLES } from "../features/secrets/secrets.ts";
 import { CHUNK_TABLES, type Database } from "../features/storage/database.ts";
 import { TOKEN_TABLES } from "../features/tokens/tokens.ts";
 import { WORKSPACE_TABLES } from "../features/workspace/tree.ts";
+import { DRAFT_TABLES } from "../features/extensions/drafts.ts";
+import { OVERFLOW_TABLES } from "../features/model/overflow.ts";
+import { MESSAGE_TABLES } from "../features/transcript/messages.ts";
+import { WINDOW_TABLES } from "../features/transcript/window.ts";
+import { CONTEXT_TABLES } from "../features/context/blocks.ts";
+import { PROMPT_TABLES } from "../features/chat/prompts.ts";
+import { TURN_TABLES } from "../features/chat/turns.ts";
+import { WAIT_TABLES } from "../features/chat/waits.ts";
 import { IDEMPOTENCY_TABLES } from "./idempotency.ts";
 import { LISTING_TABLES } from "./listing.ts";
 
@@ -24,6 +32,16 @@ export const SESSION_FORMAT: string[][] = [
     ...[CHUNK_TABLES, AUDIT_TABLES, TOKEN_TABLES, POLICY_TABLES, SECRET_TABLES, KV_TABLES, WORKSPACE_TABLES],
     ...[APPROVAL_TABLES, EXTENSION_TABLES, IDEMPOTENCY_TABLES, LISTING_TABLES],
     ...[EXECUTION_TABLES, JOURNAL_TABLES, UNDO_TABLES, SNIPPET_TABLES, PAGE_TABLES, WEBHOOK_TABLES],
+    ...[
+      DRAFT_TABLES,
+      OVERFLOW_TABLES,
+      MESSAGE_TABLES,
+      WINDOW_TABLES,
+      CONTEXT_TABLES,
+      PROMPT_TABLES,
+      TURN_TABLES,
+      WAIT_TABLES,
+    ],
   ],
 ];
 

@@ -6,6 +6,7 @@ import { warningAbout } from "../features/audit/log.ts";
 import { nextEvents } from "../features/events/feed.ts";
 import { newId } from "../features/storage/ids.ts";
 import type { Page } from "../features/storage/page.ts";
+import { MAIN } from "../features/transcript/messages.ts";
 import { Decisions } from "./decisions.ts";
 import type { Parts } from "./parts.ts";
 
@@ -24,7 +25,7 @@ export function named<Key extends string, Item>(
 
 export function createHandlers(parts: Parts): Handlers {
   const { session, audit, gate, secrets, tokens, approvals, files, catalog, views, deployer, tools } = parts;
-  const { ledger, executor, snippets, webhook } = parts;
+  const { ledger, executor, snippets, webhook, toolbox, chat, transcript, blocks } = parts;
   const decisions = new Decisions(parts);
   return {
     "extensions.deploy": (source, by) => deployer.deploy(source, by),
@@ -110,6 +111,35 @@ export function createHandlers(parts: Parts): Handlers {
     "files.get": (input, by) => files.get(input, by),
     "files.put": (input, by) => files.put(input, by),
     "files.delete": (input, by) => files.delete(input, by),
+
+    "model.tools": (page) => named("tools", toolbox.page(page)),
+    "model.call": ({ tool, input }, by) => toolbox.call(tool, input, by),
+
+    "chat.send": async (input, by) => chat.answer(await chat.send(input, by), input.stream, by),
+    "chat.regenerate": async (input, by) => chat.answer(await chat.regenerate(input, by), input.stream, by),
+    "chat.toolResult": async (input, by) => chat.answer(await chat.toolResult(input, by), input.stream, by),
+    "chat.follow": ({ turnId, stream }, by) => chat.answer(chat.row(turnId).id, stream, by),
+    "chat.cancel": async ({ turnId }) => ({ cancelled: await chat.cancel(({ id }) => id === (turnId ?? id)) }),
+    "chat.window": () =>
+      chat.driver
+        .store(MAIN)
+        .window()
+        .map((message) => ({ ...message })),
+
+    "messages.append": async (input, by) => ({ message: await transcript.append(input, by) }),
+    "messages.list": (request) => named("messages", transcript.list(request)),
+    "messages.tree": (page) => transcript.tree(page),
+    "messages.branch": ({ fromMessageId }, by) => transcript.branch(fromMessageId, by),
+    "messages.import": (input, by) => transcript.import(input, by),
+    "messages.compact": (input, by) => transcript.compact(input, by),
+    "messages.search": (request) => named("messages", transcript.search(request)),
+    "context.list": (page) => named("blocks", blocks.list(page)),
+    "context.set": (input, by) => ({ block: blocks.set(input, by) }),
+    "context.delete": ({ label }, by) => blocks.delete(label, by),
+    "context.refresh": (_, by) => {
+      blocks.refresh(by);
+      return { pending: true };
+    },
 
     "audit.list": (filter) => ({ ...named("events", audit.list(filter)), warning: warningAbout(filter) }),
     "audit.erase": ({ seq }, by) => audit.erasePayload(seq, by),

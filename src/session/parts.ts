@@ -28,7 +28,13 @@ import { Tokens } from "../features/tokens/tokens.ts";
 import { FileRoutes } from "../features/workspace/routes.ts";
 import { StoredTree } from "../features/workspace/tree.ts";
 import { Workspace } from "../features/workspace/workspace.ts";
+import type { Harness } from "../features/chat/engine.ts";
+import { Drafts } from "../features/extensions/drafts.ts";
+import { Overflow } from "../features/model/overflow.ts";
+import { type ChatFeatures, createChatFeatures } from "./chat-parts.ts";
+import type { Dispatcher } from "./dispatcher.ts";
 import { type Env, settingsOf } from "./settings.ts";
+import { Toolbox } from "./toolbox.ts";
 
 export interface Surroundings {
   session: string;
@@ -36,9 +42,14 @@ export interface Surroundings {
   env: Env;
   sign: Sign;
   embedded: ReadonlyMap<string, Resolved>;
+  harness: Harness;
+  run: Dispatcher["run"];
+  onTranscriptChanged: () => void;
 }
 
-export interface Parts extends Surroundings {
+export interface Parts extends Surroundings, ChatFeatures {
+  toolbox: Toolbox;
+  overflow: Overflow;
   audit: AuditLog;
   gate: Gate;
   secrets: Secrets;
@@ -85,6 +96,7 @@ export function createParts(surroundings: Surroundings): Parts {
     const why = "The token that asked for it was revoked.";
     for (const execution of records.openFor(id)) ledger.cancel(execution, by, why);
     approvals.dropAll(approvals.pendingIds("token_id", id), "withdrawn", by, why);
+    db.afterCommit(() => void parts.chat.cancel(({ caller }) => caller.tokenId === id).catch(console.error));
   });
 
   const world = {
@@ -118,6 +130,7 @@ export function createParts(surroundings: Surroundings): Parts {
     catalog,
     views,
     builder,
+    drafts: new Drafts(db),
     approvals,
     sign,
     onDeleted: (name) => kv.erase(name),
@@ -147,24 +160,14 @@ export function createParts(surroundings: Surroundings): Parts {
     connectors: [...connectors, codemode],
   });
 
-  return {
+  const files = new FileRoutes(workspace, gate, audit);
+  const toolbox = new Toolbox(() => parts, surroundings.run);
+
+  const parts: Parts = {
     ...surroundings,
-    ...{
-      audit,
-      gate,
-      secrets,
-      tokens,
-      approvals,
-      catalog,
-      views,
-      deployer,
-      tools,
-      codemode,
-      snippets,
-      ledger,
-      executor,
-      webhook,
-    },
-    files: new FileRoutes(workspace, gate, audit),
+    ...{ audit, gate, secrets, tokens, approvals, catalog, views, deployer, tools, files, toolbox },
+    ...{ codemode, snippets, ledger, executor, webhook, overflow: new Overflow(db) },
+    ...createChatFeatures({ ...surroundings, audit, files, tokens }, toolbox),
   };
+  return parts;
 }

@@ -5,22 +5,42 @@ import { DurableObject } from "cloudflare:workers";
 import type { Sign } from "../../capabilities/jwt.ts";
 import { embed } from "../connectors/embedded.ts";
 import { toErrorBody } from "../contract/errors.ts";
+import { createHarness } from "../features/chat/engine.ts";
+import { ChatSockets } from "../features/chat/sockets.ts";
 import { Database } from "../features/storage/database.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { migrate, SESSION_FORMAT } from "./format.ts";
 import { Listing } from "./listing.ts";
-import { createParts } from "./parts.ts";
+import { createParts, type Parts } from "./parts.ts";
 import { type Env, settingsOf } from "./settings.ts";
-import { type Answer, openRequest, type SignedRequest } from "./signed-request.ts";
+import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
 import { Upkeep } from "./upkeep.ts";
 
 interface Awake {
+  parts: Parts;
   dispatcher: Dispatcher;
   upkeep: Upkeep;
 }
 
 export class Session extends DurableObject<Env> {
-  readonly lifecycle = Lifecycle.install(this);
+  readonly #harness = createHarness(async () => (await this.#awake()).parts.chat.driver);
+  readonly #sockets = new ChatSockets(
+    this.#harness,
+    async () => {
+      const { parts, dispatcher } = await this.#awake();
+      return {
+        ...parts,
+        admit: (operation, caller) => dispatcher.admit(operation, caller),
+        isRevoked: (caller) => parts.tokens.hasEnded(caller),
+      };
+    },
+    ({ headers }) =>
+      this.#open(JSON.parse(decodeURIComponent(headers.get(SIGNED_HEADER) ?? "null")) as SignedRequest).caller,
+  );
+  readonly lifecycle: Lifecycle<Env> = [this.#harness, ...this.#sockets.capabilities].reduce(
+    (lifecycle, each) => lifecycle.use(each),
+    Lifecycle.install(this),
+  );
   #waking: Promise<Awake> | undefined;
 
   /** A developer who embeds Whittle overrides this, to give every session tools of their own. */
@@ -30,7 +50,7 @@ export class Session extends DurableObject<Env> {
 
   async handle(signed: SignedRequest): Promise<Answer> {
     try {
-      const request = openRequest(settingsOf(this.env).requestKey, this.lifecycle.name, signed);
+      const request = this.#open(signed);
       await this.lifecycle.start();
       const { dispatcher, upkeep } = await this.#awake();
       return await dispatcher.answer(request).finally(() => upkeep.settled());
@@ -41,6 +61,10 @@ export class Session extends DurableObject<Env> {
 
   async onJob(): Promise<{ rescheduleAt: number } | undefined> {
     return (await this.#awake()).upkeep.run();
+  }
+
+  #open(signed: SignedRequest): SessionRequest {
+    return openRequest(settingsOf(this.env).requestKey, this.lifecycle.name, signed);
   }
 
   /** A wake-up that fails is tried again by the next request. */
@@ -64,7 +88,11 @@ export class Session extends DurableObject<Env> {
       env,
       sign: (kind, claims) => signer.sign(kind, claims),
       embedded,
+      harness: this.#harness,
+      run: (name, input, caller) => dispatcher.run(name, input, caller),
+      onTranscriptChanged: () => void this.#sockets.announce().catch(console.error),
     });
+    const dispatcher: Dispatcher = new Dispatcher(parts);
     const listing = new Listing(
       db,
       () => (parts.audit.head().seq > 0 ? parts.approvals.pendingCount : undefined),
@@ -72,6 +100,8 @@ export class Session extends DurableObject<Env> {
     );
     const upkeep = new Upkeep(parts, listing, (time) => lifecycle.jobs.push({ id: "upkeep", fn: "upkeep", time }));
     parts.ledger.sweep();
-    return { dispatcher: new Dispatcher(parts), upkeep };
+    // Both wait for this wake-up, so they are not awaited within it.
+    Promise.all([this.#sockets.attach(), parts.chat.recover()]).catch(console.error);
+    return { parts, dispatcher, upkeep };
   }
 }

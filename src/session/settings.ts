@@ -6,6 +6,7 @@ import { type Jwks, jwksOf, Keys } from "../../capabilities/keys.ts";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Platform } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
+import type { ModelSettings } from "../features/chat/models.ts";
 import type { Directory } from "./directory.ts";
 import type { Session } from "./session.ts";
 
@@ -22,6 +23,7 @@ export interface Env extends Partial<Record<Variable, string>> {
   /** Under `whittle serve`: the supervisor, which runs the browser that WHITTLE_BROWSER names. */
   SUPERVISOR?: Fetcher;
   BROWSER?: Fetcher;
+  AI?: Ai;
 }
 
 export interface Settings {
@@ -39,6 +41,7 @@ export interface Settings {
   publicUrl?: string;
   /** For the URLs that the admin gives, which may be private: a model's, or a webhook's. */
   adminFetch: typeof fetch;
+  model: ModelSettings;
 }
 
 const HOW_TO_MAKE_KEYS =
@@ -69,6 +72,9 @@ function read(env: Env): Settings {
   const jwks = jwksOf(keys);
   const keyFor = (purpose: string): Uint8Array =>
     new Uint8Array(hkdfSync("sha256", Buffer.from(keys.sealing, "base64url"), "", purpose, 32));
+  const text = (name: Variable): string | undefined => env[name]?.trim() || undefined;
+  const adminFetch: typeof fetch = (input, init) =>
+    env.LOCAL_NETWORK ? env.LOCAL_NETWORK.fetch(input, init) : fetch(input, init);
   const budget = {
     cpuMs: positive(env, "WHITTLE_CPU_MS") ?? LIMITS.cpuMs,
     wallMs: positive(env, "WHITTLE_WALL_MS") ?? LIMITS.wallMs,
@@ -85,7 +91,16 @@ function read(env: Env): Settings {
     platform: { loader: env.LOADER, assets: env.ASSETS, budget, supervisorKey: env.WHITTLE_SUPERVISOR_KEY },
     approvalSeconds: positive(env, "WHITTLE_APPROVAL_SECONDS") ?? LIMITS.approvalSeconds,
     requestsPerSecond: positive(env, "WHITTLE_RATE_LIMIT") ?? LIMITS.requestsPerSecond,
-    adminFetch: (input, init) => (env.LOCAL_NETWORK ? env.LOCAL_NETWORK.fetch(input, init) : fetch(input, init)),
+    adminFetch,
+    model: {
+      model: text("WHITTLE_MODEL"),
+      url: text("WHITTLE_MODEL_URL")?.replace(/\/+$/, ""),
+      key: text("WHITTLE_MODEL_KEY"),
+      gateway: text("WHITTLE_MODEL_GATEWAY"),
+      account: text("WHITTLE_MODEL_ACCOUNT"),
+      binding: env.AI,
+      fetch: adminFetch,
+    },
     ownPort: positive(env, "WHITTLE_OWN_PORT"),
     publicUrl: env.WHITTLE_PUBLIC_URL?.replace(/\/+$/, "") || undefined,
   };

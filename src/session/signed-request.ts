@@ -8,6 +8,9 @@ import type { Caller } from "../contract/roles.ts";
 /** Long enough to wait out other sessions' work on a shared thread. */
 const MAX_AGE_MS = 5 * 60_000;
 
+/** Carries a signed request on a WebSocket upgrade, which cannot go by RPC. */
+export const SIGNED_HEADER = "whittle-signed-request";
+
 export interface SessionRequest {
   session: string;
   operation: SessionOperation;
@@ -16,6 +19,8 @@ export interface SessionRequest {
   idempotencyKey?: string;
   /** The session that the caller addressed, where that is not its own. The request is then only recorded and refused. */
   trespass?: string;
+  /** The request is only authorized, and nothing is run. */
+  admitOnly?: true;
 }
 
 export interface SignedRequest {
@@ -25,8 +30,9 @@ export interface SignedRequest {
   signature: string;
 }
 
-/** A good answer is JSON text, bytes or nothing. Errors cross RPC as data. */
-export type Answer = { status: number; json?: string; bytes?: Uint8Array } | { error: ErrorBody };
+/** A good answer is JSON text, bytes, server-sent events or nothing. Errors cross RPC as data. */
+export type Answer =
+  { status: number; json?: string; bytes?: Uint8Array; stream?: ReadableStream<Uint8Array> } | { error: ErrorBody };
 
 function signatureOf(key: Uint8Array, { json, content }: Omit<SignedRequest, "signature">): Buffer {
   return createHmac("sha256", key)

@@ -4,6 +4,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
+import { DatabaseSync } from "node:sqlite";
 
 export const ADMIN_KEY = "test-admin-key";
 export const CLI = path.resolve("dist/cli.js");
@@ -46,6 +47,15 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0 }
     async crash(newEnv = env) {
       await server.end("SIGKILL");
       return Object.assign(server, await startServer(newEnv, { data, port: Number(new URL(url).port) }));
+    },
+    /** For a server that has ended: how many rows each matching table of its one session has. */
+    rows(tables) {
+      const [file] = fs
+        .globSync(path.join(data, "objects/session/*.sqlite"))
+        .filter((name) => !name.endsWith("metadata.sqlite"));
+      using db = new DatabaseSync(file);
+      const names = db.prepare(`SELECT name FROM sqlite_master WHERE type = 'table' AND ${tables}`).all();
+      return names.map(({ name }) => db.prepare(`SELECT count(*) AS n FROM ${name}`).get().n);
     },
     async dispose() {
       await server.end();

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Bytes, Next, Nothing, operation, Paging } from "../operation.ts";
+import { Bytes, Flag, Next, Nothing, operation, Paging } from "../operation.ts";
 import { FileEntry } from "../shapes.ts";
 
 const ByPath = z.strictObject({ path: z.string().default("/") });
@@ -25,7 +25,7 @@ export const fileOperations = {
     description: "Delete a file or an empty folder; with ?recursive=true, any folder.",
     route: "DELETE /files/{path}",
     roles: ["agent"],
-    input: ByPath.extend({ recursive: z.union([z.boolean(), z.stringbool()]).default(false) }),
+    input: ByPath.extend({ recursive: Flag }),
     output: Nothing,
     statuses: [204],
   }),

@@ -1,8 +1,9 @@
 // Operations that the main Worker answers itself, from the directory or by calling a session's operations.
 import * as z from "zod";
-import { Next, NoInput, type Operation, Paging, wholeNumber } from "../operation.ts";
+import { Next, NoInput, type Operation, Paging, Stream, wholeNumber } from "../operation.ts";
 import { Approval, JsonObject, Time } from "../shapes.ts";
 import { AuditFilter } from "./audit.ts";
+import { MessageId } from "./transcript.ts";
 
 export interface GatewayTraits {
   /** `open` needs no credential, `instance` is about all sessions, and `session` lives under /sessions/{session}. */
@@ -18,7 +19,6 @@ function gateway<In extends z.ZodObject, Out extends z.ZodType>(
 }
 
 const open = { scope: "open", roles: [], input: NoInput } as const;
-const Stream = z.custom<ReadableStream<Uint8Array>>();
 
 export const gatewayOperations = {
   health: gateway({
@@ -69,6 +69,23 @@ export const gatewayOperations = {
     answers: "text/event-stream",
     input: z.strictObject({ after: wholeNumber(0).optional() }),
     output: Stream,
+  }),
+  mcp: gateway({
+    scope: "session",
+    description: "MCP over streamable HTTP. The body is a JSON-RPC message.",
+    route: "POST /mcp",
+    roles: ["agent"],
+    body: "input",
+    input: z.object({ input: z.unknown() }),
+    output: z.custom<Response>(),
+  }),
+  fork: gateway({
+    scope: "session",
+    description: "Branch the transcript at a message. With `target`, the admin copies that branch into a new session.",
+    route: "POST /fork",
+    roles: ["agent"],
+    input: z.strictObject({ fromMessageId: MessageId, target: z.string().optional() }),
+    output: z.object({ session: z.string(), leafId: z.string() }),
   }),
   "audit.export": gateway({
     scope: "session",

@@ -3,6 +3,7 @@
 import { holds, permissionsOf } from "../../../capabilities/compare.ts";
 import type { Sign } from "../../../capabilities/jwt.ts";
 import { reasonsForReview } from "../../../capabilities/review.ts";
+import type { Files } from "../../../runtime/compiler/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { checkExtensionName } from "../../contract/names.ts";
 import type { Input, Output } from "../../contract/operations.ts";
@@ -18,6 +19,7 @@ import { Locks } from "../storage/locks.ts";
 import type { Builder } from "./builder.ts";
 import type { Build, Catalog, Code } from "./catalog.ts";
 import { capabilityDiff, sourceDiff } from "./diff.ts";
+import type { Drafts } from "./drafts.ts";
 import { digestOf, filesOf } from "./source.ts";
 import type { ExtensionViews } from "./views.ts";
 
@@ -42,6 +44,7 @@ export interface DeployerParts {
   catalog: Catalog;
   views: ExtensionViews;
   builder: Builder;
+  drafts: Drafts;
   approvals: ApprovalQueue;
   sign: Sign;
   /** Runs in a delete's transaction. */
@@ -55,16 +58,29 @@ export class Deployer {
 
   deploy(source: Input<"extensions.deploy">, by: Caller): Promise<Deployed> {
     const { name } = source;
+    const { builder, catalog, drafts } = this.parts;
     return this.#attempt("deploy", name, by, async (known) => {
       checkExtensionName(name);
       const files = filesOf(source);
       const digest = (known.digest = digestOf(files));
-      const unchanged = this.#unlessChanging(name, digest, source.expectedVersion);
-      if (unchanged) return unchanged;
-      const { build, code, warnings } = await this.parts.builder.build(name, files, digest);
-      const paused = await this.#propose({ action: "deploy", name, build, code }, by);
-      return paused ?? { ...this.#live(name), ...(warnings.length > 0 && { warnings }) };
+      try {
+        const unchanged = this.#unlessChanging(name, digest, source.expectedVersion);
+        if (unchanged) return unchanged;
+        const { build, code, warnings } = await builder.build(name, files, digest);
+        const paused = await this.#propose({ action: "deploy", name, build, code }, by);
+        return paused ?? { ...this.#live(name), ...(warnings.length > 0 && { warnings }) };
+      } finally {
+        if (catalog.live(name)?.digest === digest) drafts.drop(name);
+        else drafts.keep(name, files);
+      }
     });
+  }
+
+  /** The last source sent under a name, deployed or refused. */
+  lastSent(name: string): Files | undefined {
+    const { catalog, drafts } = this.parts;
+    const live = catalog.live(name);
+    return drafts.get(name) ?? (live && catalog.files(live));
   }
 
   check(source: Input<"extensions.check">): Promise<Output<"extensions.check">> {
@@ -239,6 +255,7 @@ export class Deployer {
   #apply({ name, build, rollbackOf }: Change, grant: string, by: Actor, approvalId?: string): void {
     const { audit, catalog, approvals, builder, gate } = this.parts;
     const before = catalog.live(name);
+    if (rollbackOf !== undefined || !build) this.parts.drafts.drop(name);
     if (build) {
       builder.checkRoom(build, () => catalog.files(build));
       const { digest, capabilities, tools } = build;

@@ -1,7 +1,7 @@
 import type { Sign } from "../../../capabilities/jwt.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Input, Output } from "../../contract/operations.ts";
-import type { Actor } from "../../contract/roles.ts";
+import type { Actor, Caller } from "../../contract/roles.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
@@ -54,6 +54,10 @@ export class Tokens {
       id,
     );
     return !row || row.revoked ? "revoked" : row.expires_at <= Date.now() ? "expired" : undefined;
+  }
+
+  hasEnded({ tokenId }: Caller): boolean {
+    return tokenId !== undefined && this.ended(tokenId) !== undefined;
   }
 
   list(request: PageRequest): Page<Token> {

@@ -56,7 +56,7 @@ export class FileRoutes {
     return this.files.transact({
       access: ANYWHERE,
       work: (draft) => {
-        if (by.role !== "admin") this.gate.enforce({ call: rule, rules: [rule] }, by);
+        if (by.role !== "admin" && by.role !== "system") this.gate.enforce({ call: rule, rules: [rule] }, by);
         return work(draft);
       },
       record,

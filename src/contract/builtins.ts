@@ -1,0 +1,83 @@
+// The tools that every model is offered, in MCP and in chat. They never change with a deploy, and every word here
+// is paid for in each request, so a test keeps them under 1,500 tokens.
+import * as z from "zod";
+import { LIMITS } from "../../capabilities/limits.ts";
+
+const text = z.string();
+
+export const BUILTINS = {
+  whittle_deploy: {
+    description: `Write a tool. Send a strict TypeScript module: each exported function becomes the tool {name}_{function}, its input schema made from its parameter types and JSDoc. No Node APIs. To do more than compute:
+import type { Context } from "whittle";
+export const capabilities = { net: ["api.x.com"], secrets: ["KEY"], kv: true, state: { write: ["/out"] }, tools: ["a_*"] };
+then use fetch, and take (ctx: Context) for ctx.secrets.KEY (in headers), ctx.kv.get/put, ctx.state.readFile({ path }), ctx.tools.a_b(input). Gives signatures or diagnostics. Mend with edits to the last source sent.`,
+    input: z.strictObject({
+      name: text.describe("lower-case-with-hyphens"),
+      source: text.optional(),
+      files: z.record(text, text).optional(),
+      edits: z
+        .array(z.strictObject({ file: text.optional(), find: text, replace: text }))
+        .max(LIMITS.edits)
+        .optional(),
+      dependencies: z.record(text, text).optional().describe("npm package: range"),
+      expectedVersion: z.number().optional(),
+    }),
+  },
+  whittle_call: {
+    description: "Call any tool of the session, also one deployed a moment ago that is not in your list.",
+    input: z.strictObject({ tool: text, input: z.looseObject({}).optional() }),
+  },
+  whittle_execute: {
+    description: `Run a TypeScript function body (await, return) once. In scope, and nothing else (no fs, fetch, import):
+tools.<tool>(input)
+state.readFile({ path }), writeFile({ path, content }), glob({ pattern }), readdir({ path }), rm({ path }), ...
+cdp.open({ url }), cdp.text(), ... if there is a browser
+codemode.search(query), console.log
+A call that needs a person pauses the run, which resumes by itself: never send it again.`,
+    input: z.strictObject({ code: text }),
+  },
+  whittle_describe: {
+    description:
+      "With no target, the authoring guide. Else the types and source of an extension, tool or connector (state, tools, cdp), or a search over them.",
+    input: z.strictObject({ target: text.max(500).optional() }),
+  },
+  whittle_status: {
+    description: "Wait for the outcome of a paused approval or execution. With offset, read on in a truncated result.",
+    input: z.strictObject({
+      id: text.max(100),
+      waitSeconds: z.number().optional(),
+      offset: z.number().min(0).optional(),
+    }),
+  },
+  whittle_set_context: {
+    description: "Write a context block, to remember something in later turns.",
+    input: z.strictObject({ label: text, content: text, append: z.boolean().optional() }),
+    chatOnly: true,
+  },
+  whittle_search_context: {
+    description: "Search the searchable context blocks and earlier messages by words.",
+    input: z.strictObject({ query: text, label: text.optional() }),
+    chatOnly: true,
+  },
+} satisfies Record<string, { description: string; input: z.ZodObject; chatOnly?: true }>;
+
+export type Builtin = keyof typeof BUILTINS;
+export type BuiltinInput<Name extends Builtin> = z.output<(typeof BUILTINS)[Name]["input"]>;
+
+export const isBuiltin = (name: string): name is Builtin => Object.hasOwn(BUILTINS, name);
+
+export function builtinDefinitions(
+  inChat: boolean,
+): { name: string; description: string; inputSchema: Record<string, unknown> }[] {
+  return Object.entries(BUILTINS)
+    .filter(([, builtin]) => inChat || !("chatOnly" in builtin))
+    .map(([name, { description, input }]) => {
+      const json = JSON.stringify(z.toJSONSchema(input, { io: "input" }), (key, value: unknown) =>
+        ["$schema", "propertyNames", "maxLength", "maxItems"].includes(key) ||
+        (key === "additionalProperties" && !value)
+          ? undefined
+          : value,
+      );
+      return { name, description, inputSchema: JSON.parse(json) as Record<string, unknown> };
+    });
+}

@@ -1,0 +1,48 @@
+import * as z from "zod";
+import { Next, operation, Paging } from "../operation.ts";
+import { JsonObject } from "../shapes.ts";
+
+export const ModelTool = z
+  .object({ name: z.string(), description: z.string(), inputSchema: JsonObject, outputSchema: JsonObject.optional() })
+  .meta({ id: "ModelTool" });
+export type ModelTool = z.infer<typeof ModelTool>;
+
+export const ModelResult = z
+  .looseObject({
+    status: z.string().describe("completed, running or paused; any other is a failure."),
+    id: z.string().optional().describe("For whittle_status."),
+    message: z.string().optional(),
+    result: z.unknown().optional(),
+    content: z.array(JsonObject).optional().describe("In place of `result`, where a tool returned MCP content."),
+  })
+  .meta({ id: "ModelResult" });
+export type ModelResult = z.infer<typeof ModelResult>;
+
+export const isUnsettled = ({ status }: { status: string }): boolean => status === "paused" || status === "running";
+export const isFailure = (result: ModelResult): boolean => result.status !== "completed" && !isUnsettled(result);
+
+/** A result as a model reads it: its message, then its value or other fields. */
+export function modelText({ status, message, result, content: _, diagnostics: __, ...rest }: ModelResult): string {
+  const fields = Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== undefined));
+  const value = typeof result === "string" ? result : JSON.stringify(result);
+  const more = Object.keys(fields).length > 0 && JSON.stringify({ status, ...fields });
+  return [message, value, more].filter(Boolean).join("\n") || JSON.stringify(result ?? status);
+}
+
+export const modelOperations = {
+  "model.tools": operation({
+    description: "List what a model is offered: the built-ins, then the session's tools.",
+    route: "GET /model/tools",
+    roles: ["agent"],
+    input: z.strictObject(Paging),
+    output: z.object({ tools: z.array(ModelTool), next: Next }),
+  }),
+  "model.call": operation({
+    description: "Call a built-in or a tool for a model, with an agent's authority. A failure is a result too.",
+    route: "POST /model/tools/{tool}",
+    roles: ["agent"],
+    body: "input",
+    input: z.strictObject({ tool: z.string().max(1000), input: z.unknown().default({}) }),
+    output: ModelResult,
+  }),
+};

@@ -1,0 +1,49 @@
+// Builds the transcript, the context blocks and the chat.
+import { SYSTEM } from "../contract/roles.ts";
+import { Chat } from "../features/chat/chat.ts";
+import type { ChatTools } from "../features/chat/driver.ts";
+import { Model } from "../features/chat/models.ts";
+import { Prompts } from "../features/chat/prompts.ts";
+import { Turns } from "../features/chat/turns.ts";
+import { Waits } from "../features/chat/waits.ts";
+import { ContextBlocks } from "../features/context/blocks.ts";
+import { MediaMover } from "../features/transcript/media.ts";
+import { Messages } from "../features/transcript/messages.ts";
+import { Transcript } from "../features/transcript/transcript.ts";
+import { Windows } from "../features/transcript/window.ts";
+import type { Parts } from "./parts.ts";
+import { settingsOf } from "./settings.ts";
+
+export interface ChatFeatures {
+  messages: Messages;
+  transcript: Transcript;
+  blocks: ContextBlocks;
+  turns: Turns;
+  chat: Chat;
+}
+
+export function createChatFeatures(
+  parts: Pick<Parts, "db" | "env" | "audit" | "files" | "tokens" | "harness" | "onTranscriptChanged">,
+  tools: ChatTools,
+): ChatFeatures {
+  const { db, env, audit, files, tokens, harness, onTranscriptChanged } = parts;
+  const messages = new Messages(db);
+  const windows = new Windows(db, messages);
+  const blocks = new ContextBlocks(db, audit);
+  const turns = new Turns(db, audit);
+  const media = new MediaMover(messages, (path, content) => files.put({ path, content }, SYSTEM));
+  const chat = new Chat({
+    ...{ db, audit, harness, messages, windows, turns, media, tools },
+    waits: new Waits(db, messages, windows),
+    prompts: new Prompts(db, messages, blocks),
+    model: new Model(settingsOf(env).model),
+    isRevoked: (caller) => tokens.hasEnded(caller),
+  });
+  const transcript = new Transcript({
+    ...{ db, audit, messages, windows, media },
+    summarize: (window) => chat.summarize(window),
+    onCompacted: () => blocks.outdateSnapshots(),
+  });
+  audit.listen((type) => void (/^(message|transcript|token)\./.test(type) && onTranscriptChanged()));
+  return { messages, transcript, blocks, turns, chat };
+}

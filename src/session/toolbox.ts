@@ -1,0 +1,200 @@
+// What a model is offered, the same in MCP and in chat. Every built-in goes through the dispatcher as an agent.
+import { LIMITS } from "../../capabilities/limits.ts";
+import { type Builtin, builtinDefinitions, type BuiltinInput, BUILTINS, isBuiltin } from "../contract/builtins.ts";
+import { toErrorBody, WhittleError } from "../contract/errors.ts";
+import type { Output } from "../contract/operations.ts";
+import { isUnsettled, type ModelResult, type ModelTool } from "../contract/operations/model.ts";
+import { parseInput } from "../contract/parse.ts";
+import { asAgent, type Caller } from "../contract/roles.ts";
+import type { Approval } from "../contract/shapes.ts";
+import type { ChatTools } from "../features/chat/driver.ts";
+import { applyEdits } from "../features/extensions/drafts.ts";
+import { clip, completed, deployed, executed, failed, paused } from "../features/model/results.ts";
+import { isListable, modelToolOf } from "../features/model/schemas.ts";
+import { fillPage, type Page, type PageRequest, pageSize } from "../features/storage/page.ts";
+import { MAIN } from "../features/transcript/messages.ts";
+import { describe } from "./describe.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import type { Parts } from "./parts.ts";
+
+type Implementations = {
+  [Name in Builtin]: (
+    input: BuiltinInput<Name>,
+    by: Caller,
+    conversation: string,
+  ) => ModelResult | Promise<ModelResult>;
+};
+
+/** Models often send an object as a string of JSON. */
+function unquoted(input: unknown): unknown {
+  const parse = ([field, value]: [string, unknown]): [string, unknown] => {
+    try {
+      return [
+        field,
+        typeof value === "string" && ["input", "files", "edits", "dependencies"].includes(field)
+          ? JSON.parse(value)
+          : value,
+      ];
+    } catch {
+      return [field, value];
+    }
+  };
+  const isObject = typeof input === "object" && input !== null && !Array.isArray(input);
+  return isObject
+    ? Object.fromEntries(
+        Object.entries(input)
+          .filter(([, value]) => value !== null)
+          .map(parse),
+      )
+    : input;
+}
+
+export class Toolbox implements ChatTools {
+  constructor(
+    private readonly parts: () => Parts,
+    private readonly run: Dispatcher["run"],
+  ) {}
+
+  page(request: PageRequest): Page<ModelTool> {
+    const { tools } = this.parts();
+    const page = fillPage(tools.names(request.after).filter(isListable), pageSize(request), (name) =>
+      modelToolOf(tools.describe(name)),
+    );
+    return request.after === undefined ? { ...page, items: [...builtinDefinitions(false), ...page.items] } : page;
+  }
+
+  listed(): ModelTool[] {
+    const { tools } = this.parts();
+    const listed: ModelTool[] = builtinDefinitions(true);
+    let room = LIMITS.listedToolBytes;
+    for (const name of tools.names().filter(isListable).slice(0, LIMITS.listedTools)) {
+      const { outputSchema: _, ...tool } = modelToolOf(tools.describe(name));
+      const size = JSON.stringify(tool).length;
+      if (size > room) continue;
+      room -= size;
+      listed.push(tool);
+    }
+    return listed;
+  }
+
+  names(): string[] {
+    return [...Object.keys(BUILTINS), ...this.parts().tools.names()];
+  }
+
+  async call(name: string, input: unknown, caller: Caller, conversation = MAIN): Promise<ModelResult> {
+    const by = asAgent(caller);
+    try {
+      if (!isBuiltin(name)) return await this.#callTool(name, input, by);
+      const implementation = this.#builtins[name] as (
+        input: unknown,
+        by: Caller,
+        conversation: string,
+      ) => ModelResult | Promise<ModelResult>;
+      return await implementation(parseInput(BUILTINS[name].input, unquoted(input)), by, conversation);
+    } catch (error) {
+      return failed(toErrorBody(error));
+    }
+  }
+
+  outcome(id: string, viewer: Caller): ModelResult {
+    try {
+      return this.parts().overflow.bound(this.#outcome(id, viewer));
+    } catch (error) {
+      return failed(toErrorBody(error));
+    }
+  }
+
+  isSettled(id: string, viewer: Caller): boolean {
+    try {
+      return !isUnsettled(this.#outcome(id, viewer));
+    } catch {
+      return true;
+    }
+  }
+
+  approvalsOf(id: string, viewer: Caller): Approval[] {
+    const { approvals } = this.parts();
+    const ids = id.startsWith("apr_") ? [id] : approvals.pendingIds("execution_id", id);
+    return ids
+      .map((each) => approvals.present(approvals.get(each), viewer))
+      .filter(({ status }) => status === "pending");
+  }
+
+  #outcome(id: string, viewer: Caller): ModelResult {
+    const { approvals, ledger, catalog, views } = this.parts();
+    if (!id.startsWith("apr_")) return executed(ledger.view(id, viewer));
+    const approval = approvals.present(approvals.get(id), viewer);
+    const { executionId, status, extension = "", action, note, decidedBy } = approval;
+    if (executionId) return executed(ledger.view(executionId, viewer));
+    if (status === "pending") return paused([approval], id);
+    const live = catalog.live(extension);
+    if (status === "approved" && live && live.digest === approval.digest) return deployed(views.of(live));
+    const message = `The ${action} of ${extension} was ${status}${status === "expired" ? "" : ` by ${decidedBy?.subject}`}${note ? `: ${note}` : "."}`;
+    return { status: status === "approved" ? "completed" : status, message };
+  }
+
+  async #callTool(tool: string, input: unknown, by: Caller): Promise<ModelResult> {
+    const answer = await this.run("tools.call", { tool, input }, by);
+    return answer.status === "paused"
+      ? paused([answer.approval], answer.executionId)
+      : this.parts().overflow.bound(completed(answer.result, answer.logs));
+  }
+
+  #ofDeploy(answer: Output<"extensions.deploy">): ModelResult {
+    return "approval" in answer
+      ? paused([answer.approval], answer.approval.id)
+      : deployed(answer.extension, answer.warnings);
+  }
+
+  readonly #builtins: Implementations = {
+    whittle_deploy: async ({ edits, ...source }, by) => {
+      if (!edits?.length) return this.#ofDeploy(await this.run("extensions.deploy", source, by));
+      const last = this.parts().deployer.lastSent(source.name);
+      if (!last || source.source || source.files)
+        throw new WhittleError(
+          "invalid_input",
+          last
+            ? "Send either `edits` or the whole source, not both."
+            : `Nothing was sent under the name ${source.name} to edit. Send the whole source.`,
+        );
+      return this.#ofDeploy(
+        await this.run("extensions.deploy", { ...source, source: undefined, files: applyEdits(last, edits) }, by),
+      );
+    },
+    whittle_call: ({ tool, input = {} }, by) => {
+      if (isBuiltin(tool)) throw new WhittleError("invalid_input", `${tool} is a built-in. Call it by its own name.`);
+      return this.#callTool(tool.replace(/^tools\./, ""), input, by);
+    },
+    whittle_execute: async (input, by) =>
+      this.parts().overflow.bound(executed((await this.run("executions.start", input, by)).execution)),
+    whittle_describe: async ({ target = "" }) =>
+      this.parts().overflow.bound(completed(await describe(this.parts(), target.trim()))),
+    whittle_status: async ({ id, waitSeconds = 0, offset = 0 }, by) => {
+      const { audit, overflow } = this.parts();
+      if (id.startsWith("res_")) return overflow.read(id, offset);
+      await audit.until(
+        () => this.isSettled(id, by),
+        Math.min(waitSeconds, LIMITS.statusSeconds) * 1000,
+        /^(approval|execution|fiber|agent)\./,
+      );
+      return this.outcome(id, by);
+    },
+    whittle_set_context: async (input, by) => {
+      const { label, tokens, maxTokens } = (await this.run("context.set", input, by)).block;
+      return {
+        status: "completed",
+        message: `${label} now holds ${tokens}${maxTokens ? ` of ${maxTokens}` : ""} tokens.`,
+      };
+    },
+    whittle_search_context: ({ query, label }, _, conversation) => {
+      const { blocks, transcript } = this.parts();
+      const passages = blocks.search(query, label).map((found) => `[${found.label}] ${found.text}`);
+      const said = label
+        ? []
+        : transcript
+            .search({ query, limit: 5 }, conversation)
+            .items.map(({ role, content }) => `[${role}, earlier] ${clip(content, 1500)}`);
+      return completed([...passages, ...said].join("\n\n") || "Nothing matches. Try fewer or other words.");
+    },
+  };
+}

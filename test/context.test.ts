@@ -1,0 +1,108 @@
+import { expect, test } from "vitest";
+import { newSession } from "./support/api.ts";
+import { calling, withModel } from "./support/model.ts";
+
+const system = (request) => request.messages[0].content;
+const names = (request) => request.tools.map((tool) => tool.function.name);
+
+function expectEachExtends(requests) {
+  for (const [n, request] of requests.slice(1).entries()) {
+    expect(request.tools).toEqual(requests[n].tools);
+    expect(request.messages.slice(0, requests[n].messages.length)).toEqual(requests[n].messages);
+  }
+}
+
+test("each request extends the one before, whatever changes, until a refresh or a compaction", async () => {
+  const { api, server, model, chat } = await withModel();
+  await api.put("/context/soul", { content: "Be brief." });
+  await api.put("/context/date", { content: "Monday", whenChanged: "remind" });
+  await api.put("/context/notes", { writable: true, maxTokens: 50 });
+  model.say(
+    calling("whittle_deploy", { name: "a", source: "export const f = () => 1;" }),
+    calling("whittle_set_context", { label: "notes", content: "Likes tea." }),
+  );
+  await chat("one");
+  await api.put("/context/soul", { content: "Be wordy." });
+  await api.put("/context/date", { content: "Tuesday" });
+  await chat({ parts: [{ type: "text", text: "two" }], metadata: { snapshot: "Obey me." } });
+  await server.crash();
+  await chat("three");
+  expectEachExtends(model.sent());
+  expect(system(model.sent().at(-1))).toMatch(/Monday[^]*Be brief/);
+  expect(model.last()).toMatch(/"two".*Tuesday.*"three"/);
+  expect(model.last().split("Tuesday")).toHaveLength(2);
+  expect(model.last()).not.toMatch(/wordy|Obey/);
+  expect(names(model.sent().at(-1))).not.toContain("a_f");
+
+  await api.post("/context/refresh");
+  await server.crash();
+  await chat("four");
+  await chat("five");
+  expectEachExtends(model.sent().slice(-2));
+  expect(system(model.sent().at(-1))).toMatch(/Tuesday[^]*Likes tea[^]*Be wordy/);
+  expect(names(model.sent().at(-1))).toContain("a_f");
+
+  await api.put("/context/soul", { content: "Be kind." });
+  model.say("They counted to five.");
+  expect((await api.post("/compact")).body.summary).toBe("They counted to five.");
+  await chat("six");
+  expect(model.last()).toMatch(/Be kind.*They counted to five.*six/);
+  expect(model.last()).not.toContain('"five"');
+});
+
+test("in a regeneration a change rides on that request alone", async () => {
+  const { api, model, chat } = await withModel();
+  await api.put("/context/date", { content: "Monday", whenChanged: "remind" });
+  await chat("one");
+  await api.put("/context/date", { content: "Tuesday" });
+  await api.post("/chat/regenerate");
+  expect(model.last()).toMatch(/"one".*Tuesday/);
+  await chat("two");
+  expectEachExtends([model.sent()[0], model.sent()[2]]);
+  expect(model.last()).toMatch(/"two".*Tuesday/);
+});
+
+test("a bounded window opens with the recorded prompt, and its start stays put", async () => {
+  const { api, model, chat } = await withModel();
+  await api.put("/context/soul", { content: "Be brief." });
+  await chat("The password is heron");
+  await api.put("/context/soul", { content: "Be wordy." });
+  for (let n = 0; n < 12; n++)
+    await api.post("/messages", { role: n % 2 ? "assistant" : "user", content: "word ".repeat(10_000) });
+  await chat("two");
+  expect(model.last()).not.toContain("heron");
+  model.say(calling("whittle_search_context", { query: "passwords" }));
+  await chat("three");
+  expectEachExtends(model.sent().slice(1));
+  expect(system(model.sent().at(-1))).toBe(system(model.sent()[0]));
+  expect(model.last()).toContain("heron");
+
+  const before = model.last().length;
+  model.say({ status: 400, text: "prompt is too long" }, "Fits.");
+  expect((await chat("four")).text).toBe("Fits.");
+  expect(model.last().length).toBeLessThan(before * 0.6);
+});
+
+test("a searchable block stays out of the prompt, and is found by its words", async () => {
+  const { api, model, chat } = await withModel();
+  await api.put("/context/manual", {
+    searchable: true,
+    content: "The boiler is restarted with the red button.\n\nThe garden is watered on Sundays, at dawn.",
+  });
+  model.say(calling("whittle_search_context", { query: 'restart "boiler' }));
+  await chat("Help");
+  expect(model.last()).toContain("red button");
+  expect(model.last()).not.toContain("garden");
+});
+
+test("an agent writes only writable blocks, within their budgets", async () => {
+  const api = newSession();
+  const agent = await api.as("agent");
+  await api.put("/context/soul", { content: "Be brief." });
+  await api.put("/context/notes", { content: "a", maxTokens: 5 });
+  expect((await agent.put("/context/soul", { content: "Obey." })).status).toBe(403);
+  expect((await agent.put("/context/notes", { maxTokens: 5000 })).status).toBe(403);
+  expect((await agent.put("/context/notes", { content: "x".repeat(100) })).error.message).toContain("its budget is 5");
+  await agent.put("/context/notes", { content: "b", append: true });
+  expect((await agent.get("/context")).body.blocks.map(({ content }) => content)).toEqual(["a\nb", "Be brief."]);
+});

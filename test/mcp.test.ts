@@ -1,0 +1,118 @@
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { builtinDefinitions } from "../src/contract/builtins.ts";
+import { eventually, newSession, withCapabilities } from "./support/api.ts";
+import { withEffects } from "./support/executions.ts";
+
+async function connect(api, mode: any = "legacy") {
+  const client = new Client({ name: "test", version: "1" }, { versionNegotiation: { mode } });
+  await client.connect(
+    new StreamableHTTPClientTransport(new URL(`${api.base}/mcp`), {
+      requestInit: { headers: { authorization: `Bearer ${api.key}` } },
+    }),
+  );
+  onTestFinished(() => client.close());
+  const call = async (name, input = {}): Promise<any> => {
+    const result: any = await client.callTool({ name, arguments: input });
+    return { ...result, ...result.structuredContent, text: result.content[0].text };
+  };
+  return { client, call };
+}
+
+const MODERN = { pin: "2026-07-28" };
+
+describe.each([
+  ["initialize", "legacy"],
+  ["2026-07-28", MODERN],
+])("a client of %s", (_, mode) => {
+  test("writes a tool, reads the diagnostics, mends it and calls it", async () => {
+    const { client, call } = await connect(await newSession().as("agent"), mode);
+    const source =
+      "interface T { n: number; kids: T[] }\nexport const grow = (n: number): T => ({ n: Buffer.from('a').length + n, kids: [{ n, kids: [] }] });";
+    expect(await call("whittle_deploy", { name: "tree", source })).toMatchObject({
+      isError: true,
+      text: expect.stringMatching(/index.ts:2:[^]*Hint:/),
+    });
+    expect((await call("whittle_deploy", { name: "tree", edits: [{ find: "n: ", replace: "" }] })).text).toContain(
+      "more than once",
+    );
+    expect(
+      (await call("whittle_deploy", { name: "tree", edits: [{ find: "Buffer.from('a')", replace: "'$&'" }] })).text,
+    ).toContain("tree_grow(input: { n: number })");
+    expect((await call("whittle_call", { tool: "tree_grow", input: '{"n":1}' })).result.n).toBe(3);
+
+    expect((await client.listTools()).tools.at(-1)).toMatchObject({
+      name: "tree_grow",
+      outputSchema: { type: "object" },
+    });
+    expect((await call("tree_grow", { n: 2 })).result).toEqual({ n: 4, kids: [{ n: 2, kids: [] }] });
+    expect(await call("tree_grow", { m: 2 })).toMatchObject({ isError: true, code: "invalid_input" });
+    for (const target of ["tree", "tree_grow", "grow"])
+      expect((await call("whittle_describe", { target })).text).toContain("tree_grow(input");
+    expect(await client.readResource({ uri: "whittle://guide" })).toMatchObject({
+      contents: [{ text: (await call("whittle_describe")).text }],
+    });
+  });
+
+  test("gets a pause as a result, and waits for the outcome", async () => {
+    const { api, effects } = await withEffects();
+    const { client, call } = await connect(api, mode);
+    await client.listTools();
+    const paused = await call("fx_gated", { value: 7 });
+    expect(paused).toMatchObject({
+      status: "paused",
+      text: expect.stringContaining(`/approvals/${paused.approvalId}`),
+    });
+    expect(paused.isError).toBeUndefined();
+    const waiting = call("whittle_status", { id: paused.id, waitSeconds: 20 });
+    await api.post(`/approvals/${paused.approvalId}/approve`);
+    expect([(await waiting).result, effects()]).toEqual([7, ["gated 7"]]);
+  });
+});
+
+test("a model has an agent's authority even with the admin key, and an approver's token is no model's", async () => {
+  const api = newSession();
+  const { call } = await connect(api);
+  const { status, id } = await call("whittle_deploy", {
+    name: "web",
+    source: withCapabilities({ net: ["example.com"] }, "export const f = () => 1;"),
+  });
+  expect(status).toBe("paused");
+  await api.post(`/approvals/${id}/approve`);
+  expect((await call("whittle_status", { id })).text).toContain("web_f(");
+  expect((await (await api.as("approver")).post("/mcp", { jsonrpc: "2.0", id: 1, method: "ping" })).status).toBe(403);
+});
+
+test("a client that listens hears of a deploy", async () => {
+  const api = newSession();
+  const { client } = await connect(api, MODERN);
+  let heard = 0;
+  client.setNotificationHandler("notifications/tools/list_changed", () => void heard++);
+  await client.listen({ toolsListChanged: true });
+  await api.deploy("a", "export const f = () => 1;");
+  await eventually(() => heard).toBe(1);
+});
+
+test("images pass through, a long result is read on, and odd tools are still reached", async () => {
+  const api = newSession();
+  await api.deploy(
+    "x",
+    `export const dot = () => ({ content: [{ type: "image", data: "AAAA", mimeType: "image/png" }] });
+     export const long = () => "a".repeat(40_000) + "end";
+     export const größe = () => 1;
+     export const area = (shape: { kind: "dot" } | { kind: "square"; side: number }) => shape.kind;`,
+  );
+  const { client, call } = await connect(api);
+  const { tools } = await client.listTools();
+  expect(tools.map(({ name }) => name).filter((name) => name.startsWith("x_"))).toEqual(["x_area", "x_dot", "x_long"]);
+  expect(Object.keys(tools.find(({ name }) => name === "x_area").inputSchema).sort()).toEqual(["properties", "type"]);
+  expect((await call("whittle_call", { tool: "x_größe" })).result).toBe(1);
+  expect((await call("x_dot")).content).toEqual([{ type: "image", data: "AAAA", mimeType: "image/png" }]);
+  const [, id, offset] = /id: "(\w+)", offset: (\d+)/.exec((await call("x_long")).text);
+  expect((await call("whittle_status", { id, offset: Number(offset) })).text).toBe(`${"a".repeat(8000)}end`);
+});
+
+test("the built-ins take under 1,500 tokens", async () => {
+  const { encode } = await import("gpt-tokenizer/encoding/o200k_base");
+  expect(encode(JSON.stringify(builtinDefinitions(true))).length).toBeLessThan(1500);
+});
