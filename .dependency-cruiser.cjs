@@ -25,8 +25,12 @@ module.exports = {
       "runtime/sandbox/trace",
     ]),
     only("client", "^src/client/", ["capabilities/", "src/(contract|client)/"]),
-    only("cli-uses-the-client", "^src/cli/", ["capabilities/", "src/(contract|client|cli|serve)/"]),
-    only("console-uses-the-client", "^src/console/", ["capabilities/", "src/(contract|client|console)/"]),
+    only("cli-uses-the-client", "^src/cli/", ["capabilities/", "runtime/json/", "src/(contract|client|cli|serve)/"]),
+    only("console-uses-the-client", "^src/console/", [
+      "capabilities/",
+      "runtime/json/",
+      "src/(contract|client|console)/",
+    ]),
     {
       name: "typescript-stays-in-the-compiler",
       severity: "error",

@@ -18,7 +18,9 @@ export default defineConfig(
   {
     files: ["{capabilities,runtime,src,scripts}/**/*.{ts,tsx}"],
     extends: [typescript.configs.recommendedTypeCheckedOnly],
-    languageOptions: { parserOptions: { project: ["tsconfig.json", "tsconfig.node.json"] } },
+    languageOptions: {
+      parserOptions: { project: ["tsconfig.json", "tsconfig.node.json", "src/console/tsconfig.json"] },
+    },
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
       // An async function with no await is how a throw becomes a rejection.

@@ -65,3 +65,9 @@ export function describePermission({ kind, target }: Permission): string {
       return target === "*" ? "call every tool" : `call ${target}`;
   }
 }
+
+/** What a change gives and takes away, in plain words. */
+export function capabilityDiff(before: Capabilities, after: Capabilities): { added: string[]; removed: string[] } {
+  const [old, next] = [permissionsOf(before), permissionsOf(after)];
+  return { added: beyond(next, old).map(describePermission), removed: beyond(old, next).map(describePermission) };
+}

@@ -3,5 +3,5 @@
 set -eu
 prettier --check --log-level warn .
 eslint .
-for config in tsconfig.json tsconfig.node.json; do tsc -p "$config"; done
+for config in tsconfig.json tsconfig.node.json src/console/tsconfig.json; do tsc -p "$config"; done
 depcruise capabilities runtime src

@@ -95,6 +95,8 @@ const [task, ...args] = process.argv.slice(2);
 const unlock = await lock();
 const node = findNode();
 unlessDone("node_modules/.whittle-stamp", ["package-lock.json"], () => {
+  // npm has just installed them itself, and is waiting for this script.
+  if (process.env.npm_lifecycle_event === "prepare" && fs.existsSync(path.join(root, "node_modules/esbuild"))) return;
   say("installing packages ...");
   const install = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
   if (!succeeds("npm", install, environment(node))) fail("npm ci failed; its message is above.");

@@ -134,13 +134,13 @@ test("client tools, cancel, regenerate, and a repeated turnId", async () => {
   expect(await chat("Where am I?", { turnId: "t1" })).toEqual(asked);
   const { toolCallId } = asked.toolCalls[0];
   expect((await api.post("/chat/tool-result", { toolCallId, output: "Oslo" })).body.text).toBe("You are in Oslo.");
-  expect((await api.post("/chat/tool-result", { toolCallId, output: "Rome" })).body.status).toBe("failed");
+  expect((await api.post("/chat/tool-result", { toolCallId, output: "Rome" })).status).toBe(409);
 
   model.say({ text: "Once upon", hold: new Promise(() => {}) });
   const story = chat("A story");
   await eventually(() => model.requests.length).toBe(3);
   const queued = chat("never sent");
-  await eventually(async () => (await api.events("chat.started")).length).toBe(5);
+  await eventually(async () => (await api.events("chat.started")).length).toBe(4);
   await api.post("/chat/cancel");
   expect([await story, await queued]).toMatchObject([
     { status: "cancelled", text: "Once upon" },
@@ -265,4 +265,82 @@ describe("a pause", () => {
     await eventually(() => model.requests.length).toBe(3);
     expect(model.last()).toContain("Nobody decided");
   });
+});
+
+test("a pause waits for a client tool, ends with its branch, and is not told twice", async () => {
+  const { api, model, chat } = await withModel();
+  await withEffects(api);
+  const approve = ({ approvals }) => api.post(`/approvals/${approvals[0].id}/approve`);
+  model.say(
+    {
+      calls: [
+        ["fx_gated", { value: 1 }],
+        ["locate", {}],
+      ],
+    },
+    "Located.",
+    "Sent.",
+  );
+  const both = await chat("one", { clientTools: [{ name: "locate" }] });
+  await approve(both);
+  expect((await api.post("/chat/tool-result", { toolCallId: both.toolCalls[0].toolCallId })).body.text).toBe(
+    "Located.",
+  );
+  await eventually(async () => (await said(api)).at(-1)).toBe("assistant: Sent.");
+
+  model.say(calling("fx_gated", { value: 2 }), "Waiting.", "Never mind.");
+  const left = await chat("two");
+  await api.post("/chat/regenerate");
+  await eventually(async () => (await api.get("/approvals")).body.approvals).toEqual([]);
+  expect((await approve(left)).status).toBe(409);
+
+  model.say(
+    calling("fx_gated", { value: 3 }),
+    async () => {
+      const { approvals } = (await api.get("/approvals")).body;
+      expect((await api.post("/messages", { role: "user", content: "meanwhile" })).status).toBe(409);
+      await approve({ approvals });
+      return calling("whittle_status", { id: approvals[0].executionId });
+    },
+    "Done.",
+  );
+  await chat("three");
+  await chat("four");
+  expect((await said(api)).slice(-5)).toEqual([
+    "assistant: Never mind.",
+    "user: three",
+    "assistant: Done.",
+    "user: four",
+    "assistant: ok",
+  ]);
+});
+
+test("no file, unknown tool or endless loop leaves the model or the user in the dark", async () => {
+  const { model, chat } = await withModel("anthropic");
+  const file = (mediaType) => ({ type: "file", mediaType, url: `data:${mediaType};base64,${btoa("a,b")}` });
+  model.say(calling("fs_read"));
+  expect((await chat([file("text/csv"), file("application/zip")])).status).toBe("completed");
+  expect(model.last()).toMatch(/a,b.*cannot read.*unavailable tool 'fs_read'/);
+  model.say(...Array(50).fill(calling("whittle_status", { id: "x" })));
+  expect((await chat("loop")).error.message).toContain("after 50 model calls");
+});
+
+test("over the WebSocket, an earlier message is answered again or edited, and an error is told as it is", async () => {
+  const { api, model } = await withModel();
+  const client = await connect(api);
+  const ask = async (id, text, more?) => {
+    const before = client.endings().length;
+    client.ask(id, text, more);
+    await eventually(() => client.endings().length).toBe(before + 1);
+  };
+  const first = (text) => ({ messages: [{ id: "m-1", role: "user", parts: [{ type: "text", text }] }] });
+  model.say("A1", "A2", "B1", { status: 400, text: "no good" });
+  await ask("1", "Q1");
+  await ask("2", "Q2");
+  await ask("3", "", { trigger: "regenerate-message", ...first("Q1") });
+  expect(await said(api)).toEqual(["user: Q1", "assistant: B1"]);
+  await ask("4", "", first("edited"));
+  expect([await said(api), client.endings().at(-1)]).toEqual([["user: edited"], "error no good"]);
+  expect(JSON.stringify(client.frames)).not.toContain("An error occurred");
+  client.socket.close();
 });

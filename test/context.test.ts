@@ -106,3 +106,11 @@ test("an agent writes only writable blocks, within their budgets", async () => {
   await agent.put("/context/notes", { content: "b", append: true });
   expect((await agent.get("/context")).body.blocks.map(({ content }) => content)).toEqual(["a\nb", "Be brief."]);
 });
+
+test("a reminder outlives the cut that leaves its message out", async () => {
+  const { api, model, chat } = await withModel();
+  for (const content of ["OLD", "NEW"])
+    await api.put("/context/date", { content, whenChanged: "remind" }).then(() => chat("hi"));
+  for (let n = 0; n < 5; n++) await chat("word ".repeat(20_000));
+  expect(model.last()).toMatch(/OLD.*left out.*NEW/);
+});

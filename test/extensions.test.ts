@@ -203,3 +203,9 @@ describe("examples", () => {
     expect([wrong.status, wrong.error.details]).toMatchObject([422, { index: 0, expected: 2, actual: 1 }]);
   });
 });
+
+test("bytes have toHex and toBase64", async () => {
+  const api = newSession();
+  await api.deploy("bytes", "export const hex = (text: string) => Uint8Array.fromBase64(text).toHex();");
+  expect(await api.result("bytes_hex", { text: "/wA=" })).toBe("ff00");
+});

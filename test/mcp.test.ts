@@ -105,7 +105,11 @@ test("images pass through, a long result is read on, and odd tools are still rea
   const { client, call } = await connect(api);
   const { tools } = await client.listTools();
   expect(tools.map(({ name }) => name).filter((name) => name.startsWith("x_"))).toEqual(["x_area", "x_dot", "x_long"]);
-  expect(Object.keys(tools.find(({ name }) => name === "x_area").inputSchema).sort()).toEqual(["properties", "type"]);
+  expect(Object.keys(tools.find(({ name }) => name === "x_area").inputSchema).sort()).toEqual([
+    "properties",
+    "required",
+    "type",
+  ]);
   expect((await call("whittle_call", { tool: "x_größe" })).result).toBe(1);
   expect((await call("x_dot")).content).toEqual([{ type: "image", data: "AAAA", mimeType: "image/png" }]);
   const [, id, offset] = /id: "(\w+)", offset: (\d+)/.exec((await call("x_long")).text);

@@ -42,3 +42,13 @@ export function contextTypes(capabilities: Capabilities, tools: Record<string, s
   }
 }`;
 }
+
+/** The same for an editor, which works `Context` out from a type: `declared` is that of the extension's `capabilities`. */
+export function openContextTypes(declared: string): string {
+  return `${SHARED}
+  type Given<Declared, Name, Type> = Declared extends { [Key in Name & string]: {} } ? { readonly [Key in Name & string]: Type } : {};
+  type Names<Declared> = Declared extends { secrets: readonly (infer Name extends string)[] } ? Name : never;
+  export type Tools = Record<string, (input?: any) => Promise<any>>;
+  export type Context<Declared = ${declared}> = { readonly callId: string } & Given<Declared, "kv", Kv> & Given<Declared, "state", State> &
+    Given<Declared, "tools", Tools> & Given<Declared, "secrets", Readonly<Record<Names<Declared>, string>>>;`;
+}

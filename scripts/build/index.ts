@@ -1,8 +1,10 @@
 // Builds dist/: the Worker, the CLI, and the assets that the Worker loads into Dynamic Workers.
 import { createHash } from "node:crypto";
 import fs from "node:fs";
-import { build, type BuildOptions } from "esbuild";
+import { build, type BuildOptions, type Plugin } from "esbuild";
 import { parse } from "smol-toml";
+import { ROUTES } from "../../src/client/routes.ts";
+import { writeAuthoringTypes } from "./authoring.ts";
 import { patchedTypeScript } from "./typescript-patch.ts";
 import { stateSignatures, typeLibraries } from "./type-libraries.ts";
 
@@ -15,6 +17,29 @@ const forWorkerd: BuildOptions = {
   external: ["cloudflare:*", "node:*"],
   logLevel: "warning",
 };
+
+const routesAsData: Plugin = {
+  name: "routes-as-data",
+  setup: (build) =>
+    build.onLoad({ filter: /src\/client\/routes\.ts$/ }, () => ({
+      contents: `export const ROUTES = ${JSON.stringify(ROUTES)};`,
+    })),
+};
+
+const portable: BuildOptions = {
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  target: "es2022",
+  plugins: [routesAsData],
+  logLevel: "warning",
+};
+
+function digestOf(folder: string): string {
+  const hash = createHash("sha256");
+  for (const file of fs.readdirSync(folder).sort()) hash.update(fs.readFileSync(`${folder}/${file}`));
+  return JSON.stringify(hash.digest("hex").slice(0, 12));
+}
 
 fs.rmSync("dist", { recursive: true, force: true });
 
@@ -35,6 +60,21 @@ await Promise.all([
     minifyWhitespace: true,
   }),
   build({
+    ...portable,
+    entryPoints: ["src/client/index.ts", "src/client/ai.ts", "src/client/verify.ts"],
+    outdir: "dist/client",
+    external: ["ai"],
+  }),
+  build({
+    ...portable,
+    entryPoints: ["src/console/main.tsx"],
+    outdir: "dist/assets/console",
+    minify: true,
+    loader: { ".svg": "copy" },
+    assetNames: "[name]",
+  }),
+  build({
+    plugins: [routesAsData],
     entryPoints: ["src/cli/main.ts"],
     outfile: "dist/cli.js",
     bundle: true,
@@ -48,10 +88,7 @@ await Promise.all([
   }),
 ]);
 
-const runtime = createHash("sha256");
-for (const file of fs.readdirSync("dist/assets/runtime").sort()) {
-  runtime.update(fs.readFileSync(`dist/assets/runtime/${file}`));
-}
+writeAuthoringTypes();
 
 await build({
   ...forWorkerd,
@@ -62,7 +99,8 @@ await build({
   loader: { ".md": "text" },
   define: {
     STATE_SIGNATURES: JSON.stringify(stateSignatures()),
-    RUNTIME_BUILD: JSON.stringify(runtime.digest("hex").slice(0, 12)),
+    RUNTIME_BUILD: digestOf("dist/assets/runtime"),
+    CONSOLE_BUILD: digestOf("dist/assets/console"),
   },
 });
 

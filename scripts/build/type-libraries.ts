@@ -58,7 +58,7 @@ function webGlobals(): string {
 }
 
 /** `@cloudflare/shell`'s declarations as a namespace, without the symlink methods: the workspace has no symlinks. */
-function stateTypes(): string {
+export function stateTypes(): string {
   const folder = path.resolve("node_modules/@cloudflare/shell/dist");
   const prompt = fs.readdirSync(folder).find((file) => /^prompt-.*\.js$/.test(file)) ?? "";
   const declared = /const STATE_TYPES = `([^]*?)`\.trim\(\)/.exec(
@@ -90,14 +90,27 @@ export function stateSignatures(): Record<string, string> {
   );
 }
 
-/** Provides `whittle:type-libraries`: everything that is in scope for guest code, as one declaration file. */
+let whole: string | undefined;
+
+/** Everything that is in scope for guest code, as one declaration file. */
+export function guestLibrary(): string {
+  return (whole ??= [
+    print([...library("es2025"), ...library("esnext.typedarrays", new Set(["es2015.iterable"]))]),
+    webGlobals(),
+    stateTypes(),
+  ]
+    .join("\n")
+    .replace(/^ +/gm, ""));
+}
+
+/** Provides that as `whittle:type-libraries`. */
 export function typeLibraries(): Plugin {
   return {
     name: "type-libraries",
     setup(build) {
       build.onResolve({ filter: /^whittle:type-libraries$/ }, ({ path }) => ({ path, namespace: "types" }));
       build.onLoad({ filter: /./, namespace: "types" }, () => ({
-        contents: [print(library("es2025")), webGlobals(), stateTypes()].join("\n").replace(/^ +/gm, ""),
+        contents: guestLibrary(),
         loader: "text",
       }));
     },

@@ -1,16 +1,47 @@
-import { Command } from "commander";
-import { Problem } from "../serve/problem.ts";
+import { Command, CommanderError } from "commander";
+import { version } from "../../package.json";
+import { report } from "./command.ts";
+import { addApprovals } from "./commands/approvals.ts";
+import { addAudit } from "./commands/audit.ts";
+import { addAuthority } from "./commands/authority.ts";
+import { addBackup } from "./commands/backup.ts";
+import { addExtensions } from "./commands/extensions.ts";
+import { addInit } from "./commands/init.ts";
 import { addKeys } from "./commands/keys.ts";
+import { addMcp } from "./commands/mcp.ts";
+import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
+import { EXIT } from "./output.ts";
 
-const program = new Command("whittle").description("TypeScript in; a checked, sandboxed, audited tool out.");
-addServe(program);
-addKeys(program);
+const program = new Command("whittle")
+  .description("TypeScript in; a checked, sandboxed, audited tool out.")
+  .version(version)
+  .exitOverride()
+  .addHelpText(
+    "after",
+    "\nExample:\n  whittle init counter && whittle deploy counter\n\nExit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 waiting for a person, 4 no server or no valid key.",
+  );
+for (const add of [
+  addServe,
+  addInit,
+  addExtensions,
+  addRun,
+  addApprovals,
+  addAuthority,
+  addKeys,
+  addAudit,
+  addBackup,
+  addMcp,
+])
+  add(program);
+
+// As with `whittle audit | head`. A server outlives its terminal.
+if (process.argv[2] !== "serve") process.stdout.on("error", () => process.exit(EXIT.ok));
 
 try {
-  await program.parseAsync();
+  const exit = await report(false, async () => void (await program.parseAsync()));
+  process.exitCode ||= exit;
 } catch (error) {
-  if (!(error instanceof Problem)) throw error;
-  console.error(`whittle: ${error.message}`);
-  process.exit(1);
+  if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
 }

@@ -50,3 +50,6 @@ export const EVENT_TYPES = {
 } as const;
 
 export type EventType = keyof typeof EVENT_TYPES;
+
+/** The events that say "no". */
+export const DENIAL = /\.(denied|refused|rejected|suspended|blamed)$/;

@@ -21,7 +21,12 @@ export interface Operation<In extends z.ZodObject = z.ZodObject, Out extends z.Z
   streams?: true;
 }
 
-export function operation<In extends z.ZodObject, Out extends z.ZodType>(spec: Operation<In, Out>): Operation<In, Out> {
+/** Whether it has a route stays in its type, for the client. */
+export function operation<In extends z.ZodObject, Out extends z.ZodType>(
+  spec: Operation<In, Out> & { route: string },
+): Operation<In, Out> & { route: string };
+export function operation<In extends z.ZodObject, Out extends z.ZodType>(spec: Operation<In, Out>): Operation<In, Out>;
+export function operation(spec: Operation): Operation {
   return spec;
 }
 

@@ -31,6 +31,9 @@ export const operations = { ...gatewayOperations, ...sessionOperations };
 export type SessionOperation = keyof typeof sessionOperations;
 export type GatewayOperation = keyof typeof gatewayOperations;
 export type OperationName = keyof typeof operations;
+export type RoutedOperation = {
+  [Name in OperationName]: (typeof operations)[Name] extends { route: string } ? Name : never;
+}[OperationName];
 
 /** What a caller sends, what a handler gets once that is parsed, and what it answers. */
 export type Sent<Name extends OperationName> = z.input<(typeof operations)[Name]["input"]>;

@@ -25,5 +25,7 @@ export async function fork({ fromMessageId, target }: Input<"fork">, link: Sessi
     }
     after = next ?? undefined;
   }
+  const [opening] = (await link.call("messages.list", { leafId: fromMessageId, limit: 1 })).messages;
+  if (opening?.summary) await copy.call("messages.compact", { upToMessageId: opening.id, summary: opening.content });
   return { session: target, leafId: fromMessageId };
 }

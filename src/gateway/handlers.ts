@@ -64,7 +64,12 @@ export const gatewayHandlers: GatewayHandlers = {
       after: request.headers.get("last-event-id") || after,
       waitSeconds: 0,
     });
-    return streamOf(async function* () {
+    const headers = {
+      "content-type": "text/event-stream; charset=utf-8",
+      "whittle-cursor": String(round.cursor),
+      "access-control-expose-headers": "whittle-cursor",
+    };
+    const stream = streamOf(async function* () {
       yield `retry: 1000\n${round.events.length > 0 ? "" : `id: ${round.cursor}\n`}\n`;
       for (;;) {
         yield (
@@ -79,6 +84,7 @@ export const gatewayHandlers: GatewayHandlers = {
         round = next;
       }
     });
+    return new Response(stream, { headers });
   },
 
   async "audit.export"(filter, { link }) {

@@ -11,6 +11,7 @@ import { type GatewayContext, gatewayHandlers } from "../gateway/handlers.ts";
 import { SessionLink } from "../gateway/sessions.ts";
 import { type Env, settingsOf } from "../session/settings.ts";
 import { answerResponse, errorResponse, JSON_TYPE, respond } from "./answers.ts";
+import { consoleRoutes } from "./console.ts";
 import { inputOf } from "./input.ts";
 import { supervisorRoutes } from "./supervisor.ts";
 
@@ -94,6 +95,8 @@ export function createApp(): Hono<{ Bindings: Env }> {
       );
     }
   }
+  app.route("/", consoleRoutes);
+  methods.set("/", ["GET"]);
   app.route("/supervisor", supervisorRoutes);
   for (const [pattern, allowed] of methods) app.all(pattern, (context) => otherMethod(context, allowed));
 

@@ -11,7 +11,7 @@ import {
 import guide from "../../docs/guide.md";
 import { LIMITS } from "../../capabilities/limits.ts";
 import { toErrorBody } from "../contract/errors.ts";
-import { isFailure, type ModelResult, modelText } from "../contract/operations/model.ts";
+import { isFailure, type ModelResult, modelText } from "../contract/model-result.ts";
 import { failed } from "../features/model/results.ts";
 import type { SessionLink } from "../gateway/sessions.ts";
 

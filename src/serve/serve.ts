@@ -2,7 +2,6 @@
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
-import os from "node:os";
 import path from "node:path";
 import { randomKey } from "../../capabilities/keys.ts";
 import { BrowserService } from "./browser.ts";
@@ -10,6 +9,8 @@ import { findBrowser } from "./chromium.ts";
 import { DataFolder } from "./data-folder.ts";
 import { Front } from "./front.ts";
 import { Problem } from "./problem.ts";
+import { makeRunFolder } from "./run-folder.ts";
+import { takeSnapshot } from "./snapshot.ts";
 import { Supervisor } from "./supervisor.ts";
 import { supervisorSocket } from "./workerd-config.ts";
 
@@ -42,11 +43,6 @@ function givenVariables(): Record<string, string> {
   );
 }
 
-/** A socket's path may be only about 100 bytes long. */
-function makeRunFolder(): string {
-  return fs.mkdtempSync(path.join(os.tmpdir().length < 70 ? os.tmpdir() : "/tmp", "whittle-"));
-}
-
 export async function serve({ port, host, data: folder, dist }: ServeOptions): Promise<Server> {
   const given = givenVariables();
   const recycleMegabytes = Number(given.WHITTLE_MEMORY_MB ?? 700);
@@ -57,7 +53,7 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
     for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
   };
   try {
-    const run = makeRunFolder();
+    const run = makeRunFolder(folder);
     cleanUps.push(() => fs.rmSync(run, { recursive: true, force: true, maxRetries: 5 }));
     const holder = { pid: process.pid, socket: supervisorSocket({ run }) };
     const control = http.createServer({ keepAliveTimeout: 0 });
@@ -74,10 +70,6 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
 
     const program = findBrowser(given.WHITTLE_BROWSER);
     const browser = program ? new BrowserService(program, path.join(run, "browser"), ownPort) : undefined;
-    control.on(
-      "request",
-      (request, response) => void (browser?.answer(request, response) ?? response.end('{"gone":true}')),
-    );
     cleanUps.push(() => browser?.stop());
 
     const adminKey = given.WHITTLE_ADMIN_KEY ?? data.adminKey();
@@ -92,6 +84,15 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
     const layout = { dist, run, objects: data.file("objects") };
     const supervisor = new Supervisor({ layout, data, front, variables, recycleBytes: recycleMegabytes * 1024 * 1024 });
     cleanUps.push(() => supervisor.stop(STOP_PATIENCE_MS));
+    control.on("request", (request, response) => {
+      if (request.url !== "/snapshot")
+        return void (browser?.answer(request, response) ?? response.end('{"gone":true}'));
+      try {
+        response.end(supervisor.whileFrozen(() => takeSnapshot(data)));
+      } catch (error) {
+        response.writeHead(500).end((error as Error).message);
+      }
+    });
     const { running } = await supervisor.start();
     return { url, data: data.path, adminKey, keyWasGiven: given.WHITTLE_ADMIN_KEY !== undefined, running, stop };
   } catch (error) {

@@ -66,6 +66,18 @@ export class Supervisor {
     await this.#workerd?.kill();
   }
 
+  /** Runs `work` while workerd stands still. It is synchronous, so the watch does not take that for a hang. */
+  whileFrozen<T>(work: () => T): T {
+    this.#workerd?.signal("SIGSTOP");
+    try {
+      // A write that the kernel has begun may still finish.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+      return work();
+    } finally {
+      this.#workerd?.signal("SIGCONT");
+    }
+  }
+
   #incidents(): Incident[] {
     return JSON.parse(this.options.data.read("incidents.json") || "[]") as Incident[];
   }

@@ -57,6 +57,10 @@ export class Workerd {
     return residentBytes(this.#child.pid ?? 0);
   }
 
+  signal(name: "SIGSTOP" | "SIGCONT"): void {
+    this.#child.kill(name);
+  }
+
   /** Whatever it has acknowledged is on disk, so it needs no warning. */
   async kill(): Promise<void> {
     killGroup(this.#child);

@@ -8,7 +8,7 @@ import { Turns } from "../features/chat/turns.ts";
 import { Waits } from "../features/chat/waits.ts";
 import { ContextBlocks } from "../features/context/blocks.ts";
 import { MediaMover } from "../features/transcript/media.ts";
-import { Messages } from "../features/transcript/messages.ts";
+import { MAIN, Messages } from "../features/transcript/messages.ts";
 import { Transcript } from "../features/transcript/transcript.ts";
 import { Windows } from "../features/transcript/window.ts";
 import type { Parts } from "./parts.ts";
@@ -42,6 +42,7 @@ export function createChatFeatures(
   const transcript = new Transcript({
     ...{ db, audit, messages, windows, media },
     summarize: (window) => chat.summarize(window),
+    isBusy: () => turns.open(MAIN).length > 0,
     onCompacted: () => blocks.outdateSnapshots(),
   });
   audit.listen((type) => void (/^(message|transcript|token)\./.test(type) && onTranscriptChanged()));

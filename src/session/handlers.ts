@@ -99,6 +99,7 @@ export function createHandlers(parts: Parts): Handlers {
     "approvals.decide": (input, by) => decisions.decideAll(input, by),
     "approvals.withdraw": ({ id }, by) => decisions.outcome(approvals.withdraw(id, by).id, by),
 
+    me: (_, { role, subject }) => ({ role, subject, session }),
     "tokens.create": (input, by) => tokens.create(input, by),
     "tokens.list": (page) => named("tokens", tokens.list(page)),
     "tokens.revoke": ({ id }, by) => tokens.revoke(id, by),
@@ -141,7 +142,11 @@ export function createHandlers(parts: Parts): Handlers {
       return { pending: true };
     },
 
-    "audit.list": (filter) => ({ ...named("events", audit.list(filter)), warning: warningAbout(filter) }),
+    "audit.list": (filter) => ({
+      ...named("events", audit.list(filter, filter.payloads)),
+      warning: warningAbout(filter),
+    }),
+    "audit.activity": (filter) => audit.activity(filter),
     "audit.erase": ({ seq }, by) => audit.erasePayload(seq, by),
     "audit.checkpoint": async () => {
       const { seq, hash } = audit.head();

@@ -3,7 +3,8 @@ import { LIMITS } from "../../capabilities/limits.ts";
 import { type Builtin, builtinDefinitions, type BuiltinInput, BUILTINS, isBuiltin } from "../contract/builtins.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
 import type { Output } from "../contract/operations.ts";
-import { isUnsettled, type ModelResult, type ModelTool } from "../contract/operations/model.ts";
+import { isUnsettled, type ModelResult } from "../contract/model-result.ts";
+import type { ModelTool } from "../contract/operations/model.ts";
 import { parseInput } from "../contract/parse.ts";
 import { asAgent, type Caller } from "../contract/roles.ts";
 import type { Approval } from "../contract/shapes.ts";
@@ -110,6 +111,12 @@ export class Toolbox implements ChatTools {
     } catch {
       return true;
     }
+  }
+
+  drop(id: string, by: Caller, why: string): void {
+    const { approvals, ledger } = this.parts();
+    if (id.startsWith("apr_")) approvals.dropAll([id], "withdrawn", by, why);
+    else ledger.cancel(id, by, why);
   }
 
   approvalsOf(id: string, viewer: Caller): Approval[] {

@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { generateKeys, Keys, randomKey, rotateKeys } from "../../../capabilities/keys.ts";
 import { DataFolder } from "../../serve/data-folder.ts";
 import { Problem } from "../../serve/problem.ts";
+import { group } from "../command.ts";
 
 /** Either the value of WHITTLE_KEYS, or all that `keys new` printed. */
 function parseKeys(json: string): { keys: Keys; others: object } {
@@ -17,7 +18,7 @@ function parseKeys(json: string): { keys: Keys; others: object } {
 }
 
 export function addKeys(program: Command): void {
-  const keys = program.command("keys").description("Make and rotate the server's keys");
+  const keys = group(program, "keys", "Make and rotate the server's keys", "whittle keys rotate");
   keys
     .command("new")
     .description("Print new secrets for a Cloudflare deployment, as JSON")

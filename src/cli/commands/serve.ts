@@ -10,7 +10,10 @@ function portNumber(text: string): number {
 
 function welcome({ url, data, adminKey, keyWasGiven }: Server): string {
   const authorization = `-H "Authorization: Bearer ${keyWasGiven ? "$WHITTLE_ADMIN_KEY" : adminKey}"`;
+  // A key that was given stays out of log files.
+  const link = keyWasGiven && !process.stdout.isTTY ? url : `${url}/#key=${encodeURIComponent(adminKey)}`;
   return `Whittle is listening on ${url}
+  Console:   ${link}
   Admin key: ${keyWasGiven ? "as set in WHITTLE_ADMIN_KEY" : adminKey}
   Data:      ${data}
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Next, NoInput, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
-import { AuditEvent } from "../shapes.ts";
+import { AuditEvent, Time } from "../shapes.ts";
 
 const READERS = ["approver", "auditor"] as const;
 
@@ -31,8 +31,23 @@ export const auditOperations = {
     description: "List audit events, oldest first.",
     route: "GET /audit",
     roles: READERS,
-    input: AuditFilter.extend({ ...Paging, order: z.enum(["oldest", "newest"]).default("oldest") }),
+    input: AuditFilter.extend({
+      ...Paging,
+      order: z.enum(["oldest", "newest"]).default("oldest"),
+      payloads: z.union([z.boolean(), z.stringbool()]).default(true),
+    }),
     output: z.object({ events: z.array(AuditEvent), next: Next, warning: z.string().optional() }),
+  }),
+  "audit.activity": operation({
+    description: "Count events, and the refusals among them, in equal spans of time.",
+    route: "GET /audit/activity",
+    roles: READERS,
+    input: AuditFilter.extend({ spans: wholeNumber(1, 500).default(60) }),
+    output: z.object({
+      total: z.int(),
+      spanMs: z.int(),
+      spans: z.array(z.object({ at: Time, events: z.int(), denials: z.int() })),
+    }),
   }),
   "audit.checkpoint": operation({
     description: "Get a signed statement of the newest event, against which an export can be verified offline.",

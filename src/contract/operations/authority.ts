@@ -9,6 +9,13 @@ import { Time } from "../shapes.ts";
 const Token = z.object({ id: z.string(), role: z.enum(TOKEN_ROLES), subject: z.string(), expiresAt: Time });
 
 export const authorityOperations = {
+  me: operation({
+    description: "Who this credential is, and the session that it addresses.",
+    route: "GET /me",
+    roles: TOKEN_ROLES,
+    input: NoInput,
+    output: z.object({ role: z.string(), subject: z.string(), session: z.string() }),
+  }),
   "tokens.create": operation({
     description: "Mint a token for this session.",
     route: "POST /tokens",

@@ -13,8 +13,8 @@ export interface GatewayTraits {
 }
 
 function gateway<In extends z.ZodObject, Out extends z.ZodType>(
-  spec: Operation<In, Out> & GatewayTraits,
-): Operation<In, Out> & GatewayTraits {
+  spec: Operation<In, Out> & GatewayTraits & { route: string },
+): typeof spec {
   return spec;
 }
 
@@ -68,7 +68,7 @@ export const gatewayOperations = {
     roles: ["agent", "approver", "auditor"],
     answers: "text/event-stream",
     input: z.strictObject({ after: wholeNumber(0).optional() }),
-    output: Stream,
+    output: z.custom<Response>(),
   }),
   mcp: gateway({
     scope: "session",

@@ -18,17 +18,6 @@ export const ModelResult = z
   .meta({ id: "ModelResult" });
 export type ModelResult = z.infer<typeof ModelResult>;
 
-export const isUnsettled = ({ status }: { status: string }): boolean => status === "paused" || status === "running";
-export const isFailure = (result: ModelResult): boolean => result.status !== "completed" && !isUnsettled(result);
-
-/** A result as a model reads it: its message, then its value or other fields. */
-export function modelText({ status, message, result, content: _, diagnostics: __, ...rest }: ModelResult): string {
-  const fields = Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== undefined));
-  const value = typeof result === "string" ? result : JSON.stringify(result);
-  const more = Object.keys(fields).length > 0 && JSON.stringify({ status, ...fields });
-  return [message, value, more].filter(Boolean).join("\n") || JSON.stringify(result ?? status);
-}
-
 export const modelOperations = {
   "model.tools": operation({
     description: "List what a model is offered: the built-ins, then the session's tools.",

@@ -2,7 +2,8 @@
 import { matchesWildcard } from "../../../capabilities/wildcard.ts";
 import { didYouMean } from "../../../runtime/json/nearest.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import { EVENT_TYPES, type EventType } from "../../contract/events.ts";
+import { DENIAL, EVENT_TYPES, type EventType } from "../../contract/events.ts";
+import type { Input, Output } from "../../contract/operations.ts";
 import type { AuditFilter } from "../../contract/operations/audit.ts";
 import { type Actor, actorOf } from "../../contract/roles.ts";
 import type { AuditEvent } from "../../contract/shapes.ts";
@@ -30,6 +31,8 @@ interface Row {
   data: string;
   payload: string | null;
 }
+
+type Condition = [sql: string, ...bindings: (string | number)[]];
 
 export type EventData = Record<string, unknown> & { extension?: string };
 
@@ -94,17 +97,9 @@ export class AuditLog {
 
   list(filter: AuditFilter & PageRequest & { order?: "oldest" | "newest" }, withPayloads = true): Page<AuditEvent> {
     const newestFirst = filter.order === "newest";
-    const conditions: [string, ...(string | number)[]][] = [["1"]];
+    const conditions = this.#conditions(filter);
     const after = numericCursor(filter);
     if (after !== undefined) conditions.push([newestFirst ? "seq < ?" : "seq > ?", after]);
-    if (filter.since) conditions.push(["seq >= ?", this.#firstAtOrAfter(Date.parse(filter.since))]);
-    if (filter.until) conditions.push(["seq < ?", this.#firstAtOrAfter(Date.parse(filter.until) + 1)]);
-    if (filter.actor) conditions.push(["(subject = ? OR role = ?)", filter.actor, filter.actor]);
-    if (filter.extension) conditions.push(["extension = ?", filter.extension]);
-    if (filter.type) {
-      const types = typesMatching(filter.type);
-      conditions.push([`type IN (${types.map(() => "?").join()})`, ...types]);
-    }
     const size = pageSize(filter, 100);
     const rows = this.db.all<{ seq: number }>(
       `SELECT seq FROM audit WHERE ${conditions.map(([sql]) => sql).join(" AND ")} ORDER BY seq ${newestFirst ? "DESC" : ""} LIMIT ?`,
@@ -118,6 +113,28 @@ export class AuditLog {
     );
   }
 
+  activity({ spans: count, ...filter }: Input<"audit.activity">): Output<"audit.activity"> {
+    const conditions = this.#conditions(filter);
+    const [where, bindings] = [
+      conditions.map(([sql]) => sql).join(" AND "),
+      conditions.flatMap(([, ...values]) => values),
+    ];
+    const [first, last] = ["", "DESC"].map((order) =>
+      this.db.value<number>(`SELECT at FROM audit WHERE ${where} ORDER BY seq ${order} LIMIT 1`, ...bindings),
+    );
+    if (first === undefined || last === undefined) return { total: 0, spanMs: 0, spans: [] };
+    const spanMs = Math.ceil((last - first + 1) / count / 1000) * 1000;
+    const start = last + 1 - spanMs * count;
+    const spans = Array.from({ length: count }, (_, n) => ({ at: isoTime(start + n * spanMs), events: 0, denials: 0 }));
+    const denials = Object.keys(EVENT_TYPES).filter((type) => DENIAL.test(type));
+    const rows = this.db.all<{ n: number; events: number; denials: number }>(
+      `SELECT CAST((at - ?) / ? AS INTEGER) AS n, count(*) AS events, sum(type IN ('${denials.join("','")}')) AS denials FROM audit WHERE ${where} GROUP BY n`,
+      ...[start, spanMs, ...bindings],
+    );
+    for (const { n, ...counts } of rows) Object.assign(spans[n]!, counts);
+    return { total: rows.reduce((sum, { events }) => sum + events, 0), spanMs, spans };
+  }
+
   erasePayload(seq: number, by: Actor): void {
     const row = this.db.one<Row>("SELECT payload FROM audit WHERE seq = ?", seq);
     if (!row) throw new WhittleError("not_found", `There is no audit event ${seq}.`);
@@ -127,6 +144,16 @@ export class AuditLog {
       this.db.run("UPDATE audit SET payload = NULL WHERE seq = ?", seq);
       this.append("payload.erased", by, { seq });
     });
+  }
+
+  #conditions(filter: AuditFilter): Condition[] {
+    const conditions: Condition[] = [["1"]];
+    if (filter.since) conditions.push(["seq >= ?", this.#firstAtOrAfter(Date.parse(filter.since))]);
+    if (filter.until) conditions.push(["seq < ?", this.#firstAtOrAfter(Date.parse(filter.until) + 1)]);
+    if (filter.actor) conditions.push(["(subject = ? OR role = ?)", filter.actor, filter.actor]);
+    if (filter.extension) conditions.push(["extension = ?", filter.extension]);
+    if (filter.type) conditions.push([`type IN ('${typesMatching(filter.type).join("','")}')`]);
+    return conditions;
   }
 
   #event(seq: number, withPayload: boolean): AuditEvent {

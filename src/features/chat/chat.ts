@@ -42,7 +42,7 @@ export class Chat {
     });
     parts.audit.listen((type) => {
       if (
-        /^(approval\.(?!requested)|execution\.(?!started|refused)|agent\.)/.test(type) &&
+        /^(approval\.(?!requested)|execution\.(?!started|refused)|agent\.|transcript\.forked)/.test(type) &&
         parts.waits.all().length > 0
       )
         void this.resumeDue();
@@ -92,6 +92,11 @@ export class Chat {
     { turnId = newId("turn"), toolCallId, output = null, error }: Input<"chat.toolResult">,
     by: Caller,
   ): Promise<string> {
+    if (!this.parts.turns.get(turnId) && !this.#awaited(MAIN).some((call) => call.toolCallId === toolCallId))
+      throw new WhittleError(
+        "conflict",
+        "The latest message waits for no client tool call with that id. GET /chat lists those that it does.",
+      );
     const result =
       error === undefined ? { ok: true as const, output: output as never } : { ok: false as const, errorText: error };
     return this.#start(turnId, by, undefined, MAIN, () =>
@@ -105,6 +110,7 @@ export class Chat {
     const open = this.parts.turns.open().filter(which);
     // The queued ones go first, or each would start as the one before it stops.
     for (const { id, conversation } of open.toReversed()) await this.parts.harness.session(conversation).abort(id);
+    await Promise.all(open.map(({ id, caller }) => this.ended(id, caller)));
     return open.length > 0;
   }
 
@@ -126,11 +132,7 @@ export class Chat {
     const { status, messageId, error, conversation } = this.row(id);
     const node = messageId ? messages.find(messageId) : undefined;
     const parts = node ? messages.read(node).parts : [];
-    const own = new Set(tools.names(conversation));
-    const toolCalls = parts
-      .filter(isToolUIPart)
-      .filter((part) => part.state === "input-available" && !own.has(getToolName(part)))
-      .map((part) => ({ toolCallId: part.toolCallId, tool: getToolName(part), input: part.input }));
+    const toolCalls = this.#clientCalls(parts, conversation);
     const waiting = waits.all(conversation).filter((wait) => wait.messageId === messageId);
     return {
       ...{ id, text: textOf({ parts }), messageId: node?.id, toolCalls },
@@ -182,16 +184,25 @@ export class Chat {
       for (const [conversation, waiting] of Map.groupBy(waits.all(), (wait) => wait.conversation)) {
         // The loop rewrites the message that it is working on, so that is left alone until its turn ends.
         if (turns.open(conversation).length > 0) continue;
+        const left = waiting.filter((wait) => !waits.isOnActiveBranch(wait));
+        for (const { target, caller } of left)
+          if (!tools.isSettled(target, caller))
+            tools.drop(target, caller, "The conversation has left the branch that asked for it.");
+        if (this.#awaited(conversation).length > 0) continue;
         const due = waiting.filter(({ target, caller }) => tools.isSettled(target, caller));
         const id = newId("turn");
         const goesOn = db.transaction(() => {
-          const told = due.map((wait) => waits.settle(wait, tools.outcome(wait.target, wait.caller)));
-          const caller = due.map((wait) => wait.caller).findLast((each) => !this.parts.isRevoked(each));
+          const settled = due.map((wait) => ({
+            ...wait,
+            text: waits.settle(wait, tools.outcome(wait.target, wait.caller)),
+          }));
+          const news = settled.filter(({ told }, index) => !told && !left.includes(due[index]!));
+          const caller = news.map((wait) => wait.caller).findLast((each) => !this.parts.isRevoked(each));
           if (caller)
             turns.add(id, conversation, caller, {
               id,
               role: "system",
-              parts: [{ type: "text", text: told.join("\n\n") }],
+              parts: [{ type: "text", text: news.map(({ text }) => text).join("\n\n") }],
             });
           return !!caller;
         });
@@ -213,6 +224,19 @@ export class Chat {
       else turns.end(turn, "failed", "The server stopped before this turn began. Send it again.");
     }
     await this.resumeDue();
+  }
+
+  #clientCalls(parts: UIMessage["parts"], conversation: string): Turn["toolCalls"] {
+    const own = new Set(this.parts.tools.names(conversation));
+    return parts
+      .filter(isToolUIPart)
+      .filter((part) => part.state === "input-available" && !own.has(getToolName(part)))
+      .map((part) => ({ toolCallId: part.toolCallId, tool: getToolName(part), input: part.input }));
+  }
+
+  /** The client tool calls that the latest message waits for. */
+  #awaited(conversation: string): Turn["toolCalls"] {
+    return this.#clientCalls(this.driver.store(conversation).latest()?.parts ?? [], conversation);
   }
 
   #submit(

@@ -1,12 +1,8 @@
 // What the loop asks of us at each step: the messages, the request, the tools, and what to do at a turn's end.
 import { jsonSchema, type ToolSet, type UIMessage } from "ai";
-import {
-  isFailure,
-  isUnsettled,
-  type ModelResult,
-  modelText,
-  type ModelTool,
-} from "../../contract/operations/model.ts";
+import { LIMITS } from "../../../capabilities/limits.ts";
+import { isFailure, isUnsettled, type ModelResult, modelText } from "../../contract/model-result.ts";
+import type { ModelTool } from "../../contract/operations/model.ts";
 import type { Caller } from "../../contract/roles.ts";
 import type { Approval } from "../../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
@@ -28,6 +24,8 @@ export interface ChatTools {
   call(name: string, input: unknown, caller: Caller, conversation: string): Promise<ModelResult>;
   outcome(id: string, caller: Caller): ModelResult;
   isSettled(id: string, caller: Caller): boolean;
+  /** Takes back what a paused result waits for. */
+  drop(id: string, caller: Caller, why: string): void;
   /** The pending approvals behind a paused result. */
   approvalsOf(id: string, viewer: Caller): Approval[];
 }
@@ -57,6 +55,7 @@ const ANY_INPUT = jsonSchema({ type: "object" });
 export class ChatDriver implements Driver {
   /** The prompt of each turn that is running. One that is not recorded lives only here. */
   readonly #prompts = new Map<string, Prompt>();
+  readonly #outOfSteps = new Set<string>();
 
   constructor(private readonly parts: DriverParts) {}
 
@@ -87,6 +86,8 @@ export class ChatDriver implements Driver {
     const run = async (name: string, input: unknown, toolCallId: string): Promise<ModelResult> => {
       const { caller, messageId } = turns.open(conversation)[0]!;
       const result = await tools.call(name, input, caller, conversation);
+      if (name === "whittle_status" && !isUnsettled(result))
+        waits.markTold(conversation, String((input as { id?: unknown } | null)?.id));
       if (isFailure(result)) throw new Error(modelText(result));
       if (isUnsettled(result) && name !== "whittle_status")
         waits.add({ conversation, messageId: messageId!, toolCallId, target: result.id!, caller });
@@ -119,9 +120,13 @@ export class ChatDriver implements Driver {
         : prompts.begin(asked, { tools: () => tools.listed(conversation), blocks: [], notes: [] }));
     this.#prompts.set(operationId, prompt);
     const own = new Set(tools.names(conversation));
-    const shown = this.shown(windows.of(leaf), (node) =>
-      node.seq === asked.seq ? prompt.reminder : prompts.reminderOn(node),
-    );
+    const window = windows.of(leaf);
+    if (window.summary)
+      window.summary.summary = [
+        window.summary.summary,
+        ...prompts.remindersAbove(messages.at(window.summary.seq)!, asked),
+      ].join("\n\n");
+    const shown = this.shown(window, (node) => (node.seq === asked.seq ? prompt.reminder : prompts.reminderOn(node)));
     return {
       model: model.listing(prompt.tools, (name) => own.has(name)),
       system: prompt.system,
@@ -147,7 +152,9 @@ export class ChatDriver implements Driver {
     );
   }
 
-  readonly onStepFinish: Driver["onStepFinish"] = () => undefined;
+  readonly onStepFinish: Driver["onStepFinish"] = ({ operationId, step, finishReason }) => {
+    if (step + 1 >= LIMITS.chatSteps && finishReason === "tool-calls") this.#outOfSteps.add(operationId);
+  };
 
   readonly onError: Driver["onError"] = (error, { operationId }) =>
     this.parts.turns.note(operationId, "error", this.parts.model.explain(error));
@@ -159,7 +166,14 @@ export class ChatDriver implements Driver {
     const turn = turns.get(operationId);
     this.#prompts.delete(operationId);
     if (turn?.status !== "open") return;
-    if (status === "done") turns.end(turn, "completed");
+    const ranOut = this.#outOfSteps.delete(operationId);
+    if (status === "done" && ranOut)
+      turns.end(
+        turn,
+        "failed",
+        `The turn was stopped after ${LIMITS.chatSteps} model calls. Send a message to have it go on.`,
+      );
+    else if (status === "done") turns.end(turn, "completed");
     else if (reason === "aborted" || reason === "withdrawn") turns.end(turn, "cancelled");
     else turns.end(turn, "failed", turn.error ?? REASONS[reason] ?? reason);
     db.run(PRUNE_HARNESS);

@@ -25,6 +25,8 @@ interface TurnRecord {
   generation: number;
   /** The digest of each `remind` block as the model last saw it. */
   seen: Record<string, string>;
+  /** For each block that has changed since the snapshot, the message whose reminder last told of it. */
+  toldAt: Record<string, number>;
   /** What follows the user message. */
   reminder?: string;
 }
@@ -62,6 +64,15 @@ export class Prompts {
     return record === seq ? this.#record(seq)!.reminder : undefined;
   }
 
+  /** The reminders at or above a cut that still hold for the turn that answers `asked`. */
+  remindersAbove(cut: Node, asked: Node): string[] {
+    const record = this.#record(cut.record);
+    if (!record || record.generation !== this.#record(asked.record)?.generation) return [];
+    return [...new Set(Object.values(record.toldAt))]
+      .sort((a, b) => a - b)
+      .flatMap((seq) => this.#record(seq)?.reminder ?? []);
+  }
+
   /** For a turn whose user message has its record. */
   recorded({ seq }: Node): Prompt {
     const { snapshot, reminder } = this.#record(seq)!;
@@ -94,8 +105,16 @@ export class Prompts {
         .join("\n\n") || undefined;
 
     if (asked.record !== asked.seq && messages.children(asked).length === 0) {
+      const toldAt = { ...kept?.toldAt };
+      for (const label of [...changed.map((block) => block.label), ...gone]) toldAt[label] = asked.seq;
       db.transaction(() => {
-        const record: TurnRecord = { snapshot: kept?.snapshot ?? this.#keep(snapshot), generation, seen, reminder };
+        const record: TurnRecord = {
+          snapshot: kept?.snapshot ?? this.#keep(snapshot),
+          generation,
+          seen,
+          toldAt,
+          reminder,
+        };
         db.run("INSERT INTO turn_records VALUES (?, ?)", asked.seq, db.pack(JSON.stringify(record)));
         messages.markRecorded(asked);
       });

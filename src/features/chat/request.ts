@@ -1,6 +1,9 @@
 // Stored messages as a provider is sent them. The same messages always give the same request.
+import { Buffer } from "node:buffer";
 import {
   convertToModelMessages,
+  type FileUIPart,
+  type TextUIPart,
   getToolName,
   isToolUIPart,
   jsonSchema,
@@ -9,7 +12,9 @@ import {
   type ToolSet,
   type UIMessage,
 } from "ai";
-import { type ModelResult, modelText } from "../../contract/operations/model.ts";
+import { LIMITS } from "../../../capabilities/limits.ts";
+import { modelOutput, type ModelResult } from "../../contract/model-result.ts";
+import { clip } from "../model/results.ts";
 
 type Output = Awaited<ReturnType<NonNullable<Tool["toModelOutput"]>>>;
 
@@ -21,36 +26,32 @@ const GO_ON: ModelMessage = {
 };
 
 function outputOf(output: unknown, showsImages: boolean): Output {
-  const result = Object(output) as ModelResult;
-  if (typeof result.status !== "string" || !result.whittle)
-    return { type: "text", value: typeof output === "string" ? output : JSON.stringify(output ?? null) };
-  const text = modelText({ ...result, whittle: undefined });
-  if (!Array.isArray(result.content)) return { type: "text", value: text };
-  const value = result.content.map(({ data, ...item }) =>
-    showsImages && item.type === "image" && /^image\/(png|jpeg|gif|webp)$/.test(String(item.mimeType))
-      ? { type: "file" as const, data: { type: "data" as const, data: String(data) }, mediaType: String(item.mimeType) }
-      : {
-          type: "text" as const,
-          text:
-            item.type === "text"
-              ? String(item.text)
-              : JSON.stringify(item, (key, each: unknown) => (key === "blob" ? "(bytes)" : each)),
-        },
+  const { whittle, ...result } = Object(output) as ModelResult;
+  if (whittle) return modelOutput(result, showsImages);
+  return { type: "text", value: typeof output === "string" ? output : JSON.stringify(output ?? null) };
+}
+
+/** One file that a provider refuses would fail every later turn too, so only those that it takes are sent as files. */
+function sendableFile(part: FileUIPart, takesPdf: boolean): FileUIPart | TextUIPart {
+  const { url, mediaType, filename = "A file" } = part;
+  const told = (text: string): TextUIPart => ({ type: "text", text: note(`${filename} (${mediaType}) ${text}`) });
+  if (!url.startsWith("data:")) return told(`is now in the workspace, at ${url.replace(/^\/files/, "")}.`);
+  if (/^image\/(png|jpeg|gif|webp)$/.test(mediaType) || (takesPdf && mediaType === "application/pdf")) return part;
+  if (!/^text\/|[/+](json|xml|yaml|javascript)\b/.test(mediaType))
+    return told("is attached, in a form that you cannot read.");
+  return told(
+    `is attached:\n${clip(Buffer.from(url.slice(url.indexOf(",") + 1), "base64").toString(), 3 * LIMITS.modelCharacters)}`,
   );
-  return showsImages ? { type: "content", value } : { type: "text", value: value.map((item) => item.text).join("\n") };
 }
 
 /** Providers take one system prompt, at the start, so later system messages go as notes. */
-function sendable({ id, role, parts }: UIMessage): UIMessage {
+function sendable({ id, role, parts }: UIMessage, takesPdf: boolean): UIMessage {
   return {
     id,
     role: role === "system" ? "user" : role,
     parts: parts.map((part) => {
-      if (part.type === "file" && !part.url.startsWith("data:"))
-        return {
-          type: "text",
-          text: note(`A file (${part.mediaType}) is now in the workspace, at ${part.url.replace(/^\/files/, "")}.`),
-        };
+      if (part.type === "file") return sendableFile(part, takesPdf);
+
       return part.type === "text" && role === "system" ? { type: "text", text: note(part.text) } : part;
     }),
   };
@@ -65,7 +66,10 @@ export async function requestOf(messages: UIMessage[], showsImages: boolean): Pr
   const tools: ToolSet = Object.fromEntries(names.map((name) => [name, converter]));
   const request: ModelMessage[] = [];
   for (const [index, message] of messages.entries()) {
-    const steps = await convertToModelMessages([sendable(message)], { tools, ignoreIncompleteToolCalls: true });
+    const steps = await convertToModelMessages([sendable(message, showsImages)], {
+      tools,
+      ignoreIncompleteToolCalls: true,
+    });
     // A step that ends in text and is followed by another was cut off. Many models refuse a request that ends with their own words.
     for (const [n, step] of steps.entries()) {
       const next = steps[n + 1]?.role ?? (index === messages.length - 1 ? "assistant" : undefined);

@@ -12,7 +12,7 @@ import { ClientTools, TurnId, UserMessage } from "../../contract/operations/chat
 import { parseInput } from "../../contract/parse.ts";
 import type { Caller } from "../../contract/roles.ts";
 import { newId } from "../storage/ids.ts";
-import { MAIN } from "../transcript/messages.ts";
+import { MAIN, type Messages } from "../transcript/messages.ts";
 import type { Transcript } from "../transcript/transcript.ts";
 import { type Chat, stubOf } from "./chat.ts";
 import type { Harness } from "./engine.ts";
@@ -21,6 +21,7 @@ import type { Turns } from "./turns.ts";
 export interface SocketHost {
   chat: Chat;
   turns: Turns;
+  messages: Messages;
   transcript: Transcript;
   /** Throws unless the caller may do this now. */
   admit(operation: "chat.follow" | "chat.send" | "chat.cancel", caller: Caller): void;
@@ -101,6 +102,11 @@ export class ChatSockets {
             ),
         }),
     };
+    // The SDK masks this chunk's text, and the loop may yet try again. The turn's last frame has the real error.
+    harness.observe((_, event) => {
+      if (event.type === "chunk" && event.chunk.type === "error")
+        Object.assign(event.chunk, { type: "message-metadata", errorText: undefined, messageMetadata: {} });
+    });
     // It works through the handlers above. Its own route would ask for no credential, so it is not installed.
     new ThinkChat({ harness, webSockets });
     // ThinkChat makes up the id of the turn that follows a client tool's result.
@@ -148,7 +154,7 @@ export class ChatSockets {
         caller,
       );
       this.#sender = type === "tool_result" ? caller : undefined;
-      if (type === "use_chat_request") await pass(this.#admitRequest(host, frame, caller));
+      if (type === "use_chat_request") await this.#request(host, frame, caller, pass);
       else if (type === "tool_result") await pass({ type: frame.type, ...parseInput(ToolResult, frame) });
       else if (type === "chat_clear") {
         await host.chat.cancel(({ conversation }) => conversation === MAIN);
@@ -162,20 +168,25 @@ export class ChatSockets {
     return true;
   }
 
-  /** A client sends all the messages that it has. Only the last can be new. */
-  #admitRequest(
-    { chat }: SocketHost,
+  /** A client sends all the messages that it has. Only the last can be new; if it is not, it was edited. */
+  async #request(
+    host: SocketHost,
     { type, id = newId("turn"), init }: z.infer<typeof Frame>,
     caller: Caller,
-  ): object {
+    pass: (frame: object) => Promise<unknown>,
+  ): Promise<unknown> {
+    const { chat, turns, transcript, messages: tree } = host;
     const { messages, trigger, clientTools } = parseInput(
       ChatRequest,
       parseJson((init as { body?: unknown } | undefined)?.body),
     );
-    const sent =
-      trigger === "regenerate-message" ? undefined : parseInput(UserMessage, messages.at(-1), "The last message: ");
-    const held = sent && { ...sent, id: sent.id ?? newId("msg") };
+    const known = tree.find(String((messages.at(-1) as { id?: unknown } | undefined)?.id));
+    if (trigger === "regenerate-message")
+      return chat.regenerate({ turnId: id, messageId: known?.id, stream: false }, caller);
+    const sent = parseInput(UserMessage, messages.at(-1), "The last message: ");
+    if (known && !turns.get(id)) transcript.branch(tree.at(known.parent)?.id, caller);
+    const held = { ...sent, id: (!known && sent.id) || newId("msg") };
     chat.admit(id, caller, held);
-    return { type, id, init: { body: JSON.stringify({ trigger, clientTools, messages: held ? [stubOf(held)] : [] }) } };
+    return pass({ type, id, init: { body: JSON.stringify({ clientTools, messages: [stubOf(held)] }) } });
   }
 }

@@ -1,8 +1,9 @@
 // Tool calls of a conversation that paused. Once a call's outcome is in, it takes the place of the paused output and
 // the wait is deleted, in the transaction that queues the turn which goes on. So that happens exactly once.
-import { isToolUIPart, type UIMessage } from "ai";
-import { isFailure, type ModelResult, modelText } from "../../contract/operations/model.ts";
+import { isToolUIPart, type ToolUIPart, type UIMessage } from "ai";
+import { isFailure, type ModelResult, modelText } from "../../contract/model-result.ts";
 import type { Caller } from "../../contract/roles.ts";
+import { clip } from "../model/results.ts";
 import type { Database } from "../storage/database.ts";
 import type { Messages } from "../transcript/messages.ts";
 import type { Windows } from "../transcript/window.ts";
@@ -10,7 +11,7 @@ import type { Windows } from "../transcript/window.ts";
 export const WAIT_TABLES = `
   CREATE TABLE waits (
     seq INTEGER PRIMARY KEY, conversation TEXT NOT NULL, message_id TEXT NOT NULL, tool_call_id TEXT NOT NULL,
-    target TEXT NOT NULL, caller TEXT NOT NULL
+    target TEXT NOT NULL, caller TEXT NOT NULL, told INTEGER NOT NULL
   );`;
 
 export interface Wait {
@@ -20,6 +21,8 @@ export interface Wait {
   /** The approval, execution or sub-agent that it waits for. */
   target: string;
   caller: Caller;
+  /** The model has had the outcome from whittle_status, so it needs no turn. */
+  told?: number;
 }
 
 /** Marked, so that a client tool's output is never read as one of ours. */
@@ -34,7 +37,7 @@ export class Waits {
 
   add({ conversation, messageId, toolCallId, target, caller }: Wait): void {
     this.db.run(
-      "INSERT INTO waits VALUES (NULL, ?, ?, ?, ?, ?)",
+      "INSERT INTO waits VALUES (NULL, ?, ?, ?, ?, ?, 0)",
       conversation,
       messageId,
       toolCallId,
@@ -43,10 +46,20 @@ export class Waits {
     );
   }
 
+  markTold(conversation: string, target: string): void {
+    this.db.run("UPDATE waits SET told = 1 WHERE conversation = ? AND target = ?", conversation, target);
+  }
+
+  isOnActiveBranch({ conversation, messageId }: Wait): boolean {
+    const { messages } = this;
+    const { seq } = messages.find(messageId)!;
+    return messages.runs(messages.leaf(conversation)).some(([first, last]) => first <= seq && seq <= last);
+  }
+
   all(conversation?: string): Wait[] {
     return this.db
       .all<Omit<Wait, "caller"> & { caller: string }>(
-        "SELECT conversation, message_id AS messageId, tool_call_id AS toolCallId, target, caller FROM waits WHERE conversation = ifnull(?, conversation) ORDER BY seq",
+        "SELECT conversation, message_id AS messageId, tool_call_id AS toolCallId, target, caller, told FROM waits WHERE conversation = ifnull(?, conversation) ORDER BY seq",
         conversation,
       )
       .map((row) => ({ ...row, caller: JSON.parse(row.caller) as Caller }));
@@ -63,9 +76,12 @@ export class Waits {
     const parts = messages
       .read(node)
       .parts.map((part) => (isToolUIPart(part) && part.toolCallId === toolCallId ? { ...part, ...settled } : part));
+    const call = parts
+      .filter(isToolUIPart as (part: object) => part is ToolUIPart)
+      .find((part) => part.toolCallId === toolCallId);
     messages.update(node, parts as UIMessage["parts"]);
     return this.windows.of(messages.leaf(conversation)).nodes.some(({ seq }) => seq === node.seq)
       ? `The call ${toolCallId} waits no longer. Its result above is now its outcome. Go on from there.`
-      : `An earlier call (${target}) waits no longer. Its outcome is: ${outcome.status}.\n${modelText(outcome)}`;
+      : `An earlier call, ${call?.type.replace("tool-", "") ?? target}(${clip(JSON.stringify(call?.input ?? {}), 500)}), waits no longer. Its outcome is: ${outcome.status}.\n${modelText(outcome)}`;
   }
 }

@@ -1,6 +1,6 @@
 // Changes what is live. Every deploy, rollback and delete takes the extension's lock, is reviewed if an agent asked,
 // and takes effect in one transaction with its audit event.
-import { holds, permissionsOf } from "../../../capabilities/compare.ts";
+import { capabilityDiff, holds, permissionsOf } from "../../../capabilities/compare.ts";
 import type { Sign } from "../../../capabilities/jwt.ts";
 import { reasonsForReview } from "../../../capabilities/review.ts";
 import type { Files } from "../../../runtime/compiler/protocol.ts";
@@ -10,6 +10,7 @@ import type { Input, Output } from "../../contract/operations.ts";
 import type { Decided } from "../../contract/operations/approvals.ts";
 import { type Actor, actorOf, type Caller, SYSTEM } from "../../contract/roles.ts";
 import type { Diagnostic } from "../../contract/shapes.ts";
+import { sourceDiff } from "../../contract/source-diff.ts";
 import type { ApprovalQueue, Stored } from "../approvals/queue.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Gate } from "../policy/gate.ts";
@@ -18,7 +19,6 @@ import { isoTime } from "../storage/ids.ts";
 import { Locks } from "../storage/locks.ts";
 import type { Builder } from "./builder.ts";
 import type { Build, Catalog, Code } from "./catalog.ts";
-import { capabilityDiff, sourceDiff } from "./diff.ts";
 import type { Drafts } from "./drafts.ts";
 import { digestOf, filesOf } from "./source.ts";
 import type { ExtensionViews } from "./views.ts";

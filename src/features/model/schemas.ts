@@ -29,7 +29,9 @@ function asOneObject(schema: JsonSchema): JsonSchema {
     const anyOf = [...new Map(uses.map(([, each]) => [JSON.stringify(each), each])).values()];
     return [name, anyOf.length === 1 ? anyOf[0] : { anyOf }] as const;
   });
-  return { type: "object", properties: Object.fromEntries(properties), $defs: schema.$defs } as JsonSchema;
+  const members = schema.anyOf ?? schema.oneOf ?? [];
+  const required = members[0]?.required?.filter((name) => members.every((member) => member.required?.includes(name)));
+  return { type: "object", required, properties: Object.fromEntries(properties), $defs: schema.$defs } as JsonSchema;
 }
 
 /** The schema of a `ModelResult`, since a call may also pause or be cut short. */

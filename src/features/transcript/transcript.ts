@@ -20,6 +20,8 @@ export interface TranscriptParts {
   windows: Windows;
   media: MediaMover;
   summarize(window: Window): Promise<string>;
+  /** Whether a turn is running or queued. */
+  isBusy(): boolean;
   /** Runs in a compaction's transaction. */
   onCompacted(): void;
 }
@@ -33,6 +35,7 @@ export class Transcript {
 
   async append({ role, content, parentId }: Input<"messages.append">, by: Actor): Promise<Message> {
     const { db, audit, messages, media } = this.parts;
+    this.#checkIdle();
     const parent =
       parentId === undefined ? messages.leaf(MAIN) : parentId === null ? undefined : messages.get(parentId);
     const node = db.transaction(() => {
@@ -102,6 +105,7 @@ export class Transcript {
   /** With no message, the next one starts a new tree. Nothing is deleted. */
   branch(messageId: string | undefined, by: Actor): void {
     const { db, audit, messages } = this.parts;
+    this.#checkIdle();
     db.transaction(() => {
       messages.setLeaf(MAIN, messageId === undefined ? null : messages.get(messageId).seq);
       audit.append("transcript.forked", by, { messageId });
@@ -129,6 +133,7 @@ export class Transcript {
     by: Actor,
   ): Promise<Output<"messages.compact">> {
     const { db, audit, messages, windows } = this.parts;
+    this.#checkIdle();
     const node = upToMessageId ? messages.get(upToMessageId) : messages.leaf(MAIN);
     if (!node) throw new WhittleError("conflict", "There are no messages to compact yet.");
     const summary = (given ?? (await this.parts.summarize(windows.of(node))))
@@ -140,6 +145,15 @@ export class Transcript {
       audit.append("transcript.compacted", by, { messageId: node.id }, { summary });
     });
     return { summary, upToMessageId: node.id };
+  }
+
+  /** A turn writes on from where it began, so a change meanwhile would be lost to it. */
+  #checkIdle(): void {
+    if (this.parts.isBusy())
+      throw new WhittleError(
+        "conflict",
+        "A turn is running. Wait for it with GET /chat, or stop it with POST /chat/cancel.",
+      );
   }
 
   #view(node: Node): Message {

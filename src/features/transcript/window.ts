@@ -2,7 +2,7 @@
 // and a window that outgrows its limits is cut to half of them, so its start stays put for many turns.
 import { LIMITS } from "../../../capabilities/limits.ts";
 import type { Database } from "../storage/database.ts";
-import type { Messages, Node } from "./messages.ts";
+import { type Messages, type Node, textOf } from "./messages.ts";
 
 export const WINDOW_TABLES = `
   CREATE TABLE cuts (seq INTEGER PRIMARY KEY, compacted INTEGER NOT NULL, summary TEXT NOT NULL);`;
@@ -80,7 +80,14 @@ export class Windows {
     while (start < last && fullness(nodes.slice(start)) > share) start++;
     if (start === 0) return window;
     const compaction = this.cutAbove(nodes[start], true)?.summary;
-    const summary = { seq: nodes[start - 1]!.seq, summary: compaction ? `${compaction}\n\n${LEFT_OUT}` : LEFT_OUT };
+    const task = nodes.slice(0, start).findLast(({ role }) => role === "user");
+    const lastAsked =
+      task &&
+      `The last thing that the user said there: ${textOf(this.messages.read(task)).slice(0, 2000).toWellFormed()}`;
+    const summary = {
+      seq: nodes[start - 1]!.seq,
+      summary: [compaction, LEFT_OUT, lastAsked].filter(Boolean).join("\n\n"),
+    };
     this.db.run("INSERT INTO cuts VALUES (?, 0, ?)", summary.seq, summary.summary);
     return { summary, nodes: nodes.slice(start) };
   }

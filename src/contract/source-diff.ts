@@ -1,8 +1,7 @@
-// What a person is shown of a change before deciding it.
+// A unified diff of an extension's files, for an approval and for the console.
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
-import { beyond, describePermission, permissionsOf } from "../../../capabilities/compare.ts";
-import type { Capabilities } from "../../../capabilities/schema.ts";
-import type { Files } from "../../../runtime/compiler/protocol.ts";
+
+type Files = Record<string, string>;
 
 /** The cost of a diff grows with the square of this. Past it, a file is shown as replaced whole. */
 const MAX_EDITS = 1000;
@@ -31,9 +30,4 @@ export function sourceDiff(before: Files, after: Files): string {
       );
     })
     .join("");
-}
-
-export function capabilityDiff(before: Capabilities, after: Capabilities): { added: string[]; removed: string[] } {
-  const [old, next] = [permissionsOf(before), permissionsOf(after)];
-  return { added: beyond(next, old).map(describePermission), removed: beyond(old, next).map(describePermission) };
 }

@@ -1,0 +1,181 @@
+import fs from "node:fs";
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
+import type { Command } from "commander";
+import { stringify } from "csv-stringify/sync";
+import { type AuditEvent, type Client, lines, type Sent } from "../../client/index.ts";
+import { type Checkpoint, openCheckpoint, verifyChain } from "../../client/verify.ts";
+import { encodingOf } from "../../contract/text.ts";
+import { Problem } from "../../serve/problem.ts";
+import { group, local, remote, wholeNumber } from "../command.ts";
+import { parseJson, readText } from "../files.ts";
+import { EXIT, jsonText, oneLine, paint, write } from "../output.ts";
+
+type Filter = Sent<"audit.export">;
+
+const FILTERS: [string, string][] = [
+  ["--type <types>", 'such as "approval.*,tool.invoked"'],
+  ["--actor <name>", "a subject or a role"],
+  ["--extension <name>", "one extension's events"],
+  ["--since <time>", "such as 2026-01-31"],
+  ["--until <time>", "inclusive"],
+];
+const COLUMNS = ["seq", "at", "type", "role", "subject", "extension", "data", "payload", "prev", "hash"];
+
+const filterOf = ({ type, actor, extension, since, until }: Filter): Filter => ({
+  type,
+  actor,
+  extension,
+  since,
+  until,
+});
+
+function eventLine({ seq, at, type, actor, data }: AuditEvent): string {
+  const facts = Object.entries(data).filter(([name, value]) => !/digest$/i.test(name) && typeof value !== "object");
+  const kind = /denied|refused|failed|rejected|suspended/.test(type) ? paint("red", type.padEnd(20)) : type.padEnd(20);
+  return `${paint("dim", `${String(seq).padStart(6)} ${at}`)} ${kind} ${oneLine(`${actor.subject}  ${facts.map(([name, value]) => `${name}=${String(value)}`).join(" ")}`)}`;
+}
+
+function csvLine({ seq, at, type, actor, data, payload, prev, hash }: AuditEvent): string {
+  const extension = oneLine((data.extension as string | undefined) ?? "").trim();
+  const row = [
+    seq,
+    at,
+    type,
+    actor.role,
+    oneLine(actor.subject),
+    extension,
+    jsonText(data),
+    payload === undefined ? "" : jsonText(payload),
+    prev,
+    hash,
+  ];
+  return stringify([row], { escape_formulas: true, quoted_string: true, record_delimiter: "windows" });
+}
+
+async function list(
+  client: Client,
+  flags: Filter & { limit?: number; follow?: boolean; json?: boolean },
+): Promise<void> {
+  const filter = { ...filterOf(flags), payloads: !!flags.json };
+  const print = (event: AuditEvent): Promise<void> => write(`${flags.json ? jsonText(event) : eventLine(event)}\n`);
+  const { warning } = await client.audit.list({ ...filter, limit: 1 });
+  if (warning) throw new Problem(warning);
+  const latest: AuditEvent[] = [];
+  for await (const event of client.all("audit.list", { ...filter, order: "newest" }))
+    if (latest.push(event) >= (flags.limit ?? 50)) break;
+  for (const event of latest.toReversed()) await print(event);
+  for (let after = latest[0]?.seq ?? 0; flags.follow; await new Promise((resolve) => setTimeout(resolve, 300))) {
+    for await (const event of client.all("audit.list", { ...filter, after: String(after) }))
+      [after] = [event.seq, await print(event)];
+  }
+}
+
+/** A shell's redirection may have saved it as UTF-16. */
+async function* linesOf(file: string): AsyncGenerator<string> {
+  const decode = async function* (): AsyncGenerator<string> {
+    let decoder: InstanceType<typeof TextDecoder> | undefined;
+    for await (const chunk of (file === "-" ? process.stdin : fs.createReadStream(file)) as AsyncIterable<Buffer>)
+      yield (decoder ??= new TextDecoder(encodingOf(chunk))).decode(chunk, { stream: true });
+  };
+  if (file !== "-" && !fs.statSync(file).isFile() && !fs.statSync(file).isFIFO())
+    throw new Problem(`${file} is not a file.`);
+  let first = true;
+  for await (const line of createInterface({ input: Readable.from(decode()), crlfDelay: Infinity })) {
+    if (first && line.trim() && !line.trimStart().startsWith("{"))
+      throw new Problem(`${file} is not an NDJSON export. Make one with \`whittle audit export\`.`);
+    first &&= !line.trim();
+    yield line;
+  }
+}
+
+async function readCheckpoint(given: string, jwksFile: string | undefined): Promise<Checkpoint> {
+  const text = (/^eyJ[\w.-]+$/.test(given) ? given : await readText(given)).trim();
+  const saved = (text.startsWith("{") ? parseJson(text, given) : { checkpoint: text }) as {
+    checkpoint?: string;
+    jwks?: object;
+  };
+  const jwks = jwksFile ? (parseJson(await readText(jwksFile), jwksFile) as object) : saved.jwks;
+  if (!jwks) throw new Problem("Give the server's public keys with --jwks, as saved from /.well-known/jwks.json.");
+  return openCheckpoint(String(saved.checkpoint), jwks).catch(({ message }: Error) => {
+    throw new Problem(`The checkpoint does not verify against those keys: ${message}.`);
+  });
+}
+
+export function addAudit(program: Command): void {
+  const audit = group(
+    program,
+    "audit",
+    "Read, export and verify the audit log",
+    "whittle audit --follow --type 'approval.*'",
+  );
+  remote<Parameters<typeof list>[1]>(
+    audit,
+    {
+      usage: "list",
+      description: "Print the latest events; with --json, one a line",
+      example: "whittle audit list --follow --type 'approval.*'",
+      options: [
+        ...FILTERS,
+        ["--limit <n>", "how many; 50 by default", wholeNumber],
+        ["-f, --follow", "go on printing new ones"],
+      ],
+      isDefault: true,
+    },
+    (client, _, flags) => list(client, flags),
+  );
+  remote<Filter & { format?: string }>(
+    audit,
+    {
+      usage: "export",
+      description: "Print the whole log",
+      example: "whittle audit export > audit.ndjson",
+      options: [...FILTERS, ["--format <format>", "ndjson, the default, or csv"]],
+    },
+    async (client, _, { format = "ndjson", ...flags }) => {
+      if (!/^(ndjson|csv)$/i.test(format)) throw new Problem("--format is ndjson or csv.");
+      const csv = format.toLowerCase() === "csv";
+      const stream = await client.audit.export(filterOf(flags));
+      // The mark tells a spreadsheet that this is UTF-8.
+      if (csv) await write(`\uFEFF${COLUMNS.join()}\r\n`);
+      for await (const line of lines(stream)) {
+        const event = JSON.parse(line) as AuditEvent;
+        await write(csv ? csvLine(event) : `${jsonText(event)}\n`);
+      }
+    },
+  );
+  remote(
+    audit,
+    {
+      usage: "checkpoint",
+      description: "Print a signed checkpoint, with the keys that verify it",
+      example: "whittle audit checkpoint > checkpoint.json",
+    },
+    async (client) => {
+      const value = { ...(await client.audit.checkpoint()), jwks: await client.jwks() };
+      return { value, text: jsonText(value, 2) };
+    },
+  );
+  local<{ checkpoint?: string; jwks?: string }>(
+    audit,
+    {
+      usage: "verify <export>",
+      description: "Check an NDJSON export against a checkpoint, offline",
+      example: "whittle audit verify audit.ndjson --checkpoint checkpoint.json",
+      options: [
+        ["--checkpoint <file>", "what `audit checkpoint` printed, or the JWT"],
+        ["--jwks <file>", "the keys, if they are not in that file"],
+      ],
+    },
+    async ([file = ""], { checkpoint, jwks }) => {
+      if (!checkpoint) throw new Problem("Give --checkpoint. Without one, a log that was rewritten whole would pass.");
+      const value = await verifyChain(linesOf(file), await readCheckpoint(checkpoint, jwks));
+      if (!value.ok) return { value, text: paint("red", oneLine(value.message)), exit: EXIT.failed };
+      const later =
+        value.events > value.signed
+          ? ` The ${value.events - value.signed} after them chain on, but are newer than the checkpoint.`
+          : "";
+      return { value, text: `${paint("green", `Verified ${value.signed} events.`)}${later}` };
+    },
+  );
+}

@@ -1,0 +1,85 @@
+import fs from "node:fs";
+import type { Command } from "commander";
+import type { Client, Execution } from "../../client/index.ts";
+import { Problem } from "../../serve/problem.ts";
+import { type Flags, remote, type Reply, waitsFor } from "../command.ts";
+import { readJson, readText } from "../files.ts";
+import { EXIT, jsonText, plain, printLogs } from "../output.ts";
+
+const WAIT: [string, string] = ["--wait", "if it needs a person, wait for the outcome"];
+
+const resultText = (result: unknown): string => (typeof result === "string" ? plain(result) : jsonText(result, 2));
+
+export async function executionReply(
+  client: Client,
+  first: Execution,
+  { json, wait }: Flags<{ wait?: boolean }>,
+): Promise<Reply> {
+  let execution = first;
+  if (wait && execution.status === "paused") console.error(waitsFor(undefined, execution.approvals).text);
+  while (wait && (execution.status === "paused" || execution.status === "running")) {
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    ({ execution } = await client.executions.get({ id: execution.id }));
+  }
+  const { status, logs, error, result, approvals } = execution;
+  if (!json) printLogs(logs);
+  if (status === "paused") return waitsFor({ execution }, approvals);
+  if (error && !json) console.error(`whittle: ${status}: ${plain(error.stack ?? error.message)}`);
+  return error ? { value: { execution }, exit: EXIT.failed } : { value: { execution }, text: resultText(result) };
+}
+
+/** Either one JSON object, or name=value pairs. A value is text where the tool takes text, and else JSON. */
+export async function inputFrom(client: Client, tool: string, args: string[]): Promise<unknown> {
+  if (args.length === 1 && !/^[\w$-]+=/.test(args[0]!)) return readJson(args[0]!, "The input");
+  let properties: Record<string, { type?: unknown }> = {};
+  for await (const { name, inputSchema } of args.length > 0 ? client.all("tools.list") : []) {
+    if (name === tool) properties = (inputSchema.properties ?? {}) as typeof properties;
+  }
+  return Object.fromEntries(
+    args.map((arg) => {
+      const [, name = "", text] = /^([^=]+)=([^]*)$/.exec(arg) ?? [];
+      if (text === undefined)
+        throw new Problem(`Write "${arg}" as name=value, or give the whole input as one JSON object in quotes.`);
+      try {
+        return [name, properties[name]?.type === "string" ? text : JSON.parse(text)];
+      } catch {
+        return [name, text];
+      }
+    }),
+  );
+}
+
+export function addRun(program: Command): void {
+  remote<{ wait?: boolean }>(
+    program,
+    {
+      usage: "call <tool> [input...]",
+      description: "Call a tool, with name=value pairs, JSON, @file or - for standard input",
+      example: `whittle call hello_greet name=world\nwhittle call hello_greet '{"name": "world"}'`,
+      options: [WAIT],
+    },
+    async (client, [tool = "", ...args], flags) => {
+      const value = await client.tools.call({ tool, input: await inputFrom(client, tool, args) });
+      if (value.status === "paused")
+        return flags.wait
+          ? executionReply(client, (await client.executions.get({ id: value.executionId })).execution, flags)
+          : waitsFor(value, [value.approval]);
+      if (!flags.json) printLogs(value.logs);
+      return { value, text: resultText(value.result) };
+    },
+  );
+  remote<{ wait?: boolean }>(
+    program,
+    {
+      usage: "exec <code>",
+      description: "Run code, a file of it, or - for standard input",
+      example: `whittle exec 'return state.glob({ pattern: "/**" })'`,
+      options: [WAIT],
+    },
+    async (client, [given = ""], flags) => {
+      const isFile = given === "-" || /^[^\s()]+\.[cm]?[jt]s$/.test(given) || fs.existsSync(given);
+      const { execution } = await client.executions.start({ code: isFile ? await readText(given) : given });
+      return executionReply(client, execution, flags);
+    },
+  );
+}

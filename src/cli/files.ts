@@ -1,0 +1,85 @@
+// Reads what users have saved or piped in.
+import fs from "node:fs";
+import path from "node:path";
+import { buffer } from "node:stream/consumers";
+import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import { suggestExtensionName } from "../contract/names.ts";
+import { decodeText } from "../contract/text.ts";
+import { Problem } from "../serve/problem.ts";
+
+const NOT_SOURCE = /^(\.|node_modules$|tsconfig.*\.json$|package-lock\.json$)|\.(test|spec)\.[jt]s$/;
+const CURE = "Save it as UTF-8";
+
+function statOf(file: string): fs.Stats {
+  const stats = fs.statSync(file, { throwIfNoEntry: false });
+  if (!stats) throw new Problem(`There is no file or folder ${file}.`);
+  return stats;
+}
+
+function readFile(file: string, limit: number): string {
+  const stats = statOf(file);
+  if (stats.isDirectory()) throw new Problem(`${file} is a folder. Name a file.`);
+  if (stats.size > 2 * limit)
+    throw new Problem(`${file} is ${formatBytes(stats.size)}, and the limit is ${formatBytes(limit)}.`);
+  return decodeText(fs.readFileSync(file), file, undefined, CURE);
+}
+
+/** A file's text, or standard input's for "-". */
+export async function readText(file: string): Promise<string> {
+  return file === "-"
+    ? decodeText(await buffer(process.stdin), "Standard input", undefined, CURE)
+    : readFile(file, LIMITS.bodyBytes);
+}
+
+export function parseJson(text: string, what: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Problem(`${what} is not valid JSON: ${(error as Error).message}`);
+  }
+}
+
+/** JSON itself, "@file", or "-" for standard input. */
+export async function readJson(given: string, what: string): Promise<unknown> {
+  return parseJson(given === "-" || given.startsWith("@") ? await readText(given.replace(/^@/, "")) : given, what);
+}
+
+export interface Source {
+  name: string;
+  files: Record<string, string>;
+  /** Where one of the files is on this machine. */
+  pathOf: (file: string) => string;
+}
+
+/** A lone file is the entry, whatever it is called. An index.ts stands for its folder. */
+export function readSource(target: string): Source {
+  const isFolder = statOf(target).isDirectory();
+  if (!isFolder && path.basename(target) !== "index.ts") {
+    const name = suggestExtensionName(path.parse(target).name);
+    return { name, files: { "index.ts": readFile(target, LIMITS.sourceBytes) }, pathOf: () => target };
+  }
+  const root = isFolder ? target : path.dirname(target);
+  if (!fs.existsSync(path.join(root, "index.ts")))
+    throw new Problem(
+      `${root} has no index.ts. Name an extension's folder or file, or make one with \`whittle init\`.`,
+    );
+  const files = new Map<string, string>();
+  const gather = (folder: string): void => {
+    for (const entry of fs.readdirSync(path.join(root, folder), { withFileTypes: true })) {
+      const file = path.posix.join(folder, entry.name);
+      if (NOT_SOURCE.test(entry.name)) continue;
+      if (entry.isDirectory()) gather(file);
+      else if (/\.(ts|js|json)$/.test(file)) files.set(file, readFile(path.join(root, file), LIMITS.sourceBytes));
+      if (files.size > LIMITS.sourceFiles)
+        throw new Problem(
+          `${root} has more than ${LIMITS.sourceFiles} source files. Give the extension a folder of its own.`,
+        );
+    }
+  };
+  gather("");
+  return {
+    name: suggestExtensionName(path.basename(path.resolve(root))),
+    files: Object.fromEntries(files),
+    pathOf: (file) => path.join(root, file),
+  };
+}

@@ -1,0 +1,77 @@
+// Checks an export of the audit log with no help from the server that wrote it.
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
+import canonicalize from "canonicalize";
+import type { JSONWebKeySet } from "jose";
+import { type Claims, createVerifier } from "../../capabilities/jwt.ts";
+import type { AuditEvent } from "../contract/shapes.ts";
+
+export type Checkpoint = Claims["checkpoint"];
+
+export type Verdict =
+  | { ok: true; events: number; /** Events up to this one are covered by the checkpoint's signature. */ signed: number }
+  | { ok: false; problem: "changed" | "missing" | "reordered" | "rewritten"; seq: number; message: string };
+
+const digest = (value: unknown): string => bytesToHex(sha256(utf8ToBytes(canonicalize(value) ?? "null")));
+
+/** Rejects unless one of the keys signed it as a checkpoint. */
+export function openCheckpoint(jwt: string, jwks: object): Promise<Checkpoint> {
+  return createVerifier(jwks as JSONWebKeySet)("checkpoint", jwt.trim());
+}
+
+function parse(line: string): (AuditEvent & { whole: boolean }) | undefined {
+  try {
+    const { hash, payload, ...hashed } = JSON.parse(line) as AuditEvent;
+    const whole = digest(hashed) === hash && (payload === undefined || digest(payload) === hashed.data.payloadDigest);
+    return { ...hashed, hash, whole };
+  } catch {
+    return undefined;
+  }
+}
+
+/** Names the first event that is not as it was written. */
+export async function verifyChain(
+  lines: AsyncIterable<string>,
+  checkpoint: Checkpoint,
+  onProgress?: (seq: number) => void | Promise<void>,
+): Promise<Verdict> {
+  const fault = (problem: Extract<Verdict, { ok: false }>["problem"], seq: number, message: string): Verdict => ({
+    ok: false,
+    problem,
+    seq,
+    message,
+  });
+  let [seq, hash, skipped] = [1, null as string | null, false];
+  for await (const line of lines) {
+    if (line.trim() === "") continue;
+    const event = parse(line);
+    if (skipped) {
+      if (event?.seq === seq) return fault("reordered", seq, `Event ${seq} is out of order.`);
+      continue;
+    }
+    if (!event?.whole) return fault("changed", seq, `Event ${seq} was changed: it does not match its hash.`);
+    if (event.seq < seq)
+      return fault("reordered", event.seq, `Event ${event.seq} stands a second time, where event ${seq} should be.`);
+    skipped = event.seq > seq;
+    if (skipped) continue;
+    if (event.prev !== hash) {
+      const before = Math.max(1, seq - 1);
+      return fault(
+        "changed",
+        before,
+        `Event ${before} was changed and hashed anew, or event ${seq} was: the two no longer link.`,
+      );
+    }
+    if (seq === checkpoint.seq && event.hash !== checkpoint.hash)
+      return fault(
+        "rewritten",
+        seq,
+        `Event ${seq} is not the one that the checkpoint signed. The log up to it was rewritten, or is not that of the session ${checkpoint.session}.`,
+      );
+    hash = event.hash;
+    if (++seq % 1000 === 0) await onProgress?.(seq);
+  }
+  if (skipped || seq <= checkpoint.seq)
+    return fault("missing", seq, `Event ${seq} is missing. An export made with a filter cannot be verified.`);
+  return { ok: true, events: seq - 1, signed: checkpoint.seq };
+}

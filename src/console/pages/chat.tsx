@@ -1,0 +1,182 @@
+import type { JSX } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { type Message, serverEvents } from "../../client/index.ts";
+import { type ModelResult, modelText } from "../../contract/model-result.ts";
+import { ApprovalCard } from "../parts/approval.tsx";
+import { Empty, Failure, Header, Load, Status } from "../parts/layout.tsx";
+import { Block, Fields, Text } from "../parts/text.tsx";
+import { collect, may, useAction, useHere, useLoad } from "../session.ts";
+
+const PAGE = 50;
+
+interface Part {
+  type: string;
+  text?: string;
+  filename?: string;
+  toolCallId?: string;
+  input?: unknown;
+  output?: ModelResult;
+  errorText?: string;
+}
+
+/** The approvals that a paused call waits for now: an execution may pause more than once. */
+function Waiting({ id }: { id: string }): JSX.Element {
+  const { client } = useHere();
+  const loaded = useLoad(async () => {
+    if (id.startsWith("exe_")) return (await client.executions.get({ id })).execution.approvals;
+    return id.startsWith("apr_")
+      ? [(await client.approvals.get({ id })).approval]
+      : (await client.approvals.list()).approvals;
+  }, [id]);
+  return (
+    <Load of={loaded}>
+      {(approvals) => approvals.map((approval) => <ApprovalCard key={approval.id} approval={approval} />)}
+    </Load>
+  );
+}
+
+function PartView({ type, text, filename, input, output, errorText }: Part): JSX.Element | null {
+  if (type === "text")
+    return (
+      <p class="said">
+        <Text>{text}</Text>
+      </p>
+    );
+  if (type === "file")
+    return (
+      <p class="quiet">
+        File: <Text>{filename ?? "no name"}</Text>
+      </p>
+    );
+  if (!type.startsWith("tool-")) return null;
+  return (
+    <>
+      <details class="tool">
+        <summary>
+          <code>
+            <Text>{type.slice("tool-".length)}</Text>
+          </code>
+          <Status is={errorText ? "failed" : output ? (output.whittle ? output.status : "completed") : "running"} />
+        </summary>
+        <div class="stack">
+          <Fields value={input} />
+          {(errorText ?? output) && (
+            <Block
+              text={
+                errorText ?? (output?.whittle ? modelText({ ...output, whittle: undefined }) : JSON.stringify(output))
+              }
+            />
+          )}
+        </div>
+      </details>
+      {output?.status === "paused" && typeof output.id === "string" && <Waiting id={output.id} />}
+    </>
+  );
+}
+
+/** Builds the answer from its stream, calling `show` as it grows. */
+async function follow(
+  stream: ReadableStream<Uint8Array>,
+  show: (message: Pick<Message, "id" | "role"> & { parts: Part[] }) => void,
+): Promise<void> {
+  const message = { id: "", role: "assistant" as const, parts: [] as Part[] };
+  for await (const { data } of serverEvents(stream)) {
+    if (data === "[DONE]") return;
+    const { type, messageId, delta, toolName, ...fields } = JSON.parse(data) as Part & {
+      messageId?: string;
+      delta?: string;
+      toolName?: string;
+    };
+    if (type === "error") throw new Error(fields.errorText);
+    if (type === "start") message.id = messageId ?? "";
+    if (type === "text-start") message.parts.push({ type: "text", text: "" });
+    if (type === "text-delta") message.parts.findLast((part) => part.type === "text")!.text! += delta;
+    if (type === "tool-input-available") message.parts.push({ ...fields, type: `tool-${toolName}` });
+    if (type.startsWith("tool-output"))
+      Object.assign(message.parts.find((part) => part.toolCallId === fields.toolCallId) ?? {}, fields);
+    show({ ...message });
+  }
+}
+
+export function Chat(): JSX.Element {
+  const { client, me, refresh } = useHere();
+  const [count, setCount] = useState(PAGE);
+  const [draft, setDraft] = useState("");
+  const [live, setLive] = useState<Parameters<Parameters<typeof follow>[1]>[0]>();
+  const loaded = useLoad(
+    async () => (await collect(client.all("messages.list", { order: "newest", limit: count }), count)).reverse(),
+    [count],
+  );
+  const action = useAction();
+  const end = useRef<HTMLFormElement>(null);
+  const stored = loaded.value ?? [];
+  useEffect(() => void (action.busy || setLive(undefined)), [loaded.value]);
+  useEffect(() => end.current?.scrollIntoView({ block: "end" }), [stored.at(-1)?.id, live?.parts.length]);
+
+  const watch = (stream: ReadableStream<Uint8Array>): Promise<void> => (refresh(), follow(stream, setLive));
+  const send = action.on(async () => {
+    const stream = await client.chat.send({ message: draft, stream: true });
+    setDraft("");
+    await watch(stream);
+  });
+  const messages = live ? [...stored.filter(({ id }) => id !== live.id), live] : stored;
+
+  return (
+    <>
+      <Header title="Chat" about="The model has an agent's authority, whoever is typing." />
+      <div class="stack messages" role="log">
+        {stored.length === count && <button onClick={() => setCount(count * 2)}>Show earlier messages</button>}
+        <Load of={loaded}>
+          {() =>
+            messages.length === 0 && (
+              <Empty title="Ask for a tool">
+                <p>Try “Write a tool that counts the words in a text, and use it.”</p>
+              </Empty>
+            )
+          }
+        </Load>
+        {messages.map(({ id, role, parts }) => (
+          <div key={id} class={`message ${role}`}>
+            {(parts as Part[]).map((part) => (
+              <PartView {...part} />
+            ))}
+          </div>
+        ))}
+        <Failure error={action.error} />
+      </div>
+      {may(me, "agent") && (
+        <form class="composer" ref={end} onSubmit={send}>
+          <textarea
+            class="prose"
+            aria-label="Message"
+            placeholder="Message"
+            rows={2}
+            required
+            value={draft}
+            onInput={({ currentTarget }) => setDraft(currentTarget.value)}
+            onKeyDown={(event) =>
+              event.key === "Enter" && !event.shiftKey && !event.isComposing && draft.trim() !== "" && send(event)
+            }
+          />
+          <div class="row">
+            {action.busy ? (
+              <button key="stop" type="button" onClick={() => void client.chat.cancel()}>
+                Stop
+              </button>
+            ) : (
+              <button class="primary">Send</button>
+            )}
+            {!action.busy && stored.length > 0 && (
+              <button
+                type="button"
+                onClick={action.on(async () => watch(await client.chat.regenerate({ stream: true })))}
+              >
+                Answer again
+              </button>
+            )}
+          </div>
+        </form>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,186 @@
+import type { ComponentChildren, JSX } from "preact";
+import { useState } from "preact/hooks";
+import { Failure, Header, Load, Table, Tabs, When } from "../parts/layout.tsx";
+import { listIn, PolicyForm } from "../parts/policy.tsx";
+import { Block, Text } from "../parts/text.tsx";
+import { collect, fieldsOf, may, useAction, useHere, useLoad } from "../session.ts";
+
+function AddForm({
+  button,
+  add,
+  children,
+}: {
+  button: string;
+  add: (fields: Record<string, string>) => Promise<unknown>;
+  children: ComponentChildren;
+}): JSX.Element {
+  const action = useAction();
+  const submit = async (form: HTMLFormElement): Promise<void> => (await add(fieldsOf(form)), form.reset());
+  return (
+    <form
+      class="card stack"
+      autocomplete="off"
+      onSubmit={(event) => action.on(() => submit(event.target as HTMLFormElement))(event)}
+    >
+      <div class="filters">{children}</div>
+      <Failure error={action.error} />
+      <div class="row">
+        <button class="primary" disabled={action.busy}>
+          {button}
+        </button>
+      </div>
+    </form>
+  );
+}
+
+function Remove({ verb, what, remove }: { verb: string; what: string; remove: () => Promise<unknown> }): JSX.Element {
+  const action = useAction();
+  return (
+    <>
+      <button
+        class="link"
+        aria-label={`${verb} ${what}`}
+        onClick={action.on(async () => confirm(`${verb} ${what}?`) && remove())}
+      >
+        {verb}…
+      </button>
+      <Failure error={action.error} />
+    </>
+  );
+}
+
+function Policy(): JSX.Element {
+  const { client } = useHere();
+  return (
+    <Load of={useLoad(() => client.policy.get(), [], false)}>{({ policy }) => <PolicyForm policy={policy} />}</Load>
+  );
+}
+
+function Secrets(): JSX.Element {
+  const { client, me } = useHere();
+  const loaded = useLoad(() => collect(client.all("secrets.list")), []);
+  return (
+    <>
+      <p class="quiet">
+        A secret is put into requests to its own hosts, outside the sandbox. It can never be read back.
+      </p>
+      <Load of={loaded}>
+        {(secrets) =>
+          secrets.length > 0 && (
+            <Table
+              head={["Name", "Hosts", "Set", ""]}
+              rows={secrets.map(({ name, hosts, updatedAt }) => [
+                <code>{name}</code>,
+                hosts.join(", "),
+                <When at={updatedAt} />,
+                may(me) && <Remove verb="Delete" what={name} remove={() => client.secrets.delete({ name })} />,
+              ])}
+            />
+          )
+        }
+      </Load>
+      {may(me) && (
+        <AddForm
+          button="Set the secret"
+          add={({ name = "", value = "", hosts }) =>
+            client.secrets.set({ name: name.trim(), value, hosts: listIn(hosts) })
+          }
+        >
+          <label>
+            Name
+            <input name="name" required placeholder="GITHUB_TOKEN" />
+          </label>
+          <label>
+            Value
+            <input name="value" type="password" autocomplete="new-password" required />
+          </label>
+          <label>
+            Hosts
+            <input name="hosts" required placeholder="api.github.com" />
+          </label>
+        </AddForm>
+      )}
+    </>
+  );
+}
+
+function Tokens(): JSX.Element {
+  const { client } = useHere();
+  const loaded = useLoad(() => collect(client.all("tokens.list")), []);
+  const [minted, setMinted] = useState<string>();
+  const mint = async ({ role, subject, days }: Record<string, string>): Promise<void> =>
+    setMinted(
+      (
+        await client.tokens.create({
+          role: role as "agent",
+          subject: subject || undefined,
+          ttlSeconds: Number(days) * 86_400,
+        })
+      ).token,
+    );
+  return (
+    <>
+      <Load of={loaded}>
+        {(tokens) =>
+          tokens.length > 0 && (
+            <Table
+              head={["Subject", "Role", "Expires", ""]}
+              rows={tokens.map(({ id, subject, role, expiresAt }) => [
+                <Text>{subject}</Text>,
+                role,
+                <When at={expiresAt} />,
+                <Remove verb="Revoke" what={subject} remove={() => client.tokens.revoke({ id })} />,
+              ])}
+            />
+          )
+        }
+      </Load>
+      <AddForm button="Mint a token" add={mint}>
+        <label>
+          Role
+          <select name="role">
+            {["agent", "approver", "auditor"].map((role) => (
+              <option>{role}</option>
+            ))}
+          </select>
+        </label>
+        <label>
+          Subject
+          <input name="subject" placeholder="Its name in the audit log" />
+        </label>
+        <label>
+          Days
+          <input name="days" type="number" min={1} max={365} defaultValue={30} required />
+        </label>
+      </AddForm>
+      {minted && (
+        <output class="notice good stack">
+          Copy it now. It is not shown again.
+          <Block text={minted} />
+        </output>
+      )}
+    </>
+  );
+}
+
+const SECTIONS = { Policy, Secrets, Tokens };
+
+export function Settings(): JSX.Element {
+  const { me, session } = useHere();
+  const [tab, setTab] = useState<keyof typeof SECTIONS>("Policy");
+  const Section = SECTIONS[tab];
+  return (
+    <>
+      <Header
+        title="Settings"
+        about={`For the session ${session}.${may(me) ? "" : " Only the admin can change them."}`}
+      />
+      <Tabs
+        names={(Object.keys(SECTIONS) as (typeof tab)[]).slice(0, may(me) ? undefined : 2)}
+        chosen={tab}
+        choose={setTab}
+      />
+      <Section />
+    </>
+  );
+}
