@@ -5,11 +5,20 @@ import { coversWildcard } from "./wildcard.ts";
 
 /** One indivisible piece of a `Capabilities`: a host, a secret, a folder to read, ... */
 export interface Permission {
-  kind: "net" | "secrets" | "kv" | "state.read" | "state.write" | "tools";
+  kind: "net" | "secrets" | "kv" | "state.read" | "state.write" | "tools" | "hooks" | "context" | "transcript";
   target: string;
 }
 
-export function permissionsOf({ net, secrets, kv, state, tools }: Capabilities): Permission[] {
+export function permissionsOf({
+  net,
+  secrets,
+  kv,
+  state,
+  tools,
+  hooks,
+  context,
+  transcript,
+}: Capabilities): Permission[] {
   const each = (kind: Permission["kind"], targets: string[] = []): Permission[] =>
     targets.map((target) => ({ kind, target }));
   return [
@@ -19,6 +28,9 @@ export function permissionsOf({ net, secrets, kv, state, tools }: Capabilities):
     ...each("state.read", state?.read),
     ...each("state.write", state?.write),
     ...each("tools", tools),
+    ...each("hooks", hooks),
+    ...each("context", context ? [""] : []),
+    ...each("transcript", transcript ? [""] : []),
   ];
 }
 
@@ -34,6 +46,9 @@ function covers(held: Permission, wanted: Permission): boolean {
       return coversWildcard(held.target, wanted.target);
     case "secrets":
     case "kv":
+    case "hooks":
+    case "context":
+    case "transcript":
       return held.target === wanted.target;
   }
 }
@@ -46,6 +61,13 @@ export function holds(held: readonly Permission[], wanted: Permission): boolean 
 export function beyond(wanted: readonly Permission[], held: readonly Permission[]): Permission[] {
   return wanted.filter((permission) => !holds(held, permission));
 }
+
+const HOOKS_IN_WORDS: Record<string, string> = {
+  beforeTurn: "read each chat message and add a note for the model",
+  beforeToolCall: "see and block the model's tool calls",
+  afterToolCall: "see the model's tool calls and their results",
+  afterStep: "see what the model writes",
+};
 
 /** In plain words, to follow "may": "reach api.github.com". */
 export function describePermission({ kind, target }: Permission): string {
@@ -63,6 +85,12 @@ export function describePermission({ kind, target }: Permission): string {
       return `read and write ${folder}`;
     case "tools":
       return target === "*" ? "call every tool" : `call ${target}`;
+    case "hooks":
+      return HOOKS_IN_WORDS[target]!;
+    case "context":
+      return "put text in the model's prompt";
+    case "transcript":
+      return "read the conversation";
   }
 }
 

@@ -6,6 +6,7 @@ import type { Capabilities } from "./schema.ts";
 export interface Claims {
   grant: { session: string; extension: string; version: number; digest: string; capabilities: Capabilities };
   checkpoint: { session: string; seq: number; hash: string | null };
+  entry: { entry: object; files: object; lock?: object };
   token: { session: string; role: "agent" | "approver" | "auditor"; sub: string; jti: string; exp: number };
 }
 

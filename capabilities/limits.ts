@@ -86,6 +86,16 @@ export const LIMITS = {
   contextBlocks: 100,
   contextTokens: 50_000,
   blockBytes: 4 * MiB,
+
+  packages: 200,
+  listingBytes: 24 * MiB,
+  tarballBytes: 20 * MiB,
+  unpackedBytes: 48 * MiB,
+  packageFiles: 20_000,
+  bundleBytes: 3 * MiB,
+  packageTypeBytes: 4 * MiB,
+  hookMs: 5000,
+  hookCharacters: 20_000,
 } as const;
 
 /** A size as the limits page writes it: "2 MiB", "1.5 KiB", "300 bytes". */

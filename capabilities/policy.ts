@@ -22,7 +22,15 @@ const Rule = z.strictObject({
 });
 
 export const Policy = z
-  .strictObject({ calls: z.array(Rule).max(LIMITS.policyRules), capabilities: Capabilities })
+  .strictObject({
+    calls: z.array(Rule).max(LIMITS.policyRules),
+    capabilities: Capabilities,
+    packages: z
+      .array(z.string().min(1).max(214))
+      .max(LIMITS.policyRules)
+      .optional()
+      .describe("The npm packages that an agent may depend on without asking, with * for any part. Absent, all."),
+  })
   .meta({ id: "Policy" });
 
 export type Rule = z.infer<typeof Rule>;

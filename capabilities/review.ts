@@ -1,11 +1,13 @@
 import { beyond, describePermission, type Permission, permissionsOf } from "./compare.ts";
 import { type Policy, type Rule, rulesFor } from "./policy.ts";
 import type { Capabilities } from "./schema.ts";
-import { coversWildcard } from "./wildcard.ts";
+import { coversWildcard, matchesWildcard } from "./wildcard.ts";
 
 interface Code {
   digest: string;
   capabilities: Capabilities;
+  /** The npm packages that it depends on directly. */
+  packages?: readonly string[];
   tools: readonly { name: string; needsApproval: boolean }[];
 }
 
@@ -31,6 +33,12 @@ export function reasonsForReview(policy: Policy, { live, next }: Change): string
     if (secrets.length > 0 && next.digest !== live?.digest) {
       reasons.push(`It brings new code to the secret ${secrets.map(({ target }) => target).join(", ")}.`);
     }
+    const { packages: listed = ["*"] } = policy;
+    const packages =
+      next.packages?.filter(
+        (name) => !live?.packages?.includes(name) && !listed.some((pattern) => matchesWildcard(pattern, name)),
+      ) ?? [];
+    if (packages.length > 0) reasons.push(`It uses ${packages.join(", ")}, which the policy's packages do not list.`);
     // The mirror image of shedding a rule: taking a name that an exception was written for.
     for (const { name } of next.tools) {
       const [first, ...later] = rulesFor(policy, `tools.${name}`);

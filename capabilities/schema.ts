@@ -34,6 +34,8 @@ const ToolPattern = z
   .max(LIMITS.toolNameLength)
   .regex(/^[\p{ID_Continue}$*]+$/u, 'write a tool\'s name, like "github_stars", or a pattern, like "csv_*"');
 
+const HOOKS = ["beforeTurn", "beforeToolCall", "afterToolCall", "afterStep"] as const;
+
 export const Capabilities = z
   .strictObject({
     net: listOf(HostPattern).optional(),
@@ -41,7 +43,17 @@ export const Capabilities = z
     kv: z.boolean().optional(),
     state: z.strictObject({ read: listOf(Folder).optional(), write: listOf(Folder).optional() }).optional(),
     tools: listOf(ToolPattern).optional(),
+    hooks: listOf(z.enum(HOOKS)).optional(),
+    context: z.boolean().optional(),
+    transcript: z.boolean().optional(),
   })
   .meta({ id: "Capabilities" });
 
 export type Capabilities = z.infer<typeof Capabilities>;
+
+export type Hook = (typeof HOOKS)[number] | "contextBlocks";
+
+/** The exports that are hooks, and so are not tools. */
+export function hooksOf({ hooks = [], context }: Capabilities): Hook[] {
+  return [...new Set(hooks), ...(context ? ["contextBlocks" as const] : [])];
+}

@@ -9,6 +9,23 @@ const SHARED = `
     kv?: boolean;
     state?: { read?: readonly string[]; write?: readonly string[] };
     tools?: readonly string[];
+    hooks?: readonly string[];
+    context?: boolean;
+    transcript?: boolean;
+  }
+  export interface Message { id: string; role: "user" | "assistant" | "system"; content: string; createdAt: string }
+  export interface Transcript { recent(limit?: number): Promise<Message[]>; search(query: string): Promise<Message[]> }
+  export interface TurnEvent { message: string }
+  export interface ToolCallEvent { tool: string; input: any }
+  export interface ToolResultEvent extends ToolCallEvent { status: string; result?: any; message?: string }
+  export interface StepEvent { step: number; text: string; tools: string[] }
+  type Awaitable<T> = T | Promise<T>;
+  export interface Hooks {
+    beforeTurn: (event: TurnEvent, ctx: Context) => Awaitable<string | void>;
+    beforeToolCall: (event: ToolCallEvent, ctx: Context) => Awaitable<{ block?: string } | void>;
+    afterToolCall: (event: ToolResultEvent, ctx: Context) => unknown;
+    afterStep: (event: StepEvent, ctx: Context) => unknown;
+    contextBlocks: (ctx: Context) => Awaitable<Record<string, string>>;
   }
   export interface Example { tool: string; input?: object; output?: unknown; throws?: string }
   export interface Kv {
@@ -23,7 +40,7 @@ const SHARED = `
 
 /** `tools` holds the declarations of the session's tools, by name. */
 export function contextTypes(capabilities: Capabilities, tools: Record<string, string>): string {
-  const { kv, secrets, state, tools: patterns } = capabilities;
+  const { kv, secrets, state, transcript, tools: patterns } = capabilities;
   const known = Object.entries(tools).filter(([name]) => patterns?.some((pattern) => matchesWildcard(pattern, name)));
   // A tool that is named but not deployed yet has no types to check against.
   const awaited = new Set(patterns?.filter((name) => !name.includes("*") && !Object.hasOwn(tools, name)));
@@ -38,6 +55,7 @@ export function contextTypes(capabilities: Capabilities, tools: Record<string, s
     ${kv ? "readonly kv: Kv;" : ""}
     ${secrets ? "readonly secrets: Secrets;" : ""}
     ${state ? "readonly state: State;" : ""}
+    ${transcript ? "readonly transcript: Transcript;" : ""}
     ${patterns ? "readonly tools: Tools;" : ""}
   }
 }`;
@@ -50,5 +68,5 @@ export function openContextTypes(declared: string): string {
   type Names<Declared> = Declared extends { secrets: readonly (infer Name extends string)[] } ? Name : never;
   export type Tools = Record<string, (input?: any) => Promise<any>>;
   export type Context<Declared = ${declared}> = { readonly callId: string } & Given<Declared, "kv", Kv> & Given<Declared, "state", State> &
-    Given<Declared, "tools", Tools> & Given<Declared, "secrets", Readonly<Record<Names<Declared>, string>>>;`;
+    Given<Declared, "transcript", Transcript> & Given<Declared, "tools", Tools> & Given<Declared, "secrets", Readonly<Record<Names<Declared>, string>>>;`;
 }

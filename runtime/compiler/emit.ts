@@ -1,5 +1,5 @@
 import ts from "typescript";
-import type { ModuleTable } from "../guest/protocol.ts";
+import { type ModuleTable, PACKAGE } from "../guest/protocol.ts";
 import { Refusal } from "./diagnostics.ts";
 import { insertGuards, METER, RESERVED_PREFIX } from "./guards.ts";
 import { type Project, walk } from "./program.ts";
@@ -38,7 +38,11 @@ function emitFile(program: ts.Program, file: ts.SourceFile, before: Transformers
 }
 
 /** The checked project as one module, in which each file is a function that runtime/guest/modules.ts can evaluate. */
-export function emitProgram({ program, files, imports }: Project, before: Transformers = []): Program {
+export function emitProgram(
+  { program, files, imports }: Project,
+  before: Transformers = [],
+  bundled: string[] = [],
+): Program {
   const modules: ModuleTable = {};
   const maps: Program["maps"] = [];
   const importsByFile = Map.groupBy(imports, ({ importer }) => importer);
@@ -53,10 +57,22 @@ export function emitProgram({ program, files, imports }: Project, before: Transf
     }
     const awaits = inspect(file);
     const targets = (importsByFile.get(file) ?? []).flatMap(({ literal, target }) =>
-      target ? [[literal.text, target.slice(1)]] : [],
+      target ? [[literal.text, target.slice(1)]] : bundled.includes(literal.text) ? [[literal.text, PACKAGE]] : [],
     );
     modules[name] = { imports: Object.fromEntries(targets) as Record<string, string>, awaits };
     const { text, mappings } = emitFile(program, file, before);
+    const typesOnly = importsByFile
+      .get(file)
+      ?.find(
+        ({ literal, target, isTyped }) =>
+          isTyped && !target && !bundled.includes(literal.text) && text.includes(`require("${literal.text}")`),
+      );
+    if (typesOnly)
+      throw new Refusal(typesOnly.literal, {
+        code: "TS2307",
+        message: `${typesOnly.literal.text} has types, and no code that can be imported.`,
+        hint: "Use `import type`, or check the package's `exports`.",
+      });
     code += `${JSON.stringify(name)}: ${awaits ? "async " : ""}function (exports, require, ${METER}) {\n${text}\n},\n`;
     maps.push({ file: name, offset: lines + 1, mappings });
     lines += text.split(/\r\n|[\n\r\u2028\u2029]/).length + 2;

@@ -1,5 +1,6 @@
 // What to do instead, for the mistakes that authors make most.
 import type ts from "typescript";
+import { splitSpecifier } from "../bundler/protocol.ts";
 
 const NO_NODE = "This is not Node.js";
 const USE_STATE =
@@ -39,6 +40,7 @@ const DECLARATIONS = new Map([
   ["secrets", 'secrets: ["NAME"]'],
   ["state", 'state: { read: ["/data"], write: ["/out"] }'],
   ["tools", 'tools: ["other_tool"]'],
+  ["transcript", "transcript: true"],
 ]);
 
 const MODULES: [RegExp, string][] = [
@@ -68,10 +70,14 @@ export function hintForGlobal(name: string): string | undefined {
   return GLOBALS.find(([names]) => names.split(" ").includes(name))?.[1];
 }
 
-export function hintForImport(specifier: string, files: string[]): string {
+export function hintForImport(specifier: string, files: string[], packages: string[] = []): string {
+  const { name } = splitSpecifier(specifier);
+  if (packages.includes(name))
+    return `The package ${name} does not offer this path. Check its documentation for what it exports.`;
   const known = MODULES.find(([pattern]) => pattern.test(specifier))?.[1];
   if (known) return known;
-  if (!specifier.startsWith(".")) return 'Only "whittle" and the extension\'s own files ("./x") can be imported.';
+  if (!specifier.startsWith("."))
+    return `For an npm package, send \`dependencies: { "${name}": "latest" }\`. The extension's own files are imported as "./x".`;
   return `Send it in \`files\`. The files sent are: ${files.slice(0, 20).join(", ")}.`;
 }
 

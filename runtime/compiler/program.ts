@@ -29,7 +29,7 @@ const OPTIONS: ts.CompilerOptions = {
 /** An author's file is a module even with no import or export. TypeScript has only an internal field for saying so. */
 function parse(name: string, text: string): ts.SourceFile {
   const asModule = (file: ts.SourceFile): void => void Object.assign(file, { externalModuleIndicator: true });
-  const setExternalModuleIndicator = /\.(d\.ts|json)$/.test(name) ? undefined : asModule;
+  const setExternalModuleIndicator = /\.(d\.[cm]?ts|json)$/.test(name) ? undefined : asModule;
   return ts.createSourceFile(name, text, { languageVersion: ts.ScriptTarget.ES2025, setExternalModuleIndicator }, true);
 }
 
@@ -67,12 +67,18 @@ export class Sources {
   }
 }
 
+/** The types of npm packages. `links` has what each file's imports name; those of the author's files are under "". */
+export interface Declarations {
+  sources: Sources;
+  links: ReadonlyMap<string, ReadonlyMap<string, string>>;
+}
+
 export interface Project {
   program: ts.Program;
   /** The author's files that the entry reaches. */
   files: ts.SourceFile[];
   /** Every import, with the file that it names if there is one. */
-  imports: { literal: ts.StringLiteralLike; importer: ts.SourceFile; target?: string }[];
+  imports: { literal: ts.StringLiteralLike; importer: ts.SourceFile; target?: string; isTyped?: boolean }[];
 }
 
 export function createProject(
@@ -80,6 +86,7 @@ export function createProject(
   roots: string[],
   platform: string,
   options?: ts.CompilerOptions,
+  packages?: Declarations,
 ): Project {
   library ??= parse(LIBRARY, libraries);
   const own = new Map([
@@ -88,7 +95,7 @@ export function createProject(
   ]);
   const imports: Project["imports"] = [];
   const host: ts.CompilerHost = {
-    getSourceFile: (name) => own.get(name) ?? sources.get(name),
+    getSourceFile: (name) => own.get(name) ?? sources.get(name) ?? packages?.sources.get(name),
     fileExists: () => false,
     readFile: () => undefined,
     writeFile: () => undefined,
@@ -99,15 +106,17 @@ export function createProject(
     getNewLine: () => "\n",
     resolveModuleNameLiterals: (literals, name, _redirect, _options, importer) =>
       literals.map((literal) => {
-        const target = sources.resolve(literal.text, name);
-        imports.push({ literal, importer, target });
+        const isAuthors = !!sources.get(name);
+        const file = isAuthors ? sources.resolve(literal.text, name) : undefined;
+        const target = file ?? packages?.links.get(isAuthors ? "" : name)?.get(literal.text);
+        if (isAuthors) imports.push({ literal, importer, target: file, isTyped: !!target });
         const extension = target && /(\.d)?\.\w+$/.exec(target)?.[0];
         return { resolvedModule: extension ? { resolvedFileName: target, extension } : undefined };
       }),
   };
   const rootNames = [LIBRARY, PLATFORM, ...roots, ...sources.names.filter((name) => name.endsWith(".d.ts"))];
   const program = ts.createProgram({ rootNames, options: { ...OPTIONS, ...options }, host });
-  return { program, imports, files: program.getSourceFiles().filter((file) => !own.has(file.fileName)) };
+  return { program, imports, files: program.getSourceFiles().filter((file) => sources.get(file.fileName) === file) };
 }
 
 /** Calls `visit` on every node under `root`, parents first, without recursion. */

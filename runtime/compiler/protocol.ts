@@ -1,5 +1,6 @@
 // What the host and the compiler's isolate say to each other.
 import type { Capabilities } from "../../capabilities/schema.ts";
+import type { Bundled, PackageTypes } from "../bundler/protocol.ts";
 import type { Argument, ModuleTable } from "../guest/protocol.ts";
 import type { JsonSchema } from "../json/schema.ts";
 
@@ -35,13 +36,19 @@ export interface Program {
   modules: ModuleTable;
   /** For each file, the line of `code` before its first, and its source map's mappings. */
   maps: { file: string; offset: number; mappings: string }[];
+  /** The module packages.js, if it has dependencies. That is stored apart. */
+  packages?: string;
 }
 
 export interface ExtensionRequest {
   files: Files;
   /** The session's tools that the source mentions, each as a member of an interface, by name. */
   tools: Record<string, string>;
+  /** `types` need be sent only if the compiler does not know them under `key`. */
+  packages?: { key: string; names: string[]; specifiers: string[]; types?: PackageTypes };
 }
+
+export type Guarded = { ok: true; code: string } | { ok: false; message: string };
 
 export interface CompiledExtension {
   capabilities: Capabilities;
@@ -62,6 +69,8 @@ export interface ScriptRequest {
 export type Compiled<T> = ({ ok: true } & T) | { ok: false; diagnostics: Diagnostic[] };
 
 export interface CompilerApi {
-  extension(request: ExtensionRequest): Compiled<CompiledExtension>;
+  /** Undefined asks for `packages.types`. */
+  extension(request: ExtensionRequest): Compiled<CompiledExtension> | undefined;
+  guard(bundled: Pick<Bundled, "code" | "builtins">): Guarded;
   script(request: ScriptRequest): Compiled<{ program: Program }>;
 }

@@ -51,6 +51,7 @@ export function discoverTools(
   entry: ts.SourceFile,
   exports: ts.Symbol[],
   files: ts.SourceFile[],
+  hooks: string[],
 ): Discovery {
   const found: Discovery = { tools: [], errors: [], warnings: [] };
   const gates = new Gates(checker);
@@ -59,6 +60,7 @@ export function discoverTools(
 
   for (const exported of exports) {
     const { name } = exported;
+    if (hooks.includes(name)) continue;
     const declarations = declarationsOf(checker, exported);
     const [node = entry] = declarations;
     const target = exported.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(exported) : exported;
@@ -110,7 +112,7 @@ export function discoverTools(
   }
 
   const named = "Export each tool by name: `export function greet(name: string) { ... }`.";
-  if (found.tools.length + found.errors.length === 0) {
+  if (found.tools.length + found.errors.length + hooks.length === 0) {
     const message = defaultExport
       ? "This module has only a default export, which is not a tool."
       : "This module exports no function, so it has no tool.";

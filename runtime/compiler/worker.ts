@@ -3,13 +3,29 @@ import { WorkerEntrypoint } from "cloudflare:workers";
 import { traceLine } from "../guest/protocol.ts";
 import { onProgress } from "./budget.ts";
 import { compileExtension } from "./extension.ts";
-import type { Compiled, CompiledExtension, CompilerApi, ExtensionRequest, Program, ScriptRequest } from "./protocol.ts";
+import { declarationsFor, guardBundle } from "./packages.ts";
+import type {
+  Compiled,
+  CompiledExtension,
+  CompilerApi,
+  ExtensionRequest,
+  Guarded,
+  Program,
+  ScriptRequest,
+} from "./protocol.ts";
 import { compileScript } from "./script.ts";
 
 export default class Compiler extends WorkerEntrypoint<{ supervised: boolean }> implements CompilerApi {
-  extension(request: ExtensionRequest): Compiled<CompiledExtension> {
+  extension(request: ExtensionRequest): Compiled<CompiledExtension> | undefined {
     this.#announce();
-    return compileExtension(request);
+    const { packages } = request;
+    const declarations = packages && declarationsFor(packages.key, packages.types);
+    return packages && !declarations ? undefined : compileExtension(request, declarations);
+  }
+
+  guard(bundled: Parameters<CompilerApi["guard"]>[0]): Guarded {
+    this.#announce();
+    return guardBundle(bundled, () => this.#announce());
   }
 
   script(request: ScriptRequest): Compiled<{ program: Program }> {

@@ -47,9 +47,14 @@ const tools = methods(async (name, input) =>
   parse(await askHost("tools", name, toJson(input ?? {}, "input", "invalid_input"))),
 );
 
+const transcript = {
+  recent: (limit?: number) => askHost("transcript", "recent", { limit }),
+  search: (query: string) => askHost("transcript", "search", { query }),
+};
+
 export function createContext({ callId, secrets: names, members }: CallRequest): object {
   const secrets = Object.fromEntries(names.map((name) => [name, secretPlaceholder(name)]));
-  const all = Object.entries({ kv, state, tools, secrets }).map(([name, value]) => [
+  const all = Object.entries({ kv, state, tools, secrets, transcript }).map(([name, value]) => [
     name,
     { value, enumerable: members.includes(name) },
   ]);

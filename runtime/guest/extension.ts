@@ -7,6 +7,8 @@ import { captureConsole, replaceGlobals } from "./globals.ts";
 import { toJson } from "./json.ts";
 import { resume, traceAs } from "./meter.ts";
 import { Modules } from "./modules.ts";
+import { installNodeGlobals } from "./node.ts";
+import hasPackages from "./packages.js";
 import type { Argument, CallRequest, ExtensionApi, GuestEnv, Host, Outcome } from "./protocol.ts";
 import { Run, within } from "./run.ts";
 import { clearTimers, installTimers, realSetTimeout } from "./timers.ts";
@@ -15,6 +17,7 @@ Error.stackTraceLimit = 30;
 captureConsole();
 installTimers();
 replaceGlobals({ fetch: hostFetch });
+if (hasPackages) installNodeGlobals();
 
 let instance: { name: string; exports: Promise<{ exports: Record<string, unknown> }> } | undefined;
 

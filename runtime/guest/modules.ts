@@ -1,12 +1,15 @@
+import evaluatePackages, { builtins } from "./packages.js";
 import files from "./program.js";
 import { meter } from "./meter.ts";
-import type { ModuleTable } from "./protocol.ts";
+import { type ModuleTable, PACKAGE } from "./protocol.ts";
 
 type Exports = Record<string, unknown>;
 
 /** One instance of the author's modules. */
 export class Modules {
   readonly #started = new Map<string, { exports: Exports; done?: unknown }>();
+
+  #packages: Record<string, () => unknown> | undefined;
 
   constructor(private readonly table: ModuleTable) {}
 
@@ -30,6 +33,16 @@ export class Modules {
     return this.#start(file).done;
   }
 
+  #package(specifier: string): unknown {
+    const module = { exports: {} as Record<string, () => unknown> };
+    const require = (name: string): unknown => {
+      if (Object.hasOwn(builtins, name)) return builtins[name];
+      throw Object.assign(new Error(`Cannot find module '${name}'`), { code: "MODULE_NOT_FOUND" });
+    };
+    if (!this.#packages) evaluatePackages?.(module, require, meter);
+    return (this.#packages ??= module.exports)[specifier]!();
+  }
+
   #start(file: string): { exports: Exports; done?: unknown } {
     const known = this.#started.get(file);
     if (known) return known;
@@ -39,10 +52,11 @@ export class Modules {
     };
     this.#started.set(file, module);
     const require = (specifier: string): unknown => {
+      if (imports[specifier] === PACKAGE) return this.#package(specifier);
       if (Object.hasOwn(imports, specifier)) return this.#start(imports[specifier]!).exports;
       if (specifier === "whittle") return {};
       throw new Error(
-        `Cannot import "${specifier}": only the extension's own files can be imported, each by a literal name.`,
+        `Cannot import "${specifier}": only the extension's own files and dependencies can be imported, each by a literal name.`,
       );
     };
     if (json === undefined) module.done = files[file]?.call(undefined, module.exports, require, meter);

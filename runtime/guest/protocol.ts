@@ -10,6 +10,9 @@ export type Argument =
 /** For each file: what its imports name, whether it awaits at the top level, and its content if it is JSON. */
 export type ModuleTable = Record<string, { imports: Record<string, string>; awaits?: boolean; json?: string }>;
 
+/** In a `ModuleTable`, what an import of an npm package names. No file can have this name. */
+export const PACKAGE = "npm:";
+
 export interface GuestEnv {
   modules: ModuleTable;
   /** Names this sandbox to the supervisor, where there is one. */
@@ -71,7 +74,7 @@ export interface FetchReply {
   body: ReadableStream<Uint8Array> | null;
 }
 
-export type Capability = "net" | "kv" | "state" | "tools";
+export type Capability = "net" | "kv" | "state" | "tools" | "transcript";
 
 /** A call's only way out of its sandbox. It is handed in with the call, and stops working when the call ends. */
 export type Host = (capability: Capability, method: string, args: unknown) => Promise<Reply>;

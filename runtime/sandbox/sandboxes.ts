@@ -2,6 +2,7 @@
 import { createHmac } from "node:crypto";
 import pLimit from "p-limit";
 import { LIMITS } from "../../capabilities/limits.ts";
+import type { BundleRequest, BundlerApi } from "../bundler/protocol.ts";
 import type { CompilerApi, Program } from "../compiler/protocol.ts";
 import type {
   Budget,
@@ -24,6 +25,8 @@ const COMPATIBILITY = {
   compatibilityDate: "2026-12-01",
   compatibilityFlags: ["no_nodejs_compat", "no_nodejs_compat_v2", "nodejs_als", "disallow_eval_during_startup"],
 };
+const WITH_NODE = ["nodejs_compat", "nodejs_compat_do_not_populate_process_env", "disallow_eval_during_startup"];
+const NO_PACKAGES = "export const builtins = {}; export default undefined;";
 /** The guest stops itself at its wall-clock limit and keeps its logs. The host gives up this much later. */
 const GRACE_MS = 2000;
 
@@ -48,14 +51,16 @@ export interface Guest {
 
 const assetTexts = new Map<string, string>();
 
-async function readAsset(assets: Fetcher, name: string): Promise<string> {
-  const known = assetTexts.get(name);
-  if (known) return known;
-  const response = await assets.fetch(`https://assets/runtime/${name}.js`);
-  if (!response.ok) throw new Error(`The asset runtime/${name}.js is missing (${response.status}). Build again.`);
-  const text = await response.text();
-  if (name !== "compiler") assetTexts.set(name, text);
-  return text;
+async function fetchAsset(assets: Fetcher, file: string): Promise<Response> {
+  const response = await assets.fetch(`https://assets/runtime/${file}`);
+  if (!response.ok) throw new Error(`The asset runtime/${file} is missing (${response.status}). Build again.`);
+  return response;
+}
+
+/** The guests' own code is small and often needed, so it is kept. */
+async function guestCode(assets: Fetcher, name: string): Promise<string> {
+  if (!assetTexts.has(name)) assetTexts.set(name, await (await fetchAsset(assets, `${name}.js`)).text());
+  return assetTexts.get(name)!;
 }
 
 type Remote<Api> = {
@@ -69,7 +74,7 @@ export function compilerOf({ loader, assets, supervisorKey }: Platform): Remote<
   const worker = loader.get(`compiler/${RUNTIME_BUILD}`, async () => ({
     ...COMPATIBILITY,
     mainModule: "compiler.js",
-    modules: { "compiler.js": await readAsset(assets, "compiler") },
+    modules: { "compiler.js": await (await fetchAsset(assets, "compiler.js")).text() },
     env: { supervised: supervisorKey !== undefined },
     globalOutbound: null,
   }));
@@ -96,6 +101,24 @@ export class Sandboxes {
     return this.#oneCompile(() => work(compilerOf(this.platform)));
   }
 
+  /** All sessions share one bundler too. It takes the compiler's slot. */
+  bundle(request: BundleRequest): ReturnType<BundlerApi["bundle"]> {
+    const { loader, assets, supervisorKey } = this.platform;
+    const code = async (): Promise<WorkerLoaderWorkerCode> => ({
+      ...COMPATIBILITY,
+      mainModule: "bundler.js",
+      modules: {
+        "bundler.js": await (await fetchAsset(assets, "bundler.js")).text(),
+        "esbuild.wasm": { wasm: await (await fetchAsset(assets, "esbuild.wasm")).arrayBuffer() },
+      },
+      env: { supervised: supervisorKey !== undefined },
+      globalOutbound: null,
+    });
+    return this.#oneCompile(() =>
+      (loader.get(`bundler/${RUNTIME_BUILD}`, code).getEntrypoint() as unknown as BundlerApi).bundle(request),
+    );
+  }
+
   /** `key` names the isolate within its session. */
   guest(key: string, suspect: Suspect, program: () => Program): Guest {
     const { supervisorKey, budget } = this.platform;
@@ -111,8 +134,9 @@ export class Sandboxes {
   }
 
   /** Never rejects: whatever goes wrong in or with the sandbox is an outcome. Call it within `withSlot`. */
-  async call(guest: Guest, request: Omit<CallRequest, "budget">, host: Host): Promise<Checked> {
-    const { loader, budget } = this.platform;
+  async call(guest: Guest, request: Omit<CallRequest, "budget">, host: Host, wallMs = Infinity): Promise<Checked> {
+    const { loader } = this.platform;
+    const budget = { ...this.budget, wallMs: Math.min(wallMs, this.budget.wallMs) };
     const worker = loader.get(guest.id, () => this.#code(guest, "extension"));
     const api = worker.getEntrypoint() as unknown as ExtensionApi;
     return this.#settle(guest, budget.wallMs, api.call({ ...request, budget }, host));
@@ -126,11 +150,16 @@ export class Sandboxes {
   }
 
   async #code(guest: Guest, main: string): Promise<WorkerLoaderWorkerCode> {
-    const { code, modules } = guest.program();
+    const { code, modules, packages } = guest.program();
     return {
       ...COMPATIBILITY,
+      ...(packages && { compatibilityFlags: WITH_NODE }),
       mainModule: "guest.js",
-      modules: { "guest.js": await readAsset(this.platform.assets, main), "program.js": code },
+      modules: {
+        "guest.js": await guestCode(this.platform.assets, main),
+        "program.js": code,
+        "packages.js": packages ?? NO_PACKAGES,
+      },
       env: { modules, trace: guest.trace.id } satisfies GuestEnv,
       globalOutbound: null,
       // Enforced on Cloudflare only. The guards stop first, and can say where the code was.

@@ -15,5 +15,6 @@ export async function count(rows: Row[], ctx: Context) {
 /** Starts the compiler's isolate and compiles once. */
 export async function warmUp(platform: Platform): Promise<void> {
   const compiled = await compilerOf(platform).extension({ files: { "index.ts": SAMPLE }, tools: {} });
-  if (!compiled.ok) throw new Error(`The compiler refused its own sample: ${compiled.diagnostics[0]?.message}`);
+  if (compiled?.ok === false)
+    throw new Error(`The compiler refused its own sample: ${compiled.diagnostics[0]?.message}`);
 }

@@ -54,8 +54,15 @@ await Promise.all([
   }),
   build({
     ...forWorkerd,
+    entryPoints: ["runtime/bundler/worker.ts"],
+    outfile: "dist/assets/runtime/bundler.js",
+    external: ["cloudflare:*", "./esbuild.wasm"],
+    minify: true,
+  }),
+  build({
+    ...forWorkerd,
     entryPoints: ["runtime/guest/extension.ts", "runtime/guest/script.ts"],
-    external: ["cloudflare:*", "node:*", "./program.js"],
+    external: ["cloudflare:*", "node:*", "./program.js", "./packages.js"],
     outdir: "dist/assets/runtime",
     minifyWhitespace: true,
   }),
@@ -88,6 +95,7 @@ await Promise.all([
   }),
 ]);
 
+fs.copyFileSync("node_modules/@cloudflare/worker-bundler/dist/esbuild.wasm", "dist/assets/runtime/esbuild.wasm");
 writeAuthoringTypes();
 
 await build({

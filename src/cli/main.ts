@@ -8,6 +8,7 @@ import { addBackup } from "./commands/backup.ts";
 import { addExtensions } from "./commands/extensions.ts";
 import { addInit } from "./commands/init.ts";
 import { addKeys } from "./commands/keys.ts";
+import { addLibrary } from "./commands/library.ts";
 import { addMcp } from "./commands/mcp.ts";
 import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
@@ -26,6 +27,7 @@ for (const add of [
   addInit,
   addExtensions,
   addRun,
+  addLibrary,
   addApprovals,
   addAuthority,
   addKeys,

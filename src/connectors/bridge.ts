@@ -17,6 +17,7 @@ import type { Kv } from "../features/kv/kv.ts";
 import type { Secrets } from "../features/secrets/secrets.ts";
 import type { Database } from "../features/storage/database.ts";
 import type { Locks } from "../features/storage/locks.ts";
+import type { Transcript } from "../features/transcript/transcript.ts";
 import { prepareStateCall } from "../features/workspace/methods.ts";
 import type { Change } from "../features/workspace/tree.ts";
 import type { Files } from "../features/workspace/workspace.ts";
@@ -29,6 +30,7 @@ export interface World {
   kvLocks: Locks;
   secrets: Secrets;
   network: Network;
+  transcript: () => Transcript;
 }
 
 /** What one call may do, and where that is recorded. */
@@ -70,6 +72,8 @@ const FetchArgs = z.object({
     .nullable(),
   redirect: z.string(),
 });
+
+const TranscriptArgs = z.object({ limit: z.int().min(1).default(20), query: z.string().default("") });
 
 const denied = (message: string): Refused => new Refused("denied", message);
 
@@ -113,6 +117,7 @@ export class Bridge {
     if (capability === "kv") return this.#kv(method, args);
     if (capability === "state") return this.#state(method, args);
     if (capability === "tools") return this.#tool(method, args);
+    if (capability === "transcript") return this.#transcript(method, args);
     throw denied("There is no such capability.");
   }
 
@@ -204,6 +209,18 @@ export class Bridge {
         authority.onChanges?.(changes);
       },
     });
+  }
+
+  async #transcript(method: string, args: unknown): Promise<unknown> {
+    this.#require("transcript", "", "transcript: true");
+    const { limit, query } = parseInput(TranscriptArgs, args, `transcript.${method}: `);
+    const transcript = this.world.transcript();
+    this.authority.record("capability.used", { capability: "transcript", method });
+    const found =
+      method === "search"
+        ? transcript.search({ query, limit }).items
+        : transcript.list({ limit, order: "newest", compacted: false }).items.reverse();
+    return found.map(({ id, role, content, createdAt }) => ({ id, role, content, createdAt }));
   }
 
   async #tool(name: string, json: unknown): Promise<string> {

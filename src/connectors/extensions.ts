@@ -30,11 +30,13 @@ export interface RunnerParts {
 
 export interface Invocation {
   live: Live;
-  tool: BuiltTool;
+  tool: Pick<BuiltTool, "exported" | "arguments">;
   input: string;
   scope: CallScope;
+  /** A time limit below the usual one. */
+  wallMs?: number;
   /** Called once the call has a slot, just before its code runs. It throws to stop it. */
-  beforeStart(): void;
+  beforeStart?: () => void;
   callTool(name: string, input: unknown, callId: string): Promise<unknown>;
 }
 
@@ -82,7 +84,7 @@ export class ExtensionRunner {
       record: (type, data) => audit.append(type, caller, { extension, version, callId, executionId, ...data }),
     };
     return sandboxes.withSlot(guest, scope.depth > 0, () => {
-      invocation.beforeStart();
+      invocation.beforeStart?.();
       return this.#call(
         guest,
         {
@@ -94,17 +96,18 @@ export class ExtensionRunner {
           instance: "live",
         },
         authority,
+        invocation.wallMs,
       );
     });
   }
 
-  async rehearse<T>(build: Build, { program }: Code, work: (rehearsal: Rehearsal) => Promise<T>): Promise<T> {
+  async rehearse<T>(build: Build, { program, bundle }: Code, work: (rehearsal: Rehearsal) => Promise<T>): Promise<T> {
     const { sandboxes, catalog, session, world } = this.parts;
     const { extension, digest, capabilities } = build;
     const guest = sandboxes.guest(
       isolateKey(build, catalog.latest(extension) + 1),
       { kind: "examples", session, extension, digest },
-      () => program,
+      () => ({ ...program, packages: bundle?.code }),
     );
     const permissions = permissionsOf({ kv: capabilities.kv, state: capabilities.state });
     const authority: Authority = {
@@ -139,10 +142,15 @@ export class ExtensionRunner {
     }
   }
 
-  async #call(guest: Guest, request: Omit<CallRequest, "budget">, authority: Authority): Promise<Checked> {
+  async #call(
+    guest: Guest,
+    request: Omit<CallRequest, "budget">,
+    authority: Authority,
+    wallMs?: number,
+  ): Promise<Checked> {
     const bridge = new Bridge(this.parts.world, authority);
     try {
-      return await this.parts.sandboxes.call(guest, request, bridge.host);
+      return await this.parts.sandboxes.call(guest, request, bridge.host, wallMs);
     } finally {
       bridge.close();
     }

@@ -6,7 +6,7 @@ import { type Callable, propertyName, signatureOf } from "../../runtime/json/typ
 import { Validator } from "../../runtime/json/validate.ts";
 import type { Checked } from "../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../contract/errors.ts";
-import type { Actor } from "../contract/roles.ts";
+import type { Actor, Caller } from "../contract/roles.ts";
 import type { Tool } from "../contract/shapes.ts";
 import type { AuditLog } from "../features/audit/log.ts";
 import type { CallScope, Connector, Method, PreparedCall } from "../features/executions/connector.ts";
@@ -15,7 +15,7 @@ import { gatedTool } from "../features/extensions/views.ts";
 import type { Gate, Gated } from "../features/policy/gate.ts";
 import type { Database } from "../features/storage/database.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../features/storage/page.ts";
-import type { ExtensionRunner } from "./extensions.ts";
+import type { ExtensionRunner, Invocation } from "./extensions.ts";
 
 /** A tool, from whichever source, ready to take an input. */
 export interface Resolved {
@@ -35,6 +35,8 @@ export interface ToolsParts {
   gate: Gate;
   catalog: Catalog;
   runner: ExtensionRunner;
+  /** Throws if a hook blocks the call. */
+  beforeCall: (tool: string, input: unknown, caller: Caller) => Promise<void>;
   /** The tools of a developer who embeds Whittle. */
   embedded: ReadonlyMap<string, Resolved>;
 }
@@ -132,6 +134,20 @@ export class ToolsConnector implements Connector {
     }
   }
 
+  /** Runs one of an extension's functions, which may call other tools in its turn. */
+  invoke(invocation: Omit<Invocation, "callTool">): Promise<Checked> {
+    const { caller, executionId, depth, onChanges } = invocation.scope;
+    return this.parts.runner.invoke({
+      ...invocation,
+      callTool: async (inner, args, callId) => {
+        if (depth >= LIMITS.callDepth)
+          throw new WhittleError("limit_exceeded", `Tools call each other at most ${LIMITS.callDepth} deep.`);
+        const prepared = await this.prepareAudited(inner, args, caller);
+        return (await prepared.run({ caller, executionId, callId, onChanges, depth: depth + 1 })).value;
+      },
+    });
+  }
+
   #resolve(name: string): Resolved {
     const { embedded, catalog, runner } = this.parts;
     const own = embedded.get(name);
@@ -158,17 +174,7 @@ export class ToolsConnector implements Connector {
         checkNotSuspended();
         if (validatorOf(tool).runsPatterns) runner.guestOf(live).trace.run();
       },
-      invoke: (input, scope, beforeStart) =>
-        runner.invoke({
-          ...{ live, tool, input, scope, beforeStart },
-          callTool: async (inner, args, callId) => {
-            const { caller, executionId, depth, onChanges } = scope;
-            if (depth >= LIMITS.callDepth)
-              throw new WhittleError("limit_exceeded", `Tools call each other at most ${LIMITS.callDepth} deep.`);
-            const prepared = await this.prepareAudited(inner, args, caller);
-            return (await prepared.run({ caller, executionId, callId, onChanges, depth: depth + 1 })).value;
-          },
-        }),
+      invoke: (input, scope, beforeStart) => this.invoke({ live, tool, input, scope, beforeStart }),
     };
   }
 
@@ -188,6 +194,8 @@ export class ToolsConnector implements Connector {
     const { db, audit, gate, catalog } = this.parts;
     const { caller, callId, executionId, approved } = scope;
     const { extension, digest } = tool.gated;
+    // The chat has asked the hooks about the model's own call. These are the calls that its code makes.
+    if (caller.inChat && scope.depth > 0) await this.parts.beforeCall(tool.spec.name, input, caller);
     let started = 0;
     const outcome = await tool.invoke(json, scope, () => {
       gate.enforce(tool.gated, caller, approved);

@@ -7,6 +7,7 @@ import { Audit } from "./pages/audit.tsx";
 import { Chat } from "./pages/chat.tsx";
 import { Executions } from "./pages/executions.tsx";
 import { Extensions } from "./pages/extensions.tsx";
+import { Library } from "./pages/library.tsx";
 import { Settings } from "./pages/settings.tsx";
 import { Text } from "./parts/text.tsx";
 import { fieldsOf, type Here, HereContext, linkTo, may, useHere, useLoad } from "./session.ts";
@@ -16,6 +17,7 @@ type Page = (props: { id?: string }) => JSX.Element;
 const PAGES: [path: string, title: string, page: Page, roles: string[]][] = [
   ["approvals", "Approvals", Approvals, ["approver", "agent"]],
   ["extensions", "Extensions", Extensions, ["approver", "agent", "auditor"]],
+  ["library", "Library", Library, ["approver", "agent", "auditor"]],
   ["executions", "Executions", Executions, ["approver", "agent", "auditor"]],
   ["chat", "Chat", Chat, ["approver", "agent"]],
   ["audit", "Audit log", Audit, ["approver", "auditor"]],

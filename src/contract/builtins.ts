@@ -20,6 +20,7 @@ then use fetch, and take (ctx: Context) for ctx.secrets.KEY (in headers), ctx.kv
         .max(LIMITS.edits)
         .optional(),
       dependencies: z.record(text, text).optional().describe("npm package: range"),
+      library: text.optional().describe("Install this library entry instead"),
       expectedVersion: z.number().optional(),
     }),
   },
@@ -38,7 +39,7 @@ A call that needs a person pauses the run, which resumes by itself: never send i
   },
   whittle_describe: {
     description:
-      "With no target, the authoring guide. Else the types and source of an extension, tool or connector (state, tools, cdp), or a search over them.",
+      "With no target, the authoring guide. Else the types and source of an extension, tool or connector (state, tools, cdp), or a search over them and the shared library.",
     input: z.strictObject({ target: text.max(500).optional() }),
   },
   whittle_status: {

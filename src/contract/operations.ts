@@ -8,6 +8,7 @@ import { executionOperations } from "./operations/executions.ts";
 import { extensionOperations } from "./operations/extensions.ts";
 import { fileOperations } from "./operations/files.ts";
 import { gatewayOperations } from "./operations/gateway.ts";
+import { libraryOperations } from "./operations/library.ts";
 import { modelOperations } from "./operations/model.ts";
 import { transcriptOperations } from "./operations/transcript.ts";
 
@@ -21,6 +22,7 @@ export const sessionOperations = {
   ...authorityOperations,
   ...fileOperations,
   ...auditOperations,
+  ...libraryOperations,
   ...modelOperations,
   ...chatOperations,
   ...transcriptOperations,

@@ -13,6 +13,8 @@ export interface Caller extends Actor {
   tokenId?: string;
   /** Where this caller reaches Whittle, for the links in its answers. */
   origin: string;
+  /** Set for what the chat's model does, which extensions' hooks get to see. */
+  inChat?: true;
 }
 
 export const SYSTEM: Caller = { role: "system", subject: "whittle", origin: "" };

@@ -37,6 +37,11 @@ export const Extension = z
     capabilities: Capabilities,
     grant: z.string().describe("A JWT that verifies against /.well-known/jwks.json."),
     tools: z.array(Tool),
+    dependencies: z
+      .record(z.string(), z.string())
+      .optional()
+      .describe("The version that each direct dependency resolved to."),
+    installedFrom: z.string().optional().describe("The library's entry, as name@version."),
     deployedAt: Time,
     deployedBy: Actor,
     rollbackOf: z.int().optional(),
@@ -67,6 +72,10 @@ export const Approval = z
     editedArgs: z.unknown().optional(),
     action: z.enum(["deploy", "rollback", "delete"]).optional(),
     rollbackOf: z.int().optional(),
+    installedFrom: z.string().optional(),
+    dependencyDiff: z
+      .object({ added: z.array(z.string()), changed: z.array(z.string()), removed: z.array(z.string()) })
+      .optional(),
     extension: z.string().optional(),
     digest: z.string().optional(),
     capabilities: Capabilities.optional(),

@@ -1,4 +1,5 @@
 // `whittle serve`: the Worker on workerd, on this machine.
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
@@ -43,6 +44,13 @@ function givenVariables(): Record<string, string> {
   );
 }
 
+/** Asked when it is first needed, since npm takes a while to start. Empty if there is no npm. */
+function npmRegistry(): Promise<string> {
+  return new Promise((resolve) =>
+    execFile("npm", ["config", "get", "registry"], (_, printed) => resolve(printed.trim())),
+  );
+}
+
 export async function serve({ port, host, data: folder, dist }: ServeOptions): Promise<Server> {
   const given = givenVariables();
   const recycleMegabytes = Number(given.WHITTLE_MEMORY_MB ?? 700);
@@ -84,7 +92,9 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
     const layout = { dist, run, objects: data.file("objects") };
     const supervisor = new Supervisor({ layout, data, front, variables, recycleBytes: recycleMegabytes * 1024 * 1024 });
     cleanUps.push(() => supervisor.stop(STOP_PATIENCE_MS));
+    let registry: Promise<string> | undefined;
     control.on("request", (request, response) => {
+      if (request.url === "/registry") return void (registry ??= npmRegistry()).then((url) => response.end(url));
       if (request.url !== "/snapshot")
         return void (browser?.answer(request, response) ?? response.end('{"gone":true}'));
       try {

@@ -1,7 +1,7 @@
 // Builds the transcript, the context blocks and the chat.
 import { SYSTEM } from "../contract/roles.ts";
 import { Chat } from "../features/chat/chat.ts";
-import type { ChatTools } from "../features/chat/driver.ts";
+import type { ChatHooks, ChatTools } from "../features/chat/driver.ts";
 import { Model } from "../features/chat/models.ts";
 import { Prompts } from "../features/chat/prompts.ts";
 import { Turns } from "../features/chat/turns.ts";
@@ -24,6 +24,7 @@ export interface ChatFeatures {
 
 export function createChatFeatures(
   parts: Pick<Parts, "db" | "env" | "audit" | "files" | "tokens" | "harness" | "onTranscriptChanged">,
+  hooks: ChatHooks,
   tools: ChatTools,
 ): ChatFeatures {
   const { db, env, audit, files, tokens, harness, onTranscriptChanged } = parts;
@@ -33,7 +34,7 @@ export function createChatFeatures(
   const turns = new Turns(db, audit);
   const media = new MediaMover(messages, (path, content) => files.put({ path, content }, SYSTEM));
   const chat = new Chat({
-    ...{ db, audit, harness, messages, windows, turns, media, tools },
+    ...{ db, audit, harness, messages, windows, turns, media, tools, hooks },
     waits: new Waits(db, messages, windows),
     prompts: new Prompts(db, messages, blocks),
     model: new Model(settingsOf(env).model),

@@ -6,7 +6,7 @@ import type { Parts } from "./parts.ts";
 
 function ofExtension({ catalog, views, deployer }: Parts, name: string): string | undefined {
   const live = catalog.live(name);
-  const last = deployer.lastSent(name);
+  const last = deployer.lastSent(name)?.files;
   if (!last) return undefined;
   const isLive = live && JSON.stringify(last) === JSON.stringify(catalog.files(live));
   return [
@@ -35,6 +35,13 @@ export async function describe(parts: Parts, target: string): Promise<string> {
     if (!(error instanceof WhittleError)) throw error;
     const { results } = await codemode.search(target);
     const found = results.slice(0, 12).map(({ path }) => `${path}: ${codemode.describe(path).types}`);
+    for (const { name, description, tools, publisher } of (await parts.shelf("list", { query: target, limit: 5 }))
+      .items) {
+      const install = `whittle_deploy({ name: "${name}", library: "${name}" })`;
+      found.push(
+        `In the library, from ${publisher.subject}: ${description} Its tools: ${tools.map((tool) => tool.name).join(", ")}. Install it with ${install}.`,
+      );
+    }
     return found.join("\n") || `Nothing matches. ${error.message} The target "tools" lists every tool.`;
   }
 }

@@ -1,12 +1,15 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Output } from "../contract/operations.ts";
-import { Database } from "../features/storage/database.ts";
+import { Shelf, SHELF_TABLES } from "../features/library/shelf.ts";
+import { CHUNK_TABLES, Database } from "../features/storage/database.ts";
 import { isoTime } from "../features/storage/ids.ts";
 import { migrate } from "./format.ts";
 
 const DIRECTORY_FORMAT = [
   [
     "CREATE TABLE sessions (name TEXT PRIMARY KEY, created_at INTEGER NOT NULL, pending INTEGER NOT NULL) WITHOUT ROWID",
+    CHUNK_TABLES,
+    SHELF_TABLES,
   ],
 ];
 
@@ -19,6 +22,14 @@ export class Directory extends DurableObject {
   constructor(ctx: DurableObjectState, env: Cloudflare.Env) {
     super(ctx, env);
     migrate(this.#db, DIRECTORY_FORMAT);
+  }
+
+  /** The library. Arguments and answer are JSON, in which null stands for undefined. */
+  shelf(method: keyof Shelf, json: string): string {
+    const args = (JSON.parse(json) as unknown[]).map((arg) => arg ?? undefined);
+    return JSON.stringify(
+      (new Shelf(this.#db) as unknown as Record<string, (...args: unknown[]) => unknown>)[method]!(...args) ?? null,
+    );
   }
 
   report(name: string, pending: number): void {

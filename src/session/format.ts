@@ -24,6 +24,7 @@ import { CONTEXT_TABLES } from "../features/context/blocks.ts";
 import { PROMPT_TABLES } from "../features/chat/prompts.ts";
 import { TURN_TABLES } from "../features/chat/turns.ts";
 import { WAIT_TABLES } from "../features/chat/waits.ts";
+import { BUNDLE_TABLES } from "../features/packages/bundles.ts";
 import { IDEMPOTENCY_TABLES } from "./idempotency.ts";
 import { LISTING_TABLES } from "./listing.ts";
 
@@ -34,6 +35,7 @@ export const SESSION_FORMAT: string[][] = [
     ...[EXECUTION_TABLES, JOURNAL_TABLES, UNDO_TABLES, SNIPPET_TABLES, PAGE_TABLES, WEBHOOK_TABLES],
     ...[
       DRAFT_TABLES,
+      BUNDLE_TABLES,
       OVERFLOW_TABLES,
       MESSAGE_TABLES,
       WINDOW_TABLES,

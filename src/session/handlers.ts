@@ -5,7 +5,7 @@ import type { Caller } from "../contract/roles.ts";
 import { warningAbout } from "../features/audit/log.ts";
 import { nextEvents } from "../features/events/feed.ts";
 import { newId } from "../features/storage/ids.ts";
-import type { Page } from "../features/storage/page.ts";
+import { type Page, pageByName } from "../features/storage/page.ts";
 import { MAIN } from "../features/transcript/messages.ts";
 import { Decisions } from "./decisions.ts";
 import type { Parts } from "./parts.ts";
@@ -25,7 +25,7 @@ export function named<Key extends string, Item>(
 
 export function createHandlers(parts: Parts): Handlers {
   const { session, audit, gate, secrets, tokens, approvals, files, catalog, views, deployer, tools } = parts;
-  const { ledger, executor, snippets, webhook, toolbox, chat, transcript, blocks } = parts;
+  const { ledger, executor, snippets, webhook, toolbox, chat, transcript, blocks, library, shelf } = parts;
   const decisions = new Decisions(parts);
   return {
     "extensions.deploy": (source, by) => deployer.deploy(source, by),
@@ -35,7 +35,7 @@ export function createHandlers(parts: Parts): Handlers {
     "extensions.versions": ({ name, ...page }) => named("versions", views.versions(name, page)),
     "extensions.version": ({ name, version: number }) => {
       const version = views.version(name, number);
-      return { extension: { ...views.of(version), files: catalog.files(version) } };
+      return { extension: { ...views.of(version), files: catalog.files(version), lock: version.lock } };
     },
     "extensions.rollback": (input, by) => deployer.rollback(input, by),
     "extensions.delete": ({ name }, by) => deployer.delete(name, by),
@@ -112,6 +112,17 @@ export function createHandlers(parts: Parts): Handlers {
     "files.get": (input, by) => files.get(input, by),
     "files.put": (input, by) => files.put(input, by),
     "files.delete": (input, by) => files.delete(input, by),
+
+    "library.publish": async (input, by) => ({ entry: await library.publish(input, by) }),
+    "library.list": async (request) => named("entries", await shelf("list", request)),
+    "library.get": async ({ name, version }) => ({ ...(await library.get(name, version)), lock: undefined }),
+    "library.install": (input, by) => library.install(input, by),
+    "library.export": async (input, by) => ({ signed: await library.export(input, by) }),
+    "library.import": async ({ signed }, by) => ({ entry: await library.import(signed, by) }),
+    "library.delete": ({ name }, by) => library.remove(name, by),
+    "publishers.trust": (input, by) => library.trust(input, by),
+    "publishers.list": async (page) => named("publishers", pageByName(await shelf("publishers"), page)),
+    "publishers.delete": ({ name }, by) => library.distrust(name, by),
 
     "model.tools": (page) => named("tools", toolbox.page(page)),
     "model.call": ({ tool, input }, by) => toolbox.call(tool, input, by),

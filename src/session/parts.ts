@@ -30,6 +30,11 @@ import { StoredTree } from "../features/workspace/tree.ts";
 import { Workspace } from "../features/workspace/workspace.ts";
 import type { Harness } from "../features/chat/engine.ts";
 import { Drafts } from "../features/extensions/drafts.ts";
+import { Hooks } from "../connectors/hooks.ts";
+import { Library } from "../features/library/library.ts";
+import type { AskShelf } from "../features/library/shelf.ts";
+import { Bundles } from "../features/packages/bundles.ts";
+import { Registry } from "../features/packages/registry.ts";
 import { Overflow } from "../features/model/overflow.ts";
 import { type ChatFeatures, createChatFeatures } from "./chat-parts.ts";
 import type { Dispatcher } from "./dispatcher.ts";
@@ -42,12 +47,14 @@ export interface Surroundings {
   env: Env;
   sign: Sign;
   embedded: ReadonlyMap<string, Resolved>;
+  shelf: AskShelf;
   harness: Harness;
   run: Dispatcher["run"];
   onTranscriptChanged: () => void;
 }
 
 export interface Parts extends Surroundings, ChatFeatures {
+  library: Library;
   toolbox: Toolbox;
   overflow: Overflow;
   audit: AuditLog;
@@ -77,7 +84,8 @@ export function createParts(surroundings: Surroundings): Parts {
   const secrets = new Secrets(db, audit, vault);
   const workspace = new Workspace(db, new StoredTree(db, session, env.BUCKET));
   const sandboxes = new Sandboxes(settings.platform);
-  const catalog = new Catalog(db);
+  const bundles = new Bundles(db, sandboxes, () => new Registry(settings.registry, settings.adminFetch));
+  const catalog = new Catalog(db, bundles);
   const views = new ExtensionViews(catalog, gate);
 
   const records = new Records(db);
@@ -103,6 +111,7 @@ export function createParts(surroundings: Surroundings): Parts {
     db,
     kv,
     kvLocks: new Locks(),
+    transcript: () => parts.transcript,
     secrets,
     network: { local: env.LOCAL_NETWORK, ownPort: settings.ownPort },
   };
@@ -116,8 +125,17 @@ export function createParts(surroundings: Surroundings): Parts {
     workspace,
     verify: settings.verify,
   });
-  const tools = new ToolsConnector({ db, audit, gate, catalog, runner, embedded });
-  const builder = new Builder(sandboxes, catalog, {
+  const hooks: Hooks = new Hooks(catalog, audit, () => tools);
+  const tools = new ToolsConnector({
+    db,
+    audit,
+    gate,
+    catalog,
+    runner,
+    embedded,
+    beforeCall: (tool, input, caller) => hooks.beforeToolCall(tool, input, caller, true),
+  });
+  const builder = new Builder(sandboxes, catalog, bundles, {
     declarations: (text) => tools.declarations(text),
     isBuiltIn: (name) => embedded.has(name),
     rehearse: (build, code, work) => runner.rehearse(build, code, work),
@@ -130,6 +148,7 @@ export function createParts(surroundings: Surroundings): Parts {
     catalog,
     views,
     builder,
+    bundles,
     drafts: new Drafts(db),
     approvals,
     sign,
@@ -167,7 +186,8 @@ export function createParts(surroundings: Surroundings): Parts {
     ...surroundings,
     ...{ audit, gate, secrets, tokens, approvals, catalog, views, deployer, tools, files, toolbox },
     ...{ codemode, snippets, ledger, executor, webhook, overflow: new Overflow(db) },
-    ...createChatFeatures({ ...surroundings, audit, files, tokens }, toolbox),
+    library: new Library({ ...surroundings, audit, catalog, views, builder, deployer, jwks: settings.jwks }),
+    ...createChatFeatures({ ...surroundings, audit, files, tokens }, hooks, toolbox),
   };
   return parts;
 }

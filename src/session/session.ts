@@ -88,6 +88,8 @@ export class Session extends DurableObject<Env> {
       env,
       sign: (kind, claims) => signer.sign(kind, claims),
       embedded,
+      shelf: async (method, ...args) =>
+        JSON.parse(await env.DIRECTORY.getByName("directory").shelf(method, JSON.stringify(args))) as never,
       harness: this.#harness,
       run: (name, input, caller) => dispatcher.run(name, input, caller),
       onTranscriptChanged: () => void this.#sockets.announce().catch(console.error),

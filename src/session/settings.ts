@@ -42,6 +42,8 @@ export interface Settings {
   /** For the URLs that the admin gives, which may be private: a model's, or a webhook's. */
   adminFetch: typeof fetch;
   model: ModelSettings;
+  /** The npm registry's URL. Under `whittle serve` it defaults to npm's own setting. */
+  registry: () => Promise<string | undefined>;
 }
 
 const HOW_TO_MAKE_KEYS =
@@ -92,6 +94,8 @@ function read(env: Env): Settings {
     approvalSeconds: positive(env, "WHITTLE_APPROVAL_SECONDS") ?? LIMITS.approvalSeconds,
     requestsPerSecond: positive(env, "WHITTLE_RATE_LIMIT") ?? LIMITS.requestsPerSecond,
     adminFetch,
+    registry: async () =>
+      text("WHITTLE_NPM_REGISTRY") ?? (await env.SUPERVISOR?.fetch("http://supervisor/registry"))?.text(),
     model: {
       model: text("WHITTLE_MODEL"),
       url: text("WHITTLE_MODEL_URL")?.replace(/\/+$/, ""),

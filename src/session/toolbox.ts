@@ -82,6 +82,14 @@ export class Toolbox implements ChatTools {
     return [...Object.keys(BUILTINS), ...this.parts().tools.names()];
   }
 
+  unwrap(name: string, input: unknown): { tool: string; input: unknown } {
+    const given = isBuiltin(name) ? unquoted(input) : input;
+    const inner = name === "whittle_call" ? BUILTINS.whittle_call.input.safeParse(given).data : undefined;
+    return inner
+      ? { tool: inner.tool.replace(/^tools\./, ""), input: inner.input ?? {} }
+      : { tool: name, input: given };
+  }
+
   async call(name: string, input: unknown, caller: Caller, conversation = MAIN): Promise<ModelResult> {
     const by = asAgent(caller);
     try {
@@ -154,9 +162,11 @@ export class Toolbox implements ChatTools {
   }
 
   readonly #builtins: Implementations = {
-    whittle_deploy: async ({ edits, ...source }, by) => {
-      if (!edits?.length) return this.#ofDeploy(await this.run("extensions.deploy", source, by));
+    whittle_deploy: async ({ edits, library, ...source }, by) => {
+      if (library) return this.#ofDeploy(await this.run("library.install", { name: library, as: source.name }, by));
       const last = this.parts().deployer.lastSent(source.name);
+      const isMending = edits?.length || (last && source.dependencies && source.source === undefined && !source.files);
+      if (!isMending) return this.#ofDeploy(await this.run("extensions.deploy", source, by));
       if (!last || source.source || source.files)
         throw new WhittleError(
           "invalid_input",
@@ -165,7 +175,11 @@ export class Toolbox implements ChatTools {
             : `Nothing was sent under the name ${source.name} to edit. Send the whole source.`,
         );
       return this.#ofDeploy(
-        await this.run("extensions.deploy", { ...source, source: undefined, files: applyEdits(last, edits) }, by),
+        await this.run(
+          "extensions.deploy",
+          { ...last, ...source, source: undefined, files: applyEdits(last.files, edits ?? []) },
+          by,
+        ),
       );
     },
     whittle_call: ({ tool, input = {} }, by) => {

@@ -37,6 +37,9 @@ function detail(approval: Approval): string {
     args !== undefined && `Arguments: ${jsonText(args, 2)}`,
     ...(capabilityDiff?.added ?? []).map((each) => `It may now ${oneLine(each)}.`),
     ...(capabilityDiff?.removed ?? []).map((each) => `It may no longer ${oneLine(each)}.`),
+    ...Object.entries(approval.dependencyDiff ?? {}).map(
+      ([kind, packages]) => packages.length > 0 && oneLine(`Packages ${kind}: ${packages.join(", ")}`),
+    ),
     sourceDiff && plain(sourceDiff).split("\n").map(diffLine).join("\n"),
     oneLine(url),
   ]

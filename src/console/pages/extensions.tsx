@@ -86,7 +86,16 @@ function Source({ name, version }: Extension): JSX.Element {
   const { client } = useHere();
   const loaded = useLoad(() => client.extensions.version({ name, version }), [name, version], false);
   return (
-    <Load of={loaded}>{({ extension }) => <Editor name={name} version={version} initial={extension.files} />}</Load>
+    <Load of={loaded}>
+      {({ extension }) => (
+        <Editor
+          name={name}
+          version={version}
+          initial={extension.files}
+          dependencies={"package.json" in extension.files ? undefined : extension.lock?.requested}
+        />
+      )}
+    </Load>
   );
 }
 
@@ -95,6 +104,11 @@ function One({ name }: { name: string }): JSX.Element {
   const loaded = useLoad(() => client.extensions.get({ name }), [name]);
   const [tab, setTab] = useState<"Tools" | "Source" | "Versions">("Tools");
   const action = useAction();
+  const publish = async ({ version }: Extension): Promise<void> => {
+    if (!confirm(`Publish version ${version} of ${name}? Every session can then read and install it.`)) return;
+    await client.library.publish({ extension: name, version });
+    location.hash = linkTo(session, "library");
+  };
   const remove = async (): Promise<void> => {
     if (!confirm(`Delete ${name}? Its stored data is erased too.`)) return;
     const paused = await client.extensions.delete({ name });
@@ -113,6 +127,7 @@ function One({ name }: { name: string }): JSX.Element {
               </>
             }
           >
+            {may(me, "approver") && <button onClick={action.on(() => publish(extension))}>Publish…</button>}
             {may(me, "agent") && <button onClick={action.on(remove)}>Delete…</button>}
           </Header>
           {extension.suspended && <p class="failure">Suspended until it is deployed again. {extension.suspended}</p>}

@@ -52,8 +52,15 @@ function CallFacts({ client, approval }: { client: Client; approval: Approval })
   );
 }
 
-function DeployFacts({ approval: { capabilityDiff, sourceDiff = "" } }: { approval: Approval }): JSX.Element {
+function DeployFacts({
+  approval: { capabilityDiff, dependencyDiff, installedFrom, sourceDiff = "" },
+}: {
+  approval: Approval;
+}): JSX.Element {
   const { added = [], removed = [] } = capabilityDiff ?? {};
+  const packages = Object.entries(dependencyDiff ?? {}).flatMap(([kind, names]) =>
+    names.length > 0 ? [[kind, names.join("\n")] as const] : [],
+  );
   return (
     <>
       <section>
@@ -72,8 +79,14 @@ function DeployFacts({ approval: { capabilityDiff, sourceDiff = "" } }: { approv
           {added.length + removed.length === 0 && <li>The same as before.</li>}
         </ul>
       </section>
+      {packages.length > 0 && (
+        <section>
+          <h3>npm packages</h3>
+          <Fields value={Object.fromEntries(packages)} />
+        </section>
+      )}
       <section>
-        <h3>Source</h3>
+        <h3>Source{installedFrom && `, from the library's ${installedFrom}`}</h3>
         <Diff text={sourceDiff} />
       </section>
     </>

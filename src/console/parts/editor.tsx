@@ -49,10 +49,13 @@ export function Editor({
   name: fixed,
   version,
   initial,
+  dependencies,
 }: {
   name?: string;
   version: number;
   initial: Files;
+  /** Those that were sent beside the files. */
+  dependencies?: Files;
 }): JSX.Element {
   const { client, session, me } = useHere();
   const canEdit = may(me, "agent");
@@ -69,14 +72,14 @@ export function Editor({
     const stop = new AbortController();
     const check = (): void =>
       void createClient({ ...client.options, retries: 0 })
-        .extensions.check({ name, files, examples: false }, { signal: stop.signal })
+        .extensions.check({ name, files, dependencies, examples: false }, { signal: stop.signal })
         .then(setChecked, (error: Error) => stop.signal.aborted || setChecked({ error }));
     const timer = setTimeout(check, 250);
     return () => (clearTimeout(timer), stop.abort());
   }, [files, name]);
 
   const deploy = async (): Promise<void> => {
-    const answer = await client.extensions.deploy({ name, files, expectedVersion: version });
+    const answer = await client.extensions.deploy({ name, files, dependencies, expectedVersion: version });
     if ("extension" in answer) sessionStorage.removeItem(draftKey);
     location.hash =
       "approval" in answer ? linkTo(session, "approvals", answer.approval.id) : linkTo(session, "extensions", name);

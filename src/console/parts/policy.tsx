@@ -10,13 +10,13 @@ export const listIn = (text = ""): string[] =>
     .map((item) => item.trim())
     .filter(Boolean);
 
-export function PolicyForm({ policy: { calls, capabilities } }: { policy: Policy }): JSX.Element {
+export function PolicyForm({ policy: { calls, capabilities, packages = ["*"] } }: { policy: Policy }): JSX.Element {
   const { client, me } = useHere();
   const [rules, setRules] = useState(calls);
   const [saved, setSaved] = useState(false);
   const action = useAction();
   const edit = (next: Policy["calls"]): void => (setRules(next), setSaved(false));
-  const save = async ({ net, secrets, tools, read, write, kv }: Record<string, string>): Promise<void> => {
+  const save = async ({ net, secrets, tools, read, write, kv, npm }: Record<string, string>): Promise<void> => {
     const lists = {
       net: listIn(net),
       secrets: listIn(secrets),
@@ -24,6 +24,7 @@ export function PolicyForm({ policy: { calls, capabilities } }: { policy: Policy
       state: { read: listIn(read), write: listIn(write) },
     };
     await client.policy.set({
+      packages: listIn(npm),
       calls: rules.filter(({ match }) => match !== ""),
       capabilities: { ...capabilities, ...lists, kv: !!kv },
     });
@@ -88,6 +89,7 @@ export function PolicyForm({ policy: { calls, capabilities } }: { policy: Policy
           {list("net", "Hosts", capabilities.net)}
           {list("secrets", "Secrets", capabilities.secrets)}
           {list("tools", "Tools", capabilities.tools)}
+          {list("npm", "npm packages", packages)}
           {list("read", "Folders to read", capabilities.state?.read)}
           {list("write", "Folders to write", capabilities.state?.write)}
         </div>

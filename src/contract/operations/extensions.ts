@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Next, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
-import { Approval, Diagnostic, Extension, Log, Tool } from "../shapes.ts";
+import { Approval, Diagnostic, Extension, JsonObject, Log, Tool } from "../shapes.ts";
 
 const READERS = ["agent", "approver", "auditor"] as const;
 const Name = z.string().max(1000);
@@ -11,13 +11,16 @@ export const Source = z.strictObject({
   name: Name,
   source: z.string().optional().describe("The text of index.ts."),
   files: z.record(z.string(), z.string()).optional().describe("Text by file name. The entry is index.ts."),
-  dependencies: z.record(z.string(), z.string()).optional(),
+  dependencies: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("npm ranges by name. Or put a package.json among the files."),
   expectedVersion: ExpectedVersion,
 });
 export type Source = z.infer<typeof Source>;
 
 const Paused = z.object({ status: z.literal("paused"), approval: Approval });
-const Deployed = z.union([
+export const Deployed = z.union([
   z.object({ extension: Extension, warnings: z.array(Diagnostic).optional(), unchanged: z.literal(true).optional() }),
   Paused,
 ]);
@@ -74,7 +77,14 @@ export const extensionOperations = {
     route: "GET /extensions/{name}/versions/{version}",
     roles: READERS,
     input: ByName.extend({ version: wholeNumber(1) }),
-    output: z.object({ extension: Extension.extend({ files: z.record(z.string(), z.string()) }) }),
+    output: z.object({
+      extension: Extension.extend({
+        files: z.record(z.string(), z.string()),
+        lock: z
+          .object({ requested: z.record(z.string(), z.string()), root: JsonObject, packages: JsonObject })
+          .optional(),
+      }),
+    }),
   }),
   "extensions.rollback": operation({
     description: "Deploy an earlier version's code as a new version. By default, the one before the live one.",

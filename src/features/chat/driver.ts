@@ -1,16 +1,16 @@
 // What the loop asks of us at each step: the messages, the request, the tools, and what to do at a turn's end.
-import { jsonSchema, type ToolSet, type UIMessage } from "ai";
+import { getToolName, isToolUIPart, jsonSchema, type ToolSet, type UIMessage } from "ai";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { isFailure, isUnsettled, type ModelResult, modelText } from "../../contract/model-result.ts";
 import type { ModelTool } from "../../contract/operations/model.ts";
 import type { Caller } from "../../contract/roles.ts";
 import type { Approval } from "../../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
-import type { Messages, Node } from "../transcript/messages.ts";
+import { type Messages, type Node, textOf } from "../transcript/messages.ts";
 import type { Window, Windows } from "../transcript/window.ts";
 import { type Driver, type Ending, PRUNE_HARNESS, type Store } from "./engine.ts";
 import type { Model } from "./models.ts";
-import type { Prompt, Prompts } from "./prompts.ts";
+import type { Additions, Prompt, Prompts } from "./prompts.ts";
 import { note, requestOf } from "./request.ts";
 import type { TurnRow, Turns } from "./turns.ts";
 import { asOutput, type Waits } from "./waits.ts";
@@ -20,6 +20,8 @@ export interface ChatTools {
   /** Those that a new snapshot lists. */
   listed(conversation: string): ModelTool[];
   names(conversation: string): string[];
+  /** The tool that a call is really for: whittle_call only passes it on. */
+  unwrap(name: string, input: unknown): { tool: string; input: unknown };
   /** Neither of these rejects: a failure is a result. */
   call(name: string, input: unknown, caller: Caller, conversation: string): Promise<ModelResult>;
   outcome(id: string, caller: Caller): ModelResult;
@@ -30,7 +32,15 @@ export interface ChatTools {
   approvalsOf(id: string, viewer: Caller): Approval[];
 }
 
+/** Extensions' part in a turn. Only `beforeToolCall` rejects, to block the call. */
+export interface ChatHooks {
+  beforeTurn(message: string, caller: Caller): Promise<Omit<Additions, "tools">>;
+  beforeToolCall(tool: string, input: unknown, caller: Caller): Promise<void>;
+  tell(name: "afterToolCall" | "afterStep", event: object, caller: Caller): Promise<void>;
+}
+
 export interface DriverParts {
+  hooks: ChatHooks;
   db: Database;
   messages: Messages;
   windows: Windows;
@@ -82,15 +92,22 @@ export class ChatDriver implements Driver {
   }
 
   tools(conversation: string): ToolSet {
-    const { tools, turns, waits } = this.parts;
+    const { tools, turns, waits, hooks } = this.parts;
     const run = async (name: string, input: unknown, toolCallId: string): Promise<ModelResult> => {
       const { caller, messageId } = turns.open(conversation)[0]!;
-      const result = await tools.call(name, input, caller, conversation);
+      const call = tools.unwrap(name, input);
+      await hooks.beforeToolCall(call.tool, call.input, caller);
+      const result = await tools.call(name, input, { ...caller, inChat: true }, conversation);
       if (name === "whittle_status" && !isUnsettled(result))
         waits.markTold(conversation, String((input as { id?: unknown } | null)?.id));
-      if (isFailure(result)) throw new Error(modelText(result));
       if (isUnsettled(result) && name !== "whittle_status")
         waits.add({ conversation, messageId: messageId!, toolCallId, target: result.id!, caller });
+      await hooks.tell(
+        "afterToolCall",
+        { ...call, status: result.status, result: result.result, message: result.message },
+        caller,
+      );
+      if (isFailure(result)) throw new Error(modelText(result));
       return asOutput(result);
     };
     return Object.fromEntries(
@@ -109,7 +126,7 @@ export class ChatDriver implements Driver {
     continuation,
     messages: history,
   }) => {
-    const { messages, windows, prompts, model, tools } = this.parts;
+    const { messages, windows, prompts, model, tools, hooks, turns } = this.parts;
     // With no history, the message to answer has been compacted away, and only its summary is left.
     const leaf = history.length > 0 ? messages.find(history.at(-1)!.id)! : messages.leaf(conversation)!;
     const asked = (continuation && messages.at(leaf.parent)) || leaf;
@@ -117,7 +134,10 @@ export class ChatDriver implements Driver {
       this.#prompts.get(operationId) ??
       (continuation && asked.record === asked.seq
         ? prompts.recorded(asked)
-        : prompts.begin(asked, { tools: () => tools.listed(conversation), blocks: [], notes: [] }));
+        : prompts.begin(asked, {
+            tools: () => tools.listed(conversation),
+            ...(await hooks.beforeTurn(textOf(messages.read(asked)), turns.get(operationId)!.caller)),
+          }));
     this.#prompts.set(operationId, prompt);
     const own = new Set(tools.names(conversation));
     const window = windows.of(leaf);
@@ -152,8 +172,11 @@ export class ChatDriver implements Driver {
     );
   }
 
-  readonly onStepFinish: Driver["onStepFinish"] = ({ operationId, step, finishReason }) => {
+  readonly onStepFinish: Driver["onStepFinish"] = async ({ operationId, step, finishReason, message }) => {
     if (step + 1 >= LIMITS.chatSteps && finishReason === "tool-calls") this.#outOfSteps.add(operationId);
+    const parts = message.parts.slice(message.parts.findLastIndex(({ type }) => type === "step-start") + 1);
+    const event = { step, text: textOf({ parts }), tools: parts.filter(isToolUIPart).map(getToolName) };
+    await this.parts.hooks.tell("afterStep", event, this.parts.turns.get(operationId)!.caller);
   };
 
   readonly onError: Driver["onError"] = (error, { operationId }) =>

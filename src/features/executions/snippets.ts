@@ -6,7 +6,7 @@ import type { Actor } from "../../contract/roles.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime, sha256 } from "../storage/ids.ts";
-import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { type Page, pageByName, type PageRequest } from "../storage/page.ts";
 
 export const SNIPPET_TABLES = `
   CREATE TABLE snippets (name TEXT PRIMARY KEY, description TEXT NOT NULL, code TEXT NOT NULL, savedAt TEXT NOT NULL);`;
@@ -23,12 +23,7 @@ export class Snippets {
   }
 
   list(request: PageRequest): Page<Snippet> {
-    const snippets = new Map(this.all().map((snippet) => [snippet.name, snippet]));
-    return fillPage(
-      [...snippets.keys()].filter((name) => name > (request.after ?? "")),
-      pageSize(request),
-      (name) => snippets.get(name)!,
-    );
+    return pageByName(this.all(), request);
   }
 
   /** Those that `code` may run, directly or through each other. They are compiled with it, so a pause pins them too. */

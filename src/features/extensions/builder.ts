@@ -1,13 +1,16 @@
 // Files to a build that could go live: compiled, with free tool names and passing examples. It changes nothing.
 import { LIMITS } from "../../../capabilities/limits.ts";
+import type { Lock } from "../../../runtime/bundler/protocol.ts";
 import { codeFrame } from "../../../runtime/compiler/frame.ts";
 import { ENTRY, type Files } from "../../../runtime/compiler/protocol.ts";
 import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { toolName } from "../../contract/names.ts";
 import type { Diagnostic } from "../../contract/shapes.ts";
+import type { Bundles } from "../packages/bundles.ts";
 import type { Build, Catalog, Code } from "./catalog.ts";
 import { type ExampleFailure, type Rehearsal, runExamples } from "./examples.ts";
+import { digestOf } from "./source.ts";
 
 /** What the builder needs of the session's tools, which live a layer above it. */
 export interface ToolAccess {
@@ -22,6 +25,7 @@ export interface Built {
   build: Build;
   code: Code;
   warnings: Diagnostic[];
+  hasExamples: boolean;
 }
 
 export function compileFailed(diagnostics: Diagnostic[]): WhittleError {
@@ -51,13 +55,19 @@ export class Builder {
   constructor(
     private readonly sandboxes: Sandboxes,
     private readonly catalog: Catalog,
+    private readonly bundles: Bundles,
     private readonly tools: ToolAccess,
   ) {}
 
-  /** Every refusal carries `details.diagnostics`. */
-  async build(extension: string, files: Files, digest: string, withExamples = true): Promise<Built> {
+  async compile(extension: string, files: Files, lock?: Lock, registry = this.bundles.registry()): Promise<Built> {
+    const bundle = lock && (await this.bundles.bundleFor(lock, files, registry));
     const tools = this.tools.declarations(Object.values(files).join("\n"));
-    const compiled = await this.sandboxes.compile((compiler) => compiler.extension({ files, tools }));
+    const packages = bundle && { key: bundle.key, specifiers: bundle.specifiers, names: Object.keys(lock.root) };
+    const compiled = await this.sandboxes.compile(
+      async (compiler) =>
+        (await compiler.extension({ files, tools, packages })) ??
+        (await compiler.extension({ files, tools, packages: { ...packages!, types: bundle!.types } }))!,
+    );
     if (!compiled.ok) throw compileFailed(compiled.diagnostics);
     const { capabilities, program, warnings } = compiled;
     const named = compiled.tools.map((tool) => ({
@@ -65,27 +75,31 @@ export class Builder {
       exported: tool.name,
       name: toolName(extension, tool.name),
     }));
-    const build = { extension, digest, capabilities, tools: named };
-    const code = { files, program };
+    const build = { extension, digest: digestOf(files, lock), capabilities, tools: named, lock };
 
     const long = named.find(({ name }) => name.length > LIMITS.toolNameLength);
     if (long) {
       const message = `The tool name ${long.name} is longer than ${LIMITS.toolNameLength} characters. Shorten the function's name or the extension's.`;
       throw compileFailed([near(files, long.exported, "name_too_long", message)]);
     }
-    this.checkRoom(build, () => files);
-    if (compiled.hasExamples && withExamples) {
-      const failure = await this.tools.rehearse(build, code, (rehearsal) => runExamples(build, rehearsal));
-      if (failure) throw examplesFailed(files, failure);
-    } else if (withExamples && this.catalog.live(extension)) await this.#checkStarts(build, code);
-    return { build, code, warnings };
+    return { build, code: { files, program, bundle }, warnings, hasExamples: compiled.hasExamples };
   }
 
-  /** Code that throws as it starts must not replace a version that works. A refusal may be the rehearsal's own doing. */
+  /** Whether it could go live here. Every refusal carries `details.diagnostics`. */
+  async vet({ build, code, hasExamples }: Built, withExamples = true): Promise<void> {
+    const { files } = code;
+    this.checkRoom(build, () => files);
+    if (hasExamples && withExamples) {
+      const failure = await this.tools.rehearse(build, code, (rehearsal) => runExamples(build, rehearsal));
+      if (failure) throw examplesFailed(files, failure);
+    } else if (withExamples && (build.lock || this.catalog.live(build.extension))) await this.#checkStarts(build, code);
+  }
+
+  /** Code that throws as it starts must not replace a version that works, and a package may well do so. A refusal may be the rehearsal's own doing. */
   async #checkStarts(build: Build, code: Code): Promise<void> {
     const started = await this.tools.rehearse(build, code, (rehearsal) => rehearsal.read(""));
     if (started.ok || started.error.code === "denied") return;
-    const message = `The module failed as it started, so the live version stays: ${started.error.message}`;
+    const message = `The module failed as it started, so nothing was deployed: ${started.error.message}`;
     throw new WhittleError("start_failed", message, {
       stack: started.error.stack,
       diagnostics: [near(code.files, "", "start_failed", message)],

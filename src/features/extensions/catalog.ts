@@ -2,15 +2,17 @@
 import { LRUCache } from "lru-cache";
 import type { Permission } from "../../../capabilities/compare.ts";
 import type { Capabilities } from "../../../capabilities/schema.ts";
+import type { Lock } from "../../../runtime/bundler/protocol.ts";
 import type { CompiledTool, Files, Program } from "../../../runtime/compiler/protocol.ts";
 import type { Actor } from "../../contract/roles.ts";
+import type { Bundle, Bundles } from "../packages/bundles.ts";
 import type { Database } from "../storage/database.ts";
 
 export const EXTENSION_TABLES = `
   CREATE TABLE extensions (name TEXT PRIMARY KEY, live INTEGER, latest INTEGER NOT NULL, since INTEGER NOT NULL) WITHOUT ROWID;
   CREATE TABLE builds (
     extension TEXT NOT NULL, digest TEXT NOT NULL, capabilities TEXT NOT NULL,
-    tools TEXT NOT NULL, files TEXT NOT NULL, program TEXT NOT NULL, PRIMARY KEY (extension, digest)
+    tools TEXT NOT NULL, files TEXT NOT NULL, program TEXT NOT NULL, lock TEXT NOT NULL, bundle TEXT, PRIMARY KEY (extension, digest)
   );
   CREATE TABLE versions (
     extension TEXT NOT NULL, version INTEGER NOT NULL, digest TEXT NOT NULL, record TEXT NOT NULL, suspended TEXT,
@@ -27,11 +29,13 @@ export interface Build {
   digest: string;
   capabilities: Capabilities;
   tools: BuiltTool[];
+  lock?: Lock;
 }
 
 export interface Code {
   files: Files;
   program: Program;
+  bundle?: Bundle;
 }
 
 export interface VersionRecord {
@@ -42,6 +46,7 @@ export interface VersionRecord {
   /** The part of its grant that the admin or an approver gave. */
   approved: Permission[];
   rollbackOf?: number;
+  installedFrom?: string;
 }
 
 export type Version = Build & VersionRecord & { suspended?: string };
@@ -57,7 +62,21 @@ export class Catalog {
     sizeCalculation: ({ tools }) => Math.min(JSON.stringify(tools).length + 1000, CACHE_CHARACTERS),
   });
 
-  constructor(private readonly db: Database) {}
+  #withHooks: string[] | undefined;
+
+  constructor(
+    private readonly db: Database,
+    private readonly bundles: Bundles,
+  ) {}
+
+  /** The live extensions that may have a hook, by name. */
+  withHooks(): string[] {
+    return (this.#withHooks ??= this.#column(
+      `SELECT name FROM extensions JOIN versions v ON v.extension = name AND version = live JOIN builds USING (extension, digest)
+       WHERE name > ? AND (capabilities ->> 'hooks' IS NOT NULL OR capabilities ->> 'context') ORDER BY name`,
+      "",
+    ));
+  }
 
   live(name: string): Live | undefined {
     const known = this.#live.get(name);
@@ -111,6 +130,7 @@ export class Catalog {
         digest,
         tools,
         capabilities: this.#part<Capabilities>("capabilities", { extension, digest })!,
+        lock: this.#part<Lock | null>("lock", { extension, digest }) ?? undefined,
       }
     );
   }
@@ -120,18 +140,25 @@ export class Catalog {
   }
 
   program(build: Build): Program {
-    return this.#part("program", build)!;
+    const key = this.db.value<string>(
+      "SELECT bundle FROM builds WHERE extension = ? AND digest = ?",
+      build.extension,
+      build.digest,
+    );
+    return { ...this.#part<Program>("program", build)!, packages: key && this.bundles.get(key)!.code };
   }
 
-  saveBuild({ extension, digest, capabilities, tools }: Build, { files, program }: Code): void {
+  saveBuild({ extension, digest, capabilities, tools, lock }: Build, { files, program, bundle }: Code): void {
     this.#deleteBuild(extension, digest);
-    const packed = [tools, files, program].map((part) => this.db.pack(JSON.stringify(part)));
+    if (bundle) this.bundles.keep(bundle);
+    const packed = [tools, files, program, lock ?? null].map((part) => this.db.pack(JSON.stringify(part)));
     this.db.run(
-      "INSERT INTO builds VALUES (?, ?, ?, ?, ?, ?)",
+      "INSERT INTO builds VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
       extension,
       digest,
       JSON.stringify(capabilities),
       ...packed,
+      bundle?.key,
     );
   }
 
@@ -169,19 +196,22 @@ export class Catalog {
 
   #clear(name: string): void {
     this.db.run("DELETE FROM tools WHERE extension = ?", name);
+    this.#withHooks = undefined;
     this.#live.delete(name);
   }
 
   #deleteBuild(extension: string, digest: string): void {
     const row = this.db.one<Record<string, string>>(
-      "DELETE FROM builds WHERE extension = ? AND digest = ? RETURNING tools, files, program",
+      "DELETE FROM builds WHERE extension = ? AND digest = ? RETURNING tools, files, program, lock, bundle",
       ...[extension, digest],
     );
     for (const packed of Object.values(row ?? {})) this.db.discard(packed);
+    if (row?.bundle && !this.db.one("SELECT 1 FROM builds WHERE bundle = ?", row.bundle))
+      this.bundles.discard(row.bundle);
   }
 
   #part<T>(
-    column: "capabilities" | "tools" | "files" | "program",
+    column: "capabilities" | "tools" | "files" | "program" | "lock",
     { extension, digest }: Pick<Build, "extension" | "digest">,
   ): T | undefined {
     const packed = this.db.value<string>(

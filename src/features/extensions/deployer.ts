@@ -3,6 +3,7 @@
 import { capabilityDiff, holds, permissionsOf } from "../../../capabilities/compare.ts";
 import type { Sign } from "../../../capabilities/jwt.ts";
 import { reasonsForReview } from "../../../capabilities/review.ts";
+import { type Lock, nameOf } from "../../../runtime/bundler/protocol.ts";
 import type { Files } from "../../../runtime/compiler/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { checkExtensionName } from "../../contract/names.ts";
@@ -13,14 +14,17 @@ import type { Diagnostic } from "../../contract/shapes.ts";
 import { sourceDiff } from "../../contract/source-diff.ts";
 import type { ApprovalQueue, Stored } from "../approvals/queue.ts";
 import type { AuditLog } from "../audit/log.ts";
+import type { Bundles } from "../packages/bundles.ts";
+import type { Registry } from "../packages/registry.ts";
+import { dependencyDiff } from "../packages/resolve.ts";
 import type { Gate } from "../policy/gate.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime } from "../storage/ids.ts";
 import { Locks } from "../storage/locks.ts";
 import type { Builder } from "./builder.ts";
 import type { Build, Catalog, Code } from "./catalog.ts";
-import type { Drafts } from "./drafts.ts";
-import { digestOf, filesOf } from "./source.ts";
+import type { Draft, Drafts } from "./drafts.ts";
+import { dependenciesOf, digestOf, filesOf } from "./source.ts";
 import type { ExtensionViews } from "./views.ts";
 
 type Deployed = Output<"extensions.deploy">;
@@ -34,7 +38,15 @@ interface Change {
   /** Present until the build is stored. */
   code?: Code;
   rollbackOf?: number;
+  installedFrom?: string;
 }
+
+const withPackages = <Each extends Build>(build: Each): Each & { packages: string[] } => ({
+  ...build,
+  packages: Object.entries(build.lock?.root ?? {}).flatMap(([alias, id]) =>
+    alias in build.lock!.requested || !id.startsWith("@types/") ? nameOf(id) : [],
+  ),
+});
 
 export interface DeployerParts {
   session: string;
@@ -44,6 +56,7 @@ export interface DeployerParts {
   catalog: Catalog;
   views: ExtensionViews;
   builder: Builder;
+  bundles: Bundles;
   drafts: Drafts;
   approvals: ApprovalQueue;
   sign: Sign;
@@ -56,46 +69,58 @@ export class Deployer {
 
   constructor(private readonly parts: DeployerParts) {}
 
-  deploy(source: Input<"extensions.deploy">, by: Caller): Promise<Deployed> {
+  /** `installed` is for an entry of the library, which brings its own lock. */
+  deploy(
+    source: Input<"extensions.deploy">,
+    by: Caller,
+    installed?: { lock?: Lock; installedFrom: string },
+  ): Promise<Deployed> {
     const { name } = source;
-    const { builder, catalog, drafts } = this.parts;
+    const { builder, bundles, catalog, drafts } = this.parts;
     return this.#attempt("deploy", name, by, async (known) => {
       checkExtensionName(name);
       const files = filesOf(source);
-      const digest = (known.digest = digestOf(files));
+      const registry = bundles.registry();
       try {
-        const unchanged = this.#unlessChanging(name, digest, source.expectedVersion);
+        const lock = installed ? installed.lock : await this.#lockFor(source, files, registry);
+        known.digest = digestOf(files, lock);
+        const unchanged = this.#unlessChanging(name, known.digest, source.expectedVersion);
         if (unchanged) return unchanged;
-        const { build, code, warnings } = await builder.build(name, files, digest);
-        const paused = await this.#propose({ action: "deploy", name, build, code }, by);
+        const built = await builder.compile(name, files, lock, registry);
+        await builder.vet(built);
+        const { build, code, warnings } = built;
+        const paused = await this.#propose(
+          { action: "deploy", name, build, code, installedFrom: installed?.installedFrom },
+          by,
+        );
         return paused ?? { ...this.#live(name), ...(warnings.length > 0 && { warnings }) };
       } finally {
-        if (catalog.live(name)?.digest === digest) drafts.drop(name);
-        else drafts.keep(name, files);
+        if (known.digest && catalog.live(name)?.digest === known.digest) drafts.drop(name);
+        else drafts.keep(name, { files, dependencies: source.dependencies ?? installed?.lock?.requested });
       }
     });
   }
 
   /** The last source sent under a name, deployed or refused. */
-  lastSent(name: string): Files | undefined {
+  lastSent(name: string): Draft | undefined {
     const { catalog, drafts } = this.parts;
-    const live = catalog.live(name);
-    return drafts.get(name) ?? (live && catalog.files(live));
+    const [draft, live] = [drafts.get(name), catalog.live(name)];
+    if (draft || !live) return draft;
+    const files = catalog.files(live);
+    return { files, dependencies: "package.json" in files ? undefined : live.lock?.requested };
   }
 
   check(source: Input<"extensions.check">): Promise<Output<"extensions.check">> {
+    const { builder, bundles, views } = this.parts;
     checkExtensionName(source.name);
     const files = filesOf(source);
     // Under the lock, since examples use the name's scratch kv and the next version's isolate.
     return this.#locks.with(source.name, async () => {
       try {
-        const { build, warnings } = await this.parts.builder.build(
-          source.name,
-          files,
-          digestOf(files),
-          source.examples,
-        );
-        return { ok: true, diagnostics: [], warnings, tools: this.parts.views.tools(build) };
+        const registry = bundles.registry();
+        const built = await builder.compile(source.name, files, await this.#lockFor(source, files, registry), registry);
+        await builder.vet(built, source.examples);
+        return { ok: true, diagnostics: [], warnings: built.warnings, tools: views.tools(built.build) };
       } catch (error) {
         if (!(error instanceof WhittleError && error.details?.diagnostics)) throw error;
         return { ok: false, diagnostics: error.details.diagnostics as Diagnostic[], warnings: [], tools: [] };
@@ -129,8 +154,14 @@ export class Deployer {
   approve({ id, extension: name = "" }: Stored, { note }: Input<"approvals.approve">, by: Caller): Promise<Decided> {
     const { approvals, catalog, db } = this.parts;
     return this.#locks.with(name, async () => {
-      const { action = "deploy", digest = "", requestedBy, rollbackOf } = approvals.pending(id);
-      const change = { action, name, rollbackOf, build: action === "delete" ? undefined : catalog.build(name, digest) };
+      const { action = "deploy", digest = "", requestedBy, rollbackOf, installedFrom } = approvals.pending(id);
+      const change = {
+        action,
+        name,
+        rollbackOf,
+        installedFrom,
+        build: action === "delete" ? undefined : catalog.build(name, digest),
+      };
       const grant = await this.#sign(change);
       const approval = db.transaction(() => {
         const decided = approvals.decide(id, "approved", by, { note });
@@ -159,6 +190,19 @@ export class Deployer {
       const calls = approvals.pendingIds("extension", extension).filter((id) => approvals.get(id).digest === digest);
       approvals.dropAll(calls, "withdrawn", SYSTEM, `${extension} was suspended.`);
     });
+  }
+
+  #lockFor(
+    { name, dependencies }: Input<"extensions.deploy">,
+    files: Files,
+    registry: Registry,
+  ): Promise<Lock | undefined> {
+    return this.parts.bundles.lockFor(
+      name,
+      dependenciesOf(files, dependencies),
+      this.parts.catalog.live(name)?.lock,
+      registry,
+    );
   }
 
   #live(name: string): { extension: ReturnType<ExtensionViews["of"]> } {
@@ -220,8 +264,11 @@ export class Deployer {
     // Signed first, so that nothing can change between the review and the transaction.
     const grant = await this.#sign(change);
     const current = catalog.live(change.name);
-    const live = current && { ...current, fromAdmin: current.deployedBy.role === "admin" };
-    const reasons = by.role === "admin" ? [] : reasonsForReview(gate.policy, { live, next: change.build });
+    const live = current && { ...withPackages(current), fromAdmin: current.deployedBy.role === "admin" };
+    const reasons =
+      by.role === "admin"
+        ? []
+        : reasonsForReview(gate.policy, { live, next: change.build && withPackages(change.build) });
     return db.transaction(() => {
       if (change.build && change.code) catalog.saveBuild(change.build, change.code);
       if (reasons.length === 0) return void this.#apply(change, grant, by);
@@ -229,7 +276,7 @@ export class Deployer {
     });
   }
 
-  #ask({ action, name, build, rollbackOf }: Change, reason: string, by: Caller): Stored {
+  #ask({ action, name, build, rollbackOf, installedFrom }: Change, reason: string, by: Caller): Stored {
     const { catalog, approvals } = this.parts;
     const live = catalog.live(name);
     const digest = (build ?? live)?.digest;
@@ -242,7 +289,8 @@ export class Deployer {
       approvals.request(
         {
           kind: "deploy",
-          ...{ action, extension: name, digest, reason, rollbackOf },
+          ...{ action, extension: name, digest, reason, rollbackOf, installedFrom },
+          dependencyDiff: (live?.lock ?? build?.lock) && dependencyDiff(live?.lock, build?.lock),
           capabilities: build?.capabilities,
           sourceDiff: sourceDiff(live ? catalog.files(live) : {}, build ? catalog.files(build) : {}),
           capabilityDiff: capabilityDiff(live?.capabilities ?? {}, build?.capabilities ?? {}),
@@ -252,9 +300,10 @@ export class Deployer {
     );
   }
 
-  #apply({ name, build, rollbackOf }: Change, grant: string, by: Actor, approvalId?: string): void {
+  #apply({ name, build, rollbackOf, installedFrom }: Change, grant: string, by: Actor, approvalId?: string): void {
     const { audit, catalog, approvals, builder, gate } = this.parts;
     const before = catalog.live(name);
+    this.parts.bundles.forget(name);
     if (rollbackOf !== undefined || !build) this.parts.drafts.drop(name);
     if (build) {
       builder.checkRoom(build, () => catalog.files(build));
@@ -271,6 +320,7 @@ export class Deployer {
         deployedBy: actorOf(by),
         approved,
         rollbackOf,
+        installedFrom,
       });
       const data = {
         extension: name,
@@ -278,7 +328,9 @@ export class Deployer {
         digest,
         capabilities,
         tools: tools.map((tool) => tool.name),
+        packages: build.lock && Object.keys(build.lock.packages),
         rollbackOf,
+        installedFrom,
         approvalId,
       };
       audit.append("extension.deployed", by, data);

@@ -5,24 +5,29 @@ import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../storage/database.ts";
 
 export const DRAFT_TABLES = `
-  CREATE TABLE drafts (seq INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, files TEXT NOT NULL);`;
+  CREATE TABLE drafts (seq INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, json TEXT NOT NULL);`;
+
+export interface Draft {
+  files: Files;
+  dependencies?: Record<string, string>;
+}
 
 export class Drafts {
   constructor(private readonly db: Database) {}
 
-  get(name: string): Files | undefined {
-    const packed = this.db.value<string>("SELECT files FROM drafts WHERE name = ?", name);
-    return packed === undefined ? undefined : (JSON.parse(this.db.unpack(packed)) as Files);
+  get(name: string): Draft | undefined {
+    const packed = this.db.value<string>("SELECT json FROM drafts WHERE name = ?", name);
+    return packed === undefined ? undefined : (JSON.parse(this.db.unpack(packed)) as Draft);
   }
 
-  keep(name: string, files: Files): void {
+  keep(name: string, draft: Draft): void {
     const { db } = this;
     db.transaction(() => {
       this.drop(name);
       const seq = db.value<number>(
         "INSERT INTO drafts VALUES (NULL, ?, ?) RETURNING seq",
         name,
-        db.pack(JSON.stringify(files)),
+        db.pack(JSON.stringify(draft)),
       )!;
       for (const old of db.all<{ name: string }>("SELECT name FROM drafts WHERE seq <= ?", seq - LIMITS.drafts))
         this.drop(old.name);
@@ -30,7 +35,7 @@ export class Drafts {
   }
 
   drop(name: string): void {
-    this.db.discard(this.db.value<string>("DELETE FROM drafts WHERE name = ? RETURNING files", name));
+    this.db.discard(this.db.value<string>("DELETE FROM drafts WHERE name = ? RETURNING json", name));
   }
 }
 

@@ -1,9 +1,12 @@
 // Source as people and models send it, made into the files that are compiled, stored and digested.
 import { Buffer } from "node:buffer";
+import * as z from "zod";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import type { Lock } from "../../../runtime/bundler/protocol.ts";
 import { ENTRY, type Files } from "../../../runtime/compiler/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Source } from "../../contract/operations/extensions.ts";
+import { parseInput } from "../../contract/parse.ts";
 import { canonicalJson } from "../audit/canonical.ts";
 import { sha256 } from "../storage/ids.ts";
 
@@ -48,10 +51,7 @@ function cleanName(given: string): string {
   return name;
 }
 
-export function filesOf({ source, files, dependencies }: Pick<Source, "source" | "files" | "dependencies">): Files {
-  if (Object.keys(dependencies ?? {}).length > 0) {
-    throw invalid("`dependencies` are not supported. Send the code that is needed as files of the extension.");
-  }
+export function filesOf({ source, files }: Pick<Source, "source" | "files">): Files {
   if ((source === undefined) === (files === undefined))
     throw invalid("Send either `source`, the text of index.ts, or `files`.");
   const given = Object.entries(files ?? { [ENTRY]: source ?? "" });
@@ -76,6 +76,23 @@ export function filesOf({ source, files, dependencies }: Pick<Source, "source" |
   return Object.fromEntries(cleaned);
 }
 
-export function digestOf(files: Files): string {
-  return sha256(canonicalJson({ files, dependencies: {} }));
+const Ranges = z.record(z.string(), z.string()).default({});
+const Manifest = z.object({ dependencies: Ranges, devDependencies: Ranges });
+
+/** The ranges in a package.json among the files, with `given` over them. Of its devDependencies, only types count. */
+export function dependenciesOf(files: Files, given: Source["dependencies"]): Lock["requested"] {
+  let json: unknown;
+  try {
+    json = JSON.parse(files["package.json"] ?? "{}");
+  } catch (error) {
+    throw invalid(`package.json is not valid JSON: ${(error as Error).message}`);
+  }
+  const { dependencies, devDependencies } = parseInput(Manifest, json, "package.json: ");
+  const types = Object.entries(devDependencies).filter(([name]) => name.startsWith("@types/"));
+  const all = Object.entries({ ...Object.fromEntries(types), ...dependencies, ...given });
+  return Object.fromEntries(all.filter(([name]) => name !== "whittle").sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+export function digestOf(files: Files, lock?: Lock): string {
+  return sha256(canonicalJson({ files, dependencies: lock ? { root: lock.root, packages: lock.packages } : {} }));
 }

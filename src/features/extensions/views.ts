@@ -1,4 +1,5 @@
 // Extensions and their versions, as the API shows them.
+import { versionOf } from "../../../runtime/bundler/protocol.ts";
 import { didYouMean } from "../../../runtime/json/nearest.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Extension, Tool } from "../../contract/shapes.ts";
@@ -39,6 +40,10 @@ export class ExtensionViews {
       capabilities,
       grant,
       tools,
+      dependencies:
+        version.lock &&
+        Object.fromEntries(Object.entries(version.lock.root).map(([name, id]) => [name, versionOf(id)])),
+      installedFrom: version.installedFrom,
       deployedAt,
       deployedBy,
       rollbackOf,

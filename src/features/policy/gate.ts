@@ -38,8 +38,12 @@ export class Gate {
     return (this.#policy = json ? (JSON.parse(json) as Policy) : DEFAULT_POLICY);
   }
 
-  setPolicy({ calls, capabilities }: Partial<Policy>, by: Actor): Policy {
-    const policy = { calls: calls ?? this.policy.calls, capabilities: capabilities ?? this.policy.capabilities };
+  setPolicy({ calls, capabilities, packages = this.policy.packages }: Partial<Policy>, by: Actor): Policy {
+    const policy = {
+      calls: calls ?? this.policy.calls,
+      capabilities: capabilities ?? this.policy.capabilities,
+      packages,
+    };
     this.db.transaction(() => {
       this.db.run("INSERT OR REPLACE INTO policy VALUES (1, ?)", JSON.stringify(policy));
       this.db.run("DELETE FROM remembered");

@@ -38,3 +38,9 @@ export function fillPage<Key extends string | number, Item>(
   }
   return { items, next: null };
 }
+
+/** For a short list that is in memory, sorted by name. */
+export function pageByName<Item extends { name: string }>(all: readonly Item[], request: PageRequest): Page<Item> {
+  const later = new Map(all.filter(({ name }) => name > (request.after ?? "")).map((item) => [item.name, item]));
+  return fillPage([...later.keys()], pageSize(request), (name) => later.get(name)!);
+}
