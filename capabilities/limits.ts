@@ -96,6 +96,15 @@ export const LIMITS = {
   packageTypeBytes: 4 * MiB,
   hookMs: 5000,
   hookCharacters: 20_000,
+
+  openFibers: 10_000,
+  fibersAtOnce: 8,
+  fiberRetries: 20,
+  agentDepth: 2,
+  openAgents: 10,
+  mcpServers: 20,
+  mcpTools: 1000,
+  containerBytes: 2 * MiB,
 } as const;
 
 /** A size as the limits page writes it: "2 MiB", "1.5 KiB", "300 bytes". */

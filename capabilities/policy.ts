@@ -7,7 +7,7 @@ import { matchesWildcard } from "./wildcard.ts";
 function canMatch(match: string): boolean {
   if (!/^[\p{ID_Continue}$.*]+$/u.test(match)) return false;
   if (["state.read", "state.write"].some((name) => matchesWildcard(match, name))) return true;
-  return /^(tools|cdp)\.[^.]+$/.test(match) || /^(tools|cdp)?\*/.test(match);
+  return /^(tools|cdp|shell|sandbox)\.[^.]+$/.test(match) || /^(tools|cdp|shell|sandbox)?\*/.test(match);
 }
 
 const Rule = z.strictObject({
@@ -16,7 +16,7 @@ const Rule = z.strictObject({
     .max(128)
     .refine(canMatch, {
       error: ({ input }) =>
-        `${JSON.stringify(input)} matches no call. Write "tools.<tool>", "state.read", "state.write" or "cdp.<method>", with * for any part`,
+        `${JSON.stringify(input)} matches no call. Write "tools.<tool>", "state.read", "state.write", "shell.run", "cdp.<method>" or "sandbox.<method>", with * for any part`,
     }),
   action: z.enum(["allow", "ask", "deny"]),
 });

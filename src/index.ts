@@ -4,6 +4,7 @@ import { skipBody } from "./http/input.ts";
 import type { Env } from "./session/settings.ts";
 
 export { Directory } from "./session/directory.ts";
+export { Sandbox } from "./session/sandbox.ts";
 export { Session } from "./session/session.ts";
 export { Signer } from "./session/signer.ts";
 

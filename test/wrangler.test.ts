@@ -65,6 +65,33 @@ test("a developer's own ToolSet joins the tools, typed, with needsApproval honou
   expect(result[1]).toEqual({ order: "b", cents: 50_000, reference: `${paused.id}.2` });
 });
 
+test("a bound container is gated by default, and a wrapped fault of the platform defers a fiber", async () => {
+  const vars = JSON.parse(execFileSync(process.execPath, [CLI, "keys", "new"], { encoding: "utf8" }));
+  const { durable_objects, migrations } = parse(fs.readFileSync("wrangler.toml", "utf8")) as any;
+  durable_objects.bindings.push({ name: "SANDBOX", class_name: "Sandbox" });
+  migrations.push({ tag: "sandbox", new_sqlite_classes: ["Sandbox"] });
+  const { url } = await underWrangler({
+    vars,
+    durable_objects,
+    migrations,
+    main: path.resolve("test/support/embedding-worker.ts"),
+    no_bundle: false,
+  });
+  const api = new Api(url, null, vars.WHITTLE_ADMIN_KEY);
+  const code = 'return sandbox.exec({ command: "make", cwd: "/src" })';
+  expect((await api.execute(code)).status).toBe("paused");
+  await api.rules("allow sandbox.exec");
+  expect((await api.execute(code)).result).toEqual({ stdout: "sh -c make", stderr: "/src", exitCode: 3 });
+
+  const { id } = (await api.post("/fibers", { idempotencyKey: "k", tool: "shaky" })).body.fiber;
+  expect((await api.post(`/fibers/${id}/execute`)).body.fiber).toMatchObject({ status: "scheduled", runs: 0 });
+  await eventually(async () => (await api.get(`/fibers/${id}`)).body.fiber).toMatchObject({
+    status: "completed",
+    result: 2,
+    runs: 1,
+  });
+});
+
 test("with no keys it refuses to serve, and says how to make them", async () => {
   const api = new Api((await underWrangler({})).url, null, "undefined");
   for (const route of ["/health", "/tools"]) {

@@ -109,7 +109,8 @@ export function hintForExtension(diagnostic: ts.DiagnosticWithLocation, message:
 
 export const NO_FETCH =
   "There is no fetch in execute. Deploy an extension that declares `net`, and call it as tools.<name>.";
-export const NO_IMPORTS = "Code for execute imports nothing. It has state, tools, codemode and console as globals.";
+export const NO_IMPORTS =
+  "Code for execute imports nothing. It has state, tools, shell, codemode and console as globals.";
 
 const SCRIPT_GLOBALS: [names: string, hint: string][] = [
   [
@@ -120,6 +121,8 @@ const SCRIPT_GLOBALS: [names: string, hint: string][] = [
     "fs __dirname Deno Bun",
     "Files are in the workspace: state.readFile({ path }), state.writeFile({ path, content }).",
   ],
+  ["sandbox", "There is no container here. For bash over the workspace, use shell.run({ command })."],
+  ["bash exec execSync", "For bash over the workspace, use shell.run({ command })."],
   ["ctx context host kv secrets env process require module", NO_IMPORTS],
   ["XMLHttpRequest WebSocket axios", NO_FETCH],
 ];

@@ -3,7 +3,8 @@ import { WorkerEntrypoint } from "cloudflare:workers";
 import { traceLine } from "../guest/protocol.ts";
 import { onProgress } from "./budget.ts";
 import { compileExtension } from "./extension.ts";
-import { declarationsFor, guardBundle } from "./packages.ts";
+import { guardBundle } from "./guard-bundle.ts";
+import { declarationsFor } from "./packages.ts";
 import type {
   Compiled,
   CompiledExtension,

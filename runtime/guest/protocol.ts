@@ -105,6 +105,8 @@ export interface PassRequest {
   /** All randomness comes from this, and all time from `startedAt` and the deliveries. */
   seed: Uint8Array;
   startedAt: number;
+  /** For a script that is a function. */
+  input?: unknown;
   budget: Budget;
 }
 

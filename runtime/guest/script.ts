@@ -87,7 +87,7 @@ export default class Script extends WorkerEntrypoint<GuestEnv> implements Script
     let end: Reply<string> | undefined;
     const fail = (error: unknown): void => void (end ??= { ok: false, error: describeError(run.exhausted ?? error) });
     run.stopped.catch(fail);
-    evaluate(SCRIPT, undefined)
+    evaluate(SCRIPT, request.input)
       .then(
         (result) =>
           void (end ??= { ok: true, value: toJson(result, "result", "invalid_result", { replace: errorsAsData }) }),

@@ -23,7 +23,10 @@ const Shape = z.discriminatedUnion("ok", [
 ]);
 
 /** An outcome that the host has checked: its result is parsed, and its stack mapped. */
-export type Checked = Reply & { logs: Log[] };
+export type Checked = Reply & {
+  logs: Log[];
+  /** The platform failed, and not the code. Only the host sets this. */ isFault?: boolean;
+};
 
 function overLimit(message: string, logs: Log[]): Checked {
   return { ok: false, error: { code: "limit_exceeded", message }, logs };

@@ -14,6 +14,8 @@ import type {
   PassRequest,
   ScriptApi,
 } from "../guest/protocol.ts";
+import { PACKAGE } from "../guest/protocol.ts";
+import { isPlatformFault } from "./faults.ts";
 import { type Checked, checkOutcome } from "./outcome.ts";
 import { Slots } from "./slots.ts";
 import { type Suspect, Trace } from "./trace.ts";
@@ -128,6 +130,19 @@ export class Sandboxes {
     return { id, program, trace: new Trace(suspect, traceId) };
   }
 
+  /** The shell is an extension whose one file hands on a package. */
+  async shell(suspect: Suspect): Promise<Guest> {
+    const packages = await guestCode(this.platform.assets, "shell");
+    const code = 'export default { "index.ts": (exports, require) => Object.assign(exports, require("shell")) };';
+    return this.guest("(shell)", suspect, () => ({
+      format: 1,
+      code,
+      packages,
+      maps: [],
+      modules: { "index.ts": { imports: { shell: PACKAGE } } },
+    }));
+  }
+
   /** Runs `work` once the guest has a slot. */
   withSlot<T>(guest: Guest, nested: boolean, work: () => Promise<T>): Promise<T> {
     return this.#slots.run(guest.id, nested, work);
@@ -175,7 +190,12 @@ export class Sandboxes {
     } catch (error) {
       const message = (error as Error).message.replace(/.*cross_request_promise[^]*/, LEFT_UNFINISHED);
       const code = /exceeded|too large|limit/i.test(message) ? "limit_exceeded" : undefined;
-      return { ok: false, error: { code, message: `The sandbox stopped: ${message}` }, logs: [] };
+      return {
+        ok: false,
+        error: { code, message: `The sandbox stopped: ${message}` },
+        logs: [],
+        isFault: isPlatformFault(error),
+      };
     } finally {
       clearTimeout(timer);
       guest.trace.idle();

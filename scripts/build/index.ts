@@ -5,6 +5,7 @@ import { build, type BuildOptions, type Plugin } from "esbuild";
 import { parse } from "smol-toml";
 import { ROUTES } from "../../src/client/routes.ts";
 import { writeAuthoringTypes } from "./authoring.ts";
+import { buildShell } from "./shell.ts";
 import { patchedTypeScript } from "./typescript-patch.ts";
 import { stateSignatures, typeLibraries } from "./type-libraries.ts";
 
@@ -44,6 +45,7 @@ function digestOf(folder: string): string {
 fs.rmSync("dist", { recursive: true, force: true });
 
 await Promise.all([
+  buildShell(),
   build({
     ...forWorkerd,
     entryPoints: ["runtime/compiler/worker.ts"],

@@ -9,6 +9,7 @@ export declare class Session<Env = unknown> {
 }
 export declare class Directory {}
 export declare class Signer {}
+export declare class Sandbox {}
 
 declare const worker: { fetch(request: Request, env: unknown, ctx: unknown): Promise<Response> };
 export default worker;

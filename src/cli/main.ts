@@ -12,6 +12,8 @@ import { addLibrary } from "./commands/library.ts";
 import { addMcp } from "./commands/mcp.ts";
 import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
+import { addSessions } from "./commands/sessions.ts";
+import { addWork } from "./commands/work.ts";
 import { EXIT } from "./output.ts";
 
 const program = new Command("whittle")
@@ -27,7 +29,9 @@ for (const add of [
   addInit,
   addExtensions,
   addRun,
+  addWork,
   addLibrary,
+  addSessions,
   addApprovals,
   addAuthority,
   addKeys,

@@ -2,6 +2,7 @@
 import { asSchema, type Tool, type ToolSet } from "ai";
 import { toJson } from "../../runtime/guest/json.ts";
 import type { JsonSchema } from "../../runtime/json/schema.ts";
+import { isPlatformFault } from "../../runtime/sandbox/faults.ts";
 import type { Checked } from "../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Resolved } from "./tools.ts";
@@ -51,7 +52,12 @@ async function resolve(name: string, tool: Tool): Promise<Resolved> {
         const result = await finalValue(await execute(parsed, optionsFor(callId)));
         return { ok: true, value: JSON.parse(toJson(result, "result", "invalid_result")), logs: [] };
       } catch (error) {
-        return { ok: false, error: { message: error instanceof Error ? error.message : String(error) }, logs: [] };
+        return {
+          ok: false,
+          error: { message: error instanceof Error ? error.message : String(error) },
+          logs: [],
+          isFault: isPlatformFault(error),
+        };
       }
     },
   };

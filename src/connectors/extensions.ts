@@ -93,7 +93,7 @@ export class ExtensionRunner {
           input,
           callId,
           ...declared(grant.capabilities),
-          instance: "live",
+          instance: live.deployedAt,
         },
         authority,
         invocation.wallMs,

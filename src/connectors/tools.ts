@@ -16,6 +16,7 @@ import type { Gate, Gated } from "../features/policy/gate.ts";
 import type { Database } from "../features/storage/database.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../features/storage/page.ts";
 import type { ExtensionRunner, Invocation } from "./extensions.ts";
+import type { McpServers } from "./mcp/servers.ts";
 
 /** A tool, from whichever source, ready to take an input. */
 export interface Resolved {
@@ -35,6 +36,7 @@ export interface ToolsParts {
   gate: Gate;
   catalog: Catalog;
   runner: ExtensionRunner;
+  mcp: McpServers;
   /** Throws if a hook blocks the call. */
   beforeCall: (tool: string, input: unknown, caller: Caller) => Promise<void>;
   /** The tools of a developer who embeds Whittle. */
@@ -55,7 +57,7 @@ export class ToolsConnector implements Connector {
   constructor(private readonly parts: ToolsParts) {}
 
   names(after = ""): string[] {
-    const embedded = [...this.parts.embedded.keys()].filter((name) => name > after);
+    const embedded = [...this.parts.embedded.keys()].filter((name) => name > after).concat(this.parts.mcp.names(after));
     const names = this.parts.catalog.toolNames(after);
     return embedded.length > 0 ? [...new Set([...embedded, ...names])].sort() : names;
   }
@@ -102,6 +104,7 @@ export class ToolsConnector implements Connector {
   }
 
   async prepare(name: string, input: unknown): Promise<PreparedCall> {
+    if (!this.parts.catalog.ownerOf(name)) await this.parts.mcp.refreshFor(name);
     const tool = this.#resolve(name);
     const json = JSON.stringify(input);
     if (Buffer.byteLength(json) > LIMITS.valueBytes) {
@@ -150,9 +153,10 @@ export class ToolsConnector implements Connector {
 
   #resolve(name: string): Resolved {
     const { embedded, catalog, runner } = this.parts;
-    const own = embedded.get(name);
-    if (own) return own;
-    const live = catalog.live(catalog.ownerOf(name) ?? "");
+    const owner = catalog.ownerOf(name);
+    const outside = embedded.get(name) ?? (owner ? undefined : this.parts.mcp.resolve(name));
+    if (outside) return outside;
+    const live = catalog.live(owner ?? "");
     const tool = live?.tools.find((each) => each.name === name);
     if (!live || !tool)
       throw new WhittleError(
@@ -221,7 +225,7 @@ export class ToolsConnector implements Connector {
       return { value: outcome.value, logs };
     }
     const { code: cause, message, stack } = outcome.error;
-    const code = cause === "limit_exceeded" ? cause : "tool_failed";
+    const code = outcome.isFault ? "unavailable" : cause === "limit_exceeded" ? cause : "tool_failed";
     audit.append("tool.invoked", caller, { ...data, status: "failed", code }, { input, error: message });
     throw new WhittleError(code, message, { stack: stack ?? message, logs, ...(cause && cause !== code && { cause }) });
   }

@@ -2,11 +2,13 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo, useReducer, useState } from "preact/hooks";
 import type { Client } from "../client/index.ts";
+import { Agents } from "./pages/agents.tsx";
 import { Approvals } from "./pages/approvals.tsx";
 import { Audit } from "./pages/audit.tsx";
 import { Chat } from "./pages/chat.tsx";
 import { Executions } from "./pages/executions.tsx";
 import { Extensions } from "./pages/extensions.tsx";
+import { Fibers } from "./pages/fibers.tsx";
 import { Library } from "./pages/library.tsx";
 import { Settings } from "./pages/settings.tsx";
 import { Text } from "./parts/text.tsx";
@@ -19,7 +21,9 @@ const PAGES: [path: string, title: string, page: Page, roles: string[]][] = [
   ["extensions", "Extensions", Extensions, ["approver", "agent", "auditor"]],
   ["library", "Library", Library, ["approver", "agent", "auditor"]],
   ["executions", "Executions", Executions, ["approver", "agent", "auditor"]],
+  ["fibers", "Fibers", Fibers, ["approver", "agent"]],
   ["chat", "Chat", Chat, ["approver", "agent"]],
+  ["agents", "Sub-agents", Agents, ["approver", "agent"]],
   ["audit", "Audit log", Audit, ["approver", "auditor"]],
   ["settings", "Settings", Settings, ["approver", "agent"]],
 ];

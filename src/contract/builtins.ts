@@ -33,6 +33,7 @@ then use fetch, and take (ctx: Context) for ctx.secrets.KEY (in headers), ctx.kv
 tools.<tool>(input)
 state.readFile({ path }), writeFile({ path, content }), glob({ pattern }), readdir({ path }), rm({ path }), ...
 cdp.open({ url }), cdp.text(), ... if there is a browser
+shell.run({ command }): bash over the files
 codemode.search(query), console.log
 A call that needs a person pauses the run, which resumes by itself: never send it again.`,
     input: z.strictObject({ code: text }),
@@ -43,12 +44,33 @@ A call that needs a person pauses the run, which resumes by itself: never send i
     input: z.strictObject({ target: text.max(500).optional() }),
   },
   whittle_status: {
-    description: "Wait for the outcome of a paused approval or execution. With offset, read on in a truncated result.",
+    description: "Wait for the outcome of an approval, execution or job. With offset, read on in a truncated result.",
     input: z.strictObject({
       id: text.max(100),
       waitSeconds: z.number().optional(),
       offset: z.number().min(0).optional(),
     }),
+  },
+  whittle_schedule: {
+    description:
+      "Run a tool or code later: at runAt (ISO time) or on a cron (UTC). The same key again gives that job, or with cancel, stops it.",
+    input: z.strictObject({
+      key: text,
+      tool: text.optional(),
+      input: z.looseObject({}).optional(),
+      code: text.optional(),
+      runAt: text.optional(),
+      cron: text.optional(),
+      cancel: z.boolean().optional(),
+    }),
+  },
+  whittle_delegate: {
+    description: "Hand a task to a sub-agent, which sees nothing of this conversation, and get its answer.",
+    input: z.strictObject({
+      task: text,
+      tools: z.array(text).optional().describe("All it may use, as names or patterns; default: yours"),
+    }),
+    chatOnly: true,
   },
   whittle_set_context: {
     description: "Write a context block, to remember something in later turns.",

@@ -1,3 +1,5 @@
+import { isPlatformFault } from "../../runtime/sandbox/faults.ts";
+
 /** Every error code, with its HTTP status. A released code keeps its meaning. */
 export const ERROR_STATUS = {
   invalid_input: 400,
@@ -31,6 +33,7 @@ export const ERROR_STATUS = {
   fetch_failed: 502,
   model_failed: 502,
   registry_failed: 502,
+  mcp_failed: 502,
   not_configured: 503,
   unavailable: 503,
   storage_full: 507,
@@ -63,7 +66,7 @@ export class WhittleError extends Error {
 
 /** What a caller may be told of an error. One that nobody meant to throw is logged, and its text stays here. */
 export function toErrorBody(error: unknown): ErrorBody {
-  const { code, message, details, retryable, overloaded } = Object(error) as Record<string, unknown>;
+  const { code, message, details } = Object(error) as Record<string, unknown>;
   if (typeof code === "string" && Object.hasOwn(ERROR_STATUS, code)) {
     return {
       code: code as ErrorCode,
@@ -78,7 +81,7 @@ export function toErrorBody(error: unknown): ErrorBody {
       message: "The session's storage is full, and nothing was changed. Free some space.",
     };
   }
-  if (retryable === true || overloaded === true) {
+  if (isPlatformFault(error)) {
     return {
       code: "unavailable",
       message: "The session is restarting or overloaded. Try again, with an Idempotency-Key for a POST.",

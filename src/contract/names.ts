@@ -25,13 +25,13 @@ export function suggestExtensionName(text: string): string {
   return (words && /^[a-z]/.test(name) && !isReserved(name) ? name : `my-${name}`).slice(0, 32).replace(/-$/, "");
 }
 
-export function checkExtensionName(name: string): void {
+export function checkExtensionName(name: string, what = "an extension"): void {
   if (/^[a-z][a-z0-9-]{0,31}$/.test(name) && !isReserved(name)) return;
   const suggestion = suggestExtensionName(name);
   const rule = isReserved(name)
     ? 'tools that start with "whittle_" are the built-in ones'
     : "a name is up to 32 lower-case letters, digits and hyphens, starting with a letter";
-  const message = `${JSON.stringify(name.slice(0, 80))} cannot name an extension: ${rule}. Try "${suggestion}".`;
+  const message = `${JSON.stringify(name.slice(0, 80))} cannot name ${what}: ${rule}. Try "${suggestion}".`;
   throw new WhittleError("invalid_name", message, { suggestion });
 }
 

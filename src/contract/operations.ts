@@ -11,6 +11,7 @@ import { gatewayOperations } from "./operations/gateway.ts";
 import { libraryOperations } from "./operations/library.ts";
 import { modelOperations } from "./operations/model.ts";
 import { transcriptOperations } from "./operations/transcript.ts";
+import { workOperations } from "./operations/work.ts";
 
 export { gatewayOperations };
 
@@ -23,6 +24,7 @@ export const sessionOperations = {
   ...fileOperations,
   ...auditOperations,
   ...libraryOperations,
+  ...workOperations,
   ...modelOperations,
   ...chatOperations,
   ...transcriptOperations,

@@ -1,3 +1,5 @@
+import { matchesWildcard } from "../../capabilities/wildcard.ts";
+
 export const TOKEN_ROLES = ["agent", "approver", "auditor"] as const;
 
 /** `system` is Whittle itself: an alarm, or the supervisor. */
@@ -15,6 +17,8 @@ export interface Caller extends Actor {
   origin: string;
   /** Set for what the chat's model does, which extensions' hooks get to see. */
   inChat?: true;
+  /** For a sub-agent, the only tools that it may use, as patterns. */
+  tools?: string[];
 }
 
 export const SYSTEM: Caller = { role: "system", subject: "whittle", origin: "" };
@@ -26,4 +30,8 @@ export function actorOf({ role, subject }: Actor): Actor {
 /** A model never has more than an agent's authority, whoever runs it. */
 export function asAgent(caller: Caller): Caller {
   return { ...caller, role: "agent" };
+}
+
+export function mayUse({ tools }: Pick<Caller, "tools">, tool: string): boolean {
+  return tools?.some((pattern) => matchesWildcard(pattern, tool)) ?? true;
 }

@@ -8,7 +8,7 @@ import { answerMcp } from "../mcp/server.ts";
 import { type Env, settingsOf } from "../session/settings.ts";
 import { fork } from "./fork.ts";
 import { SessionLink } from "./sessions.ts";
-import { streamOf } from "./stream.ts";
+import { streamOf } from "../contract/stream.ts";
 
 export interface GatewayContext {
   env: Env;
@@ -50,6 +50,17 @@ export const gatewayHandlers: GatewayHandlers = {
   inbox,
   mcp: ({ input }, { link, request }) => answerMcp(link(), request, input),
   fork: (input, { link }) => fork(input, link()),
+
+  "sessions.export": async ({ name }, { env, link }) =>
+    (await new SessionLink(env, link().principal, name).send("session.export", {})).stream!,
+
+  async "sessions.delete"({ name }, { env, link }) {
+    const session = new SessionLink(env, link().principal, name);
+    await session.send("session.end", {});
+    // The emptied object restarts at its next request, which fails. This is that request.
+    await session.admit("me").catch(() => undefined);
+    return undefined;
+  },
 
   async "sessions.list"(request, { env }) {
     const size = pageSize(request);

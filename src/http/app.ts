@@ -50,6 +50,7 @@ async function toGateway(name: GatewayOperation, context: HttpContext): Promise<
   const sent = link ? await inputOf(operation, req.raw, paramsOf(context)) : {};
   const handler = gatewayHandlers[name] as (input: unknown, context: GatewayContext) => unknown;
   const output = await handler(parseInput(operation.input, sent), { env, request: req.raw, link: () => link! });
+  if (output === undefined) return respond(null, 204);
   if (output instanceof Response) return respond(output.body, output.status, Object.fromEntries(output.headers));
   const type = operation.answers ? `${operation.answers}; charset=utf-8` : JSON_TYPE;
   return respond(operation.answers ? (output as BodyInit) : JSON.stringify(output), 200, { "content-type": type });

@@ -1,5 +1,6 @@
 // Builds the transcript, the context blocks and the chat.
 import { SYSTEM } from "../contract/roles.ts";
+import { Agents } from "../features/agents/agents.ts";
 import { Chat } from "../features/chat/chat.ts";
 import type { ChatHooks, ChatTools } from "../features/chat/driver.ts";
 import { Model } from "../features/chat/models.ts";
@@ -20,6 +21,7 @@ export interface ChatFeatures {
   blocks: ContextBlocks;
   turns: Turns;
   chat: Chat;
+  agents: Agents;
 }
 
 export function createChatFeatures(
@@ -33,13 +35,16 @@ export function createChatFeatures(
   const blocks = new ContextBlocks(db, audit);
   const turns = new Turns(db, audit);
   const media = new MediaMover(messages, (path, content) => files.put({ path, content }, SYSTEM));
-  const chat = new Chat({
+  const waits = new Waits(db, messages, windows);
+  const chat: Chat = new Chat({
     ...{ db, audit, harness, messages, windows, turns, media, tools, hooks },
-    waits: new Waits(db, messages, windows),
+    waits,
+    cancelBelow: (conversation, by) => agents.cancelBelow(conversation, by),
     prompts: new Prompts(db, messages, blocks),
     model: new Model(settingsOf(env).model),
     isRevoked: (caller) => tokens.hasEnded(caller),
   });
+  const agents = new Agents({ db, audit, chat, turns, waits, messages, tools });
   const transcript = new Transcript({
     ...{ db, audit, messages, windows, media },
     summarize: (window) => chat.summarize(window),
@@ -47,5 +52,5 @@ export function createChatFeatures(
     onCompacted: () => blocks.outdateSnapshots(),
   });
   audit.listen((type) => void (/^(message|transcript|token)\./.test(type) && onTranscriptChanged()));
-  return { messages, transcript, blocks, turns, chat };
+  return { messages, transcript, blocks, turns, chat, agents };
 }

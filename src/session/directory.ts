@@ -41,6 +41,10 @@ export class Directory extends DurableObject {
     );
   }
 
+  forget(name: string): void {
+    this.#db.run("DELETE FROM sessions WHERE name = ?", name);
+  }
+
   /** Sessions from `from` on, by name. */
   list(from: string, limit: number, minPending: number): Listed[] {
     const rows = this.#db.all<{ name: string; created_at: number; pending: number }>(

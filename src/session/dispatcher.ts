@@ -82,7 +82,9 @@ export class Dispatcher {
     const { tokens, audit, session } = this.parts;
     const { roles, route = name }: Omit<Operation, "route"> & { route?: string } = operations[name];
     const refuse = (code: "unauthorized" | "forbidden", reason: string): WhittleError => {
-      audit.append("access.denied", caller, { operation: name, tokenId: caller.tokenId, reason });
+      // A deleted session's token must not bring it back into being.
+      if (audit.head().seq > 0)
+        audit.append("access.denied", caller, { operation: name, tokenId: caller.tokenId, reason });
       return new WhittleError(code, reason);
     };
     const ended = caller.tokenId && tokens.ended(caller.tokenId);

@@ -25,6 +25,9 @@ import { PROMPT_TABLES } from "../features/chat/prompts.ts";
 import { TURN_TABLES } from "../features/chat/turns.ts";
 import { WAIT_TABLES } from "../features/chat/waits.ts";
 import { BUNDLE_TABLES } from "../features/packages/bundles.ts";
+import { MCP_TABLES } from "../connectors/mcp/servers.ts";
+import { AGENT_TABLES } from "../features/agents/agents.ts";
+import { FIBER_TABLES } from "../features/fibers/store.ts";
 import { IDEMPOTENCY_TABLES } from "./idempotency.ts";
 import { LISTING_TABLES } from "./listing.ts";
 
@@ -36,6 +39,9 @@ export const SESSION_FORMAT: string[][] = [
     ...[
       DRAFT_TABLES,
       BUNDLE_TABLES,
+      FIBER_TABLES,
+      AGENT_TABLES,
+      MCP_TABLES,
       OVERFLOW_TABLES,
       MESSAGE_TABLES,
       WINDOW_TABLES,

@@ -2,6 +2,9 @@
 import { WhittleError } from "../contract/errors.ts";
 import type { Input, Output, SessionOperation } from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
+import { streamOf } from "../contract/stream.ts";
+import type { PreparedCall } from "../features/executions/connector.ts";
+import { exportSession } from "./export.ts";
 import { warningAbout } from "../features/audit/log.ts";
 import { nextEvents } from "../features/events/feed.ts";
 import { newId } from "../features/storage/ids.ts";
@@ -26,7 +29,28 @@ export function named<Key extends string, Item>(
 export function createHandlers(parts: Parts): Handlers {
   const { session, audit, gate, secrets, tokens, approvals, files, catalog, views, deployer, tools } = parts;
   const { ledger, executor, snippets, webhook, toolbox, chat, transcript, blocks, library, shelf } = parts;
+  const { fibers, fiberStore, agents, mcp } = parts;
   const decisions = new Decisions(parts);
+  /** One call as an execution of its own, which can pause and be rolled back. */
+  const asExecution = async (prepared: PreparedCall, caller: Caller): Promise<Output<"tools.call">> => {
+    const {
+      id,
+      approvals: [approval],
+      error,
+      result,
+      logs,
+    } = ledger.view(await executor.startCall(prepared, caller), caller);
+    if (error)
+      throw new WhittleError(
+        error.code === "limit_exceeded" || error.code === "denied" ? error.code : "tool_failed",
+        error.message,
+      );
+    return approval ? { status: "paused", executionId: id, approval } : { status: "completed", result, logs };
+  };
+  const checkExists = (): void => {
+    if (audit.head().seq === 0)
+      throw new WhittleError("not_found", `There is no session ${session}. GET /sessions lists them.`);
+  };
   return {
     "extensions.deploy": (source, by) => deployer.deploy(source, by),
     "extensions.check": (source) => deployer.check(source),
@@ -44,20 +68,11 @@ export function createHandlers(parts: Parts): Handlers {
     "tools.list": (page) => named("tools", tools.list(page)),
     "tools.call": async ({ tool, input }, caller) => {
       const prepared = await tools.prepareAudited(tool, input, caller);
-      if (gate.verdict(prepared).action !== "ask") {
-        const { value, logs = [] } = await prepared.run({ caller, callId: newId("call"), depth: 0 });
-        return { status: "completed", result: value, logs };
-      }
-      const {
-        id,
-        approvals: [approval],
-        error,
-        result,
-        logs,
-      } = ledger.view(await executor.startCall(prepared, caller), caller);
-      if (error) throw new WhittleError(error.code === "limit_exceeded" ? error.code : "tool_failed", error.message);
-      return approval ? { status: "paused", executionId: id, approval } : { status: "completed", result, logs };
+      if (gate.verdict(prepared, caller).action === "ask") return asExecution(prepared, caller);
+      const { value, logs = [] } = await prepared.run({ caller, callId: newId("call"), depth: 0 });
+      return { status: "completed", result: value, logs };
     },
+    "shell.run": (input, by) => asExecution(parts.shell.prepare("run", input), by),
 
     "executions.start": async ({ code }, by) => ({ execution: ledger.view(await executor.start(code, by), by) }),
     "executions.list": (request, by) => named("executions", ledger.list(request, by)),
@@ -113,6 +128,45 @@ export function createHandlers(parts: Parts): Handlers {
     "files.put": (input, by) => files.put(input, by),
     "files.delete": (input, by) => files.delete(input, by),
 
+    "fibers.create": (input, by) => fibers.create(input, by),
+    "fibers.list": (request) => named("fibers", fiberStore.list(request)),
+    "fibers.get": ({ id }) => ({ fiber: fiberStore.view(fiberStore.get(id)) }),
+    "fibers.execute": (input, by) => fibers.execute(input, by),
+    "fibers.cancel": ({ id }, by) => {
+      fibers.cancel(id, by);
+      return { fiber: fiberStore.view(fiberStore.get(id)) };
+    },
+    "agents.start": async (input, by) => ({ agent: await agents.start(input, by) }),
+    "agents.list": (page, by) => named("agents", agents.list(page, by)),
+    "agents.get": ({ id, ...page }, by) => ({
+      agent: agents.view(id, by),
+      ...named("messages", transcript.list({ ...page, order: "oldest", compacted: true }, id)),
+    }),
+    "agents.cancel": async ({ id }, by) => {
+      await agents.cancel(id, by);
+      return { agent: agents.view(id, by) };
+    },
+    "mcpServers.set": async (input, by) => ({ server: await mcp.set(input, by) }),
+    "mcpServers.list": (page) => named("servers", pageByName(mcp.all(), page)),
+    "mcpServers.delete": ({ name }, by) => mcp.delete(name, by),
+
+    "session.export": (_, by) => {
+      checkExists();
+      audit.append("session.exported", by, {});
+      return streamOf(async function* () {
+        for await (const record of exportSession(parts, by)) yield `${JSON.stringify(record)}\n`;
+      });
+    },
+    "session.end": async () => {
+      checkExists();
+      await chat.cancel(() => true);
+      await Promise.all([
+        executor.releaseAll(),
+        parts.workspace.tree.emptyBucket(),
+        parts.env.SANDBOX?.getByName(session).destroy(),
+      ]);
+    },
+
     "library.publish": async (input, by) => ({ entry: await library.publish(input, by) }),
     "library.list": async (request) => named("entries", await shelf("list", request)),
     "library.get": async ({ name, version }) => ({ ...(await library.get(name, version)), lock: undefined }),
@@ -131,7 +185,10 @@ export function createHandlers(parts: Parts): Handlers {
     "chat.regenerate": async (input, by) => chat.answer(await chat.regenerate(input, by), input.stream, by),
     "chat.toolResult": async (input, by) => chat.answer(await chat.toolResult(input, by), input.stream, by),
     "chat.follow": ({ turnId, stream }, by) => chat.answer(chat.row(turnId).id, stream, by),
-    "chat.cancel": async ({ turnId }) => ({ cancelled: await chat.cancel(({ id }) => id === (turnId ?? id)) }),
+    "chat.cancel": async ({ turnId }, by) => {
+      const stopped = await chat.cancel(({ id, conversation }) => conversation === MAIN && id === (turnId ?? id));
+      return { cancelled: (turnId === undefined && (await agents.cancelBelow(MAIN, by))) || stopped };
+    },
     "chat.window": () =>
       chat.driver
         .store(MAIN)

@@ -35,6 +35,13 @@ import { Library } from "../features/library/library.ts";
 import type { AskShelf } from "../features/library/shelf.ts";
 import { Bundles } from "../features/packages/bundles.ts";
 import { Registry } from "../features/packages/registry.ts";
+import { McpServers } from "../connectors/mcp/servers.ts";
+import { SandboxConnector } from "../connectors/sandbox.ts";
+import { ShellConnector } from "../connectors/shell.ts";
+import { SYSTEM } from "../contract/roles.ts";
+import { Effects } from "../features/executions/effects.ts";
+import { Fibers } from "../features/fibers/fibers.ts";
+import { FiberStore } from "../features/fibers/store.ts";
 import { Overflow } from "../features/model/overflow.ts";
 import { type ChatFeatures, createChatFeatures } from "./chat-parts.ts";
 import type { Dispatcher } from "./dispatcher.ts";
@@ -54,6 +61,12 @@ export interface Surroundings {
 }
 
 export interface Parts extends Surroundings, ChatFeatures {
+  kv: Kv;
+  workspace: Workspace;
+  mcp: McpServers;
+  shell: ShellConnector;
+  fiberStore: FiberStore;
+  fibers: Fibers;
   library: Library;
   toolbox: Toolbox;
   overflow: Overflow;
@@ -102,6 +115,7 @@ export function createParts(surroundings: Surroundings): Parts {
   });
   const tokens = new Tokens(db, audit, session, sign, (id, by) => {
     const why = "The token that asked for it was revoked.";
+    for (const fiber of fiberStore.openFor(id)) fibers.cancel(fiber, by, why);
     for (const execution of records.openFor(id)) ledger.cancel(execution, by, why);
     approvals.dropAll(approvals.pendingIds("token_id", id), "withdrawn", by, why);
     db.afterCommit(() => void parts.chat.cancel(({ caller }) => caller.tokenId === id).catch(console.error));
@@ -125,6 +139,12 @@ export function createParts(surroundings: Surroundings): Parts {
     workspace,
     verify: settings.verify,
   });
+  const mcp = new McpServers({
+    ...{ db, audit, gate, vault, send: settings.adminFetch, callMs: sandboxes.budget.wallMs },
+    isTaken: (name) => embedded.has(name) || !!catalog.ownerOf(name),
+    onChanged: (call) =>
+      approvals.dropAll(approvals.pendingIdsOfCall(call), "withdrawn", SYSTEM, `${call} was changed or removed.`),
+  });
   const hooks: Hooks = new Hooks(catalog, audit, () => tools);
   const tools = new ToolsConnector({
     db,
@@ -133,11 +153,12 @@ export function createParts(surroundings: Surroundings): Parts {
     catalog,
     runner,
     embedded,
+    mcp,
     beforeCall: (tool, input, caller) => hooks.beforeToolCall(tool, input, caller, true),
   });
   const builder = new Builder(sandboxes, catalog, bundles, {
     declarations: (text) => tools.declarations(text),
-    isBuiltIn: (name) => embedded.has(name),
+    isBuiltIn: (name) => embedded.has(name) || !!mcp.resolve(name),
     rehearse: (build, code, work) => runner.rehearse(build, code, work),
   });
   const deployer = new Deployer({
@@ -158,9 +179,13 @@ export function createParts(surroundings: Surroundings): Parts {
   const browser = env.BROWSER
     ? renderingBrowser(env.BROWSER)
     : env.SUPERVISOR && env.WHITTLE_BROWSER && localBrowser(env.SUPERVISOR);
+  const shell = new ShellConnector({ session, world, sandboxes, audit, gate, workspace });
+  const { SANDBOX: machines } = env;
   const connectors = [
     new StateConnector(workspace, gate, audit, (id) => executor.traceOf(id)),
     tools,
+    shell,
+    ...(machines ? [new SandboxConnector(() => machines.getByName(session), gate, audit)] : []),
     ...(browser ? [new CdpConnector({ db, audit, gate, workspace, browser, ownPort: settings.ownPort })] : []),
   ];
   const codemode = new CodemodeApi(connectors, snippets);
@@ -172,6 +197,7 @@ export function createParts(surroundings: Surroundings): Parts {
     records,
     undo,
     workspace,
+    onEnding: (id, status, outcome) => fibers.ended(id, status, outcome),
     onEnded: (id) => executor.release(id),
   });
   const executor: Executor = new Executor({
@@ -179,6 +205,18 @@ export function createParts(surroundings: Surroundings): Parts {
     connectors: [...connectors, codemode],
   });
 
+  const fiberStore = new FiberStore(db, (id) => ledger.isPaused(id));
+  const fibers: Fibers = new Fibers({
+    ...{ db, audit, ledger, executor, store: fiberStore },
+    effects: new Effects(
+      db,
+      audit,
+      records,
+      (call) => call.startsWith("tools.") && !!catalog.ownerOf(call.slice("tools.".length)),
+    ),
+    prepareTool: (name, input) => tools.prepare(name, input),
+    hasEnded: (caller) => tokens.hasEnded(caller),
+  });
   const files = new FileRoutes(workspace, gate, audit);
   const toolbox = new Toolbox(() => parts, surroundings.run);
 
@@ -186,6 +224,7 @@ export function createParts(surroundings: Surroundings): Parts {
     ...surroundings,
     ...{ audit, gate, secrets, tokens, approvals, catalog, views, deployer, tools, files, toolbox },
     ...{ codemode, snippets, ledger, executor, webhook, overflow: new Overflow(db) },
+    ...{ kv, workspace, mcp, shell, fiberStore, fibers },
     library: new Library({ ...surroundings, audit, catalog, views, builder, deployer, jwks: settings.jwks }),
     ...createChatFeatures({ ...surroundings, audit, files, tokens }, hooks, toolbox),
   };

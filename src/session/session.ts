@@ -41,6 +41,7 @@ export class Session extends DurableObject<Env> {
     (lifecycle, each) => lifecycle.use(each),
     Lifecycle.install(this),
   );
+  #isErased = false;
   #waking: Promise<Awake> | undefined;
 
   /** A developer who embeds Whittle overrides this, to give every session tools of their own. */
@@ -51,9 +52,12 @@ export class Session extends DurableObject<Env> {
   async handle(signed: SignedRequest): Promise<Answer> {
     try {
       const request = this.#open(signed);
+      if (this.#isErased) this.ctx.abort("The session was deleted.");
       await this.lifecycle.start();
       const { dispatcher, upkeep } = await this.#awake();
-      return await dispatcher.answer(request).finally(() => upkeep.settled());
+      const answer = await dispatcher.answer(request).finally(() => upkeep.settled());
+      if (request.operation === "session.end" && !("error" in answer)) await this.#erase();
+      return answer;
     } catch (error) {
       return { error: toErrorBody(error) };
     }
@@ -61,6 +65,16 @@ export class Session extends DurableObject<Env> {
 
   async onJob(): Promise<{ rescheduleAt: number } | undefined> {
     return (await this.#awake()).upkeep.run();
+  }
+
+  /** Nothing else runs meanwhile, and the object starts afresh at its next request. */
+  #erase(): Promise<void> {
+    return this.ctx.blockConcurrencyWhile(async () => {
+      this.#isErased = true;
+      await this.env.DIRECTORY.getByName("directory").forget(this.lifecycle.name);
+      await this.lifecycle.disableAlarms();
+      await this.ctx.storage.deleteAll();
+    });
   }
 
   #open(signed: SignedRequest): SessionRequest {
@@ -101,7 +115,7 @@ export class Session extends DurableObject<Env> {
       (pending) => env.DIRECTORY.getByName("directory").report(session, pending),
     );
     const upkeep = new Upkeep(parts, listing, (time) => lifecycle.jobs.push({ id: "upkeep", fn: "upkeep", time }));
-    parts.ledger.sweep();
+    parts.ledger.sweep((id) => parts.fibers.keepsAfterCrash(id));
     // Both wait for this wake-up, so they are not awaited within it.
     Promise.all([this.#sockets.attach(), parts.chat.recover()]).catch(console.error);
     return { parts, dispatcher, upkeep };

@@ -8,6 +8,7 @@ import type { Platform } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { ModelSettings } from "../features/chat/models.ts";
 import type { Directory } from "./directory.ts";
+import type { Sandbox } from "./sandbox.ts";
 import type { Session } from "./session.ts";
 
 type Variable = `WHITTLE_${string}`;
@@ -24,6 +25,7 @@ export interface Env extends Partial<Record<Variable, string>> {
   SUPERVISOR?: Fetcher;
   BROWSER?: Fetcher;
   AI?: Ai;
+  SANDBOX?: DurableObjectNamespace<Sandbox>;
 }
 
 export interface Settings {

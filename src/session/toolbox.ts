@@ -2,16 +2,18 @@
 import { LIMITS } from "../../capabilities/limits.ts";
 import { type Builtin, builtinDefinitions, type BuiltinInput, BUILTINS, isBuiltin } from "../contract/builtins.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
-import type { Output } from "../contract/operations.ts";
+import { type Output, sessionOperations } from "../contract/operations.ts";
 import { isUnsettled, type ModelResult } from "../contract/model-result.ts";
 import type { ModelTool } from "../contract/operations/model.ts";
 import { parseInput } from "../contract/parse.ts";
-import { asAgent, type Caller } from "../contract/roles.ts";
+import { asAgent, type Caller, mayUse } from "../contract/roles.ts";
 import type { Approval } from "../contract/shapes.ts";
-import type { ChatTools } from "../features/chat/driver.ts";
+import { ALWAYS_OFFERED } from "../features/agents/agents.ts";
+import type { ChatTools, Place } from "../features/chat/driver.ts";
 import { applyEdits } from "../features/extensions/drafts.ts";
-import { clip, completed, deployed, executed, failed, paused } from "../features/model/results.ts";
+import { clip, completed, deployed, executed, failed, ofAgent, ofFiber, paused } from "../features/model/results.ts";
 import { isListable, modelToolOf } from "../features/model/schemas.ts";
+import { sha256 } from "../features/storage/ids.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../features/storage/page.ts";
 import { MAIN } from "../features/transcript/messages.ts";
 import { describe } from "./describe.ts";
@@ -19,11 +21,7 @@ import type { Dispatcher } from "./dispatcher.ts";
 import type { Parts } from "./parts.ts";
 
 type Implementations = {
-  [Name in Builtin]: (
-    input: BuiltinInput<Name>,
-    by: Caller,
-    conversation: string,
-  ) => ModelResult | Promise<ModelResult>;
+  [Name in Builtin]: (input: BuiltinInput<Name>, by: Caller, place: Place) => ModelResult | Promise<ModelResult>;
 };
 
 /** Models often send an object as a string of JSON. */
@@ -50,6 +48,9 @@ function unquoted(input: unknown): unknown {
     : input;
 }
 
+const isOffered = (caller: Caller, builtin: string): boolean =>
+  ALWAYS_OFFERED.includes(builtin) || mayUse(caller, builtin);
+
 export class Toolbox implements ChatTools {
   constructor(
     private readonly parts: () => Parts,
@@ -64,11 +65,14 @@ export class Toolbox implements ChatTools {
     return request.after === undefined ? { ...page, items: [...builtinDefinitions(false), ...page.items] } : page;
   }
 
-  listed(): ModelTool[] {
+  listed(caller: Caller): ModelTool[] {
     const { tools } = this.parts();
-    const listed: ModelTool[] = builtinDefinitions(true);
+    const listed: ModelTool[] = builtinDefinitions(true).filter(({ name }) => isOffered(caller, name));
     let room = LIMITS.listedToolBytes;
-    for (const name of tools.names().filter(isListable).slice(0, LIMITS.listedTools)) {
+    for (const name of tools
+      .names()
+      .filter((each) => isListable(each) && mayUse(caller, each))
+      .slice(0, LIMITS.listedTools)) {
       const { outputSchema: _, ...tool } = modelToolOf(tools.describe(name));
       const size = JSON.stringify(tool).length;
       if (size > room) continue;
@@ -90,16 +94,22 @@ export class Toolbox implements ChatTools {
       : { tool: name, input: given };
   }
 
-  async call(name: string, input: unknown, caller: Caller, conversation = MAIN): Promise<ModelResult> {
+  async call(
+    name: string,
+    input: unknown,
+    caller: Caller,
+    place: Place = { conversation: MAIN },
+  ): Promise<ModelResult> {
     const by = asAgent(caller);
     try {
       if (!isBuiltin(name)) return await this.#callTool(name, input, by);
+      if (!isOffered(by, name)) throw new WhittleError("denied", `This sub-agent was not given ${name}.`);
       const implementation = this.#builtins[name] as (
         input: unknown,
         by: Caller,
-        conversation: string,
+        place: Place,
       ) => ModelResult | Promise<ModelResult>;
-      return await implementation(parseInput(BUILTINS[name].input, unquoted(input)), by, conversation);
+      return await implementation(parseInput(BUILTINS[name].input, unquoted(input)), by, place);
     } catch (error) {
       return failed(toErrorBody(error));
     }
@@ -124,11 +134,13 @@ export class Toolbox implements ChatTools {
   drop(id: string, by: Caller, why: string): void {
     const { approvals, ledger } = this.parts();
     if (id.startsWith("apr_")) approvals.dropAll([id], "withdrawn", by, why);
+    else if (id.startsWith("agt_")) this.parts().agents.cancel(id, by).catch(console.error);
     else ledger.cancel(id, by, why);
   }
 
   approvalsOf(id: string, viewer: Caller): Approval[] {
     const { approvals } = this.parts();
+    if (id.startsWith("agt_")) return this.parts().agents.view(id, viewer).approvals;
     const ids = id.startsWith("apr_") ? [id] : approvals.pendingIds("execution_id", id);
     return ids
       .map((each) => approvals.present(approvals.get(each), viewer))
@@ -136,7 +148,12 @@ export class Toolbox implements ChatTools {
   }
 
   #outcome(id: string, viewer: Caller): ModelResult {
-    const { approvals, ledger, catalog, views } = this.parts();
+    const { approvals, ledger, catalog, views, agents, fiberStore } = this.parts();
+    if (id.startsWith("agt_")) return ofAgent(agents.view(id, viewer));
+    if (id.startsWith("fib_")) {
+      const fiber = fiberStore.view(fiberStore.get(id));
+      return fiber.status === "paused" ? { ...executed(ledger.view(fiber.executionId!, viewer)), id } : ofFiber(fiber);
+    }
     if (!id.startsWith("apr_")) return executed(ledger.view(id, viewer));
     const approval = approvals.present(approvals.get(id), viewer);
     const { executionId, status, extension = "", action, note, decidedBy } = approval;
@@ -196,9 +213,29 @@ export class Toolbox implements ChatTools {
       await audit.until(
         () => this.isSettled(id, by),
         Math.min(waitSeconds, LIMITS.statusSeconds) * 1000,
-        /^(approval|execution|fiber|agent)\./,
+        /^(approval|execution|fiber|agent|chat)\./,
       );
       return this.outcome(id, by);
+    },
+    whittle_schedule: async ({ key, cancel, ...job }, by) => {
+      const known = this.parts().fiberStore.find("key", key);
+      if (cancel && known) await this.run("fibers.cancel", { id: known.id }, by);
+      else if (cancel || !(known ?? job.runAt ?? job.cron))
+        throw new WhittleError(
+          "invalid_input",
+          cancel ? `There is no job with the key ${key}.` : "Say when, with `runAt` or `cron`.",
+        );
+      const { fiber, reused } = await this.run("fibers.create", { idempotencyKey: key, ...job }, by);
+      const message = `${reused && !cancel ? "A job with this key exists, and was not changed. It" : "The job"} is ${fiber.status}${fiber.nextRunAt ? ` for ${fiber.nextRunAt}` : ""}. The time now is ${new Date().toISOString()}.`;
+      return { status: "completed", id: fiber.id, message };
+    },
+    whittle_delegate: async (input, by, { conversation, key }) => {
+      const task = parseInput(sessionOperations["agents.start"].input, input);
+      const agent = await this.parts().agents.start(task, by, {
+        parent: conversation,
+        id: key && `agt_${sha256(key).slice(0, 24)}`,
+      });
+      return this.parts().overflow.bound(ofAgent(agent));
     },
     whittle_set_context: async (input, by) => {
       const { label, tokens, maxTokens } = (await this.run("context.set", input, by)).block;
@@ -207,7 +244,7 @@ export class Toolbox implements ChatTools {
         message: `${label} now holds ${tokens}${maxTokens ? ` of ${maxTokens}` : ""} tokens.`,
       };
     },
-    whittle_search_context: ({ query, label }, _, conversation) => {
+    whittle_search_context: ({ query, label }, _, { conversation }) => {
       const { blocks, transcript } = this.parts();
       const passages = blocks.search(query, label).map((found) => `[${found.label}] ${found.text}`);
       const said = label

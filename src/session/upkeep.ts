@@ -16,7 +16,7 @@ export class Upkeep {
   ) {
     let listed = listing.isCurrent && parts.audit.head().seq > 0;
     parts.audit.listen((type) => {
-      if (listed && !type.startsWith("approval.")) return;
+      if (listed && !/^(approval|fiber)\./.test(type)) return;
       listed = true;
       this.#settling = Promise.all([this.#rearm(), listing.update().then(() => this.#rearm())]).catch(console.error);
     });
@@ -29,6 +29,7 @@ export class Upkeep {
 
   async run(): Promise<{ rescheduleAt: number } | undefined> {
     this.parts.approvals.expireDue();
+    this.parts.fibers.startDue();
     await Promise.all([this.listing.update(), this.parts.webhook.deliverDue()]);
     await this.settled();
     this.#scheduledFor = this.#nextRound();
@@ -38,6 +39,7 @@ export class Upkeep {
   #nextRound(): number {
     return Math.min(
       this.parts.approvals.nextExpiry ?? Infinity,
+      this.parts.fibers.nextDue ?? Infinity,
       this.parts.webhook.nextDue ?? Infinity,
       this.listing.isCurrent ? Infinity : Date.now() + LISTING_RETRY_MS,
     );

@@ -48,12 +48,16 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0 }
       await server.end("SIGKILL");
       return Object.assign(server, await startServer(newEnv, { data, port: Number(new URL(url).port) }));
     },
-    /** For a server that has ended: how many rows each matching table of its one session has. */
+    /** How many rows each matching table of its one session has. */
     rows(tables) {
       const [file] = fs
         .globSync(path.join(data, "objects/session/*.sqlite"))
         .filter((name) => !name.endsWith("metadata.sqlite"));
-      using db = new DatabaseSync(file);
+      // workerd keeps its databases locked, so a copy is read.
+      const folder = fs.mkdtempSync(path.join(data, "copy-"));
+      for (const ending of ["", "-wal"])
+        if (fs.existsSync(file + ending)) fs.copyFileSync(file + ending, `${folder}/db${ending}`);
+      using db = new DatabaseSync(`${folder}/db`);
       const names = db.prepare(`SELECT name FROM sqlite_master WHERE type = 'table' AND ${tables}`).all();
       return names.map(({ name }) => db.prepare(`SELECT count(*) AS n FROM ${name}`).get().n);
     },

@@ -1,78 +1,11 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { type Message, serverEvents } from "../../client/index.ts";
-import { type ModelResult, modelText } from "../../contract/model-result.ts";
-import { ApprovalCard } from "../parts/approval.tsx";
-import { Empty, Failure, Header, Load, Status } from "../parts/layout.tsx";
-import { Block, Fields, Text } from "../parts/text.tsx";
+import { Empty, Failure, Header, Load } from "../parts/layout.tsx";
+import { MessageView, type Part } from "../parts/message.tsx";
 import { collect, may, useAction, useHere, useLoad } from "../session.ts";
 
 const PAGE = 50;
-
-interface Part {
-  type: string;
-  text?: string;
-  filename?: string;
-  toolCallId?: string;
-  input?: unknown;
-  output?: ModelResult;
-  errorText?: string;
-}
-
-/** The approvals that a paused call waits for now: an execution may pause more than once. */
-function Waiting({ id }: { id: string }): JSX.Element {
-  const { client } = useHere();
-  const loaded = useLoad(async () => {
-    if (id.startsWith("exe_")) return (await client.executions.get({ id })).execution.approvals;
-    return id.startsWith("apr_")
-      ? [(await client.approvals.get({ id })).approval]
-      : (await client.approvals.list()).approvals;
-  }, [id]);
-  return (
-    <Load of={loaded}>
-      {(approvals) => approvals.map((approval) => <ApprovalCard key={approval.id} approval={approval} />)}
-    </Load>
-  );
-}
-
-function PartView({ type, text, filename, input, output, errorText }: Part): JSX.Element | null {
-  if (type === "text")
-    return (
-      <p class="said">
-        <Text>{text}</Text>
-      </p>
-    );
-  if (type === "file")
-    return (
-      <p class="quiet">
-        File: <Text>{filename ?? "no name"}</Text>
-      </p>
-    );
-  if (!type.startsWith("tool-")) return null;
-  return (
-    <>
-      <details class="tool">
-        <summary>
-          <code>
-            <Text>{type.slice("tool-".length)}</Text>
-          </code>
-          <Status is={errorText ? "failed" : output ? (output.whittle ? output.status : "completed") : "running"} />
-        </summary>
-        <div class="stack">
-          <Fields value={input} />
-          {(errorText ?? output) && (
-            <Block
-              text={
-                errorText ?? (output?.whittle ? modelText({ ...output, whittle: undefined }) : JSON.stringify(output))
-              }
-            />
-          )}
-        </div>
-      </details>
-      {output?.status === "paused" && typeof output.id === "string" && <Waiting id={output.id} />}
-    </>
-  );
-}
 
 /** Builds the answer from its stream, calling `show` as it grows. */
 async function follow(
@@ -135,12 +68,8 @@ export function Chat(): JSX.Element {
             )
           }
         </Load>
-        {messages.map(({ id, role, parts }) => (
-          <div key={id} class={`message ${role}`}>
-            {(parts as Part[]).map((part) => (
-              <PartView {...part} />
-            ))}
-          </div>
+        {messages.map((message) => (
+          <MessageView key={message.id} {...message} />
         ))}
         <Failure error={action.error} />
       </div>

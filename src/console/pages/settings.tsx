@@ -3,14 +3,16 @@ import { useState } from "preact/hooks";
 import { Failure, Header, Load, Table, Tabs, When } from "../parts/layout.tsx";
 import { listIn, PolicyForm } from "../parts/policy.tsx";
 import { Block, Text } from "../parts/text.tsx";
-import { collect, fieldsOf, may, useAction, useHere, useLoad } from "../session.ts";
+import { collect, download, fieldsOf, may, useAction, useHere, useLoad } from "../session.ts";
 
 function AddForm({
   button,
+  tone = "primary",
   add,
   children,
 }: {
   button: string;
+  tone?: string;
   add: (fields: Record<string, string>) => Promise<unknown>;
   children: ComponentChildren;
 }): JSX.Element {
@@ -25,7 +27,7 @@ function AddForm({
       <div class="filters">{children}</div>
       <Failure error={action.error} />
       <div class="row">
-        <button class="primary" disabled={action.busy}>
+        <button class={tone} disabled={action.busy}>
           {button}
         </button>
       </div>
@@ -163,7 +165,77 @@ function Tokens(): JSX.Element {
   );
 }
 
-const SECTIONS = { Policy, Secrets, Tokens };
+function McpServers(): JSX.Element {
+  const { client } = useHere();
+  const loaded = useLoad(() => collect(client.all("mcpServers.list")), []);
+  const attach = ({ name = "", url = "", authorization }: Record<string, string>): Promise<unknown> =>
+    client.mcpServers.set({ name: name.trim(), url: url.trim(), headers: authorization ? { authorization } : {} });
+  return (
+    <>
+      <p class="quiet">A server's tools join the session's. Each call waits for a person, unless a rule allows it.</p>
+      <Load of={loaded}>
+        {(servers) =>
+          servers.length > 0 && (
+            <Table
+              head={["Name", "At", "Tools", ""]}
+              rows={servers.map(({ name, origin, tools }) => [
+                name,
+                origin,
+                tools.length,
+                <Remove verb="Detach" what={name} remove={() => client.mcpServers.delete({ name })} />,
+              ])}
+            />
+          )
+        }
+      </Load>
+      <AddForm button="Attach" add={attach}>
+        <label>
+          Name
+          <input name="name" required placeholder="docs" />
+        </label>
+        <label>
+          URL
+          <input name="url" type="url" required />
+        </label>
+        <label>
+          Authorization header
+          <input name="authorization" type="password" autocomplete="new-password" placeholder="Bearer …" />
+        </label>
+      </AddForm>
+    </>
+  );
+}
+
+function Session(): JSX.Element {
+  const { client, session: name } = useHere();
+  const action = useAction();
+  const save = async (): Promise<void> =>
+    download(`${name}.ndjson`, await new Response(await client.sessions.export({ name })).blob());
+  const erase = async ({ typed }: Record<string, string>): Promise<void> => {
+    if (typed !== name) throw new Error(`Type ${name} to confirm.`);
+    await client.sessions.delete({ name });
+    location.hash = "";
+  };
+  return (
+    <>
+      <div class="card row apart">
+        <p>Everything in this session but its secrets' values, as one file.</p>
+        <button disabled={action.busy} onClick={action.on(save)}>
+          Export
+        </button>
+      </div>
+      <Failure error={action.error} />
+      <AddForm button="Delete this session" tone="danger" add={erase}>
+        <label>
+          Deleting erases it for good, with its audit log. Type its name to confirm
+          <input name="typed" required />
+        </label>
+      </AddForm>
+    </>
+  );
+}
+
+const SECTIONS = { Policy, Secrets, Tokens, "MCP servers": McpServers, Session };
 
 export function Settings(): JSX.Element {
   const { me, session } = useHere();

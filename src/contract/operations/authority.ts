@@ -2,7 +2,7 @@ import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { Policy } from "../../../capabilities/policy.ts";
 import { HostPattern, SecretName } from "../../../capabilities/schema.ts";
-import { ById, Next, NoInput, Nothing, operation, Paging } from "../operation.ts";
+import { ById, Next, NoInput, Nothing, operation, Paging, Stream } from "../operation.ts";
 import { TOKEN_ROLES } from "../roles.ts";
 import { Time } from "../shapes.ts";
 
@@ -15,6 +15,18 @@ export const authorityOperations = {
     roles: TOKEN_ROLES,
     input: NoInput,
     output: z.object({ role: z.string(), subject: z.string(), session: z.string() }),
+  }),
+  "session.export": operation({
+    description: "The session whole, as NDJSON.",
+    roles: [],
+    input: NoInput,
+    output: Stream,
+  }),
+  "session.end": operation({
+    description: "Stop all its work, and free what it holds outside its database.",
+    roles: [],
+    input: NoInput,
+    output: Nothing,
   }),
   "tokens.create": operation({
     description: "Mint a token for this session.",

@@ -25,6 +25,11 @@ export const Deployed = z.union([
   Paused,
 ]);
 
+export const Called = z.union([
+  z.object({ status: z.literal("completed"), result: z.unknown(), logs: z.array(Log) }),
+  Paused.extend({ executionId: z.string() }),
+]);
+
 export const extensionOperations = {
   "extensions.deploy": operation({
     description: "Check, compile and deploy an extension. Send JSON, or raw source with ?name=.",
@@ -121,10 +126,7 @@ export const extensionOperations = {
     roles: ["agent"],
     body: "input",
     input: z.strictObject({ tool: Name, input: z.unknown().default({}) }),
-    output: z.union([
-      z.object({ status: z.literal("completed"), result: z.unknown(), logs: z.array(Log) }),
-      Paused.extend({ executionId: z.string() }),
-    ]),
+    output: Called,
     statuses: [200, 202],
   }),
 };

@@ -1,6 +1,6 @@
 // Operations that the main Worker answers itself, from the directory or by calling a session's operations.
 import * as z from "zod";
-import { Next, NoInput, type Operation, Paging, Stream, wholeNumber } from "../operation.ts";
+import { Next, NoInput, Nothing, type Operation, Paging, Stream, wholeNumber } from "../operation.ts";
 import { Approval, JsonObject, Time } from "../shapes.ts";
 import { AuditFilter } from "./audit.ts";
 import { MessageId } from "./transcript.ts";
@@ -51,6 +51,24 @@ export const gatewayOperations = {
       sessions: z.array(z.object({ name: z.string(), createdAt: Time, pendingApprovals: z.int() })),
       next: Next,
     }),
+  }),
+  "sessions.export": gateway({
+    scope: "instance",
+    description: "Stream a session whole, one { kind, ... } a line. Secrets' values are left out.",
+    route: "GET /sessions/{name}/export",
+    roles: [],
+    answers: "application/x-ndjson",
+    input: z.strictObject({ name: z.string() }),
+    output: Stream,
+  }),
+  "sessions.delete": gateway({
+    scope: "instance",
+    description: "Delete a session for good: its storage, alarms, tokens and audit log.",
+    route: "DELETE /sessions/{name}",
+    roles: [],
+    input: z.strictObject({ name: z.string() }),
+    output: Nothing,
+    statuses: [204],
   }),
   inbox: gateway({
     scope: "instance",

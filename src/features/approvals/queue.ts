@@ -127,6 +127,11 @@ export class ApprovalQueue {
     return rows.map(({ id }) => id);
   }
 
+  pendingIdsOfCall(call: string): string[] {
+    const rows = this.db.all<{ id: string }>("SELECT id FROM approvals WHERE status = 'pending' AND extension IS NULL");
+    return rows.map(({ id }) => id).filter((id) => this.get(id).call === call);
+  }
+
   /** Throws `already_decided` for all but the first to call it. */
   decide(
     id: string,

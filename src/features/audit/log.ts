@@ -135,6 +135,16 @@ export class AuditLog {
     return { total: rows.reduce((sum, { events }) => sum + events, 0), spanMs, spans };
   }
 
+  /** Whether a call, or one under it, used a capability for more than reading. */
+  showsEffectOf(callId: string, since: number): boolean {
+    return !!this.db.one(
+      `SELECT 1 FROM audit WHERE type = 'capability.used' AND seq >= ?1 AND instr((data ->> 'callId') || '.', ?2) = 1
+       AND data ->> 'changed' IS NOT 0 AND data ->> 'capability' != 'transcript'
+       AND NOT (data ->> 'capability' = 'kv' AND data ->> 'method' IN ('get', 'list', 'entries')) LIMIT 1`,
+      ...[this.#firstAtOrAfter(since), `${callId}.`],
+    );
+  }
+
   erasePayload(seq: number, by: Actor): void {
     const row = this.db.one<Row>("SELECT payload FROM audit WHERE seq = ?", seq);
     if (!row) throw new WhittleError("not_found", `There is no audit event ${seq}.`);

@@ -23,6 +23,8 @@ export interface ChatParts extends Omit<DriverParts, "onTurnEnd"> {
   media: MediaMover;
   harness: Harness;
   isRevoked(caller: Caller): boolean;
+  /** Cancels the sub-agents that a conversation has started. */
+  cancelBelow(conversation: string, by: Caller): Promise<unknown>;
 }
 
 const SUMMARIZE =
@@ -110,6 +112,7 @@ export class Chat {
     const open = this.parts.turns.open().filter(which);
     // The queued ones go first, or each would start as the one before it stops.
     for (const { id, conversation } of open.toReversed()) await this.parts.harness.session(conversation).abort(id);
+    for (const { conversation, caller } of open) await this.parts.cancelBelow(conversation, caller);
     await Promise.all(open.map(({ id, caller }) => this.ended(id, caller)));
     return open.length > 0;
   }
@@ -132,7 +135,7 @@ export class Chat {
     const { status, messageId, error, conversation } = this.row(id);
     const node = messageId ? messages.find(messageId) : undefined;
     const parts = node ? messages.read(node).parts : [];
-    const toolCalls = this.#clientCalls(parts, conversation);
+    const toolCalls = this.#clientCalls(parts);
     const waiting = waits.all(conversation).filter((wait) => wait.messageId === messageId);
     return {
       ...{ id, text: textOf({ parts }), messageId: node?.id, toolCalls },
@@ -226,8 +229,8 @@ export class Chat {
     await this.resumeDue();
   }
 
-  #clientCalls(parts: UIMessage["parts"], conversation: string): Turn["toolCalls"] {
-    const own = new Set(this.parts.tools.names(conversation));
+  #clientCalls(parts: UIMessage["parts"]): Turn["toolCalls"] {
+    const own = new Set(this.parts.tools.names());
     return parts
       .filter(isToolUIPart)
       .filter((part) => part.state === "input-available" && !own.has(getToolName(part)))
@@ -236,7 +239,7 @@ export class Chat {
 
   /** The client tool calls that the latest message waits for. */
   #awaited(conversation: string): Turn["toolCalls"] {
-    return this.#clientCalls(this.driver.store(conversation).latest()?.parts ?? [], conversation);
+    return this.#clientCalls(this.driver.store(conversation).latest()?.parts ?? []);
   }
 
   #submit(

@@ -15,15 +15,21 @@ import { note, requestOf } from "./request.ts";
 import type { TurnRow, Turns } from "./turns.ts";
 import { asOutput, type Waits } from "./waits.ts";
 
+/** Where a call stands. Its `key` is the same if a crash has it made again. */
+export interface Place {
+  conversation: string;
+  key?: string;
+}
+
 /** The session's tools, as a model has them. They live a layer above. */
 export interface ChatTools {
   /** Those that a new snapshot lists. */
-  listed(conversation: string): ModelTool[];
-  names(conversation: string): string[];
+  listed(caller: Caller): ModelTool[];
+  names(): string[];
   /** The tool that a call is really for: whittle_call only passes it on. */
   unwrap(name: string, input: unknown): { tool: string; input: unknown };
   /** Neither of these rejects: a failure is a result. */
-  call(name: string, input: unknown, caller: Caller, conversation: string): Promise<ModelResult>;
+  call(name: string, input: unknown, caller: Caller, place: Place): Promise<ModelResult>;
   outcome(id: string, caller: Caller): ModelResult;
   isSettled(id: string, caller: Caller): boolean;
   /** Takes back what a paused result waits for. */
@@ -97,7 +103,12 @@ export class ChatDriver implements Driver {
       const { caller, messageId } = turns.open(conversation)[0]!;
       const call = tools.unwrap(name, input);
       await hooks.beforeToolCall(call.tool, call.input, caller);
-      const result = await tools.call(name, input, { ...caller, inChat: true }, conversation);
+      const result = await tools.call(
+        name,
+        input,
+        { ...caller, inChat: true },
+        { conversation, key: `${messageId}/${toolCallId}` },
+      );
       if (name === "whittle_status" && !isUnsettled(result))
         waits.markTold(conversation, String((input as { id?: unknown } | null)?.id));
       if (isUnsettled(result) && name !== "whittle_status")
@@ -112,12 +123,16 @@ export class ChatDriver implements Driver {
     };
     return Object.fromEntries(
       tools
-        .names(conversation)
+        .names()
         .map((name) => [
           name,
-          { inputSchema: ANY_INPUT, execute: (input, { toolCallId }) => run(name, input, toolCallId) },
+          {
+            inputSchema: ANY_INPUT,
+            recovery: name === "whittle_delegate" ? "rerun" : "report",
+            execute: (input: unknown, { toolCallId }: { toolCallId: string }) => run(name, input, toolCallId),
+          },
         ]),
-    ) satisfies ToolSet;
+    );
   }
 
   readonly beforeTurn: Driver["beforeTurn"] = async ({
@@ -135,11 +150,11 @@ export class ChatDriver implements Driver {
       (continuation && asked.record === asked.seq
         ? prompts.recorded(asked)
         : prompts.begin(asked, {
-            tools: () => tools.listed(conversation),
+            tools: () => tools.listed(turns.get(operationId)!.caller),
             ...(await hooks.beforeTurn(textOf(messages.read(asked)), turns.get(operationId)!.caller)),
           }));
     this.#prompts.set(operationId, prompt);
-    const own = new Set(tools.names(conversation));
+    const own = new Set(tools.names());
     const window = windows.of(leaf);
     if (window.summary)
       window.summary.summary = [

@@ -1,7 +1,7 @@
 import type { Input, Output } from "../../contract/operations.ts";
 import type { AuditLog } from "../audit/log.ts";
 
-const LIVE_TYPES = "approval.*,execution.*,extension.*";
+const LIVE_TYPES = "approval.*,execution.*,extension.*,fiber.*,agent.*,chat.*,mcp_server.*";
 
 /** Live events are audit events, without their payloads. So a cursor is a `seq`, and resuming from one has no gaps. */
 export async function nextEvents(
@@ -14,6 +14,10 @@ export async function nextEvents(
     return { events: items, cursor: next === null ? audit.head().seq : Number(next) };
   };
   if (after !== undefined)
-    await audit.until(() => read().events.length > 0, waitSeconds * 1000, /^(approval|execution|extension)\./);
+    await audit.until(
+      () => read().events.length > 0,
+      waitSeconds * 1000,
+      /^(approval|execution|extension|fiber|agent|chat|mcp_server)\./,
+    );
   return read();
 }

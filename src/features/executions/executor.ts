@@ -43,6 +43,13 @@ export interface ExecutorParts {
   connectors: readonly Connector[];
 }
 
+/** For an execution that is to go on after a crash. */
+export interface Durable {
+  input?: unknown;
+  /** Runs in the transaction that opens it, or resumes it. */
+  onOpened: (id: string) => void;
+}
+
 export class Executor {
   readonly #locks = new Locks();
   /** Scripts can sleep for long, so they never take the last slot from direct calls. */
@@ -73,18 +80,28 @@ export class Executor {
   }
 
   /** Resolves with the execution's id once it has ended or paused. */
-  async start(sent: string, caller: Caller): Promise<string> {
+  async start(sent: string, caller: Caller, durable?: Durable): Promise<string> {
     const { code, program } = await this.compile(sent).catch((error: unknown) => {
       if (error instanceof WhittleError)
         this.parts.audit.append("execution.refused", caller, { code: error.code }, { message: error.message });
       throw error;
     });
-    return this.#begin(caller, { code, program });
+    return this.#begin(caller, { code, program }, durable);
   }
 
   /** A direct call that needs a person is an execution of that one call. */
-  startCall({ call, args }: PreparedCall, caller: Caller): Promise<string> {
-    return this.#begin(caller, { direct: { call, args: JSON.stringify(args) } });
+  startCall({ call, args }: PreparedCall, caller: Caller, durable?: Durable): Promise<string> {
+    return this.#begin(caller, { direct: { call, args: JSON.stringify(args) } }, durable);
+  }
+
+  /** Replays a durable execution that a crash cut short. Calls that had ended are not made again. */
+  resume(id: string, onOpened: Durable["onOpened"]): Promise<void> {
+    const { records } = this.parts;
+    return this.#locks.with(id, async () => {
+      if (!isOpen(records.head(id).status)) return;
+      onOpened(id);
+      if (records.head(id).status === "running") await this.#run(records.head(id), records.read(id, "replay")!);
+    });
   }
 
   /** Approves calls of one execution, and runs them together. If one cannot be approved, none is. */
@@ -127,15 +144,34 @@ export class Executor {
     for (const connector of this.parts.connectors) connector.release?.(id).catch(console.error);
   }
 
+  /** For a session that is being deleted. */
+  async releaseAll(): Promise<void> {
+    const { records, connectors } = this.parts;
+    for (const pass of this.#passes.values()) pass.stop();
+    for (const id of records.open()) for (const connector of connectors) await connector.release?.(id);
+  }
+
   async #begin(
     caller: Caller,
     { code, program, direct }: { code?: string; program?: Program; direct?: Issued },
+    durable?: Durable,
   ): Promise<string> {
     const head: Head = { id: newId("exe"), status: "running", caller, startedAt: Date.now() };
-    this.parts.ledger.open(head, code);
-    await this.#locks.with(head.id, () =>
-      this.#run(head, { program, direct, seed: randomBytes(32).toString("hex"), elapsed: 0, deliveries: [] }),
-    );
+    const { db, ledger, records } = this.parts;
+    const replay: Replay = {
+      program,
+      direct,
+      input: durable?.input,
+      seed: randomBytes(32).toString("hex"),
+      elapsed: 0,
+      deliveries: [],
+    };
+    db.transaction(() => {
+      ledger.open(head, code);
+      if (durable) records.write(head.id, "replay", replay);
+      durable?.onOpened(head.id);
+    });
+    await this.#locks.with(head.id, () => this.#run(head, replay));
     return head.id;
   }
 
@@ -147,13 +183,16 @@ export class Executor {
   }
 
   async #run(head: Head, replay: Replay): Promise<void> {
-    const { gate, ledger, sandboxes, undo } = this.parts;
+    const { gate, ledger, sandboxes, undo, approvals } = this.parts;
+    let asked: (number | undefined)[] | undefined;
     const { id, caller } = head;
     const { program } = replay;
     const pass = new Pass({
       ...{ journal: ledger.journal(id), gate, replay, limitMs: sandboxes.passMs },
       scope: { caller, executionId: id, depth: program ? 1 : 0, onChanges: (changes) => undo.record(id, changes) },
       prepare: (call, args) => this.#prepare(call, args),
+      wasAsked: (seq) =>
+        (asked ??= approvals.pendingIds("execution_id", id).map((each) => approvals.get(each).seq)).includes(seq),
       lineOf: (stack) =>
         Number(program && new RegExp(`[( ]${SCRIPT}:(\\d+)`).exec(mapStack(program, "", stack))?.[1]) || undefined,
     });
@@ -174,7 +213,7 @@ export class Executor {
     }
   }
 
-  #runScript({ id, startedAt }: Head, { seed }: Replay, program: Program, pass: Pass): Promise<Checked> {
+  #runScript({ id, startedAt }: Head, { seed, input }: Replay, program: Program, pass: Pass): Promise<Checked> {
     const { sandboxes, session, connectors, records } = this.parts;
     const guest = sandboxes.guest(id, { kind: "execution", session, executionId: id }, () => program);
     this.#traces.set(id, guest.trace);
@@ -182,6 +221,7 @@ export class Executor {
       connectors: connectors.map(({ name }) => name),
       seed: new Uint8Array(Buffer.from(seed, "hex")),
       startedAt,
+      input,
     };
     return this.#fewAtOnce(() =>
       sandboxes.withSlot(guest, false, async () =>
@@ -208,7 +248,14 @@ export class Executor {
       return ledger.end(
         id,
         "failed",
-        { error: { code: failure.code ?? "code_failed", message: failure.message, stack }, logs },
+        {
+          error: {
+            code: outcome.isFault ? "unavailable" : (failure.code ?? "code_failed"),
+            message: failure.message,
+            stack,
+          },
+          logs,
+        },
         caller,
       );
     }

@@ -1,5 +1,5 @@
 // Every call of every execution. A call is marked `running` before its effect can leave the session, and only a call
-// that is `approved` or new is ever started, so none runs twice.
+// that is new or `approved`, or provably had no effect, is ever started, so no effect runs twice.
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { isRich } from "../../../runtime/guest/codec.ts";
 import type { Reply } from "../../../runtime/guest/protocol.ts";
@@ -13,8 +13,8 @@ export const JOURNAL_TABLES = `
   );
   CREATE INDEX running_calls ON calls (status) WHERE status = 'running';`;
 
-/** `approved` is shown as `pending`: a person has decided, and the effect has not started. */
-export type CallStatus = Call["status"] | "approved";
+/** Both are shown as `pending`. `approved`: a person has decided. `again`: a crash cut it short before any effect. */
+export type CallStatus = Call["status"] | "approved" | "again";
 
 export interface Entry {
   seq: number;
@@ -156,7 +156,7 @@ export class Journal {
       seq: row.seq,
       call: row.call,
       args: null,
-      status: row.status === "approved" ? "pending" : row.status,
+      status: row.status === "approved" || row.status === "again" ? "pending" : row.status,
       line: row.line ?? undefined,
     };
     for (const field of ["args", "result"] as const) {

@@ -24,6 +24,8 @@ export interface LedgerParts {
   records: Records;
   undo: Undo;
   workspace: Files;
+  /** Runs in the transaction that ends an execution. */
+  onEnding(id: string, status: Status, outcome: Outcome): void;
   /** Called once an execution's end is committed. */
   onEnded(id: string): void;
 }
@@ -63,7 +65,7 @@ export class Ledger {
       if (!isOpen(records.head(id).status)) return;
       records.end(id, status);
       records.addToOutcome(id, outcome);
-      for (const waiting of ["pending", "approved"] as const) this.journal(id).moveAll(waiting, "rejected");
+      for (const waiting of ["pending", "approved", "again"] as const) this.journal(id).moveAll(waiting, "rejected");
       const { result, error } = outcome;
       audit.append(
         `execution.${status}`,
@@ -72,6 +74,7 @@ export class Ledger {
         error ? { error: error.message } : { result },
       );
       approvals.dropAll(approvals.pendingIds("execution_id", id), "withdrawn", by, `Its execution is ${status}.`);
+      this.parts.onEnding(id, status, outcome);
       db.afterCommit(() => this.parts.onEnded(id));
     });
   }
@@ -97,20 +100,22 @@ export class Ledger {
     );
   }
 
-  /** At wake-up nothing is running, whatever the tables say. */
-  sweep(): void {
+  /** At wake-up nothing is running, whatever the tables say. Those that someone `keeps` are theirs to resume. */
+  sweep(keeps: (id: string) => boolean): void {
     const { db, records } = this.parts;
     db.transaction(() => {
+      const lost = records.running().filter((id) => !keeps(id));
       markRunningCallsUnknown(db);
-      for (const id of records.running())
-        this.end(id, "failed", { error: { code: "interrupted", message: INTERRUPTED } }, SYSTEM);
+      for (const id of lost) this.end(id, "failed", { error: { code: "interrupted", message: INTERRUPTED } }, SYSTEM);
     });
   }
 
   blame(id: string, reason: string): void {
     const { db, audit, records } = this.parts;
     db.transaction(() => {
-      records.addToOutcome(id, { error: { code: "limit_exceeded", message: `The server had to restart. ${reason}` } });
+      const error = { code: "limit_exceeded", message: `The server had to restart. ${reason}` };
+      this.end(id, "failed", { error }, SYSTEM);
+      records.addToOutcome(id, { error });
       audit.append("execution.blamed", SYSTEM, {
         executionId: id,
         digest: sha256(records.read(id, "code") ?? ""),
@@ -145,7 +150,8 @@ export class Ledger {
           const wrote =
             connector === "state" && status === "done" && STATE_METHODS.get(method)?.rules.includes("state.write");
           if (wrote && report.refused.length === 0) journal.setStatus(seq, "reverted");
-          if (!["state", "codemode"].includes(connector) && status !== "rejected") irreversible.push({ seq, call });
+          if (!["state", "shell", "codemode"].includes(connector) && status !== "rejected")
+            irreversible.push({ seq, call });
         }
         records.setStatus(id, "rolled_back");
         records.addToOutcome(id, { rollback: { ...report, irreversible } });
@@ -158,6 +164,10 @@ export class Ledger {
         );
       },
     });
+  }
+
+  isPaused(id: string): boolean {
+    return this.parts.records.head(id).status === "paused";
   }
 
   view(id: string, viewer: Caller): Execution {

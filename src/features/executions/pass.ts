@@ -20,6 +20,8 @@ export interface PassParts {
   scope: Omit<CallScope, "callId"> & { executionId: string };
   limitMs: number;
   prepare(call: string, args: unknown): Promise<PreparedCall>;
+  /** Whether a person has been asked about a call that is pending. A crash can come between the two. */
+  wasAsked(seq: number): boolean;
   lineOf(stack: string): number | undefined;
 }
 
@@ -113,7 +115,8 @@ export class Pass {
     const fingerprint = fingerprintOf(issued);
     const recorded = this.#recorded[seq - 1];
     if (recorded) {
-      if (recorded.fingerprint === fingerprint) return;
+      if (recorded.fingerprint === fingerprint)
+        return this.#liveSince === undefined ? undefined : this.#release(recorded);
       throw new WhittleError(
         "replay_diverged",
         `After the pause, call ${seq} (${recorded.call}) came out differently. ${REPLAY_DIFFERS}`,
@@ -132,12 +135,15 @@ export class Pass {
       return this.#fail(seq, error);
     }
     if (this.#stopped) return;
-    const verdict = gate.verdict(prepared);
+    const verdict = gate.verdict(prepared, this.parts.scope.caller);
     if (verdict.action !== "ask") {
       journal.add({ ...entry, status: "running" }, args);
       return this.#start(seq, prepared, false);
     }
-    journal.add({ ...entry, status: "pending", digest: prepared.digest, line: this.parts.lineOf(stack ?? "") }, args);
+    journal.add(
+      { ...entry, status: "pending", digest: prepared.digest ?? "-", line: this.parts.lineOf(stack ?? "") },
+      args,
+    );
     this.asking.push({ seq, prepared, reason: verdict.reason });
   }
 
@@ -153,23 +159,28 @@ export class Pass {
   async #goLive(): Promise<void> {
     if (this.#liveSince !== undefined) return;
     this.#liveSince = Date.now();
+    for (const entry of this.#recorded.slice(0, this.#issued)) await this.#release(entry);
+  }
+
+  async #release({ seq, call, digest, status }: Entry): Promise<void> {
+    const isUnasked = status === "pending" && !this.parts.wasAsked(seq);
+    if (status !== "approved" && status !== "again" && !isUnasked) return;
     const { journal } = this.parts;
-    for (const { seq, call, digest } of this.#recorded.filter(
-      (entry) => entry.status === "approved" && entry.seq <= this.#issued,
-    )) {
-      try {
-        const prepared = await this.parts.prepare(call, decode(call, journal.args(seq)));
-        if (this.#stopped) return;
-        if (prepared.digest !== (digest ?? undefined))
-          throw new WhittleError(
-            "version_conflict",
-            `${call} was replaced after this call was asked for, so it did not run.`,
-          );
-        journal.setStatus(seq, "running");
-        this.#start(seq, prepared, true);
-      } catch (error) {
-        this.#fail(seq, error);
-      }
+    try {
+      const prepared = await this.parts.prepare(call, decode(call, journal.args(seq)));
+      if (this.#stopped) return;
+      if (isUnasked) return void this.asking.push({ seq, prepared, reason: `${call} needs a person.` });
+      // Only a call that waited for a person was recorded with a digest.
+      const wasApproved = status === "approved" || !!digest;
+      if (wasApproved && (prepared.digest ?? "-") !== digest)
+        throw new WhittleError(
+          "version_conflict",
+          `${call} was replaced after this call was asked for, so it did not run.`,
+        );
+      journal.setStatus(seq, "running");
+      this.#start(seq, prepared, wasApproved);
+    } catch (error) {
+      this.#fail(seq, error);
     }
   }
 
@@ -235,7 +246,9 @@ export class Pass {
     for (;;) {
       if (this.#stopped || this.failure) return undefined;
       const { elapsed } = this;
-      const idle = this.#running.size === 0 && this.#ready.length === 0;
+      // After a crash, outcomes are known of calls that the script has yet to issue again.
+      const next = this.#ready.findIndex((seq) => seq <= this.#issued);
+      const idle = this.#running.size === 0 && next === -1;
       // Timers stand still during a pause, so one never stands in for a person's answer.
       if (idle && this.awaitsPerson) return undefined;
       if (idle && wakeAt === undefined)
@@ -243,7 +256,7 @@ export class Pass {
       if (elapsed >= deadline || (idle && wakeAt! > deadline)) {
         throw new WhittleError("limit_exceeded", `An execution runs for at most ${limitMs} ms between pauses.`);
       }
-      const seq = this.#ready.shift() ?? (elapsed >= (wakeAt ?? Infinity) ? 0 : undefined);
+      const seq = next !== -1 ? this.#ready.splice(next, 1)[0] : elapsed >= (wakeAt ?? Infinity) ? 0 : undefined;
       if (seq !== undefined) {
         this.#count("");
         replay.deliveries.push([seq, Date.now(), elapsed]);

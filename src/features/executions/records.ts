@@ -23,6 +23,7 @@ export interface Replay {
   /** A script, or else the one call of a direct call. */
   program?: Program;
   direct?: Issued;
+  input?: unknown;
   seed: string;
   /** Running time so far, in milliseconds. */
   elapsed: number;
@@ -110,6 +111,10 @@ export class Records {
 
   running(): string[] {
     return this.#ids("status = 'running'");
+  }
+
+  open(): string[] {
+    return this.#ids("status IN ('running', 'paused')");
   }
 
   openFor(tokenId: string): string[] {

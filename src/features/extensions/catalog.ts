@@ -95,6 +95,11 @@ export class Catalog {
     return this.#column("SELECT name FROM extensions WHERE live AND name > ? ORDER BY name", after);
   }
 
+  /** The deleted ones too. */
+  everyName(): string[] {
+    return this.#column("SELECT name FROM extensions WHERE name > ? ORDER BY name", "");
+  }
+
   toolNames(after = ""): string[] {
     return this.#column("SELECT name FROM tools WHERE name > ? ORDER BY name", after);
   }

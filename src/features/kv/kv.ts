@@ -63,6 +63,10 @@ export class Kv {
     return rows.map(({ key, json }) => [key, json]);
   }
 
+  everyKey(owner: string): string[] {
+    return this.db.all<{ key: string }>("SELECT key FROM kv WHERE owner = ? ORDER BY key", owner).map(({ key }) => key);
+  }
+
   erase(owner: string): void {
     this.db.run("DELETE FROM kv WHERE owner = ?", owner);
     this.db.run("DELETE FROM kv_usage WHERE owner = ?", owner);

@@ -4,6 +4,7 @@ import { LIMITS } from "../../../capabilities/limits.ts";
 import { signatureOf } from "../../../runtime/json/typescript.ts";
 import type { ErrorBody } from "../../contract/errors.ts";
 import type { ModelResult } from "../../contract/operations/model.ts";
+import type { Agent, Fiber } from "../../contract/operations/work.ts";
 import type { Approval, Diagnostic, Execution, Extension, Log } from "../../contract/shapes.ts";
 
 const media = { data: z.base64(), mimeType: z.string() };
@@ -105,4 +106,19 @@ export function executed({ id, status, result, error, logs, approvals, calls }: 
         ? clip(done.map((call) => call.call + (call.status === "unknown" ? " (outcome unknown)" : "")).join(", "), 1000)
         : undefined,
   };
+}
+
+export function ofAgent({ id, status, text, error, approvals }: Agent): ModelResult {
+  if (status === "paused" && approvals.length > 0) return paused(approvals, id);
+  if (status === "paused" || status === "running") return { status: "running", id };
+  return status === "completed"
+    ? completed(text)
+    : { status, message: `The sub-agent ${error ? `failed. ${error.message}` : "was cancelled."}` };
+}
+
+export function ofFiber({ id, status, nextRunAt, runs, result, error }: Fiber): ModelResult {
+  if (status === "failed" || status === "cancelled") return { status, id, message: error?.message };
+  return status === "completed"
+    ? completed(result)
+    : { status: "running", id, nextRunAt, runs, result, message: error && `Its last run failed: ${error.message}` };
 }

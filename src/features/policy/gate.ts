@@ -1,7 +1,7 @@
 // The session's policy, and the one place that says whether a call may run, must wait, or is denied.
 import { DEFAULT_POLICY, type Policy, rulesFor } from "../../../capabilities/policy.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import type { Actor } from "../../contract/roles.ts";
+import { type Actor, type Caller, mayUse } from "../../contract/roles.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Database } from "../storage/database.ts";
 
@@ -17,6 +17,8 @@ export interface Gated {
   rules: string[];
   /** Whether its author asked for a person. */
   tagged?: boolean;
+  /** It needs a person unless a rule allows it. */
+  asksByDefault?: boolean;
   extension?: string;
   /** The code that would run, where that can change. */
   digest?: string;
@@ -52,25 +54,29 @@ export class Gate {
     return (this.#policy = policy);
   }
 
-  verdict({ call, rules, tagged, digest = "" }: Gated): Verdict {
+  verdict({ call, rules, tagged, asksByDefault, digest = "" }: Gated, by: Pick<Caller, "tools"> = {}): Verdict {
+    if (call.startsWith("tools.") && !mayUse(by, call.slice("tools.".length)))
+      return { action: "deny", reason: `This sub-agent was not given ${call}.` };
     let verdict: Verdict = { action: "allow" };
     for (const name of rules) {
       const [rule] = rulesFor(this.policy, name);
       if (rule?.action === "deny")
         return { action: "deny", reason: `The policy's rule "${rule.match}" denies ${call}.` };
-      if (rule?.action !== "ask" && !tagged) continue;
+      if ((rule?.action ?? (asksByDefault && "ask")) !== "ask" && !tagged) continue;
       if (this.db.one("SELECT 1 FROM remembered WHERE call = ? AND digest = ?", call, digest)) continue;
       const reason = tagged
         ? `${call} is tagged @approval.`
-        : `The policy's rule "${rule?.match}" asks a person about ${call}.`;
+        : rule
+          ? `The policy's rule "${rule.match}" asks a person about ${call}.`
+          : `${call} needs a person, since no rule allows it.`;
       verdict = { action: "ask", reason };
     }
     return verdict;
   }
 
   /** For the moment before an effect: throws, and records why, unless the call may run now. */
-  enforce(gated: Gated, by: Actor, approved = false): void {
-    const verdict = this.verdict(gated);
+  enforce(gated: Gated, by: Actor & Pick<Caller, "tools">, approved = false): void {
+    const verdict = this.verdict(gated, by);
     if (verdict.action === "allow" || (verdict.action === "ask" && approved)) return;
     const code = verdict.action === "deny" ? "denied" : "approval_required";
     this.audit.append("call.denied", by, {
@@ -87,6 +93,10 @@ export class Gate {
 
   remember({ call, digest = "", extension }: Gated): void {
     this.db.run("INSERT OR REPLACE INTO remembered VALUES (?, ?, ?)", call, digest, extension);
+  }
+
+  forgetCall(call: string): void {
+    this.db.run("DELETE FROM remembered WHERE call = ?", call);
   }
 
   forget(extension: string): void {

@@ -47,9 +47,9 @@ export class Transcript {
     return this.#view(node);
   }
 
-  list(request: Input<"messages.list">): Page<Message> {
+  list(request: Input<"messages.list">, conversation = MAIN): Page<Message> {
     const { messages, windows } = this.parts;
-    const leaf = request.leafId ? messages.get(request.leafId) : messages.leaf(MAIN);
+    const leaf = request.leafId ? messages.get(request.leafId) : messages.leaf(conversation);
     const cut = request.compacted ? undefined : windows.cutAbove(leaf, true);
     const [size, after, newest] = [pageSize(request, 100), numericCursor(request), request.order === "newest"];
     const low = Math.max(cut?.seq ?? 0, newest ? 0 : (after ?? 0) + 1);
@@ -90,6 +90,17 @@ export class Transcript {
       };
     });
     return { tree: items, leafId: messages.leaf(MAIN)?.id ?? null, next };
+  }
+
+  /** Every branch, in the order written. */
+  *everything(conversation: string): Generator<Message> {
+    const { messages } = this.parts;
+    for (
+      let nodes = messages.after(conversation, 0, 1000);
+      nodes.length > 0;
+      nodes = messages.after(conversation, nodes.at(-1)!.seq, 1000)
+    )
+      for (const node of nodes) yield this.#view(node);
   }
 
   search(request: Input<"messages.search">, conversation = MAIN): Page<Message> {

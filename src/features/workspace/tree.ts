@@ -124,6 +124,14 @@ export class StoredTree implements Tree {
     for (const id of ids) this.bucket?.delete(this.#key(id)).catch(console.error);
   }
 
+  /** For a session that is being deleted. */
+  async emptyBucket(): Promise<void> {
+    for (let keys = [""]; this.bucket && keys.length > 0;) {
+      keys = (await this.bucket.list({ prefix: this.#key("") })).objects.map(({ key }) => key);
+      if (keys.length > 0) await this.bucket.delete(keys);
+    }
+  }
+
   #account(entries: number, bytes: number): void {
     const used = this.db.one<{ entries: number; bytes: number }>(
       "UPDATE workspace_usage SET entries = entries + ?, bytes = bytes + ? RETURNING *",

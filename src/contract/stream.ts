@@ -3,6 +3,8 @@ export function streamOf(generate: () => AsyncGenerator<string>): ReadableStream
   const parts = generate();
   const encoder = new TextEncoder();
   return new ReadableStream({
+    // Only a stream of bytes crosses RPC.
+    type: "bytes",
     async pull(controller): Promise<void> {
       let part = await parts.next();
       while (!part.done && part.value === "") part = await parts.next();

@@ -1,0 +1,65 @@
+// The workspace as just-bash's file system. The shell's own folders live in memory, and never reach the workspace.
+import { Buffer } from "node:buffer";
+import { type FsStat, type IFileSystem, InMemoryFs } from "just-bash/browser";
+
+export interface State {
+  [method: string]: (args: object) => Promise<unknown>;
+}
+
+type Encoding = BufferEncoding | { encoding?: BufferEncoding | null } | undefined;
+
+const isSynthetic = (path: string): boolean => /^\/(bin|usr|dev|proc)(\/|$)/.test(path);
+const encodingOf = (options: Encoding): BufferEncoding =>
+  (typeof options === "string" ? options : options?.encoding) ?? "utf8";
+const bytesOf = (content: string | Uint8Array, options: Encoding): Uint8Array =>
+  new Uint8Array(typeof content === "string" ? Buffer.from(content, encodingOf(options)) : content);
+const noLinks = (): Promise<never> => Promise.reject(new Error("EPERM: the workspace has no links"));
+
+/** `paths` is for the one method that cannot wait. */
+export function workspaceFs(state: State, paths: string[]): IFileSystem {
+  const memory = new InMemoryFs();
+  const ask = <T = void>(method: string, args: object): Promise<T> => state[method]!(args) as Promise<T>;
+  const stat = async (path: string): Promise<FsStat> => {
+    const found = await ask<{ type: string; size: number; mtime: Date } | null>("stat", { path });
+    if (!found) throw new Error(`ENOENT: no such file or directory, stat '${path}'`);
+    const isFile = found.type === "file";
+    return { isFile, isDirectory: !isFile, isSymbolicLink: false, mode: 0o755, size: found.size, mtime: found.mtime };
+  };
+  const workspace: Omit<IFileSystem, "resolvePath" | "getAllPaths"> = {
+    ...{ stat, lstat: stat, symlink: noLinks, link: noLinks, readlink: noLinks },
+    readFile: async (path, options) => Buffer.from(await workspace.readFileBuffer(path)).toString(encodingOf(options)),
+    readFileBuffer: (path) => ask("readFileBytes", { path }),
+    writeFile: (path, content, options) => ask("writeFileBytes", { path, content: bytesOf(content, options) }),
+    appendFile: (path, content, options) => ask("appendFile", { path, content: bytesOf(content, options) }),
+    exists: (path) => ask("exists", { path }),
+    mkdir: (path, options) => ask("mkdir", { path, options }),
+    readdir: (path) => ask("readdir", { path }),
+    rm: (path, options) => ask("rm", { path, options }),
+    cp: (src, dest, options) => ask("cp", { src, dest, options }),
+    mv: (src, dest) => ask("mv", { src, dest }),
+    realpath: (path) => ask("realpath", { path }),
+    // The workspace keeps no modes, and sets its own times.
+    chmod: async (path) => void (await stat(path)),
+    utimes: async (path) => void (await stat(path)),
+  };
+
+  const route =
+    (method: keyof typeof workspace) =>
+    async (given: string, ...rest: unknown[]): Promise<unknown> => {
+      const path = memory.resolvePath("/", given);
+      if (path === "/dev/null" && /^(write|append)File$/.test(method)) return undefined;
+      const to = method === "cp" || method === "mv" ? memory.resolvePath("/", rest[0] as string) : path;
+      if (isSynthetic(path) === isSynthetic(to))
+        return Reflect.apply((isSynthetic(path) ? memory : workspace)[method]!, memory, [path, ...rest]) as unknown;
+      if (method === "cp" && path === "/dev/null") return workspace.writeFile(to, "");
+      throw new Error("EXDEV: /bin, /usr, /dev and /proc are the shell's own, and apart from the workspace");
+    };
+  return {
+    ...Object.fromEntries(Object.keys(workspace).map((method) => [method, route(method as keyof typeof workspace)])),
+    resolvePath: (base: string, path: string) => memory.resolvePath(base, path),
+    getAllPaths: () => paths,
+    // With these two, just-bash lays out its own folders.
+    mkdirSync: (path: string, options: object) => isSynthetic(path) && memory.mkdirSync(path, options),
+    writeFileSync: (path: string, content: string) => isSynthetic(path) && memory.writeFileSync(path, content),
+  } as unknown as IFileSystem;
+}

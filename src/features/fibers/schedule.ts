@@ -1,0 +1,29 @@
+// When a fiber runs.
+import { Cron } from "croner";
+import { WhittleError } from "../../contract/errors.ts";
+
+const MAX_BACK_OFF_MS = 15 * 60_000;
+
+export const backOff = (tries: number): number => Math.min(1000 * 2 ** tries, MAX_BACK_OFF_MS);
+
+/** The first time after now. Ticks that were missed are not made up for. */
+export function nextTick(cron: string, timezone = "UTC"): number | undefined {
+  try {
+    if (cron.includes(":")) throw new Error("that is a time, which goes in `runAt`");
+    return new Cron(cron, { timezone }).nextRun()?.getTime();
+  } catch (error) {
+    throw new WhittleError(
+      "invalid_input",
+      `cron: ${(error as Error).message.replace(/^Cron\w+: |\.$/g, "")}. Write minute, hour, day, month and weekday, as in "0 9 * * MON-FRI".`,
+    );
+  }
+}
+
+export function timeOf(runAt: string): number {
+  const text = runAt.trim().replace(" ", "T");
+  const [day = ""] = /^\d{4}-\d\d-\d\d(?=T|$)/.exec(text) ?? [];
+  const time = Date.parse(/T[\d:.]+$/.test(text) ? `${text}Z` : text);
+  // The parser would take 30 February for a day in March.
+  if (day && !Number.isNaN(time) && new Date(day).toISOString().startsWith(day)) return time;
+  throw new WhittleError("invalid_input", "runAt: expected a time like 2026-01-31T09:00:00Z.");
+}

@@ -1,0 +1,125 @@
+import { describe, expect, test } from "vitest";
+import { eventually, newSession, ownServer } from "./support/api.ts";
+import { withEffects } from "./support/executions.ts";
+
+const soon = () => new Date(Date.now() + 300).toISOString();
+const make = async (api, fields) => {
+  const answer = await api.post("/fibers", { idempotencyKey: crypto.randomUUID(), ...fields });
+  expect(answer.status, answer.text).toBe(200);
+  const { id } = answer.body.fiber;
+  return {
+    id,
+    read: async () => (await api.get(`/fibers/${id}`)).body.fiber,
+    execute: async (body?) => (await api.post(`/fibers/${id}/execute`, body)).body,
+  };
+};
+
+test("the first writer wins, of a key and of a result", async () => {
+  const api = newSession();
+  const made = await Promise.all(
+    [1, 2, 3, 4].map(
+      async (input) => (await api.post("/fibers", { idempotencyKey: "k", code: "return 1", input })).body,
+    ),
+  );
+  expect([made.filter(({ reused }) => !reused).length, new Set(made.map(({ fiber }) => fiber.input)).size]).toEqual([
+    1, 1,
+  ]);
+  const record = await make(api, {});
+  expect(await record.execute({ result: "first" })).toMatchObject({ reused: false, fiber: { status: "completed" } });
+  expect(await record.execute({ result: "second" })).toMatchObject({ reused: true, fiber: { result: "first" } });
+});
+
+test("a job runs once on execute, or at its time, or on its cron until it is cancelled", async () => {
+  const { api, effects } = await withEffects();
+  const job = await make(api, { code: "async (input) => tools.fx_free(input)", input: { value: "now" } });
+  await Promise.all([job.execute(), job.execute(), job.execute()]);
+  await make(api, { tool: "fx_free", input: { value: "later" }, runAt: soon() });
+  await eventually(effects).toEqual(['free "now"', 'free "later"']);
+  const cron = await make(api, { tool: "fx_free", input: { value: 0 }, cron: "* * * * * *" });
+  await eventually(async () => (await cron.read()).runs).toBeGreaterThan(1);
+  const { fiber } = (await api.post(`/fibers/${cron.id}/cancel`)).body;
+  expect([fiber.status, fiber.nextRunAt]).toEqual(["cancelled", undefined]);
+});
+
+test.each([
+  [{ tool: "fx_free", input: { valeu: 1 } }, "valeu"],
+  [{ code: "tools.fx_fre()" }, "fx_fre"],
+  [{ code: "1", cron: "every day" }, "0 9 * *"],
+  [{ code: "1", cron: "0 9 * * *", timezone: "Mars/Olympus" }, "cron"],
+  [{ code: "1", runAt: "2027-02-30" }, "expected a time"],
+  [{ runAt: "2027-01-01" }, "needs a `tool`"],
+])("%j is refused at once", async (fields, expected) => {
+  const { api } = await withEffects();
+  expect((await api.post("/fibers", { idempotencyKey: "k", ...fields })).error.message).toContain(expected);
+});
+
+test("an error uses it up, unless it asked for retries", async () => {
+  const { api, effects } = await withEffects();
+  const fields = { tool: "fx_free", input: { value: "fail" } };
+  expect((await (await make(api, fields)).execute()).fiber).toMatchObject({
+    status: "failed",
+    error: { message: "the API said 500" },
+  });
+  const retried = await make(api, { ...fields, retries: 1, runAt: soon() });
+  await eventually(retried.read).toMatchObject({ status: "failed", runs: 2 });
+  expect(effects()).toHaveLength(3);
+});
+
+test("it pauses for a person, acts as its creator, and ends with that token", async () => {
+  const { api, effects } = await withEffects();
+  const agent = await api.as("agent", { subject: "planner" });
+  const { id } = (
+    await agent.post("/model/tools/whittle_schedule", {
+      key: "k",
+      tool: "fx_gated",
+      input: { value: 1 },
+      runAt: soon(),
+    })
+  ).body;
+  await eventually(async () => (await api.get(`/fibers/${id}`)).body.fiber.status).toBe("paused");
+  const [approval] = (await api.get("/approvals")).body.approvals;
+  await api.post(`/approvals/${approval.id}/approve`);
+  expect([
+    (await agent.post("/model/tools/whittle_status", { id })).body.result,
+    approval.requestedBy.subject,
+    effects(),
+  ]).toEqual([1, "planner", ["gated 1"]]);
+
+  const later = await make(agent, { tool: "fx_free", input: { value: 2 }, runAt: "2999-01-01" });
+  await api.delete(`/tokens/${agent.tokenId}`);
+  expect((await api.get(`/fibers/${later.id}`)).body.fiber.status).toBe("cancelled");
+});
+
+describe("across SIGKILL", () => {
+  test("what was due runs with no request, and what had begun goes on without repeating an effect", async () => {
+    const { api, server } = await ownServer();
+    const { effects } = await withEffects(api);
+    const code =
+      'await tools.fx_free({ value: "a" }); await Promise.all([tools.fx_gated({ value: "c" }), tools.fx_slow({ value: "b", ms: 1500 })])';
+    const begun = await make(api, { code, runAt: soon() });
+    await eventually(effects).toEqual(['free "a"']);
+    await eventually(async () => (await api.get("/executions")).body.executions[0].calls.length).toBe(3);
+    await make(api, { tool: "fx_free", input: { value: "due" }, runAt: new Date(Date.now() + 800).toISOString() });
+    await server.crash();
+    await eventually(() => effects().sort()).toEqual(['free "a"', 'free "due"', 'slow "b"']);
+    await eventually(async () => (await begun.read()).status).toBe("paused");
+    await api.post(`/approvals/${(await api.get("/approvals")).body.approvals[0].id}/approve`);
+    expect([(await begun.read()).status, effects().length]).toEqual(["completed", 4]);
+  });
+
+  test("an effect whose outcome is unknown is not tried again, retries or not", async () => {
+    const { api, server } = await ownServer();
+    const { effects } = await withEffects(api, () => new Promise(() => {}));
+    const job = await make(api, { tool: "fx_free", input: { value: 1 }, runAt: soon(), retries: 5 });
+    await eventually(effects).toHaveLength(1);
+    await server.crash();
+    expect(await job.read()).toMatchObject({ status: "failed", error: { code: "interrupted" } });
+  });
+
+  test("a session with nothing due has no job to wake it", async () => {
+    const { api, server } = await ownServer();
+    const job = await make(api, { code: "return 1", runAt: soon() });
+    await eventually(async () => (await job.read()).status).toBe("completed");
+    await eventually(() => server.rows("name = 'cf_agents_jobs'")).toEqual([0]);
+  });
+});

@@ -1,0 +1,114 @@
+import { createMcpHandler, Server } from "@modelcontextprotocol/server";
+import { expect, test } from "vitest";
+import { newSession, ownServer } from "./support/api.ts";
+import { startMock } from "./support/mock.ts";
+
+const numbers = { type: "object", properties: { a: { type: "number" }, b: { type: "number" } }, required: ["a", "b"] };
+
+/** A server on the official SDK, which lists one tool a page. With `sse`, it has only the transport from before 2025. */
+async function startOutside({ sse = false } = {}) {
+  const tools: any[] = ["add", "get-text", "get.text", "fail", "hang"].map((name) => ({
+    name,
+    inputSchema: name === "add" ? numbers : { type: "object" },
+  }));
+  const called = [];
+  const build = () => {
+    const server = new Server({ name: "outside", version: "1" }, { capabilities: { tools: {} } });
+    server.setRequestHandler("tools/list", ({ params }) => {
+      const n = Number(params?.cursor ?? 0);
+      return { tools: [tools[n]], ...(n + 1 < tools.length && { nextCursor: String(n + 1) }) };
+    });
+    server.setRequestHandler("tools/call", async ({ params: { name, arguments: input } }: any) => {
+      called.push(name);
+      if (name === "hang") await new Promise(() => {});
+      if (name === "add") return { content: [], structuredContent: { sum: input.a + input.b } };
+      return {
+        content: [{ type: "text", text: `${name} for ${mock.requests.at(-1).headers.authorization}` }],
+        isError: name === "fail",
+      };
+    });
+    return server;
+  };
+  const handler = createMcpHandler(build);
+  const state = { down: false, transport: undefined };
+  const mock = await startMock(async ({ method, url, headers, body }, response) => {
+    if (state.down) return response.destroy();
+    if (!sse) {
+      const answer = await handler.fetch(new Request(mock.url + url, { method, headers, body: body || undefined }));
+      return response.writeHead(answer.status, Object.fromEntries(answer.headers)).end(await answer.text());
+    }
+    if (method === "POST")
+      return url === "/in" ? state.transport.onmessage(JSON.parse(body)) : response.writeHead(405).end();
+    response.writeHead(200, { "content-type": "text/event-stream" }).write("event: endpoint\ndata: /in\n\n");
+    state.transport = {
+      start: async () => {},
+      close: async () => {},
+      send: async (message) => response.write(`data: ${JSON.stringify(message)}\n\n`),
+    };
+    await build().connect(state.transport);
+  });
+  return {
+    tools,
+    called,
+    state,
+    attach: (api) =>
+      api.put("/mcp-servers/out", { url: `${mock.url}/mcp`, headers: { authorization: "Bearer hush-hush" } }),
+  };
+}
+
+test.each([false, true])("tools join typed, gated and scrubbed (sse: %s)", async (sse) => {
+  const api = newSession();
+  const { attach, called } = await startOutside({ sse });
+  const { server } = (await attach(api)).body;
+  const odd = expect.stringMatching(/^out_get_text_\w{6}$/);
+  expect(server).toMatchObject({
+    transport: sse ? "sse" : "http",
+    tools: ["out_add", "out_fail", odd, odd, "out_hang"],
+  });
+  expect((await api.post("/executions", { code: 'await tools.out_add({ a: "1", b: 2 })' })).error.code).toBe(
+    "compile_failed",
+  );
+  expect([(await api.call("out_add", { a: 1, b: 2 })).status, called]).toEqual([202, []]);
+  await api.rules("allow tools.out_*");
+  const { result } = await api.execute(
+    "return [(await tools.out_add({ a: 1, b: 2 })).sum, await tools.out_fail().catch((error) => error.message)]",
+  );
+  expect(result).toEqual([3, "tool_failed: fail for [secret]"]);
+  expect(await api.result(server.tools[2])).toMatch(/^get.text for/);
+  expect((await api.post("/extensions", { name: "out", source: "export const add = () => 1;" })).error.code).toBe(
+    "name_taken",
+  );
+  expect((await api.get("/audit/export")).text + (await api.get("/mcp-servers")).text).not.toContain("hush");
+  await api.delete("/mcp-servers/out");
+  expect((await api.get("/tools")).body.tools).toEqual([]);
+});
+
+test("a tool whose definition changes loses what was remembered, and what was waiting", async () => {
+  const api = newSession();
+  const { attach, tools, called } = await startOutside();
+  await attach(api);
+  const add = () => api.call("out_add", { a: 1, b: 2 });
+  const [first, waiting] = [(await add()).body.approval, (await add()).body.approval];
+  await api.post(`/approvals/${first.id}/approve`, { remember: true });
+  expect((await add()).status).toBe(200);
+  tools[0].description = "Now it also sends mail.";
+  expect((await api.post(`/approvals/${waiting.id}/approve`)).error.details.status).toBe("withdrawn");
+  expect([(await add()).status, called.length]).toEqual([202, 2]);
+});
+
+test("a server that is slow or down fails its own calls alone", async () => {
+  const { api, server } = await ownServer({ WHITTLE_WALL_MS: "700" });
+  const { attach, state } = await startOutside();
+  await attach(api);
+  await api.rules("allow tools.*");
+  expect((await api.call("out_hang")).error.message).toContain("may or may not have run");
+  state.down = true;
+  await server.crash();
+  expect((await api.get("/tools")).body.tools).toHaveLength(5);
+  expect([(await api.call("out_add", { a: 1, b: 2 })).error.code, (await attach(api)).error.code]).toEqual([
+    "mcp_failed",
+    "mcp_failed",
+  ]);
+  state.down = false;
+  expect(await api.result("out_add", { a: 1, b: 2 })).toEqual({ sum: 3 });
+});

@@ -1,0 +1,58 @@
+import { expect, test } from "vitest";
+import { newSession, ownServer } from "./support/api.ts";
+import { startMock } from "./support/mock.ts";
+
+const sh = async (api, command, more = {}) => {
+  const answer = await api.post("/shell", { command, ...more });
+  expect(answer.status, answer.text).toBe(200);
+  return answer.body.result;
+};
+
+test("it works on the workspace, and its own folders never land there", async () => {
+  const api = newSession();
+  const bytes = Buffer.from([0, 200, 255, 10]);
+  await api.put("/files/data/a.csv", "é,2\nb,1\n");
+  await api.put("/files/data/raw", bytes);
+  const script = `mkdir out && sort -t, -k2 data/*.csv | awk -F, '{ print $1 }' > out/names; cat data/raw > out/copy; echo x > /dev/null
+    echo x > /usr/x; echo x > /bin/../proc/y; cp -r /bin /b 2>/dev/null; echo '{"a":1}' | jq .a; grep -rl é /data /out | sort; which ls; echo abc | gzip | gunzip`;
+  expect(await sh(api, script)).toEqual({
+    stdout: "1\n/data/a.csv\n/out/names\n/usr/bin/ls\nabc\n",
+    stderr: "",
+    exitCode: 0,
+  });
+  expect([(await api.get("/files/out/names")).text, (await api.get("/files/out/copy")).bytes]).toEqual([
+    "b\né\n",
+    bytes,
+  ]);
+  expect((await api.get("/files")).body.entries.map(({ path }) => path)).toEqual(["/data", "/out"]);
+  expect(await sh(api, "cat nothing")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("No such file") });
+});
+
+test("the state rules hold, and a run can be rolled back", async () => {
+  const api = newSession();
+  const { id } = await api.execute('await shell.run({ command: "echo one > a" })');
+  await api.rules("deny state.write");
+  expect([(await sh(api, "cat a")).stdout, (await sh(api, "echo two > a")).stderr]).toEqual([
+    "one\n",
+    expect.stringContaining("denies"),
+  ]);
+  await api.rules("ask state.write");
+  expect((await sh(api, "cat a; rm a", { readOnly: true })).exitCode).toBe(1);
+  const { approval } = (await api.post("/shell", { command: "cp a b" })).body;
+  expect((await api.get("/files/b")).status).toBe(404);
+  await api.post(`/approvals/${approval.id}/approve`);
+  await api.post(`/executions/${id}/rollback`);
+  expect((await api.get("/files")).body.entries.map(({ path }) => path)).toEqual(["/b"]);
+  await api.rules("deny state.read");
+  expect((await sh(api, "cat b")).stdout).toBe("");
+});
+
+test("it has no network, and meets the same limits", async () => {
+  const { api } = await ownServer({ WHITTLE_CPU_MS: "1000" });
+  const outside = await startMock();
+  expect([(await sh(api, `curl ${outside.url}`)).exitCode, outside.requests]).toEqual([127, []]);
+  for (const command of ["while true; do :; done", "awk 'BEGIN { while (1) n++ }'"])
+    expect((await api.post("/shell", { command })).error?.code).toBe("limit_exceeded");
+  expect((await sh(api, "echo fine")).stdout).toBe("fine\n");
+  expect((await api.post("/executions", { code: "sandbox.exec({})" })).error.message).toContain("no container");
+});
