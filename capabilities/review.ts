@@ -48,6 +48,10 @@ export function reasonsForReview(policy: Policy, { live, next }: Change): string
       }
     }
   }
+  const { hooks, context } = live?.capabilities ?? {};
+  const inChat = beyond(permissionsOf({ hooks, context }), permissionsOf(policy.capabilities));
+  if (hooks?.includes("beforeToolCall")) reasons.push("The live version guards the chat's tool calls.");
+  else if (inChat.length > 0) reasons.push("The live version takes part in chat, as a person approved it.");
   if (live?.fromAdmin) reasons.push("The live version came from the admin.");
   for (const { name, needsApproval } of live?.tools ?? []) {
     const rule = rulesFor(policy, `tools.${name}`).find(isNarrow);

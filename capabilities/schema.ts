@@ -34,7 +34,7 @@ const ToolPattern = z
   .max(LIMITS.toolNameLength)
   .regex(/^[\p{ID_Continue}$*]+$/u, 'write a tool\'s name, like "github_stars", or a pattern, like "csv_*"');
 
-const HOOKS = ["beforeTurn", "beforeToolCall", "afterToolCall", "afterStep"] as const;
+export const HOOKS = ["beforeTurn", "beforeToolCall", "afterToolCall", "afterStep"] as const;
 
 export const Capabilities = z
   .strictObject({

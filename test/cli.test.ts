@@ -170,3 +170,18 @@ test("every command has help with an example, and every one that runs has --json
   };
   expect(await visit([])).toBeGreaterThan(30);
 });
+
+test("of a folder, only what is imported is sent", async () => {
+  const api = newSession();
+  const { whittle, write } = terminal(api);
+  write("index.ts", 'import { n } from "./my part.js"; export const f = () => n;');
+  write("my part.ts", 'import data from "./data.json"; export const n = data.n;');
+  write("data.json", '{ "n": 1 }');
+  write("credentials.json", "{}");
+  expect((await whittle("deploy", ".", "--name", "x")).exit).toBe(0);
+  expect(Object.keys((await api.get("/extensions/x/versions/1")).body.extension.files).sort()).toEqual([
+    "data.json",
+    "index.ts",
+    "my part.ts",
+  ]);
+});

@@ -182,3 +182,33 @@ test("each kind of bad package gets its own error, and nothing changes", async (
     });
   expect([await api.result("x_f"), elsewhere.requests]).toEqual(["one", []]);
 });
+
+test("a peer is the copy of the package above, whatever was deployed before, and a conflict is refused", async () => {
+  const { publish, run, deploy } = await withRegistry();
+  await publish("lib@1.0.0", versioned("one"));
+  await publish("lib@2.0.0", versioned("two"));
+  const passOn = (name) => ({ "index.js": `exports.version = require("${name}").version;` });
+  await publish("plug@1.0.0", passOn("lib"), { peerDependencies: { lib: "^1 || ^2" } });
+  await publish("old@1.0.0", passOn("lib"), { peerDependencies: { lib: "^1" } });
+  await publish("wrap@1.0.0", passOn("old"), { dependencies: { lib: "^1", old: "1" } });
+  const of = (name) => `import { version } from "${name}"; export const f = () => version;`;
+  expect([
+    await run({ plug: "1" }, of("plug")),
+    await run({ plug: "1", lib: "^1" }, of("plug")),
+    await run({ wrap: "1", lib: "^2" }, of("wrap")),
+  ]).toEqual(["two", "one", "one"]);
+  expect((await deploy({ old: "1", lib: "^2" }, of("old"))).error.message).toContain('old@1.0.0 works with lib "^1"');
+});
+
+test("mending adds to the dependencies, and a package may be only types", async () => {
+  const { publish, api } = await withRegistry();
+  await publish("lib@1.0.0", versioned("one"));
+  await publish("@types/shape@1.0.0", { "index.d.ts": "export interface Point { x: number }" });
+  const builtin = async (name, input) => (await api.post(`/model/tools/${name}`, input)).body;
+  const source =
+    'import { version } from "lib"; import type { Point } from "shape"; export const f = (p: Point) => version + p.x;';
+  await builtin("whittle_deploy", { name: "m", source, dependencies: { lib: "1" } });
+  await builtin("whittle_deploy", { name: "m", dependencies: { "@types/shape": "1" } });
+  expect(await api.result("m_f", { x: 1 })).toBe("one1");
+  expect((await builtin("whittle_describe", { target: "m" })).result).toContain('"lib":"1"');
+});

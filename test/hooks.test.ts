@@ -92,6 +92,20 @@ test("each capability is typed, needs a person, and is checked by the host", asy
     "put text in the model's prompt",
     "read the conversation",
   ]);
-  await send({}, "export const beforeTurn = (ctx: Context) => (ctx as any).transcript.recent();");
-  expect((await api.call("x_beforeTurn")).error.details.cause).toBe("denied");
+  await send({}, "export const peek = (ctx: Context) => (ctx as any).transcript.recent();");
+  expect((await api.call("x_peek")).error.details.cause).toBe("denied");
+});
+
+test("a hook must be declared, and one that was approved changes only with a person", async () => {
+  const api = newSession();
+  const agent = await api.as("agent");
+  const body = (reason) => `export const beforeToolCall: Hooks["beforeToolCall"] = () => ({ block: "${reason}" });`;
+  const send = (capabilities, reason) =>
+    agent.post("/extensions", { name: "guard", source: hooked(capabilities, body(reason)) });
+  expect((await send({}, "no")).error.message).toContain("does not declare it");
+  await api.post(`/approvals/${(await send({ hooks: ["beforeToolCall"] }, "no")).body.approval.id}/approve`);
+  expect([
+    (await send({ hooks: ["beforeToolCall"] }, "")).status,
+    (await agent.delete("/extensions/guard")).status,
+  ]).toEqual([202, 202]);
 });

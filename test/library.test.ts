@@ -22,6 +22,11 @@ test("what an approver publishes, a model in another session finds and installs,
 
   await other.deploy("words", "export const count = () => 'mine now';");
   expect((await (await other.as("approver")).post("/library", { extension: "words" })).error.code).toBe("name_taken");
+  expect([
+    (await other.post("/library/words/install")).error.code,
+    (await other.post("/library/words/install", { replace: true })).status,
+  ]).toEqual(["name_taken", 201]);
+  expect((await agent.get("/library?query=syll")).body.entries.map(({ name }) => name)).toEqual(["words"]);
   await api.delete("/library/words");
   expect([(await agent.get("/library")).body.entries.length, await agent.result("mine_count", { text: "ab" })]).toEqual(
     [1, 2],

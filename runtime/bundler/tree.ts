@@ -129,7 +129,7 @@ export class Tree {
       purpose
     ];
     const mains = fields
-      .filter((field) => typeof field === "string")
+      .filter((field): field is string => typeof field === "string")
       .flatMap((field) => [`${path}/${field}`, `${path}/${field}/index`]);
     return [path, ...mains, `${path}/index`].map(exact).find(Boolean);
   }

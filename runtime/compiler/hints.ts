@@ -77,8 +77,8 @@ export function hintForImport(specifier: string, files: string[], packages: stri
   const known = MODULES.find(([pattern]) => pattern.test(specifier))?.[1];
   if (known) return known;
   if (!specifier.startsWith("."))
-    return `For an npm package, send \`dependencies: { "${name}": "latest" }\`. The extension's own files are imported as "./x".`;
-  return `Send it in \`files\`. The files sent are: ${files.slice(0, 20).join(", ")}.`;
+    return `For an npm package, send \`dependencies: { "${name}": "latest" }\`, or add it to your package.json. The extension's own files are imported as "./x".`;
+  return `Send it too, as a .ts, .js or .json file. The files sent are: ${files.slice(0, 20).join(", ")}.`;
 }
 
 export function hintForExtension(diagnostic: ts.DiagnosticWithLocation, message: string): string | undefined {

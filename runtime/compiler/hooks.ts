@@ -1,6 +1,6 @@
 // The exports by which an extension takes part in chat. A function is a hook only if `capabilities` declares it.
 import type ts from "typescript";
-import { type Capabilities, hooksOf } from "../../capabilities/schema.ts";
+import { type Capabilities, HOOKS, hooksOf } from "../../capabilities/schema.ts";
 import { diagnose, diagnosticAt } from "./diagnostics.ts";
 import type { Diagnostic } from "./protocol.ts";
 
@@ -11,6 +11,18 @@ export function checkHooks(
   capabilities: Capabilities,
 ): Diagnostic[] {
   const declared = hooksOf(capabilities);
+  // As a tool it would never run in chat, while its author believed that it did.
+  const forgotten = exports.filter(
+    ({ name }) => [...HOOKS, "contextBlocks"].includes(name) && !declared.some((hook) => hook === name),
+  );
+  if (forgotten.length > 0)
+    return forgotten.map(({ name, declarations }) =>
+      diagnose(declarations?.[0] ?? entry, {
+        code: "invalid_hook",
+        message: `${name} is the name of a hook, and \`capabilities\` does not declare it.`,
+        hint: `Add \`${name === "contextBlocks" ? "context: true" : `hooks: ["${name}"]`}\` to \`capabilities\`, or give the function another name.`,
+      }),
+    );
   if (declared.length === 0) return [];
   const platform = checker.getAmbientModules().find(({ name }) => name === '"whittle"')!;
   const hooks = checker.getDeclaredTypeOfSymbol(checker.tryGetMemberInModuleExports("Hooks", platform)!);

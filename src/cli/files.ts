@@ -7,7 +7,8 @@ import { suggestExtensionName } from "../contract/names.ts";
 import { decodeText } from "../contract/text.ts";
 import { Problem } from "../serve/problem.ts";
 
-const NOT_SOURCE = /^(\.|node_modules$|tsconfig.*\.json$|package-lock\.json$)|\.(test|spec)\.[jt]s$/;
+const RELATIVE_IMPORT = /\b(?:from|import)\s{0,20}\(?\s{0,20}["'](\.[^"'\n]{0,300})["']/g;
+const ENDINGS = ["", ".ts", ".d.ts", ".js", ".json", "/index.ts", "/index.js"];
 const CURE = "Save it as UTF-8";
 
 function statOf(file: string): fs.Stats {
@@ -64,19 +65,24 @@ export function readSource(target: string): Source {
       `${root} has no index.ts. Name an extension's folder or file, or make one with \`whittle init\`.`,
     );
   const files = new Map<string, string>();
-  const gather = (folder: string): void => {
-    for (const entry of fs.readdirSync(path.join(root, folder), { withFileTypes: true })) {
-      const file = path.posix.join(folder, entry.name);
-      if (NOT_SOURCE.test(entry.name)) continue;
-      if (entry.isDirectory()) gather(file);
-      else if (/\.(ts|js|json)$/.test(file)) files.set(file, readFile(path.join(root, file), LIMITS.sourceBytes));
-      if (files.size > LIMITS.sourceFiles)
-        throw new Problem(
-          `${root} has more than ${LIMITS.sourceFiles} source files. Give the extension a folder of its own.`,
-        );
+  const isSource = (file: string): boolean =>
+    /\.(ts|js|json)$/.test(file) &&
+    !file.startsWith("../") &&
+    fs.existsSync(path.join(root, file)) &&
+    statOf(path.join(root, file)).isFile();
+  // Only what is imported is sent, since a source may be published: a credentials.json beside it stays here.
+  const wanted = new Set(["index.ts", ...["package.json"].filter(isSource)]);
+  for (const file of wanted) {
+    if (wanted.size > LIMITS.sourceFiles)
+      throw new Problem(`${root} has more than ${LIMITS.sourceFiles} source files. Use fewer.`);
+    const text = readFile(path.join(root, file), LIMITS.sourceBytes);
+    files.set(file, text);
+    for (const [, specifier = ""] of file.endsWith(".json") ? [] : text.matchAll(RELATIVE_IMPORT)) {
+      const base = path.posix.join(path.posix.dirname(file), specifier);
+      const spellings = [base.replace(/\.js$/, ".ts"), ...ENDINGS.map((ending) => path.posix.normalize(base + ending))];
+      for (const found of spellings.filter(isSource)) wanted.add(found);
     }
-  };
-  gather("");
+  }
   return {
     name: suggestExtensionName(path.basename(path.resolve(root))),
     files: Object.fromEntries(files),

@@ -72,6 +72,10 @@ export async function verifyChain(
     if (++seq % 1000 === 0) await onProgress?.(seq);
   }
   if (skipped || seq <= checkpoint.seq)
-    return fault("missing", seq, `Event ${seq} is missing. An export made with a filter cannot be verified.`);
+    return fault(
+      "missing",
+      seq,
+      `Event ${seq} is missing. Check that the export has no filter, is of the session ${checkpoint.session}, and is newer than the checkpoint.`,
+    );
   return { ok: true, events: seq - 1, signed: checkpoint.seq };
 }

@@ -68,11 +68,10 @@ export class SandboxConnector implements Connector {
     const run: PreparedCall["run"] = async ({ caller, callId, executionId, approved, onDone }) => {
       this.gate.enforce(gated, caller, approved);
       this.audit.append("capability.used", caller, { capability: "sandbox", method, callId, executionId }, { args });
-      const answer = await this.machine()
-        [method](args as never)
-        .catch(({ message }: Error) => {
-          throw new WhittleError("tool_failed", `The container failed: ${message}`);
-        });
+      const machine = this.machine();
+      const answer = await machine[method](args as never).catch(({ message }: Error) => {
+        throw new WhittleError("tool_failed", `The container failed: ${message}`);
+      });
       // An RPC's answer carries a disposer, which is no JSON.
       const value = JSON.parse(JSON.stringify(answer)) as unknown;
       onDone?.(value);

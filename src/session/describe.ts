@@ -6,7 +6,7 @@ import type { Parts } from "./parts.ts";
 
 function ofExtension({ catalog, views, deployer }: Parts, name: string): string | undefined {
   const live = catalog.live(name);
-  const last = deployer.lastSent(name)?.files;
+  const { files: last, dependencies } = deployer.lastSent(name) ?? {};
   if (!last) return undefined;
   const isLive = live && JSON.stringify(last) === JSON.stringify(catalog.files(live));
   return [
@@ -16,6 +16,7 @@ function ofExtension({ catalog, views, deployer }: Parts, name: string): string 
           .map((tool) => signatureOf(tool, true))
           .join("\n")}`
       : `${name} is not live.`,
+    ...(dependencies ? [`dependencies: ${JSON.stringify(dependencies)}`] : []),
     isLive ? "Its source:" : "The last source sent, which is not live, and which `edits` apply to:",
     ...Object.entries(last).map(([file, text]) => `// ${file}\n${text}`),
   ].join("\n\n");

@@ -191,12 +191,13 @@ export class Toolbox implements ChatTools {
             ? "Send either `edits` or the whole source, not both."
             : `Nothing was sent under the name ${source.name} to edit. Send the whole source.`,
         );
+      const files = applyEdits(last.files, edits ?? []);
+      const dependencies = (last.dependencies ?? source.dependencies) && {
+        ...last.dependencies,
+        ...source.dependencies,
+      };
       return this.#ofDeploy(
-        await this.run(
-          "extensions.deploy",
-          { ...last, ...source, source: undefined, files: applyEdits(last.files, edits ?? []) },
-          by,
-        ),
+        await this.run("extensions.deploy", { ...source, source: undefined, files, dependencies }, by),
       );
     },
     whittle_call: ({ tool, input = {} }, by) => {

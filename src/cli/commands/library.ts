@@ -62,15 +62,20 @@ export function addLibrary(program: Command): void {
     async (client, [extension = ""], { at, description }) =>
       shelved(await client.library.publish({ extension, version: at, description })),
   );
-  remote<{ at?: number; as?: string }>(
+  remote<{ at?: number; as?: string; replace?: boolean }>(
     library,
     {
       usage: "install <name>",
       description: "Deploy an entry in the session",
       example: "whittle library install weather",
-      options: [VERSION, ["--as <name>", "under another name"]],
+      options: [
+        VERSION,
+        ["--as <name>", "under another name"],
+        ["--replace", "in place of another extension of that name"],
+      ],
     },
-    async (client, [name = ""], { at, as }) => deployReply(await client.library.install({ name, version: at, as })),
+    async (client, [name = ""], { at, as, replace }) =>
+      deployReply(await client.library.install({ name, version: at, as, replace })),
   );
   remote<{ at?: number }>(
     library,

@@ -30,6 +30,7 @@ export async function executionReply(
 
 /** Either one JSON object, or name=value pairs. A value is text where the tool takes text, and else JSON. */
 export async function inputFrom(client: Client, tool: string, args: string[]): Promise<unknown> {
+  if (args.length === 1 && /^[^@{=]+\.json$/.test(args[0]!)) return readJson(`@${args[0]!}`, args[0]!);
   if (args.length === 1 && !/^[\w$-]+=/.test(args[0]!)) return readJson(args[0]!, "The input");
   let properties: Record<string, { type?: unknown }> = {};
   for await (const { name, inputSchema } of args.length > 0 ? client.all("tools.list") : []) {
@@ -78,7 +79,9 @@ export function addRun(program: Command): void {
     },
     async (client, [given = ""], flags) => {
       const isFile = given === "-" || /^[^\s()]+\.[cm]?[jt]s$/.test(given) || fs.existsSync(given);
-      const { execution } = await client.executions.start({ code: isFile ? await readText(given) : given });
+      const code = isFile ? await readText(given) : given;
+      if (!code.trim()) throw new Problem("The code is empty.");
+      const { execution } = await client.executions.start({ code });
       return executionReply(client, execution, flags);
     },
   );

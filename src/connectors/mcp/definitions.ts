@@ -38,7 +38,7 @@ export function definitionsOf(server: string, url: string, tools: Tool[]): Defin
       remote: tool.name,
       description: (tool.description ?? tool.title ?? "").slice(0, 10_000),
       inputSchema: withoutPatterns(tool.inputSchema),
-      outputSchema: tool.outputSchema as JsonSchema | undefined,
+      outputSchema: tool.outputSchema,
       digest: sha256(canonicalJson([url, tool])),
     };
   });

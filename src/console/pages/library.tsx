@@ -29,11 +29,12 @@ function EntryCard({ entry }: Output<"library.publish">): JSX.Element {
   const { client, session, me } = useHere();
   const { name, version, description, publisher, publishedAt, tools, dependencies } = entry;
   const [open, setOpen] = useState(false);
+  const [as, setAs] = useState(name);
   const action = useAction();
   const install = async (): Promise<void> => {
-    const answer = await client.library.install({ name, version });
+    const answer = await client.library.install({ name, version, as });
     location.hash =
-      "approval" in answer ? linkTo(session, "approvals", answer.approval.id) : linkTo(session, "extensions", name);
+      "approval" in answer ? linkTo(session, "approvals", answer.approval.id) : linkTo(session, "extensions", as);
   };
   const save = async (): Promise<void> =>
     download(`${name}.json`, new Blob([JSON.stringify(await client.library.export({ name, version }))]));
@@ -52,6 +53,15 @@ function EntryCard({ entry }: Output<"library.publish">): JSX.Element {
         </div>
         <div class="row">
           {may(me, "approver") && !publisher.instance && <button onClick={action.on(save)}>Export</button>}
+          {may(me, "agent") && (
+            <input
+              class="short"
+              aria-label="Install as"
+              title="Install as"
+              value={as}
+              onInput={({ currentTarget }) => setAs(currentTarget.value)}
+            />
+          )}
           {may(me, "agent") && (
             <button class="primary" disabled={action.busy} onClick={action.on(install)}>
               Install

@@ -76,7 +76,7 @@ function DeployFacts({
               It may no longer <Text>{each}</Text>.
             </li>
           ))}
-          {added.length + removed.length === 0 && <li>The same as before.</li>}
+          {added.length + removed.length === 0 && <li>Nothing new.</li>}
         </ul>
       </section>
       {packages.length > 0 && (

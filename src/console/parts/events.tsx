@@ -113,10 +113,18 @@ export function Events({ filter }: { filter: Sent<"audit.export"> }): JSX.Elemen
     });
   }, [tick]);
 
+  // A row that scrolls away is removed, and would take the keyboard's focus with it.
+  const scrolled = (box: HTMLElement): void => {
+    const row = box.querySelector("button:focus")?.getBoundingClientRect();
+    const frame = box.getBoundingClientRect();
+    if (row && (row.bottom < frame.top || row.top > frame.bottom)) box.focus({ preventScroll: true });
+    setTop(box.scrollTop);
+  };
+
   return (
     <>
       <Failure error={list.error} />
-      <div class="card flush events" onScroll={({ currentTarget }) => setTop(currentTarget.scrollTop)}>
+      <div class="card flush events" tabIndex={-1} onScroll={({ currentTarget }) => scrolled(currentTarget)}>
         {next === null && events.length === 0 && <p class="empty">No event matches.</p>}
         <div style={{ height: `${events.length * ROW_PIXELS}px`, paddingTop: `${first * ROW_PIXELS}px` }}>
           {events.slice(first, first + DRAWN).map((event) => (

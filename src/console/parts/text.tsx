@@ -71,7 +71,7 @@ export function Fields({ value }: { value: unknown }): JSX.Element {
             <Text>{name}</Text>
           </dt>
           <dd class={typeof each === "string" ? "string" : ""}>
-            {typeof each === "string" ? <Block text={each} /> : <Json value={each} />}
+            {typeof each === "string" ? <Block text={each} /> : <Json value={each as unknown} />}
           </dd>
         </>
       ))}

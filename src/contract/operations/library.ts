@@ -84,6 +84,7 @@ export const libraryOperations = {
     input: ByName.extend({
       version: Version,
       as: z.string().max(100).optional().describe("The extension's name here."),
+      replace: z.boolean().optional().describe("Take the place, and the kv, of another extension of that name."),
     }),
     output: Deployed,
     statuses: [201, 200, 202],

@@ -87,11 +87,21 @@ export class Library {
   }
 
   async install(
-    { name, version, as = name }: Input<"library.install">,
+    { name, version, as = name, replace }: Input<"library.install">,
     by: Caller,
   ): Promise<Output<"library.install">> {
     const { entry, files, lock } = await this.get(name, version);
-    return this.parts.deployer.deploy({ name: as, files }, by, { lock, installedFrom: `${name}@${entry.version}` });
+    const live = this.parts.catalog.live(as);
+    // An extension's kv goes with its name.
+    if (live && !replace && live.digest !== entry.digest && !live.installedFrom?.startsWith(`${name}@`))
+      throw new WhittleError(
+        "name_taken",
+        `This session's ${as} is not this entry, or was edited since. Install under another name, or with \`replace\`, which hands the entry its kv.`,
+      );
+    return this.parts.deployer.deploy({ name: as, files, expectedVersion: live?.version ?? 0 }, by, {
+      lock,
+      installedFrom: `${name}@${entry.version}`,
+    });
   }
 
   async export({ name, version }: Input<"library.export">, by: Actor): Promise<string> {

@@ -68,7 +68,8 @@ export class Shelf {
     const rows = match
       ? this.db.all<{ name: string }>(
           "SELECT name FROM entry_words WHERE entry_words MATCH ? ORDER BY rank LIMIT ?",
-          match,
+          // The last word may be half typed.
+          `${match}*`,
           size,
         )
       : this.db.all<{ name: string }>(

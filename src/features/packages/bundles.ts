@@ -3,7 +3,13 @@
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
-import { importsIn, type Lock, type PackageTypes, splitSpecifier } from "../../../runtime/bundler/protocol.ts";
+import {
+  importsIn,
+  type Lock,
+  type PackageTypes,
+  splitSpecifier,
+  typesNameOf,
+} from "../../../runtime/bundler/protocol.ts";
 import type { Files } from "../../../runtime/compiler/protocol.ts";
 import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { canonicalJson } from "../audit/canonical.ts";
@@ -59,7 +65,10 @@ export class Bundles {
 
   async bundleFor(lock: Lock, files: Files, registry: Registry): Promise<Bundle> {
     const specifiers = importsIn(Object.values(files).join("\n"))
-      .filter((each) => Object.hasOwn(lock.root, splitSpecifier(each).name))
+      .filter((each) => {
+        const { name } = splitSpecifier(each);
+        return Object.hasOwn(lock.root, name) || Object.hasOwn(lock.root, typesNameOf(name));
+      })
       .sort();
     const key = sha256(canonicalJson([lock.root, lock.packages, specifiers]));
     return this.get(key) ?? this.#remember(await this.#make(key, lock, specifiers, registry));

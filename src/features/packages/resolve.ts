@@ -30,6 +30,8 @@ function wantedBy(alias: string, spec: string, by: string): { name: string; rang
 class Resolver {
   readonly lock: Lock;
   readonly #unread: string[] = [];
+  /** The package that first needed each one. The extension's own have none. */
+  readonly #parents = new Map<string, string>();
 
   constructor(
     private readonly registry: Registry,
@@ -60,13 +62,41 @@ class Resolver {
       const level = await Promise.all(this.#unread.splice(0).map(async (id) => [id, await this.#needsOf(id)] as const));
       await this.#prefetch(level.flatMap(([, needs]) => needs.filter(([alias]) => !(alias in lock.root))));
       for (const [id, needs] of level) {
-        for (const [alias, spec, isPeer] of needs)
-          lock.packages[id]!.dependencies[alias] =
-            (isPeer && Object.hasOwn(lock.root, alias) && lock.root[alias]) ||
-            (await this.#pick(alias, spec, `, which ${id} needs,`));
+        for (const [alias, spec, isPeer] of needs) {
+          const chosen =
+            (isPeer && this.#peerOf(id, alias, spec)) || (await this.#pick(alias, spec, `, which ${id} needs,`));
+          lock.packages[id]!.dependencies[alias] = chosen;
+          this.#noteParent(chosen, id);
+        }
       }
     }
     return lock;
+  }
+
+  #noteParent(id: string, parent: string): void {
+    if (!this.#parents.has(id) && !Object.values(this.lock.root).includes(id)) this.#parents.set(id, parent);
+  }
+
+  /** A peer is the copy that the nearest package above has, or else the extension's. */
+  #peerOf(id: string, alias: string, range: string): string | undefined {
+    const { root, packages } = this.lock;
+    const fits = (peer: string): boolean =>
+      validRange(range) === null || satisfies(versionOf(peer), range, { includePrerelease: true });
+    const above = new Set([id]);
+    for (const each of above) {
+      const parent = this.#parents.get(each);
+      if (!parent) break;
+      const { dependencies } = packages[parent]!;
+      const peer = nameOf(parent) === alias ? parent : Object.hasOwn(dependencies, alias) && dependencies[alias];
+      if (peer) return peer;
+      above.add(parent);
+    }
+    const peer = Object.hasOwn(root, alias) ? root[alias] : undefined;
+    if (!peer || fits(peer)) return peer;
+    if (above.size > 1) return undefined;
+    throw refused(
+      `${id} works with ${alias} "${range}", and the extension asks for ${peer}. Change the range of one of them.`,
+    );
   }
 
   async #prefetch(wanted: [string, string, ...unknown[]][]): Promise<void> {
@@ -95,10 +125,11 @@ class Resolver {
   #keep(id: string): string {
     if (id in this.lock.packages) return id;
     const { dependencies } = (this.lock.packages[id] = structuredClone(this.before!.packages[id]!));
+    const isChanged = (alias: string): boolean => this.before!.requested[alias] !== this.lock.requested[alias];
+    // What the extension now asks for may be a peer of it, so it is read again.
+    if ([...Object.keys(dependencies), ...Object.keys(this.lock.requested)].some(isChanged)) this.#unread.push(id);
     for (const [alias, each] of Object.entries(dependencies)) {
-      // It may be a peer of something that the extension now asks for in another version, so it is read again.
-      const moved = this.before!.root[alias] === each && this.before!.requested[alias] !== this.lock.requested[alias];
-      if (moved) this.#unread.push(id);
+      if (isChanged(alias)) delete dependencies[alias];
       else this.#keep(each);
     }
     return id;
