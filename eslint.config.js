@@ -27,5 +27,5 @@ export default defineConfig(
       "@typescript-eslint/require-await": "off",
     },
   },
-  { files: ["test/**", "bench/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
+  { files: ["test/**", "bench/**", "trials/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
 );

@@ -84,3 +84,26 @@ test("cancelling the parent cancels it, running or paused", async () => {
   await chat("three");
   expect(model.requests).toHaveLength(7);
 });
+
+test("its jobs are its own, and end with it, as it does with its token", async () => {
+  const { api, model } = await withModel();
+  await withEffects(api);
+  const job = { cron: "0 0 1 1 *", tool: "fx_free", input: { value: 1 } };
+  await api.post("/fibers", { idempotencyKey: "theirs", ...job });
+  const asked = [
+    { key: "theirs", cancel: true },
+    { key: "code", cron: job.cron, code: "1" },
+    { key: "own", ...job },
+  ];
+  model.say({ calls: [...asked.map((input) => ["whittle_schedule", input]), ["fx_gated", { value: 2 }]] });
+  const agent = await api.as("agent");
+  await agent.post("/agents", { task: "Plan", tools: ["whittle_schedule", "fx_*"] });
+  const jobs = async () => (await api.get("/fibers")).body.fibers.map(({ status }) => status);
+  expect(await jobs()).toEqual(["scheduled", "scheduled"]);
+  await api.post(`/agents/${(await api.get("/agents")).body.agents[0].id}/cancel`);
+  expect(await jobs()).toEqual(["cancelled", "scheduled"]);
+  model.say(calling("fx_gated", { value: 3 }));
+  await agent.post("/agents", { task: "Wait" });
+  await api.delete(`/tokens/${agent.tokenId}`);
+  await eventually(() => statuses(api)).toEqual(["cancelled", "cancelled"]);
+});

@@ -123,3 +123,10 @@ describe("across SIGKILL", () => {
     await eventually(() => server.rows("name = 'cf_agents_jobs'")).toEqual([0]);
   });
 });
+
+test("a call that ran out of time after its request left is not retried", async () => {
+  const { api } = await ownServer({ WHITTLE_WALL_MS: "500" });
+  const { effects } = await withEffects(api, () => new Promise(() => {}));
+  const { execute } = await make(api, { tool: "fx_free", input: { value: 1 }, retries: 2 });
+  expect([(await execute()).fiber.status, effects()]).toEqual(["failed", ["free 1"]]);
+});

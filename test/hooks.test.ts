@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { newSession, withCapabilities } from "./support/api.ts";
+import { eventually, newSession, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
 import { calling, withModel } from "./support/model.ts";
 
@@ -108,4 +108,20 @@ test("a hook must be declared, and one that was approved changes only with a per
     (await send({ hooks: ["beforeToolCall"] }, "")).status,
     (await agent.delete("/extensions/guard")).status,
   ]).toEqual([202, 202]);
+});
+
+test("a job that the model schedules meets the hooks when it runs", async () => {
+  const { api, model, chat } = await withModel();
+  const { effects } = await withEffects(api);
+  await api.deploy(
+    "guard",
+    hooked(
+      { hooks: ["beforeToolCall"] },
+      'export const beforeToolCall: Hooks["beforeToolCall"] = ({ tool }) => tool === "fx_free" ? { block: "no" } : {};',
+    ),
+  );
+  model.say(calling("whittle_schedule", { key: "k", tool: "fx_free", input: { value: 1 }, runAt: "2020-01-01" }));
+  await chat("Go");
+  await eventually(async () => (await api.get("/fibers")).body.fibers[0].error?.code).toBe("denied");
+  expect(effects()).toEqual([]);
 });

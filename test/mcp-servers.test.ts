@@ -1,5 +1,6 @@
 import { createMcpHandler, Server } from "@modelcontextprotocol/server";
 import { expect, test } from "vitest";
+import { scrubJson } from "../src/connectors/mcp/scrub.ts";
 import { newSession, ownServer } from "./support/api.ts";
 import { startMock } from "./support/mock.ts";
 
@@ -111,4 +112,29 @@ test("a server that is slow or down fails its own calls alone", async () => {
   ]);
   state.down = false;
   expect(await api.result("out_add", { a: 1, b: 2 })).toEqual({ sum: 3 });
+});
+
+test("a call that may have run is not retried, and a tool keeps its name beside a new one like it", async () => {
+  const { api } = await ownServer({ WHITTLE_WALL_MS: "700" });
+  const { attach, called, tools } = await startOutside();
+  tools.push({ name: "rm-all", inputSchema: { type: "object" } });
+  await attach(api);
+  await api.rules("deny tools.out_rm_all", "allow tools.*");
+  const { fiber } = (await api.post("/fibers", { idempotencyKey: "k", tool: "out_hang", retries: 2 })).body;
+  expect([(await api.post(`/fibers/${fiber.id}/execute`)).body.fiber.status, called]).toEqual(["failed", ["hang"]]);
+  tools.push({ name: "rm.all", inputSchema: { type: "object" } });
+  await attach(api);
+  expect((await api.call("out_rm_all")).error.code).toBe("denied");
+});
+
+test("credentials are scrubbed, and settings and numbers are not", () => {
+  const target = {
+    url: "https://example.com/s/PATHSECRET123/mcp?toolsets=issues",
+    headers: { "x-env": "production", "x-key": "12345678" },
+  };
+  expect(JSON.parse(scrubJson('["issues in production", 12345678, "12345678 PATHSECRET123"]', target))).toEqual([
+    "issues in production",
+    12345678,
+    "[secret] [secret]",
+  ]);
 });

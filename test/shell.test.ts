@@ -17,7 +17,7 @@ test("it works on the workspace, and its own folders never land there", async ()
     echo x > /usr/x; echo x > /bin/../proc/y; cp -r /bin /b 2>/dev/null; echo '{"a":1}' | jq .a; grep -rl é /data /out | sort; which ls; echo abc | gzip | gunzip`;
   expect(await sh(api, script)).toEqual({
     stdout: "1\n/data/a.csv\n/out/names\n/usr/bin/ls\nabc\n",
-    stderr: "",
+    stderr: expect.stringMatching(/^bash: .usr.x is not kept.*\n.*.proc.y is not kept.*\n$/),
     exitCode: 0,
   });
   expect([(await api.get("/files/out/names")).text, (await api.get("/files/out/copy")).bytes]).toEqual([
@@ -55,4 +55,15 @@ test("it has no network, and meets the same limits", async () => {
     expect((await api.post("/shell", { command })).error?.code).toBe("limit_exceeded");
   expect((await sh(api, "echo fine")).stdout).toBe("fine\n");
   expect((await api.post("/executions", { code: "sandbox.exec({})" })).error.message).toContain("no container");
+});
+
+test("remembering a command that only reads allows no write", async () => {
+  const api = newSession();
+  await api.rules("ask shell.run", "ask state.write");
+  const { approval } = (await api.post("/shell", { command: "ls", readOnly: true })).body;
+  await api.post(`/approvals/${approval.id}/approve`, { remember: true });
+  expect([
+    (await sh(api, "echo a", { readOnly: true })).stdout,
+    (await api.post("/shell", { command: "echo x > w" })).status,
+  ]).toEqual(["a\n", 202]);
 });

@@ -15,8 +15,8 @@ const bytesOf = (content: string | Uint8Array, options: Encoding): Uint8Array =>
   new Uint8Array(typeof content === "string" ? Buffer.from(content, encodingOf(options)) : content);
 const noLinks = (): Promise<never> => Promise.reject(new Error("EPERM: the workspace has no links"));
 
-/** `paths` is for the one method that cannot wait. */
-export function workspaceFs(state: State, paths: string[]): IFileSystem {
+/** `paths` is for the one method that cannot wait. `unkept` gets the files that were written to memory. */
+export function workspaceFs(state: State, paths: string[], unkept: Set<string>): IFileSystem {
   const memory = new InMemoryFs();
   const ask = <T = void>(method: string, args: object): Promise<T> => state[method]!(args) as Promise<T>;
   const stat = async (path: string): Promise<FsStat> => {
@@ -48,6 +48,7 @@ export function workspaceFs(state: State, paths: string[]): IFileSystem {
     async (given: string, ...rest: unknown[]): Promise<unknown> => {
       const path = memory.resolvePath("/", given);
       if (path === "/dev/null" && /^(write|append)File$/.test(method)) return undefined;
+      if (/^(write|append)File$/.test(method) && isSynthetic(path) && !path.startsWith("/dev/std")) unkept.add(path);
       const to = method === "cp" || method === "mv" ? memory.resolvePath("/", rest[0] as string) : path;
       if (isSynthetic(path) === isSynthetic(to))
         return Reflect.apply((isSynthetic(path) ? memory : workspace)[method]!, memory, [path, ...rest]) as unknown;
@@ -60,6 +61,8 @@ export function workspaceFs(state: State, paths: string[]): IFileSystem {
     getAllPaths: () => paths,
     // With these two, just-bash lays out its own folders.
     mkdirSync: (path: string, options: object) => isSynthetic(path) && memory.mkdirSync(path, options),
-    writeFileSync: (path: string, content: string) => isSynthetic(path) && memory.writeFileSync(path, content),
+    writeFileSync: (path: string, content: string) =>
+      // Its /dev/stdin is always empty, which would pass for no input.
+      isSynthetic(path) && path !== "/dev/stdin" && memory.writeFileSync(path, content),
   } as unknown as IFileSystem;
 }

@@ -23,8 +23,9 @@ async function run({ command, cwd = "/", stdin }: Command, { state }: { state: S
   const paths = /["'\\].*[*?]/.test(command)
     ? ((await state.glob!({ pattern: "/**" }).catch(() => [])) as string[])
     : [];
+  const unkept = new Set<string>();
   const bash = new Bash({
-    fs: workspaceFs(state, paths),
+    fs: workspaceFs(state, paths, unkept),
     cwd,
     env: { HOME: "/" },
     defenseInDepth: false,
@@ -32,7 +33,10 @@ async function run({ command, cwd = "/", stdin }: Command, { state }: { state: S
   });
   try {
     const { stdout, stderr, exitCode } = await bash.exec(command.replaceAll("\r\n", "\n"), { stdin });
-    return { stdout, stderr, exitCode };
+    const warnings = [...unkept].map(
+      (path) => `bash: ${path} is not kept: /bin, /usr, /dev and /proc are the shell's own\n`,
+    );
+    return { stdout, stderr: stderr + warnings.join(""), exitCode };
   } catch (error) {
     // A refused redirection is thrown. To a shell's user it is a command that failed.
     if ((error as { code?: string }).code === "limit_exceeded") throw error;

@@ -79,7 +79,7 @@ export class Hooks implements ChatHooks {
     for (const extension of this.catalog.withHooks()) {
       const live = this.catalog.live(extension);
       if (live && hooksOf(live.capabilities).includes(name))
-        answers.push(await this.#one(live, name, event, { ...caller, inChat: undefined }, nested));
+        answers.push(await this.#one(live, name, event, { ...caller, inChat: undefined, tools: undefined }, nested));
     }
     return answers;
   }

@@ -47,7 +47,9 @@ export class ShellConnector implements Connector {
     const asking = ["state.read", ...(args.readOnly ? [] : ["state.write"])].filter(
       (rule) => gate.verdict({ call, rules: [rule] }).action === "ask",
     );
-    const gated = { call, rules: [call, ...asking] };
+    // So that what is remembered for a command that only reads does not hold for one that writes.
+    const digest = args.readOnly ? "read-only" : undefined;
+    const gated = { call, digest, rules: [call, ...asking] };
     const permissions = permissionsOf({ state: args.readOnly ? { read: ["/"] } : { write: ["/"] } });
 
     const run: PreparedCall["run"] = async ({
@@ -62,7 +64,7 @@ export class ShellConnector implements Connector {
       const guest = await sandboxes.shell({ kind: "execution", session, executionId });
       const bridge = new Bridge(world, {
         ...{ permissions: () => permissions, kvOwner: "", files: workspace, onChanges, trace: guest.trace },
-        enforcePolicy: ({ rules }) => gate.enforce({ call, rules }, caller, approved),
+        enforcePolicy: ({ rules }) => gate.enforce({ call, digest, rules }, caller, approved),
         callTool: () => Promise.reject(new Refused("denied", "The shell calls no tools.")),
         record: (type, data) => data.changed !== 0 && audit.append(type, caller, { ...data, callId, executionId }),
       });

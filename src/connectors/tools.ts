@@ -198,8 +198,9 @@ export class ToolsConnector implements Connector {
     const { db, audit, gate, catalog } = this.parts;
     const { caller, callId, executionId, approved } = scope;
     const { extension, digest } = tool.gated;
-    // The chat has asked the hooks about the model's own call. These are the calls that its code makes.
-    if (caller.inChat && scope.depth > 0) await this.parts.beforeCall(tool.spec.name, input, caller);
+    // The chat has asked the hooks about the model's own call. These are the calls that its code and its jobs make.
+    if (caller.inChat === "later" || (caller.inChat && scope.depth > 0))
+      await this.parts.beforeCall(tool.spec.name, input, caller);
     let started = 0;
     const outcome = await tool.invoke(json, scope, () => {
       gate.enforce(tool.gated, caller, approved);
@@ -225,7 +226,8 @@ export class ToolsConnector implements Connector {
       return { value: outcome.value, logs };
     }
     const { code: cause, message, stack } = outcome.error;
-    const code = outcome.isFault ? "unavailable" : cause === "limit_exceeded" ? cause : "tool_failed";
+    const isOwnCode = cause === "limit_exceeded" || (cause === "outcome_unknown" && !extension);
+    const code = outcome.isFault ? "unavailable" : isOwnCode ? cause : "tool_failed";
     audit.append("tool.invoked", caller, { ...data, status: "failed", code }, { input, error: message });
     throw new WhittleError(code, message, { stack: stack ?? message, logs, ...(cause && cause !== code && { cause }) });
   }

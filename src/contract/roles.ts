@@ -15,8 +15,8 @@ export interface Caller extends Actor {
   tokenId?: string;
   /** Where this caller reaches Whittle, for the links in its answers. */
   origin: string;
-  /** Set for what the chat's model does, which extensions' hooks get to see. */
-  inChat?: true;
+  /** Set for what the chat's model does, which extensions' hooks get to see: "later" for a job that it scheduled. */
+  inChat?: true | "later";
   /** For a sub-agent, the only tools that it may use, as patterns. */
   tools?: string[];
 }

@@ -28,6 +28,12 @@ export class DataFolder {
     this.path = path.resolve(folder);
   }
 
+  /** Whether its disk has less room than a new session takes. */
+  get isFull(): boolean {
+    const { bavail, bsize } = fs.statfsSync(this.path);
+    return bavail * bsize < 2 ** 20;
+  }
+
   file(name: string): string {
     return path.join(this.path, name);
   }

@@ -45,6 +45,8 @@ export class Front {
   #inFlight = 0;
   #lastRequestAt = 0;
 
+  constructor(private readonly isDiskFull: () => boolean) {}
+
   async listen(port: number, host: string): Promise<number> {
     this.#server.on("upgrade", (request, socket, head) => void this.#tunnel(request, socket, head));
     await new Promise<void>((resolve, reject) => this.#server.once("error", reject).listen(port, host, resolve)).catch(
@@ -116,6 +118,11 @@ export class Front {
     return new Promise<boolean>((resolve) => {
       upstream.on("error", () => resolve(false)).end(body);
       upstream.on("response", (answer) => {
+        // When it cannot make a session's database, workerd does not tell the Worker why.
+        if (answer.statusCode === 500 && this.isDiskFull()) {
+          answer.destroy();
+          return resolve((refuse(response, "storage_full", "The server's disk is full. Free some space."), true));
+        }
         for (const name of HOP_BY_HOP) delete answer.headers[name];
         response.writeHead(answer.statusCode ?? 502, answer.headers);
         answer.on("error", () => response.destroy()).on("close", () => resolve(true));

@@ -70,7 +70,7 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
 
     const data = new DataFolder(folder);
     cleanUps.push(await data.open(holder));
-    const front = new Front();
+    const front = new Front(() => data.isFull);
     const ownPort = await front.listen(port, host);
     cleanUps.push(() => front.close());
     const url = `http://${["0.0.0.0", "::"].includes(host) ? "127.0.0.1" : host.includes(":") ? `[${host}]` : host}:${ownPort}`;

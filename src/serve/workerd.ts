@@ -12,7 +12,7 @@ import { Problem } from "./problem.ts";
 import { type Layout, workerSocket, writeWorkerdConfig } from "./workerd-config.ts";
 
 /** What workerd prints in the ordinary course of things. */
-const NOISE = /^(Listening on|stack: |$)|disconnected|Broken pipe|operation was aborted/;
+const NOISE = /^(Listening on|stack: |$)|disconnected|Broken pipe|operation was aborted|alarm overdue, running despite/;
 
 export class Workerd {
   readonly blame = new Blame();

@@ -115,6 +115,7 @@ export function createParts(surroundings: Surroundings): Parts {
   });
   const tokens = new Tokens(db, audit, session, sign, (id, by) => {
     const why = "The token that asked for it was revoked.";
+    db.afterCommit(() => void parts.agents.cancelFor(id, { ...by, origin: "" }).catch(console.error));
     for (const fiber of fiberStore.openFor(id)) fibers.cancel(fiber, by, why);
     for (const execution of records.openFor(id)) ledger.cancel(execution, by, why);
     approvals.dropAll(approvals.pendingIds("token_id", id), "withdrawn", by, why);

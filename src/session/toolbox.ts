@@ -51,6 +51,9 @@ function unquoted(input: unknown): unknown {
 const isOffered = (caller: Caller, builtin: string): boolean =>
   ALWAYS_OFFERED.includes(builtin) || mayUse(caller, builtin);
 
+/** A sub-agent's jobs have keys of their own, so it can neither find nor stop another's. */
+const keyPrefix = (conversation: string): string => (conversation === MAIN ? "" : `${conversation}/`);
+
 export class Toolbox implements ChatTools {
   constructor(
     private readonly parts: () => Parts,
@@ -138,6 +141,11 @@ export class Toolbox implements ChatTools {
     else ledger.cancel(id, by, why);
   }
 
+  dropJobs(conversation: string, by: Caller, why: string): void {
+    const { fibers, fiberStore } = this.parts();
+    for (const id of fiberStore.openUnder(keyPrefix(conversation))) fibers.cancel(id, by, why);
+  }
+
   approvalsOf(id: string, viewer: Caller): Approval[] {
     const { approvals } = this.parts();
     if (id.startsWith("agt_")) return this.parts().agents.view(id, viewer).approvals;
@@ -218,15 +226,22 @@ export class Toolbox implements ChatTools {
       );
       return this.outcome(id, by);
     },
-    whittle_schedule: async ({ key, cancel, ...job }, by) => {
+    whittle_schedule: async ({ key: own, cancel, ...job }, by, { conversation }) => {
+      if (job.code !== undefined && !isOffered(by, "whittle_execute"))
+        throw new WhittleError("denied", "This sub-agent was not given whittle_execute, so it schedules only tools.");
+      const key = keyPrefix(conversation) + own;
       const known = this.parts().fiberStore.find("key", key);
       if (cancel && known) await this.run("fibers.cancel", { id: known.id }, by);
       else if (cancel || !(known ?? job.runAt ?? job.cron))
         throw new WhittleError(
           "invalid_input",
-          cancel ? `There is no job with the key ${key}.` : "Say when, with `runAt` or `cron`.",
+          cancel ? `There is no job with the key ${own}.` : "Say when, with `runAt` or `cron`.",
         );
-      const { fiber, reused } = await this.run("fibers.create", { idempotencyKey: key, ...job }, by);
+      const { fiber, reused } = await this.run(
+        "fibers.create",
+        { idempotencyKey: key, ...job },
+        { ...by, inChat: by.inChat && "later" },
+      );
       const message = `${reused && !cancel ? "A job with this key exists, and was not changed. It" : "The job"} is ${fiber.status}${fiber.nextRunAt ? ` for ${fiber.nextRunAt}` : ""}. The time now is ${new Date().toISOString()}.`;
       return { status: "completed", id: fiber.id, message };
     },

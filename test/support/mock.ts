@@ -11,8 +11,9 @@ export async function startMock(handle: (request, response) => unknown = () => (
       method: incoming.method,
       url: incoming.url,
       headers: incoming.headers,
-      body: await text(incoming),
+      body: await text(incoming).catch(() => undefined),
     };
+    if (request.body === undefined) return;
     requests.push(request);
     const value = await handle(request, response);
     if (!response.headersSent && !response.destroyed)

@@ -53,15 +53,15 @@ export const PROVIDERS = Object.keys(WIRES);
 export const MODEL_KEY = "model-key-123";
 
 /**
- * Each request takes the next step of `script`; with none left it answers "ok". A step is text, a function of the request that gives
+ * Each request takes the next step of `script`; with none left, `otherwise`. A step is text, a function of the request that gives
  * a step, or { text?, calls?: [[name, input]], status?, hold?: Promise, then?: "error" | "drop" }.
  */
-export async function startModel(provider = "openai-compatible") {
+export async function startModel(provider = "openai-compatible", otherwise: unknown = "ok") {
   const wire = WIRES[provider];
   const script = [];
   const mock = await startMock(async (request, response) => {
     const body = JSON.parse(request.body);
-    let step = script.shift() ?? "ok";
+    let step = script.shift() ?? otherwise;
     if (typeof step === "function") step = await step(body);
     const { text, calls: wanted = [], status, hold, then } = typeof step === "string" ? ({ text: step } as any) : step;
     if (status) {

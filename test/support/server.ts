@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
@@ -18,9 +18,20 @@ export function scratchFolder() {
   return fs.mkdtempSync(path.join(os.tmpdir(), "whittle-test-"));
 }
 
-/** A real `whittle serve` on a free port. */
-export async function startServer(env = {}, { data = scratchFolder(), port = 0 } = {}) {
-  const child = spawn(process.execPath, [CLI, "serve", "--json", "--port", String(port), "--data", data], {
+/** A real `whittle serve` on a free port. `under` is a command that ends by becoming it. */
+export async function startServer(env = {}, { data = scratchFolder(), port = 0, under = [] } = {}) {
+  const [command, ...args] = [
+    ...under,
+    process.execPath,
+    CLI,
+    "serve",
+    "--json",
+    "--port",
+    String(port),
+    "--data",
+    data,
+  ];
+  const child = spawn(command, args, {
     env: { ...cleanEnv, WHITTLE_ADMIN_KEY: ADMIN_KEY, ...env },
     stdio: ["ignore", "pipe", "pipe"],
   });
@@ -43,6 +54,9 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0 }
     pid: child.pid,
     log: () => log,
     end,
+    /** Its workerd's process id, or 0 between two of them. */
+    workerd: () => Number(spawnSync("pgrep", ["-n", "-P", String(child.pid), "workerd"]).stdout),
+    megabytes: () => Number(spawnSync("ps", ["-o", "rss=", "-p", String(server.workerd())]).stdout) / 1024,
     /** SIGKILL, then a new server on the same folder and port. */
     async crash(newEnv = env) {
       await server.end("SIGKILL");

@@ -209,7 +209,8 @@ export function addWork(program: Command): void {
       if (value.status === "paused") return waitsFor(value, [value.approval]);
       const { stdout, stderr, exitCode } = value.result as { stdout: string; stderr: string; exitCode: number };
       if (!json) process.stderr.write(plain(stderr));
-      return { value, text: plain(stdout.replace(/\n$/, "")), exit: exitCode === 0 ? EXIT.ok : EXIT.failed };
+      if (!json) process.stdout.write(process.stdout.isTTY ? plain(stdout) : stdout);
+      return { value, exit: exitCode === 0 ? EXIT.ok : EXIT.failed };
     },
   );
   for (const add of [addFibers, addServers, addAgents]) add(program);

@@ -24,17 +24,22 @@ function withoutPatterns(schema: unknown): JsonSchema {
   }) as JsonSchema;
 }
 
-/** Where two names would come out alike, each that had to change ends in a hash, so no tool takes over another's name and rules. */
-export function definitionsOf(server: string, url: string, tools: Tool[]): Definition[] {
+/** Where two names would come out alike, each that had to change ends in a hash, and a tool keeps the name that it has (`named`), so none sheds or takes over a rule. */
+export function definitionsOf(server: string, url: string, tools: Tool[], named: Map<string, string>): Definition[] {
+  const taken = new Set(named.values());
   const unique = [...new Map(tools.map((tool) => [tool.name, tool])).values()];
   const plainName = ({ name }: Tool): string => toolName(server, name.replace(/\W/gu, "_"));
   const alike = Map.groupBy(unique, plainName);
   return unique.map((tool) => {
     const plain = plainName(tool);
     const isClear =
-      plain.length <= LIMITS.toolNameLength && (alike.get(plain)!.length === 1 || /^\w*$/.test(tool.name));
+      plain.length <= LIMITS.toolNameLength &&
+      !taken.has(plain) &&
+      (alike.get(plain)!.length === 1 || /^\w*$/.test(tool.name));
     return {
-      name: isClear ? plain : `${plain.slice(0, LIMITS.toolNameLength - 7)}_${sha256(tool.name).slice(0, 6)}`,
+      name:
+        named.get(tool.name) ??
+        (isClear ? plain : `${plain.slice(0, LIMITS.toolNameLength - 7)}_${sha256(tool.name).slice(0, 6)}`),
       remote: tool.name,
       description: (tool.description ?? tool.title ?? "").slice(0, 10_000),
       inputSchema: withoutPatterns(tool.inputSchema),

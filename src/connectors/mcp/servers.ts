@@ -16,6 +16,7 @@ import { isoTime } from "../../features/storage/ids.ts";
 import type { Resolved } from "../tools.ts";
 import { type Definition, definitionsOf, textIn, valueOf } from "./definitions.ts";
 import { McpLink, type Target } from "./link.ts";
+import { scrub, scrubJson } from "./scrub.ts";
 
 export const MCP_TABLES = `
   CREATE TABLE mcp_servers (name TEXT PRIMARY KEY, sealed BLOB NOT NULL, listed_at INTEGER NOT NULL);
@@ -35,18 +36,6 @@ export interface McpParts {
 }
 
 const FRESH_MS = 60_000;
-
-/** A server may echo its credentials, in a result or in an error. */
-function scrub(text: string, { headers, url }: Target): string {
-  const secrets = [
-    ...Object.values(headers).flatMap((value) => [value, value.split(" ").at(-1)!]),
-    ...new URL(url).searchParams.values(),
-  ];
-  const spellings = secrets
-    .filter((secret) => secret.length >= 6)
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
-  return spellings.reduce((clean, secret) => clean.replaceAll(secret, "[secret]"), text);
-}
 
 const gatedOf = ({ name, digest }: Definition): Gated => ({
   call: `tools.${name}`,
@@ -157,32 +146,36 @@ export class McpServers {
 
   async #call(server: string, { remote }: Definition, input: string): Promise<Checked> {
     const link = this.#link(server);
-    const failure = (message: string): Checked => ({
+    const failure = (message: string, code?: string): Checked => ({
       ok: false,
-      error: { message: scrub(message, link.target).slice(0, 20_000) },
+      error: { code, message: scrub(message, link.target).slice(0, 20_000) },
       logs: [],
     });
     try {
       const result = await link.call(remote, JSON.parse(input));
       if (result.isError) return failure(textIn(result) || `${remote} failed, and did not say why.`);
-      const json = scrub(JSON.stringify(valueOf(result)), link.target);
+      const json = scrubJson(JSON.stringify(valueOf(result)), link.target);
       if (Buffer.byteLength(json) > LIMITS.valueBytes || nestsDeeperThan(json, LIMITS.jsonDepth))
         return failure(`The result is over ${formatBytes(LIMITS.valueBytes)}, or nested too deep. Ask for less.`);
       return { ok: true, value: JSON.parse(json), logs: [] };
     } catch (error) {
       return failure(
         `The MCP server ${server} failed, and the call may or may not have run: ${(error as Error).message}`,
+        "outcome_unknown",
       );
     }
   }
 
   async #list(server: string, link: McpLink): Promise<Definition[]> {
     try {
-      const json = scrub(JSON.stringify(await link.list()), link.target);
+      const json = scrubJson(JSON.stringify(await link.list()), link.target);
       if (json.length > LIMITS.valueBytes || nestsDeeperThan(json, LIMITS.jsonDepth))
         throw new Error("its list of tools is too large");
       this.#checkedAt.set(server, Date.now());
-      return definitionsOf(server, link.target.url, JSON.parse(json) as []);
+      const named = [...this.#digests(server).keys()].map(
+        (name) => [this.#find(name)!.definition.remote, name] as const,
+      );
+      return definitionsOf(server, link.target.url, JSON.parse(json) as [], new Map(named));
     } catch (error) {
       const why = scrub((error as Error).message, link.target).slice(0, 500);
       throw new WhittleError(

@@ -9,14 +9,16 @@ function One({ id }: { id: string }): JSX.Element {
   const action = useAction();
   return (
     <Load of={useLoad(() => client.agents.get({ id }), [id])}>
-      {({ agent: { status, tools, error }, messages }) => (
+      {({ agent: { status, tools, error, parentId }, messages }) => (
         <>
           <Header
             title="Sub-agent"
             back={[linkTo(session, "agents"), "Sub-agents"]}
             about={
               <>
-                <Status is={status} /> It may use <Text>{tools.join(", ") || "no tools"}</Text>.
+                <Status is={status} /> It may use{" "}
+                <Text>{tools.includes("*") ? "every tool" : tools.join(", ") || "no tools"}</Text>.{" "}
+                {parentId && <a href={linkTo(session, "agents", parentId)}>Another sub-agent started it.</a>}
               </>
             }
           >

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { Empty, Failure, Header, Load, Status, Table, When } from "../parts/layout.tsx";
-import { Text } from "../parts/text.tsx";
+import { Fields, Text } from "../parts/text.tsx";
 import { linkTo, may, useAction, useHere, useLoad } from "../session.ts";
 
 export function Fibers(): JSX.Element {
@@ -21,19 +21,40 @@ export function Fibers(): JSX.Element {
             <Table
               head={["Key", "Runs", "Status", "Next", "Last run", ""]}
               rows={fibers.map(
-                ({ id, idempotencyKey, tool, code, cron, status, nextRunAt, executionId, error, runs }) => [
+                ({
+                  id,
+                  idempotencyKey,
+                  tool,
+                  code,
+                  cron,
+                  status,
+                  nextRunAt,
+                  executionId,
+                  error,
+                  runs,
+                  input,
+                  timezone = "UTC",
+                  createdBy,
+                }) => [
                   <span class="preview">
                     <Text>{idempotencyKey}</Text>
                   </span>,
-                  <span class="preview">
-                    <Text>{tool ?? code?.slice(0, 40).replace(/\s+/g, " ") ?? "a record"}</Text>
-                  </span>,
+                  <details>
+                    <summary>
+                      <Text>{tool ?? (code ? "code" : "a record")}</Text>
+                    </summary>
+                    <Fields
+                      value={{ ...(code && { code }), ...(input !== undefined && { input }), by: createdBy.subject }}
+                    />
+                  </details>,
                   <Status is={status} />,
                   <>
-                    {nextRunAt && <When at={nextRunAt} />}{" "}
-                    <code class="quiet">
-                      <Text>{cron}</Text>
-                    </code>
+                    {nextRunAt && <When at={nextRunAt} />}
+                    {cron && (
+                      <div class="quiet">
+                        <Text>{`${cron} (${timezone})`}</Text>
+                      </div>
+                    )}
                   </>,
                   executionId ? (
                     <a href={linkTo(session, "executions", executionId)}>

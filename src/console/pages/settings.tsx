@@ -181,7 +181,10 @@ function McpServers(): JSX.Element {
               rows={servers.map(({ name, origin, tools }) => [
                 name,
                 origin,
-                tools.length,
+                <details>
+                  <summary>{tools.length}</summary>
+                  {tools.join(", ")}
+                </details>,
                 <Remove verb="Detach" what={name} remove={() => client.mcpServers.delete({ name })} />,
               ])}
             />

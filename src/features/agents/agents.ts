@@ -136,7 +136,7 @@ export class Agents {
     return fillPage([...ids.keys()], size, (seq) => this.view(ids.get(seq)!, viewer));
   }
 
-  /** With what it waits for, and the sub-agents below it. */
+  /** With what it waits for, its jobs, and the sub-agents below it. */
   async cancel(id: string, by: Caller): Promise<void> {
     const { db, audit, chat, waits, tools } = this.parts;
     if (!this.#open().some((row) => row.id === id)) return void this.view(id, by);
@@ -155,7 +155,13 @@ export class Agents {
     await chat.cancel(({ conversation }) => conversation === id);
     await this.cancelBelow(id, by);
     dropWaits();
+    tools.dropJobs(id, by, why);
     await chat.resumeDue();
+  }
+
+  async cancelFor(tokenId: string, by: Caller): Promise<void> {
+    const own = this.#open().filter(({ id }) => this.parts.turns.latest(id)?.caller.tokenId === tokenId);
+    await Promise.all(own.map(({ id }) => this.cancel(id, by)));
   }
 
   /** Gives whether there were any. The parent is told in the transcript, and does not go on by itself. */

@@ -34,6 +34,8 @@ export interface ChatTools {
   isSettled(id: string, caller: Caller): boolean;
   /** Takes back what a paused result waits for. */
   drop(id: string, caller: Caller, why: string): void;
+  /** Cancels the jobs that a sub-agent scheduled. */
+  dropJobs(conversation: string, caller: Caller, why: string): void;
   /** The pending approvals behind a paused result. */
   approvalsOf(id: string, viewer: Caller): Approval[];
 }
@@ -122,16 +124,14 @@ export class ChatDriver implements Driver {
       return asOutput(result);
     };
     return Object.fromEntries(
-      tools
-        .names()
-        .map((name) => [
-          name,
-          {
-            inputSchema: ANY_INPUT,
-            recovery: name === "whittle_delegate" ? "rerun" : "report",
-            execute: (input: unknown, { toolCallId }: { toolCallId: string }) => run(name, input, toolCallId),
-          },
-        ]),
+      tools.names().map((name) => [
+        name,
+        {
+          inputSchema: ANY_INPUT,
+          recovery: name === "whittle_delegate" ? "rerun" : "report",
+          execute: (input: unknown, { toolCallId }: { toolCallId: string }) => run(name, input, toolCallId),
+        },
+      ]),
     );
   }
 

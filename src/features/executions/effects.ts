@@ -15,8 +15,14 @@ export class Effects {
     private readonly isExtensions: (call: string) => boolean,
   ) {}
 
+  /** Whether a call was cut short, by a crash, a limit or a lost connection, when it may have had its effect. */
   isInDoubt(id: string): boolean {
-    return new Journal(this.db, id).entries().some(({ status }) => status === "unknown");
+    const journal = new Journal(this.db, id);
+    return journal.entries().some((entry) => {
+      if (entry.status !== "failed") return entry.status === "unknown";
+      const code = journal.view(entry.seq)?.error?.code;
+      return code === "outcome_unknown" || (code === "limit_exceeded" && !this.#leftNoTrace(id, entry));
+    });
   }
 
   /** Whether it could run again from its start. A tool of the host that met a platform fault counts as not run. */

@@ -67,7 +67,7 @@ export class Fibers {
         );
       const tick = cron === undefined ? undefined : nextTick(cron, timezone);
       if (cron !== undefined && !tick) throw invalid("cron: that time never comes.");
-      const due = runAt === undefined ? tick : timeOf(runAt);
+      const due = runAt === undefined ? tick : timeOf(runAt, timezone);
       if (tool !== undefined) await this.parts.prepareTool(tool, input ?? {});
       if (code !== undefined) await executor.compile(code);
       const status = result !== undefined ? "completed" : due === undefined ? "pending" : "scheduled";

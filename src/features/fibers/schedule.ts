@@ -19,9 +19,14 @@ export function nextTick(cron: string, timezone = "UTC"): number | undefined {
   }
 }
 
-export function timeOf(runAt: string): number {
+export function timeOf(runAt: string, timezone?: string): number {
   const text = runAt.trim().replace(" ", "T");
   const [day = ""] = /^\d{4}-\d\d-\d\d(?=T|$)/.exec(text) ?? [];
+  if (timezone && !/T.*[Z+-]/.test(text))
+    throw new WhittleError(
+      "invalid_input",
+      "runAt: `timezone` is for `cron` alone. Give the time's offset, as in 2026-01-31T09:00:00+09:00.",
+    );
   const time = Date.parse(/T[\d:.]+$/.test(text) ? `${text}Z` : text);
   // The parser would take 30 February for a day in March.
   if (day && !Number.isNaN(time) && new Date(day).toISOString().startsWith(day)) return time;

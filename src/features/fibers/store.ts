@@ -67,6 +67,10 @@ export class FiberStore {
     return this.#ids(`${OPEN} AND token_id = ?`, tokenId);
   }
 
+  openUnder(keyPrefix: string): string[] {
+    return this.#ids(`${OPEN} AND instr(key, ?) = 1`, keyPrefix);
+  }
+
   save(fiber: StoredFiber): void {
     const { db } = this;
     const { id, idempotencyKey, status, due, caller, executionId } = fiber;

@@ -14,6 +14,8 @@ const NAME = /^(@[a-z0-9][\w.~-]*\/)?[a-z0-9][\w.~-]*$/i;
 /** The guest's globals are the web's, and these would declare Node's over them. */
 const NODE_TYPES = "@types/node";
 
+const TOO_MANY = `The dependencies come to more than ${LIMITS.packages} packages. Use fewer or smaller ones.`;
+
 /** "npm:other@^1" stands for another package. */
 function wantedBy(alias: string, spec: string, by: string): { name: string; range: string } {
   const [, name = alias, range = spec] = /^npm:(@?[^@]+)@?(.*)$/.exec(spec) ?? [];
@@ -44,6 +46,7 @@ class Resolver {
   async resolve(): Promise<Lock> {
     const { lock, before } = this;
     const asked = Object.entries(lock.requested).filter(([alias]) => alias !== NODE_TYPES);
+    if (asked.length > LIMITS.packages) throw refused(TOO_MANY);
     const isKept = ([alias, spec]: [string, string]): boolean =>
       before?.requested[alias] === spec && alias in before.root;
     await this.#prefetch(asked.filter((each) => !isKept(each)));
@@ -153,8 +156,7 @@ class Resolver {
       throw refused(`No version of ${name}${by} matches "${range}". The latest is ${tags.latest ?? "not known"}.`);
     const id = `${name}@${version}`;
     if (id in this.lock.packages) return id;
-    if (Object.keys(this.lock.packages).length >= LIMITS.packages)
-      throw refused(`The dependencies come to more than ${LIMITS.packages} packages. Use fewer or smaller ones.`);
+    if (Object.keys(this.lock.packages).length >= LIMITS.packages) throw refused(TOO_MANY);
     const manifest = await this.registry.manifest(id);
     if (manifest.gypfile)
       throw refused(`${id}${by} is a native addon, which a sandbox cannot run. Use a package that is pure JavaScript.`);

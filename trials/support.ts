@@ -1,0 +1,37 @@
+import { expect } from "vitest";
+import { openCheckpoint, verifyChain } from "../src/client/verify.ts";
+
+export const SEED = Number(process.env.SEED ?? 1);
+
+/** The first in the full form, and the second with `--mode short`. */
+export const sized = (full, short) => ((import.meta as any).env.MODE === "short" ? short : full);
+
+/** A seed fixes each client's choices. How they interleave is the machine's. */
+export function chooser(stream) {
+  let state = Math.imul(SEED, 0x9e3779b1) ^ Math.imul(stream + 1, 0x85ebca6b);
+  const below = (n) => Math.floor(((state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32) * n);
+  return { below, one: (items) => items[below(items.length)] };
+}
+
+export const report = (name, figures) => console.log(`${name} (seed ${SEED}): ${JSON.stringify(figures)}`);
+
+/** Every page of a list. */
+export async function all(api, path, field) {
+  const items = [];
+  for (let after = ""; after !== undefined;) {
+    const { status, body, text } = await api.get(`${path}${path.includes("?") ? "&" : "?"}limit=1000${after}`);
+    expect(status, text).toBe(200);
+    items.push(...body[field]);
+    after = body.next === null ? undefined : `&after=${encodeURIComponent(body.next)}`;
+  }
+  return items;
+}
+
+/** A session's audit log, once its chain has been verified against a signed checkpoint. */
+export async function verifiedEvents(api) {
+  const jwks = (await api.root.get("/.well-known/jwks.json")).body;
+  const checkpoint = await openCheckpoint((await api.get("/audit/checkpoint")).body.checkpoint, jwks);
+  const lines = (await api.get("/audit/export")).text.trimEnd().split("\n");
+  expect(await verifyChain(lines, checkpoint)).toMatchObject({ ok: true });
+  return lines.map((line) => JSON.parse(line));
+}
