@@ -68,6 +68,7 @@ export default {
   async fetch(request, env) {
     const [, action, name = "peers"] = new URL(request.url).pathname.split("/");
     const body = await request.json();
+    if (action === "bundle") return Response.json(await env.BUNDLER.weigh(body));
     return Response.json(
       await (action === "compile" ? env.COMPILER.extension(body) : env.PEERS.getByName(name)[action](body)),
     );

@@ -1,11 +1,11 @@
 // Starts the peers on the same workerd as Whittle, and talks to either over HTTP.
+import { build } from "esbuild";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
-import { build } from "esbuild";
 import { ADMIN_KEY, scratchFolder } from "../test/support/server.ts";
 
 const agent = new http.Agent({ keepAlive: true });
@@ -24,19 +24,16 @@ export function request(url, body?, key = ADMIN_KEY, method = body === undefined
   });
 }
 
-export function workerdMegabytes(server) {
-  const pid = execFileSync("pgrep", ["-P", String(server.pid), "workerd"], { encoding: "utf8" }).trim();
-  return Number(execFileSync("ps", ["-o", "rss=", "-p", pid], { encoding: "utf8" })) / 1024;
-}
-
-/** `inspect` also opens the inspector, through which the compiler's heap is read. */
+/** `inspect` also opens the inspector, through which the heaps of the compiler and the bundler are read. */
 export async function startPeers(inspect = false) {
   if (!fs.existsSync("bench/node_modules/.package-lock.json")) {
     execFileSync("npm", ["ci", "--ignore-scripts", "--loglevel=error"], { cwd: "bench", stdio: ["ignore", 2, 2] });
   }
   const folder = scratchFolder();
   fs.mkdirSync(`${folder}/data`);
-  fs.copyFileSync("dist/assets/runtime/compiler.js", `${folder}/compiler.js`);
+  for (const file of ["compiler.js", "bundler.js", "esbuild.wasm"])
+    fs.copyFileSync(`dist/assets/runtime/${file}`, `${folder}/${file}`);
+  fs.copyFileSync("bench/weighed-bundler.js", `${folder}/weighed.js`);
   await build({
     entryPoints: ["bench/peers.js"],
     outfile: `${folder}/peers.js`,
@@ -45,17 +42,18 @@ export async function startPeers(inspect = false) {
     conditions: ["workerd"],
     external: ["cloudflare:*", "node:*"],
   });
-  const worker = (name, more) =>
-    `(name = "${name}", worker = (modules = [(name = "m.js", esModule = embed "${name}.js")], compatibilityDate = "2026-12-01", ${more}))`;
-  const peers = `bindings = [(name = "LOADER", workerLoader = ()), (name = "PEERS", durableObjectNamespace = "Peers") ${inspect ? ', (name = "COMPILER", service = "compiler")' : ""}],
+  const worker = (name, more, files = [`${name}.js`]) =>
+    `(name = "${name}", worker = (modules = [${files.map((file) => `(name = "${file}", ${file.endsWith(".js") ? "esModule" : "wasm"} = embed "${file}")`)}], compatibilityDate = "2026-12-01", ${more}))`;
+  const peers = `bindings = [(name = "LOADER", workerLoader = ()), (name = "PEERS", durableObjectNamespace = "Peers") ${inspect ? ', (name = "COMPILER", service = "compiler"), (name = "BUNDLER", service = "bundler")' : ""}],
     durableObjectNamespaces = [(className = "Peers", uniqueKey = "peers", enableSql = true), (className = "CodemodeRuntime", uniqueKey = "codemode", enableSql = true)],
     durableObjectStorage = (localDisk = "data")`;
-  const compiler = worker("compiler", 'compatibilityFlags = ["no_nodejs_compat", "no_nodejs_compat_v2"]');
+  const flags = 'compatibilityFlags = ["no_nodejs_compat", "no_nodejs_compat_v2"]';
+  const tools = [worker("compiler", flags), worker("bundler", flags, ["weighed.js", "bundler.js", "esbuild.wasm"])];
   fs.writeFileSync(
     `${folder}/config.capnp`,
     `using Workerd = import "/workerd/workerd.capnp";
     const config :Workerd.Config = (sockets = [(name = "http", address = "127.0.0.1:0", http = (), service = "peers")],
-      services = [${worker("peers", peers)}, (name = "data", disk = (path = "data", writable = true)) ${inspect ? `, ${compiler}` : ""}]);`,
+      services = [${worker("peers", peers)}, (name = "data", disk = (path = "data", writable = true)) ${inspect ? `, ${tools}` : ""}]);`,
   );
   const args = [
     "serve",
@@ -78,13 +76,14 @@ export async function startPeers(inspect = false) {
   return {
     url: `http://127.0.0.1:${ports.listen}`,
     folder,
-    async compilerHeapMegabytes() {
-      const socket = new WebSocket(`ws://127.0.0.1:${ports["listen-inspector"]}/compiler`);
+    async heapMegabytes(name) {
+      const socket = new WebSocket(`ws://127.0.0.1:${ports["listen-inspector"]}/${name}`);
       await once(socket, "open");
       socket.send(JSON.stringify({ id: 1, method: "Runtime.getHeapUsage" }));
       const [{ data }] = await once(socket, "message");
       socket.close();
-      return JSON.parse(data).result.usedSize / 2 ** 20;
+      const { usedSize, backingStorageSize = 0 } = JSON.parse(data).result;
+      return (usedSize + backingStorageSize) / 2 ** 20;
     },
     async dispose() {
       child.kill("SIGKILL");

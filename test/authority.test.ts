@@ -1,10 +1,10 @@
+import canonicalize from "canonicalize";
+import { createLocalJWKSet, jwtVerify } from "jose";
 import { execFileSync } from "node:child_process";
 import { createHash, randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import canonicalize from "canonicalize";
-import { createLocalJWKSet, jwtVerify } from "jose";
 import { describe, expect, test } from "vitest";
 import { openRequest, signRequest } from "../src/session/signed-request.ts";
 import { Api, eventually, newSession, ownServer, withCapabilities } from "./support/api.ts";

@@ -1,5 +1,5 @@
-import { once } from "node:events";
 import { parseJsonEventStream, readUIMessageStream, uiMessageChunkSchema } from "ai";
+import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { Api, eventually, newSession, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";

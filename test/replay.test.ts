@@ -1,6 +1,6 @@
 // Promises 5 and 6. Each numbered test is a way in which a naive replay engine goes wrong, judged by what the mock received.
-import { randomBytes } from "node:crypto";
 import * as fc from "fast-check";
+import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { Api, eventually, ownServer } from "./support/api.ts";
 import { effectSource, withEffects } from "./support/executions.ts";

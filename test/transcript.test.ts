@@ -1,5 +1,5 @@
-import { randomBytes } from "node:crypto";
 import * as fc from "fast-check";
+import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { Api, newSession } from "./support/api.ts";
 import { withModel } from "./support/model.ts";

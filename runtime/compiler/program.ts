@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import ts from "typescript";
 import libraries from "whittle:type-libraries";
 import { normalizePath, parentOf } from "../../capabilities/paths.ts";
@@ -35,6 +36,13 @@ function parse(name: string, text: string): ts.SourceFile {
 
 // Parsing and binding the library is most of a cold compile, and its tree is safe to share between programs.
 let library: ts.SourceFile | undefined;
+
+// Most compiles in a row have the same platform types.
+const platforms = new LRUCache<string, ts.SourceFile>({
+  maxSize: 200_000,
+  sizeCalculation: ({ text }) => text.length + 1,
+  memoMethod: (text) => parse(PLATFORM, text),
+});
 
 export function isLibrary(node: ts.Node): boolean {
   return node.getSourceFile() === library;
@@ -91,7 +99,7 @@ export function createProject(
   library ??= parse(LIBRARY, libraries);
   const own = new Map([
     [LIBRARY, library],
-    [PLATFORM, parse(PLATFORM, platform)],
+    [PLATFORM, platforms.memo(platform)],
   ]);
   const imports: Project["imports"] = [];
   const host: ts.CompilerHost = {

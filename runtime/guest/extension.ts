@@ -1,5 +1,6 @@
 // The main module of an extension's sandbox.
 import { WorkerEntrypoint } from "cloudflare:workers";
+import { AsyncLocalStorage } from "node:async_hooks";
 import { createContext } from "./context.ts";
 import { describeError, WhittleError } from "./errors.ts";
 import { hostFetch } from "./fetch.ts";
@@ -10,10 +11,11 @@ import { Modules } from "./modules.ts";
 import { installNodeGlobals } from "./node.ts";
 import hasPackages from "./packages.js";
 import type { Argument, CallRequest, ExtensionApi, GuestEnv, Host, Outcome } from "./protocol.ts";
-import { Run, within } from "./run.ts";
+import { Run, tellRunsApart, within } from "./run.ts";
 import { clearTimers, installTimers, realSetTimeout } from "./timers.ts";
 
 Error.stackTraceLimit = 30;
+tellRunsApart(new AsyncLocalStorage());
 captureConsole();
 installTimers();
 replaceGlobals({ fetch: hostFetch });

@@ -1,6 +1,6 @@
+import { meter } from "./meter.ts";
 import evaluatePackages, { builtins } from "./packages.js";
 import files from "./program.js";
-import { meter } from "./meter.ts";
 import { type ModuleTable, PACKAGE } from "./protocol.ts";
 
 type Exports = Record<string, unknown>;

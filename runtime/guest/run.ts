@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from "node:async_hooks";
+import type { AsyncLocalStorage } from "node:async_hooks";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import type { Budget, Host, Log } from "./protocol.ts";
 
@@ -40,13 +40,18 @@ export class Run {
   }
 }
 
-const storage = new AsyncLocalStorage<Run>();
+let storage: AsyncLocalStorage<Run> | undefined;
 let latest: Run | undefined;
 
 /** The run on whose behalf code is running. Work that outlives its own run belongs to the one that woke it. */
 export function currentRun(): Run | undefined {
-  const own = storage.getStore();
+  const own = storage?.getStore();
   return own && !own.ended ? own : latest;
+}
+
+/** For a sandbox with several runs at once. A script's has one, and starts sooner without the module. */
+export function tellRunsApart(by: AsyncLocalStorage<Run>): void {
+  storage = by;
 }
 
 export function setLatestRun(run: Run): void {
@@ -54,5 +59,5 @@ export function setLatestRun(run: Run): void {
 }
 
 export function within<T>(run: Run, work: () => T): T {
-  return storage.run(run, work);
+  return storage ? storage.run(run, work) : work();
 }

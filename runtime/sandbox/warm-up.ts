@@ -12,9 +12,16 @@ export async function count(rows: Row[], ctx: Context) {
   try { return { totals: Object.fromEntries(totals), body: await response.json() }; } catch (error) { throw new Error(String(error)); }
 }`;
 
-/** Starts the compiler's isolate and compiles once. */
+const SCRIPT = "async () => { for (const n of [1, 2]) console.log(await tools.count(n)); return { done: true }; }";
+
+/** Starts the compiler's isolate, and compiles one of each. */
 export async function warmUp(platform: Platform): Promise<void> {
   const compiled = await compilerOf(platform).extension({ files: { "index.ts": SAMPLE }, tools: {} });
+  await compilerOf(platform).script({
+    code: SCRIPT,
+    connectors: { tools: "{ count(n: number): Promise<number[]> }" },
+    snippets: {},
+  });
   if (compiled?.ok === false)
     throw new Error(`The compiler refused its own sample: ${compiled.diagnostics[0]?.message}`);
 }

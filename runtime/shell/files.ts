@@ -1,6 +1,6 @@
 // The workspace as just-bash's file system. The shell's own folders live in memory, and never reach the workspace.
-import { Buffer } from "node:buffer";
 import { type FsStat, type IFileSystem, InMemoryFs } from "just-bash/browser";
+import { Buffer } from "node:buffer";
 
 export interface State {
   [method: string]: (args: object) => Promise<unknown>;

@@ -1,13 +1,13 @@
 // Builds dist/: the Worker, the CLI, and the assets that the Worker loads into Dynamic Workers.
+import { build, type BuildOptions, type Plugin } from "esbuild";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
-import { build, type BuildOptions, type Plugin } from "esbuild";
 import { parse } from "smol-toml";
 import { ROUTES } from "../../src/client/routes.ts";
 import { writeAuthoringTypes } from "./authoring.ts";
 import { buildShell } from "./shell.ts";
-import { patchedTypeScript } from "./typescript-patch.ts";
 import { stateSignatures, typeLibraries } from "./type-libraries.ts";
+import { patchedTypeScript } from "./typescript-patch.ts";
 
 const forWorkerd: BuildOptions = {
   bundle: true,
@@ -24,6 +24,15 @@ const routesAsData: Plugin = {
   setup: (build) =>
     build.onLoad({ filter: /src\/client\/routes\.ts$/ }, () => ({
       contents: `export const ROUTES = ${JSON.stringify(ROUTES)};`,
+    })),
+};
+
+/** Zod's other languages are a twelfth of what each start would parse. */
+const englishOnly: Plugin = {
+  name: "english-only",
+  setup: (build) =>
+    build.onLoad({ filter: /zod\/v4\/locales\/index\.js$/ }, () => ({
+      contents: 'export { default as en } from "./en.js";',
     })),
 };
 
@@ -84,8 +93,10 @@ await Promise.all([
   }),
   build({
     plugins: [routesAsData],
-    entryPoints: ["src/cli/main.ts"],
-    outfile: "dist/cli.js",
+    entryPoints: { cli: "src/cli/main.ts" },
+    outdir: "dist",
+    splitting: true,
+    chunkNames: "cli-[hash]",
     bundle: true,
     format: "esm",
     platform: "node",
@@ -107,6 +118,7 @@ await build({
   minifyWhitespace: true,
   minifySyntax: true,
   loader: { ".md": "text" },
+  plugins: [englishOnly],
   define: {
     STATE_SIGNATURES: JSON.stringify(stateSignatures()),
     RUNTIME_BUILD: digestOf("dist/assets/runtime"),

@@ -1,5 +1,5 @@
-import fs from "node:fs";
 import { build } from "esbuild";
+import fs from "node:fs";
 import { guardBundle } from "../../runtime/compiler/guard-bundle.ts";
 
 export async function buildShell(): Promise<void> {

@@ -1,7 +1,7 @@
+import type { Plugin } from "esbuild";
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
-import type { Plugin } from "esbuild";
 import ts from "typescript";
 import { WEB_GLOBALS } from "../../runtime/compiler/web-globals.ts";
 

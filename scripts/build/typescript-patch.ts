@@ -1,5 +1,5 @@
-import fs from "node:fs/promises";
 import type { Plugin } from "esbuild";
+import fs from "node:fs/promises";
 
 // The checker never polls its cancellation token inside a runaway type, so these functions count steps.
 const COUNTED = [

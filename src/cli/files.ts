@@ -71,7 +71,10 @@ export function readSource(target: string): Source {
     fs.existsSync(path.join(root, file)) &&
     statOf(path.join(root, file)).isFile();
   // Only what is imported is sent, since a source may be published: a credentials.json beside it stays here.
-  const wanted = new Set(["index.ts", ...["package.json"].filter(isSource)]);
+  const wanted = new Set([
+    "index.ts",
+    ...fs.readdirSync(root).filter((file) => /^package\.json$|\.d\.ts$/.test(file) && isSource(file)),
+  ]);
   for (const file of wanted) {
     if (wanted.size > LIMITS.sourceFiles)
       throw new Problem(`${root} has more than ${LIMITS.sourceFiles} source files. Use fewer.`);

@@ -12,8 +12,8 @@ import type { Trace } from "../../runtime/sandbox/trace.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
 import { parseInput } from "../contract/parse.ts";
 import type { EventData } from "../features/audit/log.ts";
-import type { Gated } from "../features/policy/gate.ts";
 import type { Kv } from "../features/kv/kv.ts";
+import type { Gated } from "../features/policy/gate.ts";
 import type { Secrets } from "../features/secrets/secrets.ts";
 import type { Database } from "../features/storage/database.ts";
 import type { Locks } from "../features/storage/locks.ts";
@@ -78,8 +78,9 @@ const TranscriptArgs = z.object({ limit: z.int().min(1).default(20), query: z.st
 const denied = (message: string): Refused => new Refused("denied", message);
 
 export class Bridge {
-  readonly #ended = new AbortController();
+  readonly #atEnd = new Set<() => void>();
   readonly #requests = new Map<unknown, AbortController>();
+  #hasEnded = false;
   #uses = 0;
   #fetches = 0;
 
@@ -90,7 +91,7 @@ export class Bridge {
 
   readonly host: Host = async (capability, method, args): Promise<Reply> => {
     try {
-      if (this.#ended.signal.aborted) throw new WhittleError("denied", "The call has ended.");
+      if (this.#hasEnded) throw new WhittleError("denied", "The call has ended.");
       if (++this.#uses > LIMITS.hostCalls)
         throw new WhittleError("limit_exceeded", `One call uses ctx at most ${LIMITS.hostCalls} times.`);
       return { ok: true, value: checkCrossing(await this.#use(capability, String(method).slice(0, 100), args)) };
@@ -108,7 +109,9 @@ export class Bridge {
 
   /** Requests still open are cut off, and the host refuses all that follow. */
   close(): void {
-    for (const each of [this.#ended, ...this.#requests.values()]) each.abort();
+    this.#hasEnded = true;
+    for (const end of this.#atEnd) end();
+    for (const request of this.#requests.values()) request.abort();
   }
 
   #use(capability: string, method: string, args: unknown): Promise<unknown> {
@@ -179,11 +182,10 @@ export class Bridge {
   }
 
   #untilEnded<T>(waiting: Promise<T>): Promise<T> {
-    const { signal } = this.#ended;
     return new Promise((resolve, reject) => {
       const end = (): void => reject(new WhittleError("denied", "The call has ended."));
-      signal.addEventListener("abort", end);
-      waiting.then(resolve, end).finally(() => signal.removeEventListener("abort", end));
+      this.#atEnd.add(end);
+      waiting.then(resolve, end).finally(() => this.#atEnd.delete(end));
     });
   }
 

@@ -1,6 +1,6 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { errors } from "jose";
 import { LRUCache } from "lru-cache";
+import { createHash, timingSafeEqual } from "node:crypto";
 import type { Claims } from "../../capabilities/jwt.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Caller } from "../contract/roles.ts";

@@ -3,12 +3,12 @@ import guide from "../../docs/guide.md";
 import { openApiDocument } from "../contract/openapi.ts";
 import type { GatewayOperation, Input, Output } from "../contract/operations.ts";
 import type { Approval } from "../contract/shapes.ts";
+import { streamOf } from "../contract/stream.ts";
 import { pageSize } from "../features/storage/page.ts";
 import { answerMcp } from "../mcp/server.ts";
 import { type Env, settingsOf } from "../session/settings.ts";
 import { fork } from "./fork.ts";
 import { SessionLink } from "./sessions.ts";
-import { streamOf } from "../contract/stream.ts";
 
 export interface GatewayContext {
   env: Env;

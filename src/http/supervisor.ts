@@ -1,7 +1,7 @@
 // The two routes that only the supervisor of `whittle serve` can use.
 import { Hono } from "hono";
-import { warmUp } from "../../runtime/sandbox/warm-up.ts";
 import type { Suspect } from "../../runtime/sandbox/trace.ts";
+import { warmUp } from "../../runtime/sandbox/warm-up.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { authenticate, type Principal } from "../gateway/authenticate.ts";
 import { SessionLink } from "../gateway/sessions.ts";

@@ -8,8 +8,8 @@ import {
   Server,
   type ServerEventBus,
 } from "@modelcontextprotocol/server";
-import guide from "../../docs/guide.md";
 import { LIMITS } from "../../capabilities/limits.ts";
+import guide from "../../docs/guide.md";
 import { toErrorBody } from "../contract/errors.ts";
 import { isFailure, type ModelResult, modelText } from "../contract/model-result.ts";
 import { failed } from "../features/model/results.ts";

@@ -3,14 +3,14 @@ import { WhittleError } from "../contract/errors.ts";
 import type { Input, Output, SessionOperation } from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
 import { streamOf } from "../contract/stream.ts";
-import type { PreparedCall } from "../features/executions/connector.ts";
-import { exportSession } from "./export.ts";
 import { warningAbout } from "../features/audit/log.ts";
 import { nextEvents } from "../features/events/feed.ts";
+import type { PreparedCall } from "../features/executions/connector.ts";
 import { newId } from "../features/storage/ids.ts";
 import { type Page, pageByName } from "../features/storage/page.ts";
 import { MAIN } from "../features/transcript/messages.ts";
 import { Decisions } from "./decisions.ts";
+import { exportSession } from "./export.ts";
 import type { Parts } from "./parts.ts";
 
 type Result<Name extends SessionOperation> = Output<Name> extends undefined ? void : Output<Name>;

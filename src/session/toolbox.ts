@@ -2,8 +2,8 @@
 import { LIMITS } from "../../capabilities/limits.ts";
 import { type Builtin, builtinDefinitions, type BuiltinInput, BUILTINS, isBuiltin } from "../contract/builtins.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
-import { type Output, sessionOperations } from "../contract/operations.ts";
 import { isUnsettled, type ModelResult } from "../contract/model-result.ts";
+import { type Output, sessionOperations } from "../contract/operations.ts";
 import type { ModelTool } from "../contract/operations/model.ts";
 import { parseInput } from "../contract/parse.ts";
 import { asAgent, type Caller, mayUse } from "../contract/roles.ts";

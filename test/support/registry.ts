@@ -1,6 +1,6 @@
+import { packTar } from "modern-tar";
 import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
-import { packTar } from "modern-tar";
 import { startMock } from "./mock.ts";
 
 /** An npm registry on loopback. */

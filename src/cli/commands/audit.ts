@@ -1,8 +1,8 @@
+import type { Command } from "commander";
+import { stringify } from "csv-stringify/sync";
 import fs from "node:fs";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
-import type { Command } from "commander";
-import { stringify } from "csv-stringify/sync";
 import { type AuditEvent, type Client, lines, type Sent } from "../../client/index.ts";
 import { type Checkpoint, openCheckpoint, verifyChain } from "../../client/verify.ts";
 import { encodingOf } from "../../contract/text.ts";

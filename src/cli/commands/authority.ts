@@ -1,5 +1,5 @@
-import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
+import { createInterface } from "node:readline/promises";
 import type { Sent } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { everything, group, remote, wholeNumber } from "../command.ts";

@@ -1,9 +1,9 @@
+import type { Command } from "commander";
 import fs from "node:fs";
 import path from "node:path";
-import type { Command } from "commander";
 import * as tar from "tar";
-import { askForSnapshot, takeSnapshot } from "../../serve/snapshot.ts";
 import { Problem } from "../../serve/problem.ts";
+import { askForSnapshot, takeSnapshot } from "../../serve/snapshot.ts";
 import { local } from "../command.ts";
 import { findData } from "../connect.ts";
 import { plain } from "../output.ts";

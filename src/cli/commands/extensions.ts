@@ -1,6 +1,6 @@
+import type { Command } from "commander";
 import fs from "node:fs";
 import path from "node:path";
-import type { Command } from "commander";
 import { signatureOf } from "../../../runtime/json/typescript.ts";
 import type { Client, Diagnostic, Output } from "../../client/index.ts";
 import { everything, type Flags, remote, type Reply, report, waitsFor, wholeNumber } from "../command.ts";

@@ -1,6 +1,6 @@
+import type { Command } from "commander";
 import fs from "node:fs";
 import path from "node:path";
-import type { Command } from "commander";
 import { STARTER } from "../../client/starter.ts";
 import { suggestExtensionName, toolName } from "../../contract/names.ts";
 import { local } from "../command.ts";

@@ -1,5 +1,5 @@
-import { text } from "node:stream/consumers";
 import type { Command } from "commander";
+import { text } from "node:stream/consumers";
 import { generateKeys, Keys, randomKey, rotateKeys } from "../../../capabilities/keys.ts";
 import { DataFolder } from "../../serve/data-folder.ts";
 import { Problem } from "../../serve/problem.ts";

@@ -1,5 +1,4 @@
-import { type JSONRPCMessage, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import type { Command } from "commander";
 import { remote } from "../command.ts";
 import { plain } from "../output.ts";
@@ -13,6 +12,9 @@ export function addMcp(program: Command): void {
       example: "claude mcp add whittle -- whittle mcp --session work",
     },
     async ({ options: { url, key, session } }) => {
+      // Loaded here, so that no other command waits for them.
+      const { StreamableHTTPClientTransport } = await import("@modelcontextprotocol/client");
+      const { StdioServerTransport } = await import("@modelcontextprotocol/server/stdio");
       const target = new URL(
         `${url.replace(/\/+$/, "")}${session ? `/sessions/${encodeURIComponent(session)}` : ""}/mcp`,
       );

@@ -1,5 +1,5 @@
-import fs from "node:fs";
 import type { Command } from "commander";
+import fs from "node:fs";
 import type { Client, Execution } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { type Flags, remote, type Reply, waitsFor } from "../command.ts";

@@ -1,6 +1,6 @@
+import { type Command, InvalidArgumentError } from "commander";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
-import { type Command, InvalidArgumentError } from "commander";
 import { serve, type Server } from "../../serve/serve.ts";
 
 function portNumber(text: string): number {

@@ -1,5 +1,4 @@
 // Stored messages as a provider is sent them. The same messages always give the same request.
-import { Buffer } from "node:buffer";
 import {
   convertToModelMessages,
   type FileUIPart,
@@ -12,6 +11,7 @@ import {
   type ToolSet,
   type UIMessage,
 } from "ai";
+import { Buffer } from "node:buffer";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { modelOutput, type ModelResult } from "../../contract/model-result.ts";
 import { clip } from "../model/results.ts";

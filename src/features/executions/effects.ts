@@ -48,7 +48,7 @@ export class Effects {
     const cutShort = journal.entries().filter(({ status }) => status === "running");
     // A state method commits with its outcome, so one that has none did nothing.
     if (!cutShort.every((entry) => entry.call.startsWith("state.") || this.#leftNoTrace(id, entry))) return false;
-    journal.moveAll("running", "again");
+    journal.moveAll(["running"], "again");
     return true;
   }
 

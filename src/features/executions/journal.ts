@@ -89,8 +89,12 @@ export class Journal {
     this.db.run("UPDATE calls SET status = ? WHERE execution_id = ? AND seq = ?", status, this.executionId, seq);
   }
 
-  moveAll(from: CallStatus, to: CallStatus): void {
-    this.db.run("UPDATE calls SET status = ? WHERE execution_id = ? AND status = ?", to, this.executionId, from);
+  moveAll(from: CallStatus[], to: CallStatus): void {
+    this.db.run(
+      `UPDATE calls SET status = ? WHERE execution_id = ? AND status IN ('${from.join("','")}')`,
+      to,
+      this.executionId,
+    );
   }
 
   /** With no `result`, the call failed, and `notes` say how. */

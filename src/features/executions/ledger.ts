@@ -65,7 +65,7 @@ export class Ledger {
       if (!isOpen(records.head(id).status)) return;
       records.end(id, status);
       records.addToOutcome(id, outcome);
-      for (const waiting of ["pending", "approved", "again"] as const) this.journal(id).moveAll(waiting, "rejected");
+      this.journal(id).moveAll(["pending", "approved", "again"], "rejected");
       const { result, error } = outcome;
       audit.append(
         `execution.${status}`,

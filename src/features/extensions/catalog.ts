@@ -57,6 +57,7 @@ export type Live = Version & { since: number };
 const CACHE_CHARACTERS = 4_000_000;
 
 export class Catalog {
+  readonly #owners = new Map<string, string>();
   readonly #live = new LRUCache<string, Live>({
     maxSize: CACHE_CHARACTERS,
     sizeCalculation: ({ tools }) => Math.min(JSON.stringify(tools).length + 1000, CACHE_CHARACTERS),
@@ -105,7 +106,9 @@ export class Catalog {
   }
 
   ownerOf(tool: string): string | undefined {
-    return this.db.value("SELECT extension FROM tools WHERE name = ?", tool);
+    const owner = this.#owners.get(tool) ?? this.db.value<string>("SELECT extension FROM tools WHERE name = ?", tool);
+    if (owner && !this.db.inTransaction) this.#owners.set(tool, owner);
+    return owner;
   }
 
   /** The newest version number ever given to this name, or 0. */
@@ -201,6 +204,7 @@ export class Catalog {
 
   #clear(name: string): void {
     this.db.run("DELETE FROM tools WHERE extension = ?", name);
+    this.#owners.clear();
     this.#withHooks = undefined;
     this.#live.delete(name);
   }

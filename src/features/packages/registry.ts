@@ -1,7 +1,7 @@
 // The configured npm registry, and nowhere else.
+import { LRUCache } from "lru-cache";
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
-import { LRUCache } from "lru-cache";
 import * as z from "zod";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { nameOf, versionOf } from "../../../runtime/bundler/protocol.ts";

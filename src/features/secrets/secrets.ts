@@ -1,6 +1,6 @@
-import { Buffer } from "node:buffer";
 import { gcm } from "@noble/ciphers/aes.js";
 import { managedNonce } from "@noble/ciphers/utils.js";
+import { Buffer } from "node:buffer";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import type { Secret } from "../../../runtime/sandbox/secrets.ts";
 import { WhittleError } from "../../contract/errors.ts";

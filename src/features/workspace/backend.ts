@@ -1,8 +1,8 @@
 // @cloudflare/shell's state methods run in the host's isolate, on a guest's input. These are the places where they
 // trust that input too far.
-import { gunzipSync } from "node:zlib";
 import { FileSystemStateBackend } from "@cloudflare/shell";
 import { createPatch } from "diff";
+import { gunzipSync } from "node:zlib";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
 

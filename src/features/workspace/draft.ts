@@ -1,7 +1,7 @@
 // The file system under @cloudflare/shell's state methods. It checks every path that they touch, and keeps their writes
 // in memory, so that a method commits whole, with its audit event, or not at all.
-import { Buffer } from "node:buffer";
 import type { FileSystem } from "@cloudflare/shell";
+import { Buffer } from "node:buffer";
 import picomatch from "picomatch";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { isWithin, normalizePath, parentOf } from "../../../capabilities/paths.ts";
