@@ -1,11 +1,11 @@
 import { defineConfig } from "vitest/config";
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ["test/**/*.test.ts"],
+    include: [mode === "fixture" ? "test/formats/write.ts" : "test/**/*.test.ts"],
     globalSetup: "test/support/shared-server.ts",
     maxWorkers: 2,
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },
-});
+}));

@@ -194,6 +194,43 @@ describe.skipIf(!browserPath)("the console", () => {
     await sees("It is sent.");
   });
 
+  test("a library entry is installed, a fiber is read and run, and a sub-agent is followed", async () => {
+    const { api, model } = await withModel();
+    const { effects } = await withEffects(api);
+    await api.deploy("todo", fixture("examples/todo"));
+    await api.post("/library", { extension: "todo" });
+    await api.post("/fibers", {
+      idempotencyKey: "digest",
+      tool: "fx_free",
+      input: { value: "weekly" },
+      cron: "0 9 1 1 *",
+    });
+    model.say(calling("fx_gated", { value: 1 }));
+    await api.post("/agents", { task: "Send the report" });
+    const { page, click, sees, shoot } = await open(api, "library");
+    await page.getByLabel("Install as").fill("chores");
+    await shoot("library");
+    await click("Install");
+    await sees("chores_add");
+    await click("Fibers");
+    await page.getByText("fx_free").click();
+    await sees("weekly");
+    await click("Run now");
+    await sees("went well");
+    await shoot("fibers");
+    await click("Sub-agents");
+    await click("Send the report");
+    await sees("It may use every tool");
+    await shoot("agent");
+    await click("Cancel");
+    await sees("cancelled");
+    await page.setViewportSize({ width: 360, height: 700 });
+    await click("Fibers");
+    await sees("digest");
+    await shoot("phone-fibers");
+    expect(effects()).toEqual(['free "weekly"']);
+  });
+
   test("policy, secrets and tokens are set, and a wrong key is refused", async () => {
     const api = newSession();
     const { page, click, sees, shoot } = await open(api, "settings", { colorScheme: "dark" });

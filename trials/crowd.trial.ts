@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { Api, ownServer, withCapabilities } from "../test/support/api.ts";
-import { chooser, report, sized, verifiedEvents } from "./support.ts";
+import { verifiedEvents } from "../test/support/audit.ts";
+import { chooser, report, sized } from "./support.ts";
 
 const [SESSIONS, CLIENTS, SECONDS] = sized([1000, 64, 300], [60, 64, 12]);
 /** The supervisor replaces workerd at 700 MB, and kills it at twice that. */

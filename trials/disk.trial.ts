@@ -2,9 +2,10 @@ import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { Api, eventually } from "../test/support/api.ts";
+import { verifiedEvents } from "../test/support/audit.ts";
 import { withEffects } from "../test/support/executions.ts";
 import { scratchFolder, startServer } from "../test/support/server.ts";
-import { report, verifiedEvents } from "./support.ts";
+import { report } from "./support.ts";
 
 /** A small file system that only the server sees, and that ends with it. It needs Linux with user namespaces. */
 const onSmallDisk = (folder) => [

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { Api, ownServer } from "../test/support/api.ts";
+import { verifiedEvents } from "../test/support/audit.ts";
 import { effectSource } from "../test/support/executions.ts";
 import { startMock } from "../test/support/mock.ts";
 import { calling, startModel } from "../test/support/model.ts";
-import { all, chooser, report, sized, verifiedEvents } from "./support.ts";
+import { all, chooser, report, sized } from "./support.ts";
 
 const KILLS = sized(200, 12);
 

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { Api, fixture } from "../test/support/api.ts";
+import { verifiedEvents } from "../test/support/audit.ts";
 import { withEffects } from "../test/support/executions.ts";
 import { withModel } from "../test/support/model.ts";
 import { generator } from "./generate.ts";
-import { chooser, report, sized, verifiedEvents } from "./support.ts";
+import { chooser, report, sized } from "./support.ts";
 
 const ROUNDS = sized(30, 3);
 const TRIES = 10;

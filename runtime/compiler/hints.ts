@@ -62,11 +62,11 @@ export const UNKNOWN_NAME = new Set([
   2304, 2503, 2552, 2580, 2581, 2582, 2583, 2584, 2591, 2592, 2593, 2867, 2868, 18004,
 ]);
 
-export function spanOf({ file, start, length }: ts.DiagnosticWithLocation): string {
+function spanOf({ file, start, length }: ts.DiagnosticWithLocation): string {
   return file.text.slice(start, start + length);
 }
 
-export function hintForGlobal(name: string): string | undefined {
+function hintForGlobal(name: string): string | undefined {
   return GLOBALS.find(([names]) => names.split(" ").includes(name))?.[1];
 }
 

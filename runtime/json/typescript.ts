@@ -7,7 +7,7 @@ export function propertyName(name: string): string {
   return /^[A-Za-z_$][\w$]*$/.test(name) ? name : JSON.stringify(name);
 }
 
-export function comment(text: string): string {
+function comment(text: string): string {
   return text && `/** ${text.replaceAll("*/", "*\\/").replace(/\s+/g, " ")} */ `;
 }
 

@@ -8,7 +8,7 @@ import { mapStack } from "./stack.ts";
 
 const Text = z.string().max(20_000);
 
-export const Logs = z
+const Logs = z
   .array(z.object({ level: z.string().max(10), message: z.string() }))
   .max(LIMITS.logEntries + 1)
   .refine((logs) => logs.reduce((sum, { message }) => sum + message.length, 0) <= LIMITS.logBytes + 200);

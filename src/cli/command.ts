@@ -110,7 +110,7 @@ export function remote<Own = object>(
   return withConnection(local<Own>(parent, spec, async (args, flags) => run(await connect(flags), args, flags)));
 }
 
-export function withConnection(command: Command): Command {
+function withConnection(command: Command): Command {
   return command
     .optionsGroup("Server (found by itself on this machine):")
     .option("--session <name>", "the session, or WHITTLE_SESSION")

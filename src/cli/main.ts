@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
 import { report } from "./command.ts";
+import { addAgents } from "./commands/agents.ts";
 import { addApprovals } from "./commands/approvals.ts";
 import { addAudit } from "./commands/audit.ts";
 import { addAuthority } from "./commands/authority.ts";
@@ -8,12 +9,14 @@ import { addBackup } from "./commands/backup.ts";
 import { addExtensions } from "./commands/extensions.ts";
 import { addInit } from "./commands/init.ts";
 import { addKeys } from "./commands/keys.ts";
+import { addFibers } from "./commands/fibers.ts";
 import { addLibrary } from "./commands/library.ts";
 import { addMcp } from "./commands/mcp.ts";
+import { addMcpServers } from "./commands/mcp-servers.ts";
 import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSessions } from "./commands/sessions.ts";
-import { addWork } from "./commands/work.ts";
+import { addShell } from "./commands/shell.ts";
 import { EXIT } from "./output.ts";
 
 const program = new Command("whittle")
@@ -29,7 +32,10 @@ for (const add of [
   addInit,
   addExtensions,
   addRun,
-  addWork,
+  addShell,
+  addFibers,
+  addMcpServers,
+  addAgents,
   addLibrary,
   addSessions,
   addApprovals,

@@ -44,7 +44,7 @@ export interface Description {
 }
 
 /** A value cut down, keeping its shape, to about this many characters. */
-export function preview(value: unknown, maxChars: number): unknown {
+function preview(value: unknown, maxChars: number): unknown {
   return truncateResult(value, { maxChars });
 }
 

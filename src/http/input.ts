@@ -31,12 +31,12 @@ export async function skipBody(request: Request): Promise<void> {
     await request.body?.pipeTo(new WritableStream()).catch(() => undefined);
 }
 
-export async function readText(request: Request): Promise<string> {
+async function readText(request: Request): Promise<string> {
   const charset = /;\s*charset="?([\w-]+)/i.exec(request.headers.get("content-type") ?? "")?.[1];
   return decodeText(await readBytes(request, LIMITS.bodyBytes), "The body", charset);
 }
 
-export function parseJson(text: string, cure = ""): unknown {
+function parseJson(text: string, cure = ""): unknown {
   if (text.trim() === "") return {};
   if (nestsDeeperThan(text, LIMITS.jsonDepth)) {
     throw new WhittleError("invalid_input", `The JSON is nested more than ${LIMITS.jsonDepth} deep. Flatten it.`);

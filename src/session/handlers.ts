@@ -19,7 +19,7 @@ export type Handlers = {
   [Name in SessionOperation]: (input: Input<Name>, caller: Caller) => Result<Name> | Promise<Result<Name>>;
 };
 
-export function named<Key extends string, Item>(
+function named<Key extends string, Item>(
   key: Key,
   { items, next }: Page<Item>,
 ): Record<Key, Item[]> & { next: string | null } {

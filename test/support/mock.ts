@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 
 /** The far side of the network, on loopback. It keeps what it received, and answers with `handle`'s value as JSON. */
-export async function startMock(handle: (request, response) => unknown = () => ({ ok: true })) {
+export async function startMock(handle: (request, response) => unknown = () => ({ ok: true }), port = 0) {
   const requests = [];
   const server = http.createServer(async (incoming, response) => {
     const request = {
@@ -19,7 +19,7 @@ export async function startMock(handle: (request, response) => unknown = () => (
     if (!response.headersSent && !response.destroyed)
       response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(value ?? null));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
+  await once(server.listen(port, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
   const host = `127.0.0.1:${(server.address() as { port: number }).port}`;
   return { host, url: `http://${host}`, requests };

@@ -10,7 +10,7 @@ const WAIT: [string, string] = ["--wait", "if it needs a person, wait for the ou
 
 const resultText = (result: unknown): string => (typeof result === "string" ? plain(result) : jsonText(result, 2));
 
-export async function executionReply(
+async function executionReply(
   client: Client,
   first: Execution,
   { json, wait }: Flags<{ wait?: boolean }>,
@@ -29,7 +29,7 @@ export async function executionReply(
 }
 
 /** Either one JSON object, or name=value pairs. A value is text where the tool takes text, and else JSON. */
-export async function inputFrom(client: Client, tool: string, args: string[]): Promise<unknown> {
+async function inputFrom(client: Client, tool: string, args: string[]): Promise<unknown> {
   if (args.length === 1 && /^[^@{=]+\.json$/.test(args[0]!)) return readJson(`@${args[0]!}`, args[0]!);
   if (args.length === 1 && !/^[\w$-]+=/.test(args[0]!)) return readJson(args[0]!, "The input");
   let properties: Record<string, { type?: unknown }> = {};

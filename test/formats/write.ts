@@ -1,0 +1,78 @@
+// Writes this storage format's fixture: `npm test -- --mode fixture`. One that exists is never written again.
+import fs from "node:fs";
+import path from "node:path";
+import { expect, test } from "vitest";
+import { Api, fixture, ownServer, withCapabilities } from "../support/api.ts";
+import { terminal } from "../support/cli.ts";
+import { calling, startModel } from "../support/model.ts";
+import { startRegistry } from "../support/registry.ts";
+
+const READ = [
+  "/extensions",
+  "/extensions/todo/versions",
+  "/extensions/todo/versions/1",
+  "/tools",
+  "/policy",
+  "/secrets",
+  "/tokens",
+  "/files/notes",
+  "/executions",
+  "/approvals?status=all",
+  "/snippets",
+  "/fibers",
+  "/agents",
+  "/messages",
+  "/context",
+  "/library",
+  "/audit?limit=1000",
+];
+
+test("a session with one of everything", async () => {
+  const [model, registry] = [await startModel(), await startRegistry()];
+  const { server } = await ownServer({
+    ...model.env,
+    ...registry.env,
+    WHITTLE_APPROVAL_SECONDS: String(100 * 365 * 86_400),
+  });
+  const api = new Api(server.url, "kept");
+  await api.deploy("todo", fixture("examples/todo"));
+  await api.deploy(
+    "todo",
+    `${fixture("examples/todo")}\n/** @approval */ export const shout = (text: string) => text.toUpperCase();`,
+  );
+  await api.result("todo_add", { text: "milk" });
+  await registry.publish("lib@1.0.0", { "index.js": "exports.n = 7;" });
+  await api.post("/extensions", {
+    name: "npm",
+    dependencies: { lib: "1" },
+    source: 'import { n } from "lib"; export const f = () => n;',
+  });
+  await api.put("/secrets/KEY", { value: "hush-hush", hosts: ["127.0.0.1:18931"] });
+  await api.deploy(
+    "send",
+    withCapabilities(
+      { net: ["127.0.0.1:18931"], secrets: ["KEY"] },
+      "export const to = async (url: string, ctx: Context) => (await fetch(url, { headers: { key: ctx.secrets.KEY } })).status;",
+    ),
+  );
+  await api.rules("deny cdp.*");
+  await api.put("/files/notes/large", "é".repeat(600_000));
+  await api.put("/snippets/double", { code: "(n) => n * 2" });
+  await api.put("/context/goal", { content: "Keep it all." });
+  await api.post("/library", { extension: "todo" });
+  await api.post("/fibers", { idempotencyKey: "later", tool: "npm_f", runAt: "2999-01-01" });
+  model.say(calling("whittle_delegate", { task: "Say seven" }), calling("npm_f"), "Seven.", "It said seven.");
+  await api.post("/chat", { message: "Ask a sub-agent about zebras" });
+  await api.post("/executions", { code: "return 1" });
+  await api.as("agent");
+  await api.execute(
+    'await state.writeFile({ path: "/notes/a", content: "before" }); return [Math.random() < 1, await tools.todo_shout({ text: await state.readFile({ path: "/notes/a" }) })];',
+  );
+
+  const answers = {};
+  for (const route of READ) answers[route] = JSON.parse((await api.get(route)).text.replaceAll(server.url, "<origin>"));
+  const stem = path.resolve(`test/formats/${fs.readFileSync(`${server.data}/format`, "utf8").trim()}`);
+  fs.writeFileSync(`${stem}.json`, JSON.stringify(answers), { flag: "wx" });
+  await server.end();
+  expect((await terminal().whittle("backup", `${stem}.tar.gz`, "--data", server.data)).exit).toBe(0);
+});
