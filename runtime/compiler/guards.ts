@@ -13,6 +13,7 @@ const QUICK_LAPS = 2048;
 const { factory: f } = ts;
 
 const left = (): ts.Identifier => f.createIdentifier(`${RESERVED_PREFIX}Left`);
+const turn = (): ts.Identifier => f.createIdentifier(`${RESERVED_PREFIX}Turn`);
 const laps = (): ts.Identifier => f.createIdentifier(`${RESERVED_PREFIX}Laps`);
 const zero = (): ts.Expression => f.createNumericLiteral(0);
 const member = (name: string): ts.Expression => f.createPropertyAccessExpression(f.createIdentifier(METER), name);
@@ -61,18 +62,25 @@ function firstLaps(loop: ts.Node): ts.Statement {
 /**
  * A call inside a loop, even one seldom made, stops V8 from hoisting anything out of it. So an innermost loop runs in strips:
  *
- *   { init; for (;;) { let left = laps; for (; --left >= 0 && condition; step) body; if (left >= 0) break; laps = meter.lap(laps) } }
+ *   { init; for (;;) { let turn = 0; for (; turn < laps && condition; ++turn, step) body; if (turn < laps) break; laps = meter.lap(laps) } }
  */
 function inStrips(loop: ts.ForStatement | ts.WhileStatement, original: ts.Node): ts.Statement {
   const [init, condition, step] = ts.isForStatement(loop)
     ? [loop.initializer, loop.condition, loop.incrementor]
     : [undefined, loop.expression];
-  const hasLeft = f.createGreaterThanEquals(f.createPrefixDecrement(left()), zero());
+  // V8 does best counting up to a constant, and quick turns need no adapting to.
+  const isSlow = contains(original, mayBeSlow);
+  const hasLeft = (): ts.Expression => f.createLessThan(turn(), isSlow ? laps() : f.createNumericLiteral(QUICK_LAPS));
+  const count = f.createPrefixIncrement(turn());
   const strip = f.createBlock([
-    // V8 does best with a constant here, and quick turns need no adapting to.
-    declare(left(), contains(original, mayBeSlow) ? laps() : f.createNumericLiteral(QUICK_LAPS)),
-    f.createForStatement(undefined, condition ? f.createLogicalAnd(hasLeft, condition) : hasLeft, step, loop.statement),
-    f.createIfStatement(f.createGreaterThanEquals(left(), zero()), f.createBreakStatement()),
+    declare(turn(), zero()),
+    f.createForStatement(
+      undefined,
+      condition ? f.createLogicalAnd(hasLeft(), condition) : hasLeft(),
+      step ? f.createComma(count, step) : count,
+      loop.statement,
+    ),
+    f.createIfStatement(hasLeft(), f.createBreakStatement()),
     f.createExpressionStatement(nextLaps(original)),
   ]);
   const start = init

@@ -116,7 +116,7 @@ export class Supervisor {
   async #watch(workerd: Workerd): Promise<Incident | undefined> {
     const { front, recycleBytes } = this.options;
     const { blame } = workerd;
-    const state = { ended: false, probing: false, recycling: false, drained: false };
+    const state = { ended: false, probing: false, recycling: false, drained: false, nextHoldAt: 0 };
     void workerd.ended.finally(() => {
       state.ended = true;
       front.sendTo(undefined);
@@ -145,15 +145,15 @@ export class Supervisor {
           `It held the server's thread for ${HANG_MS / 1000} s, as a runaway regular expression does.`,
         );
       if (state.drained) return undefined;
-      if (bytes > recycleBytes && !state.recycling) {
+      const urgent = bytes > 1.3 * recycleBytes;
+      if (!state.recycling && (urgent || (bytes > recycleBytes && now > state.nextHoldAt))) {
         state.recycling = true;
-        const urgent = bytes > 1.3 * recycleBytes;
         front.sendTo(undefined);
-        void front.drained(urgent ? LONG_HOLD_MS : BRIEF_HOLD_MS).then(async (drained) => {
+        void front.drained(urgent ? LONG_HOLD_MS : BRIEF_HOLD_MS).then((drained) => {
           state.drained = drained || urgent;
           if (state.drained || state.ended || this.#stopping || workerd !== this.#workerd) return;
           front.sendTo(workerd);
-          await sleep(BETWEEN_HOLDS_MS);
+          state.nextHoldAt = performance.now() + BETWEEN_HOLDS_MS;
           state.recycling = false;
         });
       }
