@@ -20,7 +20,8 @@ const CULPRIT_BYTES = 192 * MiB;
 const BRIEF_HOLD_MS = 500;
 const LONG_HOLD_MS = 130_000;
 const BETWEEN_HOLDS_MS = 3000;
-const WARM_UP_ROUNDS = 12;
+/** V8 takes dozens of compiles to bring the compiler up to speed. The first few count most, and the rest are spread out. */
+const WARM_UP = { rounds: 80, eager: 12, pauseMs: 500 };
 
 export interface Incident {
   suspect: Suspect;
@@ -105,8 +106,8 @@ export class Supervisor {
 
   /** The compiler takes the one thread for a moment as it starts, so it does that when nothing else wants it. */
   async #warmUp(workerd: Workerd): Promise<void> {
-    for (let round = 0; round < WARM_UP_ROUNDS && workerd === this.#workerd; round++) {
-      do await sleep(round === 0 ? 50 : 1, undefined, { ref: false });
+    for (let round = 0; round < WARM_UP.rounds && workerd === this.#workerd; round++) {
+      do await sleep(round === 0 ? 50 : round < WARM_UP.eager ? 1 : WARM_UP.pauseMs, undefined, { ref: false });
       while (this.options.front.quietMs < 50);
       await workerd.ask("/supervisor/warm-up", {});
     }
