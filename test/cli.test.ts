@@ -1,7 +1,6 @@
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { spawn, spawnSync } from "node:child_process";
-import fs from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { Api, eventually, newSession } from "./support/api.ts";
 import { terminal } from "./support/cli.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { LIMITS } from "../capabilities/limits.ts";
-import { Api, newSession, withCapabilities } from "./support/api.ts";
+import { newSession, withCapabilities } from "./support/api.ts";
 import { routes } from "./support/routes.ts";
 
 describe("bad requests get an error of the usual shape", async () => {

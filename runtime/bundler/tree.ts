@@ -125,11 +125,13 @@ export class Tree {
     const exact = (stem: string): string | undefined =>
       candidates(normalizePath(stem), purpose).find((each) => this.files.has(each));
     const { types, typings, browser, module, main } = this.#manifest(path);
-    const fields = { types: [types, typings, main], import: [browser, module, main], require: [browser, main, module] }[
-      purpose
-    ];
+    const fields: unknown[] = {
+      types: [types, typings, main],
+      import: [browser, module, main],
+      require: [browser, main, module],
+    }[purpose];
     const mains = fields
-      .filter((field): field is string => typeof field === "string")
+      .filter((field) => typeof field === "string")
       .flatMap((field) => [`${path}/${field}`, `${path}/${field}/index`]);
     return [path, ...mains, `${path}/index`].map(exact).find(Boolean);
   }

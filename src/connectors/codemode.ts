@@ -1,5 +1,5 @@
 // `codemode.*`: finding out what there is to call. The only user of @cloudflare/codemode.
-import { type CodemodeConnector, createCodemodeRuntime, type Executor, truncateResult } from "@cloudflare/codemode";
+import { type CodemodeConnector, createCodemodeRuntime, type Executor } from "@cloudflare/codemode";
 import * as z from "zod";
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { WhittleError } from "../contract/errors.ts";
@@ -41,11 +41,6 @@ export interface Description {
   kind: "connector" | "method" | "snippet";
   description?: string;
   types: string;
-}
-
-/** A value cut down, keeping its shape, to about this many characters. */
-function preview(value: unknown, maxChars: number): unknown {
-  return truncateResult(value, { maxChars });
 }
 
 export class CodemodeApi implements Connector {
