@@ -33,7 +33,7 @@ describe("diagnostics", () => {
     ["export const f = () => document.title;", "no DOM"],
     ["const x = require('x'); export const f = () => 1;", "no require"],
     ["import fs from 'node:fs'; export const f = () => fs;", "ctx.state"],
-    ["import './missing'; export const f = () => 1;", "Send it in `files`"],
+    ["import './missing'; export const f = () => 1;", "The files sent are: index.ts"],
     ["// @ts-ignore\nimport x from 'left-pad'; export const f = () => x;", "own files"],
     ["export default function f() {}", "by name"],
     ["export const n = 1;", "by name"],

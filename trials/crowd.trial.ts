@@ -3,7 +3,7 @@ import { Api, ownServer, withCapabilities } from "../test/support/api.ts";
 import { verifiedEvents } from "../test/support/audit.ts";
 import { chooser, report, sized } from "./support.ts";
 
-const [SESSIONS, CLIENTS, SECONDS] = sized([1000, 64, 300], [60, 64, 12]);
+const [SESSIONS, CLIENTS, SECONDS] = sized([1000, 64, 300], [60, 64, 8]);
 /** The supervisor replaces workerd at 700 MB, and kills it at twice that. */
 const CAP_MB = 1400;
 

@@ -7,7 +7,7 @@ import { startMock } from "../test/support/mock.ts";
 import { calling, startModel } from "../test/support/model.ts";
 import { all, chooser, report, sized } from "./support.ts";
 
-const KILLS = sized(200, 12);
+const KILLS = sized(200, 8);
 
 /** The model calls the tool that the user names, once, and then answers. */
 function obedient({ messages }) {

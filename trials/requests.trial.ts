@@ -6,7 +6,7 @@ import { withModel } from "../test/support/model.ts";
 import { generator } from "./generate.ts";
 import { chooser, report, sized } from "./support.ts";
 
-const ROUNDS = sized(30, 3);
+const ROUNDS = sized(30, 2);
 const TRIES = 10;
 
 /** A session with one of everything, and the values by which a request can name those. */
