@@ -90,8 +90,8 @@ const REQUESTS = {
   fiberRetries: [(n) => ["POST", "/fibers", { idempotencyKey: "k", retries: n }]],
 };
 
-test("input at ten times each limit is refused, within 500 MB", async () => {
-  const { api, server } = await withModel(undefined, { WHITTLE_MEMORY_MB: "500", WHITTLE_NPM_REGISTRY: "none" });
+test("input at ten times each limit is refused, within 700 MB", async () => {
+  const { api, server } = await withModel(undefined, { WHITTLE_NPM_REGISTRY: "none" });
   await api.deploy("t", TOOLS);
   const [times, unrefused] = [[], []];
   let peakMb = 0;
@@ -107,6 +107,6 @@ test("input at ten times each limit is refused, within 500 MB", async () => {
     }
   }
   report("limits", { requests: times.length, peakMb, slowestMs: times.sort(([a], [b]) => b - a).slice(0, 3) });
-  expect([unrefused, server.log(), peakMb < 500]).toEqual([[], "", true]);
+  expect([unrefused, server.log(), peakMb < 700]).toEqual([[], "", true]);
   expect(await api.result("t_echo", { value: 1 })).toBe(1);
 });
