@@ -32,6 +32,14 @@ export async function readText(file: string): Promise<string> {
     : readFile(file, LIMITS.bodyBytes);
 }
 
+/** Code itself, a file of it, or "-" for standard input. */
+export async function readCode(given: string): Promise<string> {
+  const isFile = given === "-" || /^[^\s()]+\.[cm]?[jt]s$/.test(given) || fs.existsSync(given);
+  const code = isFile ? await readText(given) : given;
+  if (!code.trim()) throw new Problem("The code is empty.");
+  return code;
+}
+
 export function parseJson(text: string, what: string): unknown {
   try {
     return JSON.parse(text);

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Output } from "../../client/index.ts";
 import { everything, group, remote, type Reply, wholeNumber } from "../command.ts";
-import { readJson, readText } from "../files.ts";
+import { readCode, readJson } from "../files.ts";
 import { EXIT, jsonText, oneLine, plain, table } from "../output.ts";
 
 function fiberReply(value: Output<"fibers.get">): Reply {
@@ -59,7 +59,7 @@ export function addFibers(program: Command): void {
       example: "whittle fibers create remind --tool mail_send --input @mail.json --at 2027-01-31T09:00Z",
       options: [
         ["--tool <name>", "a tool to call"],
-        ["--code <file>", "or code to run"],
+        ["--code <code>", "code to run, or a file of it"],
         ["--input <json>", "its input"],
         ["--at <time>", "when, in UTC unless it has an offset"],
         ["--cron <pattern>", "or how often"],
@@ -76,7 +76,7 @@ export function addFibers(program: Command): void {
           cron,
           timezone,
           retries,
-          code: code && (await readText(code)),
+          code: code && (await readCode(code)),
           input: input && (await readJson(input, "--input")),
         }),
       ),

@@ -1,9 +1,8 @@
 import type { Command } from "commander";
-import fs from "node:fs";
 import type { Client, Execution } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { type Flags, remote, type Reply, waitsFor } from "../command.ts";
-import { readJson, readText } from "../files.ts";
+import { readCode, readJson } from "../files.ts";
 import { EXIT, jsonText, plain, printLogs } from "../output.ts";
 
 const WAIT: [string, string] = ["--wait", "if it needs a person, wait for the outcome"];
@@ -78,10 +77,7 @@ export function addRun(program: Command): void {
       options: [WAIT],
     },
     async (client, [given = ""], flags) => {
-      const isFile = given === "-" || /^[^\s()]+\.[cm]?[jt]s$/.test(given) || fs.existsSync(given);
-      const code = isFile ? await readText(given) : given;
-      if (!code.trim()) throw new Problem("The code is empty.");
-      const { execution } = await client.executions.start({ code });
+      const { execution } = await client.executions.start({ code: await readCode(given) });
       return executionReply(client, execution, flags);
     },
   );
