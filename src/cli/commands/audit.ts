@@ -3,6 +3,7 @@ import { stringify } from "csv-stringify/sync";
 import fs from "node:fs";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type AuditEvent, type Client, lines, type Sent } from "../../client/index.ts";
 import { type Checkpoint, openCheckpoint, verifyChain } from "../../client/verify.ts";
 import { encodingOf } from "../../contract/text.ts";
@@ -65,7 +66,7 @@ async function list(
   for await (const event of client.all("audit.list", { ...filter, order: "newest" }))
     if (latest.push(event) >= (flags.limit ?? 50)) break;
   for (const event of latest.toReversed()) await print(event);
-  for (let after = latest[0]?.seq ?? 0; flags.follow; await new Promise((resolve) => setTimeout(resolve, 300))) {
+  for (let after = latest[0]?.seq ?? 0; flags.follow; await sleep(300)) {
     for await (const event of client.all("audit.list", { ...filter, after: String(after) }))
       [after] = [event.seq, await print(event)];
   }

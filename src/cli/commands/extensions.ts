@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import fs from "node:fs";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { signatureOf } from "../../../runtime/json/typescript.ts";
 import type { Client, Diagnostic, Output } from "../../client/index.ts";
 import { everything, type Flags, remote, type Reply, report, waitsFor, wholeNumber } from "../command.ts";
@@ -49,7 +50,7 @@ async function watch(target: string, onChange: () => Promise<unknown>): Promise<
       return String(error);
     }
   };
-  for (let [deployed, seen] = ["", stateOf()]; ; await new Promise((resolve) => setTimeout(resolve, 150))) {
+  for (let [deployed, seen] = ["", stateOf()]; ; await sleep(150)) {
     const now = stateOf();
     if (now === seen && now !== deployed) [deployed] = [now, await onChange()];
     seen = now;

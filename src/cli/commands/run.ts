@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Execution } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { type Flags, remote, type Reply, waitsFor } from "../command.ts";
@@ -17,7 +18,7 @@ async function executionReply(
   let execution = first;
   if (wait && execution.status === "paused") console.error(waitsFor(undefined, execution.approvals).text);
   while (wait && (execution.status === "paused" || execution.status === "running")) {
-    await new Promise((resolve) => setTimeout(resolve, 500));
+    await sleep(500);
     ({ execution } = await client.executions.get({ id: execution.id }));
   }
   const { status, logs, error, result, approvals } = execution;

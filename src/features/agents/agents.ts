@@ -13,7 +13,7 @@ import type { Waits } from "../chat/waits.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
-import { type Messages, textOf } from "../transcript/messages.ts";
+import { lastStepOf, type Messages, textOf } from "../transcript/messages.ts";
 
 export const AGENT_TABLES = `
   CREATE TABLE agents (
@@ -119,7 +119,7 @@ export class Agents {
         status,
         startedAt: isoTime(row.started_at),
       },
-      text: textOf({ parts: parts.slice(parts.findLastIndex(({ type }) => type === "step-start") + 1) }),
+      text: textOf({ parts: lastStepOf(parts) }),
       error: status === "failed" ? { code: "model_failed", message: turn.error ?? "" } : undefined,
       approvals: waiting.flatMap(({ target }) => tools.approvalsOf(target, viewer)),
     };

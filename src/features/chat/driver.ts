@@ -6,7 +6,7 @@ import type { ModelTool } from "../../contract/operations/model.ts";
 import type { Caller } from "../../contract/roles.ts";
 import type { Approval } from "../../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
-import { type Messages, type Node, textOf } from "../transcript/messages.ts";
+import { lastStepOf, type Messages, type Node, textOf } from "../transcript/messages.ts";
 import type { Window, Windows } from "../transcript/window.ts";
 import { type Driver, type Ending, PRUNE_HARNESS, type Store } from "./engine.ts";
 import type { Model } from "./models.ts";
@@ -189,7 +189,7 @@ export class ChatDriver implements Driver {
 
   readonly onStepFinish: Driver["onStepFinish"] = async ({ operationId, step, finishReason, message }) => {
     if (step + 1 >= LIMITS.chatSteps && finishReason === "tool-calls") this.#outOfSteps.add(operationId);
-    const parts = message.parts.slice(message.parts.findLastIndex(({ type }) => type === "step-start") + 1);
+    const parts = lastStepOf(message.parts);
     const event = { step, text: textOf({ parts }), tools: parts.filter(isToolUIPart).map(getToolName) };
     await this.parts.hooks.tell("afterStep", event, this.parts.turns.get(operationId)!.caller);
   };

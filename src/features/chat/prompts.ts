@@ -131,13 +131,10 @@ export class Prompts {
   }
 
   #snapshot(digest: string): Snapshot {
-    return JSON.parse(
-      this.db.unpack(this.db.value("SELECT json FROM snapshots WHERE digest = ?", digest)!),
-    ) as Snapshot;
+    return this.db.json<Snapshot>("SELECT json FROM snapshots WHERE digest = ?", digest)!;
   }
 
   #record(seq: number | null): TurnRecord | undefined {
-    const packed = this.db.value<string>("SELECT json FROM turn_records WHERE seq = ?", seq);
-    return packed === undefined ? undefined : (JSON.parse(this.db.unpack(packed)) as TurnRecord);
+    return this.db.json<TurnRecord>("SELECT json FROM turn_records WHERE seq = ?", seq);
   }
 }

@@ -64,8 +64,7 @@ export class Turns {
   }
 
   held(id: string): UIMessage | undefined {
-    const packed = this.db.value<string>("SELECT held FROM turns WHERE id = ?", id);
-    return packed === undefined ? undefined : (JSON.parse(this.db.unpack(packed)) as UIMessage);
+    return this.db.json<UIMessage>("SELECT held FROM turns WHERE id = ?", id);
   }
 
   release(id: string): UIMessage | undefined {

@@ -131,7 +131,7 @@ export class ContextBlocks {
   }
 
   #content(label: string): string {
-    return JSON.parse(this.db.unpack(this.db.value("SELECT content FROM blocks WHERE label = ?", label)!)) as string;
+    return this.db.json<string>("SELECT content FROM blocks WHERE label = ?", label)!;
   }
 
   #erase(label: string): boolean {

@@ -83,8 +83,7 @@ export class Records {
   }
 
   read<Part extends keyof Parts>(id: string, part: Part): Parts[Part] | undefined {
-    const packed = this.db.value<string>(`SELECT ${part} FROM executions WHERE id = ?`, id);
-    return packed === undefined ? undefined : (JSON.parse(this.db.unpack(packed)) as Parts[Part]);
+    return this.db.json<Parts[Part]>(`SELECT ${part} FROM executions WHERE id = ?`, id);
   }
 
   write<Part extends keyof Parts>(id: string, part: Part, value: Parts[Part] | undefined): void {

@@ -16,8 +16,7 @@ export class Drafts {
   constructor(private readonly db: Database) {}
 
   get(name: string): Draft | undefined {
-    const packed = this.db.value<string>("SELECT json FROM drafts WHERE name = ?", name);
-    return packed === undefined ? undefined : (JSON.parse(this.db.unpack(packed)) as Draft);
+    return this.db.json<Draft>("SELECT json FROM drafts WHERE name = ?", name);
   }
 
   keep(name: string, draft: Draft): void {

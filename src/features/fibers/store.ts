@@ -41,8 +41,7 @@ export class FiberStore {
   }
 
   find(column: "id" | "key" | "execution_id" | "seq", value: string | number): StoredFiber | undefined {
-    const packed = this.db.value<string>(`SELECT json FROM fibers WHERE ${column} = ?`, value);
-    return packed === undefined ? undefined : (JSON.parse(this.db.unpack(packed)) as StoredFiber);
+    return this.db.json<StoredFiber>(`SELECT json FROM fibers WHERE ${column} = ?`, value);
   }
 
   get(id: string): StoredFiber {

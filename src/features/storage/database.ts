@@ -38,6 +38,12 @@ export class Database {
     return (Object.values(this.one<object>(sql, ...bindings) ?? {})[0] as T | null) ?? undefined;
   }
 
+  /** The same, for a column that `pack` filled. */
+  json<T>(sql: string, ...bindings: Binding[]): T | undefined {
+    const packed = this.value<string>(sql, ...bindings);
+    return packed === undefined ? undefined : (JSON.parse(this.unpack(packed)) as T);
+  }
+
   run(sql: string, ...bindings: Binding[]): void {
     this.all(sql, ...bindings);
   }

@@ -42,6 +42,11 @@ export function textOf({ parts }: Pick<UIMessage, "parts">): string {
   return parts.flatMap((part) => (part.type === "text" && part.text ? part.text : [])).join("\n\n");
 }
 
+/** What the latest model call added to a message. */
+export function lastStepOf(parts: UIMessage["parts"]): UIMessage["parts"] {
+  return parts.slice(parts.findLastIndex(({ type }) => type === "step-start") + 1);
+}
+
 function mediaIn(json: string): number {
   let size = 0;
   for (const start of json.matchAll(/"url":"data:|"type":"(?:image|audio)","data":"/g))
