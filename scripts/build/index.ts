@@ -117,7 +117,7 @@ await build({
   outfile: "dist/worker/index.js",
   minifyWhitespace: true,
   minifySyntax: true,
-  loader: { ".md": "text" },
+  loader: { ".md": "text", ".sql": "text" },
   plugins: [englishOnly],
   define: {
     STATE_SIGNATURES: JSON.stringify(stateSignatures()),

@@ -1,17 +1,9 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Output } from "../contract/operations.ts";
-import { Shelf, SHELF_TABLES } from "../features/library/shelf.ts";
-import { CHUNK_TABLES, Database } from "../features/storage/database.ts";
+import { Shelf } from "../features/library/shelf.ts";
+import { Database } from "../features/storage/database.ts";
 import { isoTime } from "../features/storage/ids.ts";
-import { migrate } from "./format.ts";
-
-const DIRECTORY_FORMAT = [
-  [
-    "CREATE TABLE sessions (name TEXT PRIMARY KEY, created_at INTEGER NOT NULL, pending INTEGER NOT NULL) WITHOUT ROWID",
-    CHUNK_TABLES,
-    SHELF_TABLES,
-  ],
-];
+import { DIRECTORY_MIGRATIONS, migrate } from "../storage/migrate.ts";
 
 type Listed = Output<"sessions.list">["sessions"][number];
 
@@ -21,7 +13,7 @@ export class Directory extends DurableObject {
 
   constructor(ctx: DurableObjectState, env: Cloudflare.Env) {
     super(ctx, env);
-    migrate(this.#db, DIRECTORY_FORMAT);
+    migrate(this.#db, DIRECTORY_MIGRATIONS);
   }
 
   /** The library. Arguments and answer are JSON, in which null stands for undefined. */

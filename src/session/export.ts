@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import type { Caller } from "../contract/roles.ts";
 import type { Page, PageRequest } from "../features/storage/page.ts";
 import { MAIN } from "../features/transcript/messages.ts";
-import { SESSION_FORMAT } from "./format.ts";
+import { SESSION_MIGRATIONS } from "../storage/migrate.ts";
 import type { Parts } from "./parts.ts";
 
 function* each<Item>(list: (request: PageRequest) => Page<Item>): Generator<Item> {
@@ -18,7 +18,7 @@ export async function* exportSession(parts: Parts, by: Caller): AsyncGenerator<o
   const as = function* (kind: string, items: Iterable<object>, more?: object): Generator<object> {
     for (const item of items) yield { kind, ...more, [kind]: item };
   };
-  yield { kind: "session", session: { name: session, format: SESSION_FORMAT.length } };
+  yield { kind: "session", session: { name: session, format: SESSION_MIGRATIONS.length } };
   yield* as("policy", [parts.gate.policy]);
   yield* as(
     "secret",

@@ -6,10 +6,6 @@ import { sha256 } from "../features/storage/ids.ts";
 import { Locks } from "../features/storage/locks.ts";
 import type { Answer, SessionRequest } from "./signed-request.ts";
 
-export const IDEMPOTENCY_TABLES = `
-  CREATE TABLE idempotency (scope TEXT PRIMARY KEY, request TEXT NOT NULL, expires_at INTEGER NOT NULL, answer TEXT);
-  CREATE INDEX idempotency_by_expiry ON idempotency (expires_at);`;
-
 /** Keeps the first answer to each Idempotency-Key. */
 export class Idempotency {
   readonly #locks = new Locks();

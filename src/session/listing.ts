@@ -1,9 +1,6 @@
 import pLimit from "p-limit";
 import type { Database } from "../features/storage/database.ts";
 
-export const LISTING_TABLES = `
-  CREATE TABLE listing (id INTEGER PRIMARY KEY CHECK (id = 1), pending INTEGER NOT NULL);`;
-
 /** Keeps the directory's line for this session up to date. What it last told is stored, so a failed report is made again. */
 export class Listing {
   readonly #inTurn = pLimit(1);

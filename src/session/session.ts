@@ -9,7 +9,7 @@ import { createHarness } from "../features/chat/engine.ts";
 import { ChatSockets } from "../features/chat/sockets.ts";
 import { Database } from "../features/storage/database.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { migrate, SESSION_FORMAT } from "./format.ts";
+import { migrate, SESSION_MIGRATIONS } from "../storage/migrate.ts";
 import { Listing } from "./listing.ts";
 import { createParts, type Parts } from "./parts.ts";
 import { type Env, settingsOf } from "./settings.ts";
@@ -94,7 +94,7 @@ export class Session extends DurableObject<Env> {
     const { env, lifecycle } = this;
     const session = lifecycle.name;
     const db = new Database(this.ctx.storage);
-    migrate(db, SESSION_FORMAT);
+    migrate(db, SESSION_MIGRATIONS);
     const { Signer: signer } = this.ctx.exports as unknown as { Signer: { sign: Sign } };
     const parts = createParts({
       session,

@@ -17,8 +17,6 @@ import type { Browser } from "./browser.ts";
 import { ALLOWED_COMMANDS, PAGE_METHODS } from "./methods.ts";
 import { Page } from "./page.ts";
 
-export const PAGE_TABLES = "CREATE TABLE pages (execution_id TEXT PRIMARY KEY, handle TEXT NOT NULL) WITHOUT ROWID;";
-
 export interface CdpParts {
   db: Database;
   audit: AuditLog;

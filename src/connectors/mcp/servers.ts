@@ -18,10 +18,6 @@ import { type Definition, definitionsOf, textIn, valueOf } from "./definitions.t
 import { McpLink, type Target } from "./link.ts";
 import { scrub, scrubJson } from "./scrub.ts";
 
-export const MCP_TABLES = `
-  CREATE TABLE mcp_servers (name TEXT PRIMARY KEY, sealed BLOB NOT NULL, listed_at INTEGER NOT NULL);
-  CREATE TABLE mcp_tools (name TEXT PRIMARY KEY, server TEXT NOT NULL, digest TEXT NOT NULL, json TEXT NOT NULL);`;
-
 export interface McpParts {
   db: Database;
   audit: AuditLog;

@@ -15,12 +15,6 @@ import { isoTime, newId } from "../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 import { lastStepOf, type Messages, textOf } from "../transcript/messages.ts";
 
-export const AGENT_TABLES = `
-  CREATE TABLE agents (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, parent TEXT, depth INTEGER NOT NULL, task TEXT NOT NULL,
-    tools TEXT NOT NULL, started_at INTEGER NOT NULL, cancelled INTEGER NOT NULL
-  );`;
-
 interface Row {
   id: string;
   /** The conversation that started it. Null if a request did. */

@@ -9,13 +9,6 @@ import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 
-export const APPROVAL_TABLES = `
-  CREATE TABLE approvals (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, status TEXT NOT NULL, expires_at INTEGER NOT NULL,
-    token_id TEXT, extension TEXT, execution_id TEXT, request TEXT NOT NULL, decision TEXT
-  );
-  CREATE INDEX approvals_by_status ON approvals (status, expires_at);`;
-
 /** An approval as the session keeps it. Its `url` depends on who is looking. */
 export type Stored = Omit<Approval, "url" | "session">;
 type Request = Omit<Stored, "id" | "status" | "requestedAt" | "requestedBy" | "expiresAt">;

@@ -12,14 +12,6 @@ import { isoTime, sha256 } from "../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 import { canonicalJson } from "./canonical.ts";
 
-export const AUDIT_TABLES = `
-  CREATE TABLE audit (
-    seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, type TEXT NOT NULL, role TEXT NOT NULL, subject TEXT NOT NULL,
-    extension TEXT, prev TEXT, hash TEXT NOT NULL, data TEXT NOT NULL, payload TEXT
-  );
-  CREATE INDEX audit_by_type ON audit (type);
-  CREATE INDEX audit_by_extension ON audit (extension) WHERE extension IS NOT NULL;`;
-
 interface Row {
   seq: number;
   at: number;

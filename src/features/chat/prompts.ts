@@ -8,10 +8,6 @@ import type { Database } from "../storage/database.ts";
 import { sha256 } from "../storage/ids.ts";
 import type { Messages, Node } from "../transcript/messages.ts";
 
-export const PROMPT_TABLES = `
-  CREATE TABLE snapshots (digest TEXT PRIMARY KEY, json TEXT NOT NULL);
-  CREATE TABLE turn_records (seq INTEGER PRIMARY KEY, json TEXT NOT NULL);`;
-
 const INSTRUCTIONS = `You are an assistant on Whittle, where you write your own tools. When no tool fits a task that will come up again, deploy one with whittle_deploy and call it with whittle_call. For one-off work, use whittle_execute.
 When a result says "paused", a person must decide first: give the user the url and end your turn. The conversation goes on by itself with the outcome.`;
 

@@ -6,14 +6,6 @@ import type { Caller } from "../../contract/roles.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Database } from "../storage/database.ts";
 
-export const TURN_TABLES = `
-  CREATE TABLE turns (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, conversation TEXT NOT NULL, caller TEXT NOT NULL,
-    status TEXT NOT NULL, message_id TEXT, error TEXT, held TEXT
-  );
-  CREATE INDEX turns_by_conversation ON turns (conversation);
-  CREATE INDEX open_turns ON turns (conversation) WHERE status = 'open';`;
-
 export interface TurnRow {
   id: string;
   conversation: string;

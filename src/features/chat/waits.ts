@@ -8,12 +8,6 @@ import type { Database } from "../storage/database.ts";
 import type { Messages } from "../transcript/messages.ts";
 import type { Windows } from "../transcript/window.ts";
 
-export const WAIT_TABLES = `
-  CREATE TABLE waits (
-    seq INTEGER PRIMARY KEY, conversation TEXT NOT NULL, message_id TEXT NOT NULL, tool_call_id TEXT NOT NULL,
-    target TEXT NOT NULL, caller TEXT NOT NULL, told INTEGER NOT NULL
-  );`;
-
 export interface Wait {
   conversation: string;
   messageId: string;

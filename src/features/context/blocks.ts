@@ -9,13 +9,7 @@ import type { Actor } from "../../contract/roles.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
-import { indexable, matchOf, WORD_INDEX } from "../storage/words.ts";
-
-export const CONTEXT_TABLES = `
-  CREATE TABLE blocks (label TEXT PRIMARY KEY, settings TEXT NOT NULL, content TEXT NOT NULL);
-  CREATE VIRTUAL TABLE passages USING fts5(words, label UNINDEXED, text UNINDEXED, ${WORD_INDEX});
-  CREATE TABLE context_generation (n INTEGER NOT NULL);
-  INSERT INTO context_generation VALUES (0);`;
+import { indexable, matchOf } from "../storage/words.ts";
 
 type Settings = Omit<Block, "content">;
 

@@ -10,11 +10,6 @@ import type { Vault } from "../secrets/secrets.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
 
-export const WEBHOOK_TABLES = `
-  CREATE TABLE webhook (id INTEGER PRIMARY KEY CHECK (id = 1), sealed BLOB NOT NULL);
-  CREATE TABLE outbox (id TEXT PRIMARY KEY, body TEXT NOT NULL, tries INTEGER NOT NULL, due INTEGER NOT NULL);
-  CREATE INDEX outbox_by_due ON outbox (due);`;
-
 const RETRY_SECONDS = [1, 5, 30, 300, 1800, 7200, 18_000, 36_000];
 const TIMEOUT_MS = 10_000;
 const AT_ONCE = 6;

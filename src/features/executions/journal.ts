@@ -6,13 +6,6 @@ import type { Reply } from "../../../runtime/guest/protocol.ts";
 import type { Call } from "../../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
 
-export const JOURNAL_TABLES = `
-  CREATE TABLE calls (
-    execution_id TEXT NOT NULL, seq INTEGER NOT NULL, call TEXT NOT NULL, fingerprint TEXT NOT NULL, status TEXT NOT NULL,
-    digest TEXT, line INTEGER, size INTEGER NOT NULL, args TEXT NOT NULL, result TEXT, notes TEXT, UNIQUE (execution_id, seq)
-  );
-  CREATE INDEX running_calls ON calls (status) WHERE status = 'running';`;
-
 /** Both are shown as `pending`. `approved`: a person has decided. `again`: a crash cut it short before any effect. */
 export type CallStatus = Call["status"] | "approved" | "again";
 

@@ -7,14 +7,6 @@ import type { Caller } from "../../contract/roles.ts";
 import type { Execution } from "../../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
 
-export const EXECUTION_TABLES = `
-  CREATE TABLE executions (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, status TEXT NOT NULL, token_id TEXT, caller TEXT NOT NULL,
-    started_at INTEGER NOT NULL, ended INTEGER, ended_at INTEGER, code TEXT, outcome TEXT, replay TEXT
-  );
-  CREATE INDEX executions_by_status ON executions (status);
-  CREATE INDEX executions_by_end ON executions (ended) WHERE ended IS NOT NULL;`;
-
 export type Status = Execution["status"];
 export type Outcome = Pick<Execution, "result" | "error" | "rollback"> & Partial<Pick<Execution, "logs">>;
 

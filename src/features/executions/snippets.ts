@@ -8,9 +8,6 @@ import type { Database } from "../storage/database.ts";
 import { isoTime, sha256 } from "../storage/ids.ts";
 import { type Page, pageByName, type PageRequest } from "../storage/page.ts";
 
-export const SNIPPET_TABLES = `
-  CREATE TABLE snippets (name TEXT PRIMARY KEY, description TEXT NOT NULL, code TEXT NOT NULL, savedAt TEXT NOT NULL);`;
-
 /** Saved scripts. One has no authority of its own: it runs as part of the execution that calls it. */
 export class Snippets {
   constructor(

@@ -3,11 +3,6 @@ import type { Database } from "../storage/database.ts";
 import type { Draft } from "../workspace/draft.ts";
 import type { Change, Entry, StoredTree } from "../workspace/tree.ts";
 
-export const UNDO_TABLES = `
-  CREATE TABLE undo (
-    execution_id TEXT NOT NULL, path TEXT NOT NULL, before TEXT, after TEXT, mixed INTEGER NOT NULL, PRIMARY KEY (execution_id, path)
-  ) WITHOUT ROWID;`;
-
 interface Row {
   path: string;
   before: string | null;

@@ -8,19 +8,6 @@ import type { Actor } from "../../contract/roles.ts";
 import type { Bundle, Bundles } from "../packages/bundles.ts";
 import type { Database } from "../storage/database.ts";
 
-export const EXTENSION_TABLES = `
-  CREATE TABLE extensions (name TEXT PRIMARY KEY, live INTEGER, latest INTEGER NOT NULL, since INTEGER NOT NULL) WITHOUT ROWID;
-  CREATE TABLE builds (
-    extension TEXT NOT NULL, digest TEXT NOT NULL, capabilities TEXT NOT NULL,
-    tools TEXT NOT NULL, files TEXT NOT NULL, program TEXT NOT NULL, lock TEXT NOT NULL, bundle TEXT, PRIMARY KEY (extension, digest)
-  );
-  CREATE TABLE versions (
-    extension TEXT NOT NULL, version INTEGER NOT NULL, digest TEXT NOT NULL, record TEXT NOT NULL, suspended TEXT,
-    PRIMARY KEY (extension, version)
-  );
-  CREATE TABLE tools (name TEXT PRIMARY KEY, extension TEXT NOT NULL) WITHOUT ROWID;
-  CREATE INDEX tools_by_extension ON tools (extension);`;
-
 /** `name` is the tool's full name, and `exported` its function's. */
 export type BuiltTool = CompiledTool & { exported: string };
 

@@ -4,9 +4,6 @@ import { ENTRY, type Files } from "../../../runtime/compiler/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../storage/database.ts";
 
-export const DRAFT_TABLES = `
-  CREATE TABLE drafts (seq INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, json TEXT NOT NULL);`;
-
 export interface Draft {
   files: Files;
   dependencies?: Record<string, string>;

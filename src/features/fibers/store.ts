@@ -5,14 +5,6 @@ import type { Database } from "../storage/database.ts";
 import { isoTime } from "../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 
-export const FIBER_TABLES = `
-  CREATE TABLE fibers (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, key TEXT NOT NULL UNIQUE, status TEXT NOT NULL, due INTEGER,
-    token_id TEXT, execution_id TEXT, json TEXT NOT NULL
-  );
-  CREATE INDEX fibers_by_status ON fibers (status, due);
-  CREATE INDEX fibers_by_execution ON fibers (execution_id) WHERE execution_id IS NOT NULL;`;
-
 /** A paused fiber is stored as `running`: its execution knows which it is. */
 export interface StoredFiber extends Omit<Fiber, "nextRunAt" | "createdBy"> {
   caller: Caller;

@@ -4,10 +4,6 @@ import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../storage/database.ts";
 
-export const KV_TABLES = `
-  CREATE TABLE kv (owner TEXT NOT NULL, key TEXT NOT NULL, size INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (owner, key));
-  CREATE TABLE kv_usage (owner TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;`;
-
 /** No UTF-8 text has the byte ff, so this bounds every key that starts with the prefix. */
 const UNDER_PREFIX = "owner = ?1 AND key >= ?2 AND key < ?2 || x'ff'";
 

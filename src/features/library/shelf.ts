@@ -4,12 +4,7 @@ import type { Files } from "../../../runtime/compiler/protocol.ts";
 import type { Entry } from "../../contract/operations/library.ts";
 import type { Database } from "../storage/database.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
-import { indexable, matchOf, WORD_INDEX } from "../storage/words.ts";
-
-export const SHELF_TABLES = `
-  CREATE TABLE entries (name TEXT NOT NULL, version INTEGER NOT NULL, entry TEXT, source TEXT, PRIMARY KEY (name, version));
-  CREATE VIRTUAL TABLE entry_words USING fts5(words, name UNINDEXED, ${WORD_INDEX});
-  CREATE TABLE publishers (name TEXT PRIMARY KEY, keys TEXT NOT NULL);`;
+import { indexable, matchOf } from "../storage/words.ts";
 
 export interface Shelved {
   entry: Entry;

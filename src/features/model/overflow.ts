@@ -4,9 +4,6 @@ import type { ModelResult } from "../../contract/operations/model.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
 
-export const OVERFLOW_TABLES = `
-  CREATE TABLE overflow (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, text TEXT NOT NULL);`;
-
 /** Keeps the latest results that were too long for a model, so that it can read on without repeating an effect. */
 export class Overflow {
   constructor(private readonly db: Database) {}

@@ -18,9 +18,6 @@ import { sha256 } from "../storage/ids.ts";
 import { refused, type Registry } from "./registry.ts";
 import { resolveLock } from "./resolve.ts";
 
-export const BUNDLE_TABLES = `
-  CREATE TABLE bundles (key TEXT PRIMARY KEY, json TEXT NOT NULL);`;
-
 export interface Bundle {
   key: string;
   code: string;

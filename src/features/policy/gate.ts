@@ -5,10 +5,6 @@ import { type Actor, type Caller, mayUse } from "../../contract/roles.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Database } from "../storage/database.ts";
 
-export const POLICY_TABLES = `
-  CREATE TABLE policy (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL);
-  CREATE TABLE remembered (call TEXT NOT NULL, digest TEXT NOT NULL, extension TEXT, PRIMARY KEY (call, digest)) WITHOUT ROWID;`;
-
 /** A call, as far as the policy cares. */
 export interface Gated {
   /** As the caller wrote it: "state.writeFile". */

@@ -11,9 +11,6 @@ import type { Database } from "../storage/database.ts";
 import { isoTime } from "../storage/ids.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 
-export const SECRET_TABLES = `
-  CREATE TABLE secrets (name TEXT PRIMARY KEY, hosts TEXT NOT NULL, sealed BLOB NOT NULL, updated_at INTEGER NOT NULL);`;
-
 interface Row {
   name: string;
   hosts: string;

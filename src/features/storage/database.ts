@@ -4,9 +4,6 @@ import { Buffer } from "node:buffer";
 const INLINE_CHARACTERS = 200_000;
 const CHUNK_BYTES = 1_000_000;
 
-export const CHUNK_TABLES = `
-  CREATE TABLE chunks (id TEXT NOT NULL, n INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (id, n));`;
-
 type Binding = SqlStorageValue | Uint8Array | undefined;
 
 /** A Durable Object's SQLite database. Everything here is synchronous, so nothing can run in the middle of it. */

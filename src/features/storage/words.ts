@@ -1,7 +1,5 @@
 // Text for SQLite's full-text search.
 
-export const WORD_INDEX = "tokenize = 'porter unicode61 remove_diacritics 2'";
-
 const MAX_WORDS = 32;
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Hangul}]/gu;
 

@@ -7,11 +7,6 @@ import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 
-export const TOKEN_TABLES = `
-  CREATE TABLE tokens (
-    id TEXT PRIMARY KEY, role TEXT NOT NULL, subject TEXT NOT NULL, expires_at INTEGER NOT NULL, revoked INTEGER NOT NULL
-  ) WITHOUT ROWID;`;
-
 type Token = Output<"tokens.list">["tokens"][number];
 
 /** A token works only while its row says so: a good signature is not enough. */

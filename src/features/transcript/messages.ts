@@ -3,18 +3,7 @@
 import type { UIMessage } from "ai";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../storage/database.ts";
-import { indexable, matchOf, WORD_INDEX } from "../storage/words.ts";
-
-export const MESSAGE_TABLES = `
-  CREATE TABLE messages (
-    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, conversation TEXT NOT NULL, parent INTEGER, run INTEGER NOT NULL,
-    role TEXT NOT NULL, created_at INTEGER NOT NULL, size INTEGER NOT NULL, media INTEGER NOT NULL, record INTEGER,
-    parts TEXT NOT NULL
-  );
-  CREATE INDEX messages_by_parent ON messages (parent);
-  CREATE INDEX messages_with_media ON messages (seq, media) WHERE media > 0;
-  CREATE VIRTUAL TABLE message_words USING fts5(text, content = '', contentless_delete = 1, ${WORD_INDEX});
-  CREATE TABLE leaves (conversation TEXT PRIMARY KEY, seq INTEGER) WITHOUT ROWID;`;
+import { indexable, matchOf } from "../storage/words.ts";
 
 /** The session's own conversation. Each sub-agent has another. */
 export const MAIN = "";

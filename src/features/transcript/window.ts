@@ -4,9 +4,6 @@ import { LIMITS } from "../../../capabilities/limits.ts";
 import type { Database } from "../storage/database.ts";
 import { type Messages, type Node, textOf } from "./messages.ts";
 
-export const WINDOW_TABLES = `
-  CREATE TABLE cuts (seq INTEGER PRIMARY KEY, compacted INTEGER NOT NULL, summary TEXT NOT NULL);`;
-
 export interface Cut {
   /** The last message that is left out. */
   seq: number;

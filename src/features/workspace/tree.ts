@@ -5,15 +5,6 @@ import { parentOf } from "../../../capabilities/paths.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../storage/database.ts";
 
-export const WORKSPACE_TABLES = `
-  CREATE TABLE files (
-    path TEXT PRIMARY KEY, parent TEXT NOT NULL, size INTEGER NOT NULL, modified INTEGER NOT NULL, content TEXT
-  ) WITHOUT ROWID;
-  CREATE INDEX files_by_parent ON files (parent);
-  CREATE TABLE contents (id TEXT PRIMARY KEY, refs INTEGER NOT NULL, in_bucket INTEGER NOT NULL) WITHOUT ROWID;
-  CREATE TABLE workspace_usage (entries INTEGER NOT NULL, bytes INTEGER NOT NULL);
-  INSERT INTO workspace_usage VALUES (0, 0);`;
-
 const BUCKET_THRESHOLD = 1024 * 1024;
 const COLUMNS = "path, size, modified, content";
 

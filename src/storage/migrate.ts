@@ -1,0 +1,27 @@
+// The storage formats. A released migration is never edited: a change is a new one, with a test that opens a data
+// folder from before it.
+import { WhittleError } from "../contract/errors.ts";
+import type { Database } from "../features/storage/database.ts";
+import directory1 from "./migrations/directory-1.sql";
+import session1 from "./migrations/session-1.sql";
+
+export const SESSION_MIGRATIONS = [session1];
+export const DIRECTORY_MIGRATIONS = [directory1];
+
+/** Brings a database to the last of `steps`; step n makes format n. Refuses one that a later release wrote. */
+export function migrate(db: Database, steps: string[]): void {
+  db.run("CREATE TABLE IF NOT EXISTS storage_format (version INTEGER PRIMARY KEY)");
+  const found = db.value<number>("SELECT max(version) FROM storage_format") ?? 0;
+  if (found > steps.length) {
+    throw new WhittleError(
+      "not_configured",
+      `This data is in storage format ${found}, and this release reads up to ${steps.length}. Upgrade Whittle.`,
+    );
+  }
+  for (const [index, step] of [...steps.entries()].slice(found)) {
+    db.transaction(() => {
+      db.run(step.trim());
+      db.run("INSERT INTO storage_format VALUES (?)", index + 1);
+    });
+  }
+}
