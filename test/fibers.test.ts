@@ -1,18 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { eventually, newSession, ownServer } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
-
-const soon = () => new Date(Date.now() + 300).toISOString();
-const make = async (api, fields) => {
-  const answer = await api.post("/fibers", { idempotencyKey: crypto.randomUUID(), ...fields });
-  expect(answer.status, answer.text).toBe(200);
-  const { id } = answer.body.fiber;
-  return {
-    id,
-    read: async () => (await api.get(`/fibers/${id}`)).body.fiber,
-    execute: async (body?) => (await api.post(`/fibers/${id}/execute`, body)).body,
-  };
-};
+import { makeFiber, soon } from "./support/fibers.ts";
 
 test("the first writer wins, of a key and of a result", async () => {
   const api = newSession();
@@ -24,18 +13,18 @@ test("the first writer wins, of a key and of a result", async () => {
   expect([made.filter(({ reused }) => !reused).length, new Set(made.map(({ fiber }) => fiber.input)).size]).toEqual([
     1, 1,
   ]);
-  const record = await make(api, {});
+  const record = await makeFiber(api, {});
   expect(await record.execute({ result: "first" })).toMatchObject({ reused: false, fiber: { status: "completed" } });
   expect(await record.execute({ result: "second" })).toMatchObject({ reused: true, fiber: { result: "first" } });
 });
 
 test("a job runs once on execute, or at its time, or on its cron until it is cancelled", async () => {
   const { api, effects } = await withEffects();
-  const job = await make(api, { code: "async (input) => tools.fx_free(input)", input: { value: "now" } });
+  const job = await makeFiber(api, { code: "async (input) => tools.fx_free(input)", input: { value: "now" } });
   await Promise.all([job.execute(), job.execute(), job.execute()]);
-  await make(api, { tool: "fx_free", input: { value: "later" }, runAt: soon() });
+  await makeFiber(api, { tool: "fx_free", input: { value: "later" }, runAt: soon() });
   await eventually(effects).toEqual(['free "now"', 'free "later"']);
-  const cron = await make(api, { tool: "fx_free", input: { value: 0 }, cron: "* * * * * *" });
+  const cron = await makeFiber(api, { tool: "fx_free", input: { value: 0 }, cron: "* * * * * *" });
   await eventually(async () => (await cron.read()).runs).toBeGreaterThan(1);
   const { fiber } = (await api.post(`/fibers/${cron.id}/cancel`)).body;
   expect([fiber.status, fiber.nextRunAt]).toEqual(["cancelled", undefined]);
@@ -56,11 +45,11 @@ test.each([
 test("an error uses it up, unless it asked for retries", async () => {
   const { api, effects } = await withEffects();
   const fields = { tool: "fx_free", input: { value: "fail" } };
-  expect((await (await make(api, fields)).execute()).fiber).toMatchObject({
+  expect((await (await makeFiber(api, fields)).execute()).fiber).toMatchObject({
     status: "failed",
     error: { message: "the API said 500" },
   });
-  const retried = await make(api, { ...fields, retries: 1, runAt: soon() });
+  const retried = await makeFiber(api, { ...fields, retries: 1, runAt: soon() });
   await eventually(retried.read).toMatchObject({ status: "failed", runs: 2 });
   expect(effects()).toHaveLength(3);
 });
@@ -85,7 +74,7 @@ test("it pauses for a person, acts as its creator, and ends with that token", as
     effects(),
   ]).toEqual([1, "planner", ["gated 1"]]);
 
-  const later = await make(agent, { tool: "fx_free", input: { value: 2 }, runAt: "2999-01-01" });
+  const later = await makeFiber(agent, { tool: "fx_free", input: { value: 2 }, runAt: "2999-01-01" });
   await api.delete(`/tokens/${agent.tokenId}`);
   expect((await api.get(`/fibers/${later.id}`)).body.fiber.status).toBe("cancelled");
 });
@@ -96,10 +85,10 @@ describe("across SIGKILL", () => {
     const { effects } = await withEffects(api);
     const code =
       'await tools.fx_free({ value: "a" }); await Promise.all([tools.fx_gated({ value: "c" }), tools.fx_slow({ value: "b", ms: 1500 })])';
-    const begun = await make(api, { code, runAt: soon() });
+    const begun = await makeFiber(api, { code, runAt: soon() });
     await eventually(effects).toEqual(['free "a"']);
     await eventually(async () => (await api.get("/executions")).body.executions[0].calls.length).toBe(3);
-    await make(api, { tool: "fx_free", input: { value: "due" }, runAt: new Date(Date.now() + 800).toISOString() });
+    await makeFiber(api, { tool: "fx_free", input: { value: "due" }, runAt: new Date(Date.now() + 800).toISOString() });
     await server.crash();
     await eventually(() => effects().sort()).toEqual(['free "a"', 'free "due"', 'slow "b"']);
     await eventually(async () => (await begun.read()).status).toBe("paused");
@@ -110,7 +99,7 @@ describe("across SIGKILL", () => {
   test("an effect whose outcome is unknown is not tried again, retries or not", async () => {
     const { api, server } = await ownServer();
     const { effects } = await withEffects(api, () => new Promise(() => {}));
-    const job = await make(api, { tool: "fx_free", input: { value: 1 }, runAt: soon(), retries: 5 });
+    const job = await makeFiber(api, { tool: "fx_free", input: { value: 1 }, runAt: soon(), retries: 5 });
     await eventually(effects).toHaveLength(1);
     await server.crash();
     expect(await job.read()).toMatchObject({ status: "failed", error: { code: "interrupted" } });
@@ -118,7 +107,7 @@ describe("across SIGKILL", () => {
 
   test("a session with nothing due has no job to wake it", async () => {
     const { api, server } = await ownServer();
-    const job = await make(api, { code: "return 1", runAt: soon() });
+    const job = await makeFiber(api, { code: "return 1", runAt: soon() });
     await eventually(async () => (await job.read()).status).toBe("completed");
     await eventually(() => server.rows("name = 'cf_agents_jobs'")).toEqual([0]);
   });
@@ -127,6 +116,6 @@ describe("across SIGKILL", () => {
 test("a call that ran out of time after its request left is not retried", async () => {
   const { api } = await ownServer({ WHITTLE_WALL_MS: "500" });
   const { effects } = await withEffects(api, () => new Promise(() => {}));
-  const { execute } = await make(api, { tool: "fx_free", input: { value: 1 }, retries: 2 });
+  const { execute } = await makeFiber(api, { tool: "fx_free", input: { value: 1 }, retries: 2 });
   expect([(await execute()).fiber.status, effects()]).toEqual(["failed", ["free 1"]]);
 });

@@ -19,11 +19,11 @@ export function scratchFolder() {
 }
 
 /** A real `whittle serve` on a free port. `under` is a command that ends by becoming it. */
-export async function startServer(env = {}, { data = scratchFolder(), port = 0, under = [] } = {}) {
+export async function startServer(env = {}, { data = scratchFolder(), port = 0, under = [], cli = CLI } = {}) {
   const [command, ...args] = [
     ...under,
     process.execPath,
-    CLI,
+    cli,
     "serve",
     "--json",
     "--port",
@@ -60,13 +60,11 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
     /** SIGKILL, then a new server on the same folder and port. */
     async crash(newEnv = env) {
       await server.end("SIGKILL");
-      return Object.assign(server, await startServer(newEnv, { data, port: Number(new URL(url).port) }));
+      return Object.assign(server, await startServer(newEnv, { data, cli, port: Number(new URL(url).port) }));
     },
     /** How many rows each matching table of its one session has. */
     rows(tables) {
-      const [file] = fs
-        .globSync(path.join(data, "objects/session/*.sqlite"))
-        .filter((name) => !name.endsWith("metadata.sqlite"));
+      const [file] = server.sessionFiles();
       // workerd keeps its databases locked, so a copy is read.
       const folder = fs.mkdtempSync(path.join(data, "copy-"));
       for (const ending of ["", "-wal"])
@@ -74,6 +72,18 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
       using db = new DatabaseSync(`${folder}/db`);
       const names = db.prepare(`SELECT name FROM sqlite_master WHERE type = 'table' AND ${tables}`).all();
       return names.map(({ name }) => db.prepare(`SELECT count(*) AS n FROM ${name}`).get().n);
+    },
+    /** The database file of each session. */
+    sessionFiles: () =>
+      fs.globSync(path.join(data, "objects/session/*.sqlite")).filter((name) => /[0-9a-f]{64}/.test(name)),
+    /** Stops the server, hands each session's database to `edit`, and starts it again. */
+    async editSessions(edit) {
+      await server.end();
+      for (const file of server.sessionFiles()) {
+        using db = new DatabaseSync(file);
+        edit(db);
+      }
+      await server.crash();
     },
     async dispose() {
       await server.end();

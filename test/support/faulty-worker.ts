@@ -1,0 +1,107 @@
+// Whittle, embedded, with the faults that a platform can have and a test cannot otherwise cause. POST /faults sets them.
+import { tool } from "ai";
+import * as z from "zod";
+import whittle, { Sandbox as WhittleSandbox, Session as WhittleSession } from "../../dist/worker/index.js";
+
+export { Directory, Signer } from "../../dist/worker/index.js";
+
+const faults = {
+  /** How far ahead the clock is, and how much further for a session than for the main Worker. */
+  clockMs: Number(process.env.WHITTLE_TEST_CLOCK_MS ?? 0),
+  sessionSkewMs: 0,
+  /** The flags and message of an error that ends each guest, once it has run. */
+  guestError: undefined,
+  /** A session that hears no answer from the directory. */
+  deafSession: undefined,
+  /** A session that crashes in place of its next commit, once it has made this many more. */
+  crash: undefined,
+  crashes: 0,
+};
+
+const RealDate = Date;
+const now = () => RealDate.now() + faults.clockMs;
+globalThis.Date = new Proxy(RealDate, {
+  construct: (target, args) => Reflect.construct(target, args.length > 0 ? args : [now()]),
+  get: (target, name) => (name === "now" ? now : target[name]),
+});
+
+/** The same RPC stub, with `after` applied to what each method gives. */
+const intercepted = (stub, after) =>
+  new Proxy(stub, {
+    get:
+      (_, method) =>
+      async (...args) =>
+        after(await stub[method](...args)),
+  });
+
+function faultyLoader(loader) {
+  const endGuest = (outcome) => {
+    if (!faults.guestError) return outcome;
+    throw Object.assign(new Error(faults.guestError.message), faults.guestError);
+  };
+  const faulty = (worker) => ({ getEntrypoint: () => intercepted(worker.getEntrypoint(), endGuest) });
+  return {
+    get: (id, code) => (/^(compiler|bundler)/.test(id) ? loader.get(id, code) : faulty(loader.get(id, code))),
+    load: (code) => faulty(loader.load(code)),
+  };
+}
+
+function crashAtCommits(ctx) {
+  const { storage } = ctx;
+  const transact = storage.transactionSync.bind(storage);
+  storage.transactionSync = (work) => {
+    if (faults.crash?.session === ctx.id.name && faults.crash.commits-- === 0) {
+      faults.crash = undefined;
+      faults.crashes++;
+      ctx.abort("The test crashed this session.");
+    }
+    return transact(work);
+  };
+}
+
+export class Session extends WhittleSession {
+  constructor(ctx, env) {
+    const hear = (answer) => (faults.deafSession === ctx.id.name ? new Promise(() => {}) : answer);
+    const directory = { getByName: (name) => intercepted(env.DIRECTORY.getByName(name), hear) };
+    const setAlarm = ctx.storage.setAlarm.bind(ctx.storage);
+    ctx.storage.setAlarm = (time) => setAlarm(Math.max(1, time - faults.clockMs));
+    crashAtCommits(ctx);
+    super(ctx, { ...env, LOADER: faultyLoader(env.LOADER), DIRECTORY: directory });
+  }
+
+  /** A request is opened before the first await, so only that sees the skew. */
+  handle(signed) {
+    faults.clockMs += faults.sessionSkewMs;
+    const answer = super.handle(signed);
+    faults.clockMs -= faults.sessionSkewMs;
+    return answer;
+  }
+
+  protected override tools() {
+    return {
+      host_post: tool({
+        inputSchema: z.object({ url: z.string() }),
+        execute: async ({ url }) => (await this.env.LOCAL_NETWORK.fetch(url, { method: "POST", body: "{}" })).status,
+      }),
+    };
+  }
+}
+
+/** Containers cannot run here. This one posts to the URL that it is given as a command. */
+export class Sandbox extends WhittleSandbox {
+  protected override container() {
+    return {
+      exec: async (argv) => {
+        const response = await this.env.LOCAL_NETWORK.fetch(argv.at(-1), { method: "POST", body: "{}" });
+        return { stdout: response.body, stderr: null, exitCode: Promise.resolve(0) };
+      },
+    };
+  }
+}
+
+export default {
+  async fetch(request, env, ctx) {
+    if (new URL(request.url).pathname !== "/faults") return whittle.fetch(request, env, ctx);
+    return Response.json(Object.assign(faults, await request.json()));
+  },
+};

@@ -1,0 +1,20 @@
+// `whittle serve` over faulty-worker.ts.
+import { inject, onTestFinished } from "vitest";
+import { Api } from "./api.ts";
+import { startServer } from "./server.ts";
+
+export const DAY_MS = 86_400_000;
+
+export async function startFaultyServer(env = {}, options = {}) {
+  const server = await startServer(env, { ...options, cli: `${inject("faulty" as never)}/cli.js` });
+  const api = new Api(server.url);
+  const setFaults = async (faults) => (await api.root.post("/faults", faults)).body;
+  return { server, api, setFaults };
+}
+
+/** One for this test alone. */
+export async function faultyServer(env = {}, options = {}) {
+  const started = await startFaultyServer(env, options);
+  onTestFinished(() => started.server.dispose());
+  return started;
+}
