@@ -96,6 +96,7 @@ export function describePermission({ kind, target }: Permission): string {
 
 /** What a change gives and takes away, in plain words. */
 export function capabilityDiff(before: Capabilities, after: Capabilities): { added: string[]; removed: string[] } {
-  const [old, next] = [permissionsOf(before), permissionsOf(after)];
+  const old = permissionsOf(before);
+  const next = permissionsOf(after);
   return { added: beyond(next, old).map(describePermission), removed: beyond(old, next).map(describePermission) };
 }

@@ -1,10 +1,10 @@
 // The Worker's exports.
-import { createApp } from "./http/app.ts";
-import { skipBody } from "./http/input.ts";
+import { createApp } from "./gateway/http/app.ts";
+import { skipBody } from "./gateway/http/input.ts";
 import type { Env } from "./session/settings.ts";
 
-export { Directory } from "./session/directory.ts";
-export { Sandbox } from "./session/sandbox.ts";
+export { Directory } from "./account/directory.ts";
+export { Sandbox } from "./session/container.ts";
 export { Session } from "./session/session.ts";
 export { Signer } from "./session/signer.ts";
 

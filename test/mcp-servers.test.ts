@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { scrubJson } from "../src/connectors/mcp/scrub.ts";
+import { scrubJson } from "../src/tools/mcp/credentials.ts";
 import { newSession, ownServer } from "./support/api.ts";
 import { startOutside } from "./support/outside.ts";
 

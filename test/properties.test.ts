@@ -8,8 +8,8 @@ import { isWithin, normalizePath } from "../capabilities/paths.ts";
 import { coversWildcard, matchesWildcard } from "../capabilities/wildcard.ts";
 import { nestsDeeperThan } from "../runtime/json/depth.ts";
 import { Validator } from "../runtime/json/validate.ts";
-import { Scrubber } from "../runtime/sandbox/scrub.ts";
-import { Slots } from "../runtime/sandbox/slots.ts";
+import { Scrubber } from "../src/credentials/scrubber.ts";
+import { Slots } from "../src/kernel/slots.ts";
 import { checkExtensionName, suggestExtensionName } from "../src/contract/names.ts";
 
 fc.configureGlobal({ seed: 20_261, numRuns: 500 });

@@ -13,7 +13,8 @@ export async function unpack(
   wanted: (path: string) => boolean,
 ): Promise<Map<string, Uint8Array>> {
   const files = new Map<string, Uint8Array>();
-  let [bytes, entries] = [0, 0];
+  let bytes = 0;
+  let entries = 0;
   const tooLarge = (): BadPackage =>
     new BadPackage(
       `${id} unpacks to more than ${formatBytes(LIMITS.unpackedBytes)} or ${LIMITS.packageFiles} files. Use a smaller package.`,

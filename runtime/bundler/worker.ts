@@ -130,7 +130,9 @@ export default class Bundler extends WorkerEntrypoint<{ supervised: boolean }> i
       );
       const builtins = new Set<string>();
       const { modules } = await createWorker({
-        ...{ files: { "entry.js": "" }, entryPoint: "entry.js", target: "es2024" },
+        files: { "entry.js": "" },
+        entryPoint: "entry.js",
+        target: "es2024",
         __dangerouslyUseEsBuildPluginsDoNotUseOrYouWillBeFired: [overTree(tree, entries, builtins, heartbeat)],
       });
       const code = modules["bundle.js"] as string;

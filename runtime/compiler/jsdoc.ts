@@ -121,7 +121,8 @@ export function annotateAliases(
     return present.length === 1 ? inner(schema, present[0]) : schema;
   }
   if (!ts.isTypeReferenceNode(written)) return schema;
-  const [name, last] = [written.typeName.getText(), written.typeArguments?.at(-1)];
+  const name = written.typeName.getText();
+  const last = written.typeArguments?.at(-1);
   if (name === "Array" || name === "ReadonlyArray") return withItems(schema, (items) => inner(items, last));
   if (name === "Record" && typeof schema.additionalProperties === "object")
     return { ...schema, additionalProperties: inner(schema.additionalProperties, last) };

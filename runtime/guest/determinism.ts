@@ -60,8 +60,13 @@ export class Clock {
       };
     const clear = (id: number): void => void this.#timers.delete(id);
     replaceGlobals({
-      ...{ Date: FixedDate, performance: { now, timeOrigin: 0 }, Temporal: undefined },
-      ...{ setTimeout: schedule(false), setInterval: schedule(true), clearTimeout: clear, clearInterval: clear },
+      Date: FixedDate,
+      performance: { now, timeOrigin: 0 },
+      Temporal: undefined,
+      setTimeout: schedule(false),
+      setInterval: schedule(true),
+      clearTimeout: clear,
+      clearInterval: clear,
     });
     deriveTimers(schedule(false));
   }

@@ -77,7 +77,9 @@ class Calls {
 
 export default class Script extends WorkerEntrypoint<GuestEnv> implements ScriptApi {
   async pass(request: PassRequest, exchange: Exchange): Promise<Outcome> {
-    const [run, clock, calls] = [new Run(request.budget), new Clock(request.startedAt), new Calls()];
+    const run = new Run(request.budget);
+    const clock = new Clock(request.startedAt);
+    const calls = new Calls();
     clock.install();
     seedRandomness(request.seed);
     const evaluate = this.#installConnectors(request.connectors, calls);

@@ -17,7 +17,7 @@ import type {
 import { PACKAGE } from "../guest/protocol.ts";
 import { isPlatformFault } from "./faults.ts";
 import { type Checked, checkOutcome } from "./outcome.ts";
-import { Slots } from "./slots.ts";
+import { Slots } from "../../src/kernel/slots.ts";
 import { type Suspect, Trace } from "./trace.ts";
 
 /** A digest of the compiler and the guest code. It is part of every id, so that an upgrade gets new isolates. */

@@ -26,7 +26,11 @@ export function workspaceFs(state: State, paths: string[], unkept: Set<string>):
     return { isFile, isDirectory: !isFile, isSymbolicLink: false, mode: 0o755, size: found.size, mtime: found.mtime };
   };
   const workspace: Omit<IFileSystem, "resolvePath" | "getAllPaths"> = {
-    ...{ stat, lstat: stat, symlink: noLinks, link: noLinks, readlink: noLinks },
+    stat,
+    lstat: stat,
+    symlink: noLinks,
+    link: noLinks,
+    readlink: noLinks,
     readFile: async (path, options) => Buffer.from(await workspace.readFileBuffer(path)).toString(encodingOf(options)),
     readFileBuffer: (path) => ask("readFileBytes", { path }),
     writeFile: (path, content, options) => ask("writeFileBytes", { path, content: bytesOf(content, options) }),

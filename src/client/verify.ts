@@ -41,7 +41,9 @@ export async function verifyChain(
     seq,
     message,
   });
-  let [seq, hash, skipped] = [1, null as string | null, false];
+  let seq = 1;
+  let hash = null as string | null;
+  let skipped = false;
   for await (const line of lines) {
     if (line.trim() === "") continue;
     const event = parse(line);

@@ -16,15 +16,18 @@ function wholeFile(from: string, to: string, before: string, after: string): str
 }
 
 export function sourceDiff(before: Files, after: Files): string {
-  const [old, next] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+  const old = new Map(Object.entries(before));
+  const next = new Map(Object.entries(after));
   const changed = [...new Set([...old.keys(), ...next.keys()])]
     .sort()
     .filter((name) => old.get(name) !== next.get(name));
   const options = { maxEditLength: Math.ceil(MAX_EDITS / Math.sqrt(changed.length)), headerOptions: FILE_HEADERS_ONLY };
   return changed
     .map((name) => {
-      const [from, to] = [old.has(name) ? `a/${name}` : "/dev/null", next.has(name) ? `b/${name}` : "/dev/null"];
-      const [a, b] = [old.get(name) ?? "", next.get(name) ?? ""];
+      const from = old.has(name) ? `a/${name}` : "/dev/null";
+      const to = next.has(name) ? `b/${name}` : "/dev/null";
+      const a = old.get(name) ?? "";
+      const b = next.get(name) ?? "";
       return (
         (a && b && createTwoFilesPatch(from, to, a, b, undefined, undefined, options)) || wholeFile(from, to, a, b)
       );

@@ -11,27 +11,21 @@ const MAC_CHROME = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome
 const COMMAND_MS = 30_000;
 
 const FLAGS = [
-  ...[
-    "--headless",
-    "--remote-debugging-pipe",
-    "--disable-gpu",
-    "--no-first-run",
-    "--no-startup-window",
-    "--mute-audio",
-  ],
-  ...[
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-extensions",
-    "--disable-dev-shm-usage",
-  ],
+  "--headless",
+  "--remote-debugging-pipe",
+  "--disable-gpu",
+  "--no-first-run",
+  "--no-startup-window",
+  "--mute-audio",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+  "--disable-extensions",
+  "--disable-dev-shm-usage",
   // Nothing may go round a context's proxy: no QUIC, no WebRTC over UDP, and no name look-ups of its own.
-  ...[
-    "--disable-quic",
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
-  ],
+  "--disable-quic",
+  "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+  "--webrtc-ip-handling-policy=disable_non_proxied_udp",
   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 

@@ -103,7 +103,8 @@ export class DataFolder {
   }
 
   async #lock(holder: Holder): Promise<void> {
-    const [lock, claim] = [this.file("server.json"), this.file(`.claim.${process.pid}`)];
+    const lock = this.file("server.json");
+    const claim = this.file(`.claim.${process.pid}`);
     fs.writeFileSync(claim, JSON.stringify(holder));
     try {
       for (;;) {

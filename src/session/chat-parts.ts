@@ -1,17 +1,17 @@
 // Builds the transcript, the context blocks and the chat.
 import { SYSTEM } from "../contract/roles.ts";
-import { Agents } from "../features/agents/agents.ts";
-import { Chat } from "../features/chat/chat.ts";
-import type { ChatHooks, ChatTools } from "../features/chat/driver.ts";
-import { Model } from "../features/chat/models.ts";
-import { Prompts } from "../features/chat/prompts.ts";
-import { Turns } from "../features/chat/turns.ts";
-import { Waits } from "../features/chat/waits.ts";
-import { ContextBlocks } from "../features/context/blocks.ts";
-import { MediaMover } from "../features/transcript/media.ts";
-import { MAIN, Messages } from "../features/transcript/messages.ts";
-import { Transcript } from "../features/transcript/transcript.ts";
-import { Windows } from "../features/transcript/window.ts";
+import { Agents } from "../chat/agents/agents.ts";
+import { Chat } from "../chat/chat.ts";
+import type { ChatHooks, ChatTools } from "../chat/driver.ts";
+import { Model } from "../chat/models.ts";
+import { Prompts } from "../chat/prompts.ts";
+import { Turns } from "../chat/turns.ts";
+import { Waits } from "../chat/waits.ts";
+import { ContextBlocks } from "../chat/context-blocks.ts";
+import { MediaMover } from "../chat/transcript/media.ts";
+import { MAIN, Messages } from "../chat/transcript/messages.ts";
+import { Transcript } from "../chat/transcript/transcript.ts";
+import { Windows } from "../chat/transcript/window.ts";
 import type { Parts } from "./parts.ts";
 import { settingsOf } from "./settings.ts";
 
@@ -37,7 +37,15 @@ export function createChatFeatures(
   const media = new MediaMover(messages, (path, content) => files.put({ path, content }, SYSTEM));
   const waits = new Waits(db, messages, windows);
   const chat: Chat = new Chat({
-    ...{ db, audit, harness, messages, windows, turns, media, tools, hooks },
+    db,
+    audit,
+    harness,
+    messages,
+    windows,
+    turns,
+    media,
+    tools,
+    hooks,
     waits,
     cancelBelow: (conversation, by) => agents.cancelBelow(conversation, by),
     prompts: new Prompts(db, messages, blocks),
@@ -46,7 +54,11 @@ export function createChatFeatures(
   });
   const agents = new Agents({ db, audit, chat, turns, waits, messages, tools });
   const transcript = new Transcript({
-    ...{ db, audit, messages, windows, media },
+    db,
+    audit,
+    messages,
+    windows,
+    media,
     summarize: (window) => chat.summarize(window),
     isBusy: () => turns.open(MAIN).length > 0,
     onCompacted: () => blocks.outdateSnapshots(),

@@ -11,7 +11,7 @@ import {
 } from "../contract/operations.ts";
 import { parseInput } from "../contract/parse.ts";
 import type { Caller } from "../contract/roles.ts";
-import { sha256 } from "../features/storage/ids.ts";
+import { sha256 } from "../storage/ids.ts";
 import { createHandlers, type Handlers } from "./handlers.ts";
 import { Idempotency } from "./idempotency.ts";
 import type { Parts } from "./parts.ts";

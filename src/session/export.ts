@@ -1,8 +1,8 @@
 // A session whole, as records of `{ kind, ... }`. Secrets' values, headers and the webhook's URL stay behind.
 import { Buffer } from "node:buffer";
 import type { Caller } from "../contract/roles.ts";
-import type { Page, PageRequest } from "../features/storage/page.ts";
-import { MAIN } from "../features/transcript/messages.ts";
+import type { Page, PageRequest } from "../storage/page.ts";
+import { MAIN } from "../chat/transcript/messages.ts";
 import { SESSION_MIGRATIONS } from "../storage/migrate.ts";
 import type { Parts } from "./parts.ts";
 

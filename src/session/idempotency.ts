@@ -1,9 +1,9 @@
 import { LIMITS } from "../../capabilities/limits.ts";
 import { ERROR_STATUS, WhittleError } from "../contract/errors.ts";
-import { canonicalJson } from "../features/audit/canonical.ts";
-import type { Database } from "../features/storage/database.ts";
-import { sha256 } from "../features/storage/ids.ts";
-import { Locks } from "../features/storage/locks.ts";
+import { canonicalJson } from "../storage/canonical.ts";
+import type { Database } from "../storage/database.ts";
+import { sha256 } from "../storage/ids.ts";
+import { Locks } from "../storage/locks.ts";
 import type { Answer, SessionRequest } from "./signed-request.ts";
 
 /** Keeps the first answer to each Idempotency-Key. */

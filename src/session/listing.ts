@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import type { Database } from "../features/storage/database.ts";
+import type { Database } from "../storage/database.ts";
 
 /** Keeps the directory's line for this session up to date. What it last told is stored, so a failed report is made again. */
 export class Listing {

@@ -1,52 +1,52 @@
 // Builds a session's features, and hands each the few others that it needs.
 import type { Sign } from "../../capabilities/jwt.ts";
 import { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
-import { localBrowser, renderingBrowser } from "../connectors/cdp/browser.ts";
-import { CdpConnector } from "../connectors/cdp/connector.ts";
-import { CodemodeApi } from "../connectors/codemode.ts";
-import { ExtensionRunner } from "../connectors/extensions.ts";
-import { Hooks } from "../connectors/hooks.ts";
-import { McpServers } from "../connectors/mcp/servers.ts";
-import { SandboxConnector } from "../connectors/sandbox.ts";
-import { ShellConnector } from "../connectors/shell.ts";
-import { StateConnector } from "../connectors/state.ts";
-import { type Resolved, ToolsConnector } from "../connectors/tools.ts";
+import { localBrowser, renderingBrowser } from "../drivers/browser/browser.ts";
+import { CdpConnector } from "../drivers/browser/driver.ts";
+import { CodemodeApi } from "../tools/reference.ts";
+import { ExtensionRunner } from "../drivers/tools/extension.ts";
+import { Hooks } from "../chat/hooks.ts";
+import { McpServers } from "../tools/mcp/servers.ts";
+import { SandboxConnector } from "../drivers/container.ts";
+import { ShellConnector } from "../drivers/shell.ts";
+import { StateConnector } from "../drivers/files/state.ts";
+import { type Resolved, ToolsConnector } from "../tools/directory.ts";
 import { SYSTEM } from "../contract/roles.ts";
-import { ApprovalQueue } from "../features/approvals/queue.ts";
-import { AuditLog } from "../features/audit/log.ts";
-import type { Harness } from "../features/chat/engine.ts";
-import { Webhook } from "../features/events/webhook.ts";
-import { Effects } from "../features/executions/effects.ts";
-import { Executor } from "../features/executions/executor.ts";
-import { Ledger } from "../features/executions/ledger.ts";
-import { Records } from "../features/executions/records.ts";
-import { Snippets } from "../features/executions/snippets.ts";
-import { Undo } from "../features/executions/undo.ts";
-import { Builder } from "../features/extensions/builder.ts";
-import { Catalog } from "../features/extensions/catalog.ts";
-import { Deployer } from "../features/extensions/deployer.ts";
-import { Drafts } from "../features/extensions/drafts.ts";
-import { ExtensionViews } from "../features/extensions/views.ts";
-import { Fibers } from "../features/fibers/fibers.ts";
-import { FiberStore } from "../features/fibers/store.ts";
-import { Kv } from "../features/kv/kv.ts";
-import { Library } from "../features/library/library.ts";
-import type { AskShelf } from "../features/library/shelf.ts";
-import { Overflow } from "../features/model/overflow.ts";
-import { Bundles } from "../features/packages/bundles.ts";
-import { Registry } from "../features/packages/registry.ts";
-import { Gate } from "../features/policy/gate.ts";
-import { Secrets, Vault } from "../features/secrets/secrets.ts";
-import type { Database } from "../features/storage/database.ts";
-import { Locks } from "../features/storage/locks.ts";
-import { Tokens } from "../features/tokens/tokens.ts";
-import { FileRoutes } from "../features/workspace/routes.ts";
-import { StoredTree } from "../features/workspace/tree.ts";
-import { Workspace } from "../features/workspace/workspace.ts";
+import { ApprovalQueue } from "../kernel/approvals.ts";
+import { AuditLog } from "../kernel/audit/log.ts";
+import type { Harness } from "../chat/engine.ts";
+import { Webhook } from "../triggers/webhook.ts";
+import { Effects } from "../executions/effects.ts";
+import { Executor } from "../executions/executor.ts";
+import { Ledger } from "../executions/lifecycle.ts";
+import { Records } from "../executions/store.ts";
+import { Snippets } from "../tools/snippets.ts";
+import { Undo } from "../storage/files/undo.ts";
+import { Builder } from "../extensions/builder.ts";
+import { Catalog } from "../extensions/catalog.ts";
+import { Deployer } from "../extensions/deployer.ts";
+import { Drafts } from "../extensions/drafts.ts";
+import { ExtensionViews } from "../extensions/views.ts";
+import { Fibers } from "../triggers/fibers/fibers.ts";
+import { FiberStore } from "../triggers/fibers/store.ts";
+import { Kv } from "../storage/kv.ts";
+import { Library } from "../extensions/library.ts";
+import type { AskShelf } from "../account/library-store.ts";
+import { Overflow } from "../chat/toolbox/overflow.ts";
+import { Bundles } from "../extensions/packages/bundles.ts";
+import { Registry } from "../extensions/packages/registry.ts";
+import { Gate } from "../kernel/policy.ts";
+import { Secrets, Vault } from "../credentials/secrets.ts";
+import type { Database } from "../storage/database.ts";
+import { Locks } from "../storage/locks.ts";
+import { Tokens } from "../kernel/tokens.ts";
+import { FileRoutes } from "../drivers/files/routes.ts";
+import { StoredTree } from "../storage/files/tree.ts";
+import { Workspace } from "../drivers/files/workspace.ts";
 import { type ChatFeatures, createChatFeatures } from "./chat-parts.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { type Env, settingsOf } from "./settings.ts";
-import { Toolbox } from "./toolbox.ts";
+import { Toolbox } from "../chat/toolbox/toolbox.ts";
 
 export interface Surroundings {
   session: string;
@@ -141,7 +141,12 @@ export function createParts(surroundings: Surroundings): Parts {
     verify: settings.verify,
   });
   const mcp = new McpServers({
-    ...{ db, audit, gate, vault, send: settings.adminFetch, callMs: sandboxes.budget.wallMs },
+    db,
+    audit,
+    gate,
+    vault,
+    send: settings.adminFetch,
+    callMs: sandboxes.budget.wallMs,
     isTaken: (name) => embedded.has(name) || !!catalog.ownerOf(name),
     onChanged: (call) =>
       approvals.dropAll(approvals.pendingIdsOfCall(call), "withdrawn", SYSTEM, `${call} was changed or removed.`),
@@ -202,13 +207,26 @@ export function createParts(surroundings: Surroundings): Parts {
     onEnded: (id) => executor.release(id),
   });
   const executor: Executor = new Executor({
-    ...{ session, db, audit, gate, approvals, sandboxes, records, ledger, undo, snippets },
+    session,
+    db,
+    audit,
+    gate,
+    approvals,
+    sandboxes,
+    records,
+    ledger,
+    undo,
+    snippets,
     connectors: [...connectors, codemode],
   });
 
   const fiberStore = new FiberStore(db, (id) => ledger.isPaused(id));
   const fibers: Fibers = new Fibers({
-    ...{ db, audit, ledger, executor, store: fiberStore },
+    db,
+    audit,
+    ledger,
+    executor,
+    store: fiberStore,
     effects: new Effects(
       db,
       audit,
@@ -223,9 +241,29 @@ export function createParts(surroundings: Surroundings): Parts {
 
   const parts: Parts = {
     ...surroundings,
-    ...{ audit, gate, secrets, tokens, approvals, catalog, views, deployer, tools, files, toolbox },
-    ...{ codemode, snippets, ledger, executor, webhook, overflow: new Overflow(db) },
-    ...{ kv, workspace, mcp, shell, fiberStore, fibers },
+    audit,
+    gate,
+    secrets,
+    tokens,
+    approvals,
+    catalog,
+    views,
+    deployer,
+    tools,
+    files,
+    toolbox,
+    codemode,
+    snippets,
+    ledger,
+    executor,
+    webhook,
+    overflow: new Overflow(db),
+    kv,
+    workspace,
+    mcp,
+    shell,
+    fiberStore,
+    fibers,
     library: new Library({ ...surroundings, audit, catalog, views, builder, deployer, jwks: settings.jwks }),
     ...createChatFeatures({ ...surroundings, audit, files, tokens }, hooks, toolbox),
   };

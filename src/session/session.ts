@@ -3,18 +3,18 @@ import { Lifecycle } from "agents/lifecycle";
 import type { ToolSet } from "ai";
 import { DurableObject } from "cloudflare:workers";
 import type { Sign } from "../../capabilities/jwt.ts";
-import { embed } from "../connectors/embedded.ts";
+import { embed } from "../tools/embedded.ts";
 import { toErrorBody } from "../contract/errors.ts";
-import { createHarness } from "../features/chat/engine.ts";
-import { ChatSockets } from "../features/chat/sockets.ts";
-import { Database } from "../features/storage/database.ts";
+import { createHarness } from "../chat/engine.ts";
+import { ChatSockets } from "../chat/sockets.ts";
+import { Database } from "../storage/database.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { migrate, SESSION_MIGRATIONS } from "../storage/migrate.ts";
 import { Listing } from "./listing.ts";
 import { createParts, type Parts } from "./parts.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
-import { Upkeep } from "./upkeep.ts";
+import { Upkeep } from "../kernel/scheduler.ts";
 
 interface Awake {
   parts: Parts;

@@ -6,9 +6,9 @@ import { type Jwks, jwksOf, Keys } from "../../capabilities/keys.ts";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Platform } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
-import type { ModelSettings } from "../features/chat/models.ts";
-import type { Directory } from "./directory.ts";
-import type { Sandbox } from "./sandbox.ts";
+import type { ModelSettings } from "../chat/models.ts";
+import type { Directory } from "../account/directory.ts";
+import type { Sandbox } from "./container.ts";
 import type { Session } from "./session.ts";
 
 type Variable = `WHITTLE_${string}`;
@@ -84,14 +84,12 @@ function read(env: Env): Settings {
     wallMs: positive(env, "WHITTLE_WALL_MS") ?? LIMITS.wallMs,
   };
   return {
-    ...{
-      adminKey,
-      jwks,
-      keyFor,
-      sign: createSigner(keys),
-      verify: createVerifier(jwks),
-      requestKey: keyFor("request"),
-    },
+    adminKey,
+    jwks,
+    keyFor,
+    sign: createSigner(keys),
+    verify: createVerifier(jwks),
+    requestKey: keyFor("request"),
     platform: { loader: env.LOADER, assets: env.ASSETS, budget, supervisorKey: env.WHITTLE_SUPERVISOR_KEY },
     approvalSeconds: positive(env, "WHITTLE_APPROVAL_SECONDS") ?? LIMITS.approvalSeconds,
     requestsPerSecond: positive(env, "WHITTLE_RATE_LIMIT") ?? LIMITS.requestsPerSecond,

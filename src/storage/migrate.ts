@@ -1,7 +1,7 @@
 // The storage formats. A released migration is never edited: a change is a new one, with a test that opens a data
 // folder from before it.
 import { WhittleError } from "../contract/errors.ts";
-import type { Database } from "../features/storage/database.ts";
+import type { Database } from "./database.ts";
 import directory1 from "./migrations/directory-1.sql";
 import session1 from "./migrations/session-1.sql";
 

@@ -21,7 +21,8 @@ export function addBackup(program: Command): void {
       const { data, holder } = await findData(flags.data);
       if (!data.read("format")) throw new Problem(`${data.path} is not a data folder. Name one with --data.`);
       if (fs.existsSync(file)) throw new Problem(`${file} exists. Choose another name, or remove it.`);
-      const [partial, snapshot] = [`${file}.partial`, holder ? await askForSnapshot(holder) : takeSnapshot(data)];
+      const partial = `${file}.partial`;
+      const snapshot = holder ? await askForSnapshot(holder) : takeSnapshot(data);
       try {
         await tar.create(
           { file: partial, cwd: snapshot, gzip: true, portable: true, mode: 0o600 },

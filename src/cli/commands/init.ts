@@ -9,15 +9,17 @@ import { plain } from "../output.ts";
 /** The compiler's own settings. Its library stands in for TypeScript's, so Node and DOM names are errors here too. */
 const TSCONFIG = {
   compilerOptions: {
-    ...{ strict: true, target: "esnext", module: "preserve", moduleResolution: "bundler", moduleDetection: "force" },
-    ...{
-      allowImportingTsExtensions: true,
-      resolveJsonModule: true,
-      noLib: true,
-      types: [],
-      skipLibCheck: true,
-      noEmit: true,
-    },
+    strict: true,
+    target: "esnext",
+    module: "preserve",
+    moduleResolution: "bundler",
+    moduleDetection: "force",
+    allowImportingTsExtensions: true,
+    resolveJsonModule: true,
+    noLib: true,
+    types: [],
+    skipLibCheck: true,
+    noEmit: true,
   },
   include: ["**/*.ts", ".types/*.d.ts"],
 };

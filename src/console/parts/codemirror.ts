@@ -23,16 +23,15 @@ const colours = HighlightStyle.define([
 
 export function mount(parent: HTMLElement, doc: string, label: string, onChange?: (text: string) => void): Mounted {
   const view = new EditorView({
-    ...{ parent, doc },
+    parent,
+    doc,
     extensions: [
-      ...[
-        minimalSetup,
-        lineNumbers(),
-        lintGutter(),
-        javascript({ typescript: true }),
-        syntaxHighlighting(colours),
-        EditorView.lineWrapping,
-      ],
+      minimalSetup,
+      lineNumbers(),
+      lintGutter(),
+      javascript({ typescript: true }),
+      syntaxHighlighting(colours),
+      EditorView.lineWrapping,
       highlightSpecialChars({ specialChars: HIDDEN }),
       EditorState.readOnly.of(!onChange),
       EditorView.cspNonce.of(document.querySelector("script")?.nonce ?? ""),

@@ -1,0 +1,161 @@
+// The message tree. Messages that follow each other in the table and in a branch form a run, so a branch is read as a
+// few ranges of rows however long it is.
+import type { UIMessage } from "ai";
+import { WhittleError } from "../../contract/errors.ts";
+import type { Database } from "../../storage/database.ts";
+import { indexable, matchOf } from "../../storage/words.ts";
+
+/** The session's own conversation. Each sub-agent has another. */
+export const MAIN = "";
+
+export interface Node {
+  seq: number;
+  id: string;
+  conversation: string;
+  parent: number | null;
+  /** The first message of its run. */
+  run: number;
+  role: UIMessage["role"];
+  createdAt: number;
+  /** Characters in all, and of those, in inline files. */
+  size: number;
+  media: number;
+  /** The nearest message at or above it that a turn has recorded on. */
+  record: number | null;
+}
+
+const NODE =
+  "SELECT seq, id, conversation, parent, run, role, created_at AS createdAt, size, media, record FROM messages";
+
+export function textOf({ parts }: Pick<UIMessage, "parts">): string {
+  return parts.flatMap((part) => (part.type === "text" && part.text ? part.text : [])).join("\n\n");
+}
+
+/** What the latest model call added to a message. */
+export function lastStepOf(parts: UIMessage["parts"]): UIMessage["parts"] {
+  return parts.slice(parts.findLastIndex(({ type }) => type === "step-start") + 1);
+}
+
+function mediaIn(json: string): number {
+  let size = 0;
+  for (const start of json.matchAll(/"url":"data:|"type":"(?:image|audio)","data":"/g))
+    size += json.indexOf('"', start.index + start[0].length) - start.index;
+  return size;
+}
+
+export class Messages {
+  constructor(private readonly db: Database) {}
+
+  at(seq: number | null | undefined): Node | undefined {
+    return this.db.one(`${NODE} WHERE seq = ?`, seq);
+  }
+
+  find(id: string): Node | undefined {
+    return this.db.one(`${NODE} WHERE id = ?`, id);
+  }
+
+  get(id: string, conversation = MAIN): Node {
+    const node = this.find(id);
+    if (node?.conversation !== conversation)
+      throw new WhittleError("not_found", `There is no message ${JSON.stringify(id)}. GET /tree lists them.`);
+    return node;
+  }
+
+  leaf(conversation: string): Node | undefined {
+    return this.at(this.db.value("SELECT seq FROM leaves WHERE conversation = ?", conversation));
+  }
+
+  setLeaf(conversation: string, seq: number | null): void {
+    this.db.run("INSERT OR REPLACE INTO leaves VALUES (?, ?)", conversation, seq);
+  }
+
+  children({ seq }: Node): Node[] {
+    return this.db.all(`${NODE} WHERE parent = ? ORDER BY seq LIMIT 1000`, seq);
+  }
+
+  read({ seq, id, role }: Node): UIMessage {
+    const packed = this.db.value<string>("SELECT parts FROM messages WHERE seq = ?", seq)!;
+    return { id, role, parts: JSON.parse(this.db.unpack(packed)) as UIMessage["parts"] };
+  }
+
+  /** The new message becomes its conversation's latest. */
+  append(conversation: string, message: UIMessage, parent: Node | undefined, createdAt = Date.now()): Node {
+    return this.db.transaction(() => {
+      const seq = (this.db.value<number>("SELECT max(seq) FROM messages") ?? 0) + 1;
+      this.db.run(
+        "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, ?, '[]')",
+        seq,
+        message.id,
+        conversation,
+        parent?.seq,
+        parent?.seq === seq - 1 ? parent.run : seq,
+        message.role,
+        createdAt,
+        parent?.record,
+      );
+      this.update({ seq }, message.parts);
+      this.setLeaf(conversation, seq);
+      return this.at(seq)!;
+    });
+  }
+
+  update({ seq }: Pick<Node, "seq">, parts: UIMessage["parts"]): void {
+    const { db } = this;
+    const json = JSON.stringify(parts);
+    db.transaction(() => {
+      db.discard(db.value("SELECT parts FROM messages WHERE seq = ? AND parts LIKE '@%'", seq));
+      db.run(
+        "UPDATE messages SET size = ?, media = ?, parts = ? WHERE seq = ?",
+        json.length,
+        mediaIn(json),
+        db.pack(json),
+        seq,
+      );
+      db.run(
+        "INSERT OR REPLACE INTO message_words (rowid, text) VALUES (?, ?)",
+        seq,
+        indexable(textOf({ parts }).slice(0, 300_000)),
+      );
+    });
+  }
+
+  /** Only for a message with no children: those inherit it when they are appended. */
+  markRecorded({ seq }: Node): void {
+    this.db.run("UPDATE messages SET record = seq WHERE seq = ?", seq);
+  }
+
+  /** The branch that ends at `leaf`, as ranges of `seq`, newest first. */
+  *runs(leaf: Node | undefined): Generator<[first: number, last: number]> {
+    for (let node = leaf; node; node = this.at(this.at(node.run)!.parent)) yield [node.run, node.seq];
+  }
+
+  /** Every conversation's messages after a cursor, in the order written. */
+  after(conversation: string, seq: number, limit: number): Node[] {
+    return this.db.all(`${NODE} WHERE seq > ? AND conversation = ? ORDER BY seq LIMIT ?`, seq, conversation, limit);
+  }
+
+  search(conversation: string, query: string, offset: number, limit: number): Node[] {
+    const match = matchOf(query);
+    if (!match) return [];
+    const found = this.db.all<{ seq: number }>(
+      `SELECT seq FROM message_words JOIN messages ON seq = message_words.rowid
+       WHERE message_words MATCH ? AND conversation = ? ORDER BY rank, seq DESC LIMIT ? OFFSET ?`,
+      match,
+      conversation,
+      limit,
+      offset,
+    );
+    return found.map(({ seq }) => this.at(seq)!);
+  }
+
+  /** Messages whose inline files have at least `kept` characters of newer ones after them, oldest first. */
+  withOldMedia(kept: number, least: number): Node[] {
+    const rows = this.db.all<{ seq: number }>(
+      `SELECT seq FROM (SELECT seq, sum(media) OVER (ORDER BY seq DESC) AS newer FROM messages WHERE media > 0 AND media >= ?)
+       WHERE newer > ? ORDER BY seq`,
+      least,
+      kept,
+    );
+    return rows.map(({ seq }) => this.at(seq)!);
+  }
+}

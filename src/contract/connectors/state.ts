@@ -1,0 +1,114 @@
+// @cloudflare/shell's state methods: what each takes, in the shell's order, and which rules cover it.
+import * as z from "zod";
+import { LIMITS } from "../../../capabilities/limits.ts";
+import { didYouMean } from "../../../runtime/json/nearest.ts";
+import { WhittleError } from "../errors.ts";
+import { Bytes } from "../operation.ts";
+import { parseInput } from "../parse.ts";
+import { Backend, isJsonPath } from "../../drivers/files/backend.ts";
+import type { Draft } from "../../drivers/files/overlay.ts";
+
+const text = z.string();
+const path = z.string().max(4 * LIMITS.pathBytes);
+const scalar = z.union([z.boolean(), z.number(), text, z.date(), z.array(text), z.undefined()]);
+const options = z.record(z.string(), scalar).optional();
+const edits = z.array(z.object({ path, content: text }));
+
+const jsonPath = path.refine(isJsonPath, "expected a JSON path such as a.b[0]");
+const operation = z.discriminatedUnion("op", [
+  z.object({ op: z.literal("set"), path: jsonPath, value: z.json() }),
+  z.object({ op: z.literal("delete"), path: jsonPath }),
+]);
+const instruction = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("write"), path, content: text }),
+  z.object({ kind: z.literal("replace"), path, search: text, replacement: text, options }),
+  z.object({ kind: z.literal("writeJson"), path, value: z.unknown(), options }),
+]);
+
+const READ = ["state.read"];
+const WRITE = ["state.write"];
+const BOTH = [...READ, ...WRITE];
+
+type Row = [rules: string[], parameters: z.ZodRawShape, description: string];
+
+const TABLE: Record<string, Row> = {
+  readFile: [READ, { path }, "Read a file as text."],
+  readFileBytes: [READ, { path }, "Read a file as bytes."],
+  readJson: [READ, { path }, "Read and parse a JSON file."],
+  queryJson: [READ, { path, query: jsonPath }, "Read one value of a JSON file, by a path such as a.b[0]."],
+  exists: [READ, { path }, "Whether a file or folder exists."],
+  stat: [READ, { path }, "An entry's type, size and time, or null."],
+  lstat: [READ, { path }, "The same as stat."],
+  readdir: [READ, { path }, "List the names in a folder."],
+  readdirWithFileTypes: [READ, { path }, "List the names and types in a folder."],
+  find: [READ, { path, options }, "Find entries by name, type, size or time."],
+  walkTree: [READ, { path, options }, "A folder as a tree."],
+  summarizeTree: [READ, { path, options }, "Count a folder's files and bytes."],
+  glob: [READ, { pattern: path }, "List the paths that match a pattern, such as /data/**/*.csv."],
+  searchText: [READ, { path, query: text, options }, "Search the text of one file."],
+  searchFiles: [READ, { pattern: path, query: text, options }, "Search the text of the files that match a pattern."],
+  realpath: [READ, { path }, "An existing path in its normal form."],
+  resolvePath: [READ, { base: path, path }, "Join a path to a base."],
+  diff: [READ, { pathA: path, pathB: path }, "A unified diff of two files."],
+  diffContent: [READ, { path, newContent: text }, "A unified diff of a file and a text."],
+  listArchive: [READ, { path }, "List a tar archive."],
+  hashFile: [READ, { path, options }, "Hash a file."],
+  detectFile: [READ, { path }, "Guess a file's media type."],
+  planEdits: [READ, { instructions: z.array(instruction) }, "Work out edits to several files, without making them."],
+  writeFile: [WRITE, { path, content: text }, "Write text to a file, making the folders above it."],
+  writeFileBytes: [WRITE, { path, content: Bytes }, "Write bytes to a file."],
+  writeJson: [WRITE, { path, value: z.unknown(), options }, "Write a value as JSON."],
+  appendFile: [WRITE, { path, content: z.union([text, Bytes]) }, "Add to the end of a file."],
+  mkdir: [WRITE, { path, options }, "Make a folder."],
+  rm: [WRITE, { path, options }, "Remove a file or folder."],
+  removeTree: [WRITE, { path }, "Remove a folder and all in it."],
+  mv: [WRITE, { src: path, dest: path, options }, "Move or rename a file or folder."],
+  moveTree: [WRITE, { src: path, dest: path }, "Move a folder."],
+  cp: [BOTH, { src: path, dest: path, options }, "Copy a file or folder."],
+  copyTree: [BOTH, { src: path, dest: path }, "Copy a folder."],
+  updateJson: [BOTH, { path, operations: z.array(operation) }, "Set or delete values in a JSON file."],
+  replaceInFile: [BOTH, { path, search: text, replacement: text, options }, "Replace text in one file."],
+  replaceInFiles: [
+    BOTH,
+    { pattern: path, search: text, replacement: text, options },
+    "Replace text in the files that match a pattern.",
+  ],
+  applyEdits: [BOTH, { edits, options }, "Write several files at once."],
+  applyEditPlan: [BOTH, { plan: z.looseObject({ edits }), options }, "Make the edits that planEdits worked out."],
+  createArchive: [BOTH, { path, sources: z.array(path) }, "Pack files into a tar archive."],
+  extractArchive: [BOTH, { path, destination: path }, "Unpack a tar archive."],
+  compressFile: [BOTH, { path, destination: path.optional() }, "Compress a file with gzip."],
+  decompressFile: [BOTH, { path, destination: path.optional() }, "Decompress a gzip file."],
+};
+
+export const STATE_METHODS = new Map(
+  Object.entries(TABLE).map(([name, [rules, shape, description]]) => [
+    name,
+    { rules, description, input: z.strictObject(shape) },
+  ]),
+);
+
+export interface StateCall {
+  rules: string[];
+  args: Record<string, unknown>;
+  /** The paths and patterns that it names, for the audit log. */
+  paths: string[];
+  run: (draft: Draft) => Promise<unknown>;
+}
+
+export function prepareStateCall(method: string, given: unknown): StateCall {
+  const spec = STATE_METHODS.get(method);
+  if (!spec)
+    throw new WhittleError("not_found", `state.${method} does not exist.${didYouMean(method, STATE_METHODS.keys())}`);
+  const names = Object.keys(spec.input.shape);
+  const args = parseInput(spec.input, given, `state.${method} takes { ${names.join(", ")} }. `);
+  return {
+    rules: spec.rules,
+    args,
+    paths: names.filter((name) => spec.input.shape[name] === path).map((name) => args[name] as string),
+    run: (draft) => {
+      const backend = new Backend(draft) as unknown as Record<string, (...values: unknown[]) => Promise<unknown>>;
+      return backend[method]!(...names.map((name) => args[name]));
+    },
+  };
+}

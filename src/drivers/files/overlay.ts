@@ -1,0 +1,253 @@
+// The file system under @cloudflare/shell's state methods. It checks every path that they touch, and keeps their writes
+// in memory, so that a method commits whole, with its audit event, or not at all.
+import type { FileSystem } from "@cloudflare/shell";
+import { Buffer } from "node:buffer";
+import picomatch from "picomatch";
+import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import { isWithin, normalizePath, parentOf } from "../../../capabilities/paths.ts";
+import { Refused } from "../../../runtime/sandbox/refused.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import type { Change, Entry, Tree } from "../../storage/files/tree.ts";
+
+/** Whether the caller may read or write a normalized path. */
+export type Access = (mode: "read" | "write", path: string) => boolean;
+
+type Stat = Awaited<ReturnType<FileSystem["stat"]>>;
+
+const ROOT: Entry = { path: "/", size: 0, modified: 0, content: null };
+const byPath = (a: Entry, b: Entry): number => (a.path < b.path ? -1 : 1);
+
+export const typeOf = ({ content }: Entry): "file" | "directory" => (content === null ? "directory" : "file");
+const missing = (path: string): WhittleError =>
+  new WhittleError("not_found", `ENOENT: there is no file or folder ${path}.`);
+const conflict = (message: string): WhittleError => new WhittleError("conflict", message);
+
+export class Draft implements FileSystem {
+  readonly #edits = new Map<string, Entry | undefined>();
+  readonly #bytes = new Map<string, Uint8Array>();
+  #access: Access = () => true;
+  #traffic = 0;
+  /** The first refusal. The shell wraps some errors in its own, and this must not be lost in them. */
+  refusal: Refused | undefined;
+
+  constructor(private readonly base: Tree) {}
+
+  /** Starts a method's run, under `access`. */
+  begin(access: Access): this {
+    [this.#access, this.#traffic, this.refusal] = [access, 0, undefined];
+    return this;
+  }
+
+  changes(): Change[] {
+    const all = [...this.#edits].map(([path, after]) => ({ path, before: this.base.entry(path), after }));
+    return all.filter(({ before, after }) => before ?? after);
+  }
+
+  /** The bytes that the changes refer to and that are not stored yet, by content id. */
+  fresh(): Map<string, Uint8Array> {
+    const used = new Set([...this.#edits.values()].map((entry) => entry?.content));
+    return new Map([...this.#bytes].filter(([id]) => used.has(id)));
+  }
+
+  entry(path: string): Entry | undefined {
+    return path === "/" ? ROOT : this.#edits.has(path) ? this.#edits.get(path) : this.base.entry(path);
+  }
+
+  list(given: string): Entry[] {
+    const folder = this.#existing("read", given);
+    if (folder.content !== null) throw conflict(`ENOTDIR: ${folder.path} is a file.`);
+    return this.#overlay(this.base.children(folder.path), (path) => parentOf(path) === folder.path);
+  }
+
+  /** Puts back an entry as it once was, or with none, removes the path. */
+  restore(path: string, entry: Entry | undefined): void {
+    if (entry) this.#makeFolders(parentOf(path));
+    this.#edits.set(path, entry);
+  }
+
+  async readFile(path: string): Promise<string> {
+    const bytes = await this.readFileBytes(path);
+    return new TextDecoder(encodingOf(bytes)).decode(bytes);
+  }
+
+  async readFileBytes(path: string): Promise<Uint8Array> {
+    const { content, size } = this.#existing("read", path);
+    if (content === null) throw conflict(`EISDIR: ${path} is a folder.`);
+    this.#count(size);
+    return this.#bytes.get(content) ?? this.base.read(content);
+  }
+
+  async writeFile(path: string, content: string): Promise<void> {
+    await this.writeFileBytes(path, Buffer.from(content));
+  }
+
+  async writeFileBytes(given: string, bytes: Uint8Array): Promise<void> {
+    const path = this.#allowed("write", given);
+    if (bytes.length > LIMITS.fileBytes) {
+      throw this.#refuse(
+        "limit_exceeded",
+        `A file is at most ${formatBytes(LIMITS.fileBytes)}, and ${path} would be ${formatBytes(bytes.length)}.`,
+      );
+    }
+    this.#count(bytes.length);
+    const content = crypto.randomUUID();
+    this.#bytes.set(content, bytes);
+    this.#put({ path, size: bytes.length, modified: Date.now(), content });
+  }
+
+  async appendFile(path: string, content: string | Uint8Array): Promise<void> {
+    const before = this.entry(this.#allowed("write", path)) ? [await this.readFileBytes(path)] : [];
+    await this.writeFileBytes(
+      path,
+      Buffer.concat([...before, typeof content === "string" ? Buffer.from(content) : content]),
+    );
+  }
+
+  async exists(path: string): Promise<boolean> {
+    return this.entry(this.#allowed("read", path)) !== undefined;
+  }
+
+  async stat(path: string): Promise<Stat> {
+    const entry = this.#existing("read", path);
+    return { type: typeOf(entry), size: entry.size, mtime: new Date(entry.modified) };
+  }
+
+  lstat(path: string): Promise<Stat> {
+    return this.stat(path);
+  }
+
+  async mkdir(given: string, options?: { recursive?: boolean }): Promise<void> {
+    const path = this.#allowed("write", given);
+    if (!options?.recursive && this.entry(path))
+      throw conflict(`EEXIST: ${path} exists. Pass options: { recursive: true } to allow that.`);
+    if (!options?.recursive && !this.entry(parentOf(path))) throw missing(parentOf(path));
+    this.#makeFolders(path);
+  }
+
+  async readdir(path: string): Promise<string[]> {
+    return (await this.readdirWithFileTypes(path)).map(({ name }) => name);
+  }
+
+  async readdirWithFileTypes(path: string): Promise<{ name: string; type: Stat["type"] }[]> {
+    return this.list(path).map((entry) => ({
+      name: entry.path.slice(entry.path.lastIndexOf("/") + 1),
+      type: typeOf(entry),
+    }));
+  }
+
+  async rm(given: string, options?: { recursive?: boolean; force?: boolean }): Promise<void> {
+    if (options?.force && !this.entry(this.#allowed("write", given))) return;
+    const { path } = this.#existing("write", given);
+    const inside = this.#under(path);
+    if (path === "/") throw conflict("EPERM: the root cannot be removed.");
+    if (inside.length > 0 && !options?.recursive)
+      throw conflict(`ENOTEMPTY: ${path} is not empty. Remove it with recursive: true.`);
+    for (const gone of [path, ...inside.map((entry) => entry.path)]) this.#edits.set(gone, undefined);
+  }
+
+  async cp(from: string, to: string, options?: { recursive?: boolean }): Promise<void> {
+    const source = this.#existing("read", from);
+    const target = this.#allowed("write", to);
+    if (source.content === null && !options?.recursive)
+      throw conflict(`EISDIR: ${source.path} is a folder. Copy it with recursive: true.`);
+    if (isWithin(source.path, target) || isWithin(target, source.path))
+      throw conflict(`EINVAL: ${source.path} and ${target} overlap.`);
+    for (const entry of [source, ...this.#under(source.path)]) {
+      const path = this.#allowed("write", target + entry.path.slice(source.path.length));
+      if (entry.content === null) this.#makeFolders(path);
+      else this.#put({ ...entry, path });
+    }
+  }
+
+  async mv(from: string, to: string): Promise<void> {
+    if (this.#existing("write", from).path === normalizePath(to)) return;
+    await this.cp(from, to, { recursive: true });
+    await this.rm(from, { recursive: true });
+  }
+
+  symlink(): never {
+    throw conflict("EPERM: the workspace has no symlinks.");
+  }
+
+  readlink(): never {
+    return this.symlink();
+  }
+
+  async realpath(path: string): Promise<string> {
+    return this.#existing("read", path).path;
+  }
+
+  resolvePath(base: string, path: string): string {
+    return normalizePath(path.startsWith("/") ? path : `${base}/${path}`);
+  }
+
+  /** What the caller may not read is left out, as if it were not there. */
+  async glob(given: string): Promise<string[]> {
+    const pattern = normalizePath(given);
+    const special = pattern.search(/[*?[{]/);
+    if (special === -1) return this.#access("read", pattern) && this.entry(pattern) ? [pattern] : [];
+    const matches = picomatch(pattern.replace(/[()|]/g, "\\$&"), {
+      dot: true,
+      noextglob: true,
+      nonegate: true,
+      strictSlashes: true,
+    });
+    const paths = this.#under(parentOf(pattern.slice(0, special + 1))).map(({ path }) => path);
+    return paths.filter((path) => this.#access("read", path) && matches(path));
+  }
+
+  #refuse(code: "denied" | "limit_exceeded", message: string): Refused {
+    return (this.refusal ??= new Refused(code, message));
+  }
+
+  #allowed(mode: "read" | "write", given: string): string {
+    const path = normalizePath(given);
+    if (/\p{Cc}/u.test(path)) throw new WhittleError("invalid_input", "A path cannot hold control characters.");
+    if (Buffer.byteLength(path) > LIMITS.pathBytes)
+      throw this.#refuse("limit_exceeded", `A path is at most ${LIMITS.pathBytes} bytes.`);
+    if (!this.#access(mode, path))
+      throw this.#refuse("denied", `${path} is outside the folders of capabilities.state.${mode}.`);
+    return path;
+  }
+
+  #existing(mode: "read" | "write", given: string): Entry {
+    const path = this.#allowed(mode, given);
+    const entry = this.entry(path);
+    if (!entry) throw missing(path);
+    return entry;
+  }
+
+  #count(bytes: number): void {
+    if ((this.#traffic += bytes) <= LIMITS.stateCallBytes) return;
+    throw this.#refuse(
+      "limit_exceeded",
+      `One state call reads and writes at most ${formatBytes(LIMITS.stateCallBytes)}. Do it in parts.`,
+    );
+  }
+
+  #overlay(stored: Entry[], belongs: (path: string) => boolean): Entry[] {
+    const edited = [...this.#edits.values()].filter((entry): entry is Entry => !!entry && belongs(entry.path));
+    return [...stored.filter(({ path }) => !this.#edits.has(path)), ...edited].sort(byPath);
+  }
+
+  #under(folder: string): Entry[] {
+    return this.#overlay(this.base.descendants(folder), (path) => path !== folder && isWithin(folder, path));
+  }
+
+  #put(file: Entry): void {
+    if (this.entry(file.path)?.content === null) throw conflict(`EISDIR: ${file.path} is a folder.`);
+    this.restore(file.path, file);
+  }
+
+  /** The folders above a granted one are made without a check: they hold nothing else. */
+  #makeFolders(path: string): void {
+    const entry = this.entry(path);
+    if (entry?.content) throw conflict(`ENOTDIR: ${path} is a file.`);
+    if (!entry) this.restore(path, { path, size: 0, modified: Date.now(), content: null });
+  }
+}
+
+/** A spreadsheet's "Unicode text" and PowerShell's `>` are UTF-16, and say so with a byte-order mark. */
+function encodingOf([first, second]: Uint8Array): string {
+  return first === 0xff && second === 0xfe ? "utf-16le" : first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
+}

@@ -1,0 +1,356 @@
+// Changes what is live. Every deploy, rollback and delete takes the extension's lock, is reviewed if an agent asked,
+// and takes effect in one transaction with its audit event.
+import { capabilityDiff, holds, permissionsOf } from "../../capabilities/compare.ts";
+import type { Sign } from "../../capabilities/jwt.ts";
+import { reasonsForReview } from "../../capabilities/review.ts";
+import { type Lock, nameOf } from "../../runtime/bundler/protocol.ts";
+import type { Files } from "../../runtime/compiler/protocol.ts";
+import { WhittleError } from "../contract/errors.ts";
+import { checkExtensionName } from "../contract/names.ts";
+import type { Input, Output } from "../contract/operations.ts";
+import type { Decided } from "../contract/operations/approvals.ts";
+import { type Actor, actorOf, type Caller, SYSTEM } from "../contract/roles.ts";
+import type { Diagnostic } from "../contract/shapes.ts";
+import { sourceDiff } from "../contract/source-diff.ts";
+import type { ApprovalQueue, Stored } from "../kernel/approvals.ts";
+import type { AuditLog } from "../kernel/audit/log.ts";
+import type { Bundles } from "./packages/bundles.ts";
+import type { Registry } from "./packages/registry.ts";
+import { dependencyDiff } from "./packages/resolve.ts";
+import type { Gate } from "../kernel/policy.ts";
+import type { Database } from "../storage/database.ts";
+import { isoTime } from "../storage/ids.ts";
+import { Locks } from "../storage/locks.ts";
+import type { Builder } from "./builder.ts";
+import type { Build, Catalog, Code } from "./catalog.ts";
+import type { Draft, Drafts } from "./drafts.ts";
+import { dependenciesOf, digestOf, filesOf } from "./source.ts";
+import type { ExtensionViews } from "./views.ts";
+
+type Deployed = Output<"extensions.deploy">;
+type Paused = Extract<Deployed, { status: "paused" }>;
+
+interface Change {
+  action: "deploy" | "rollback" | "delete";
+  name: string;
+  /** Absent for a delete. */
+  build?: Build;
+  /** Present until the build is stored. */
+  code?: Code;
+  rollbackOf?: number;
+  installedFrom?: string;
+}
+
+const withPackages = <Each extends Build>(build: Each): Each & { packages: string[] } => ({
+  ...build,
+  packages: Object.entries(build.lock?.root ?? {}).flatMap(([alias, id]) =>
+    alias in build.lock!.requested || !id.startsWith("@types/") ? nameOf(id) : [],
+  ),
+});
+
+export interface DeployerParts {
+  session: string;
+  db: Database;
+  audit: AuditLog;
+  gate: Gate;
+  catalog: Catalog;
+  views: ExtensionViews;
+  builder: Builder;
+  bundles: Bundles;
+  drafts: Drafts;
+  approvals: ApprovalQueue;
+  sign: Sign;
+  /** Runs in a delete's transaction. */
+  onDeleted: (name: string) => void;
+}
+
+export class Deployer {
+  readonly #locks = new Locks();
+
+  constructor(private readonly parts: DeployerParts) {}
+
+  /** `installed` is for an entry of the library, which brings its own lock. */
+  deploy(
+    source: Input<"extensions.deploy">,
+    by: Caller,
+    installed?: { lock?: Lock; installedFrom: string },
+  ): Promise<Deployed> {
+    const { name } = source;
+    const { builder, bundles, catalog, drafts } = this.parts;
+    return this.#attempt("deploy", name, by, async (known) => {
+      checkExtensionName(name);
+      const files = filesOf(source);
+      const registry = bundles.registry();
+      try {
+        const lock = installed ? installed.lock : await this.#lockFor(source, files, registry);
+        known.digest = digestOf(files, lock);
+        const unchanged = this.#unlessChanging(name, known.digest, source.expectedVersion);
+        if (unchanged) return unchanged;
+        const built = await builder.compile(name, files, lock, registry);
+        await builder.vet(built);
+        const { build, code, warnings } = built;
+        const paused = await this.#propose(
+          { action: "deploy", name, build, code, installedFrom: installed?.installedFrom },
+          by,
+        );
+        return paused ?? { ...this.#live(name), ...(warnings.length > 0 && { warnings }) };
+      } finally {
+        if (known.digest && catalog.live(name)?.digest === known.digest) drafts.drop(name);
+        else drafts.keep(name, { files, dependencies: source.dependencies ?? installed?.lock?.requested });
+      }
+    });
+  }
+
+  /** The last source sent under a name, deployed or refused. */
+  lastSent(name: string): Draft | undefined {
+    const { catalog, drafts } = this.parts;
+    const draft = drafts.get(name);
+    const live = catalog.live(name);
+    if (draft || !live) return draft;
+    const files = catalog.files(live);
+    return { files, dependencies: "package.json" in files ? undefined : live.lock?.requested };
+  }
+
+  check(source: Input<"extensions.check">): Promise<Output<"extensions.check">> {
+    const { builder, bundles, views } = this.parts;
+    checkExtensionName(source.name);
+    const files = filesOf(source);
+    // Under the lock, since examples use the name's scratch kv and the next version's isolate.
+    return this.#locks.with(source.name, async () => {
+      try {
+        const registry = bundles.registry();
+        const built = await builder.compile(source.name, files, await this.#lockFor(source, files, registry), registry);
+        await builder.vet(built, source.examples);
+        return { ok: true, diagnostics: [], warnings: built.warnings, tools: views.tools(built.build) };
+      } catch (error) {
+        if (!(error instanceof WhittleError && error.details?.diagnostics)) throw error;
+        return { ok: false, diagnostics: error.details.diagnostics as Diagnostic[], warnings: [], tools: [] };
+      }
+    });
+  }
+
+  rollback({ name, version, expectedVersion }: Input<"extensions.rollback">, by: Caller): Promise<Deployed> {
+    const { views } = this.parts;
+    return this.#attempt("rollback", name, by, async () => {
+      const live = version === undefined ? views.live(name) : undefined;
+      if (live && live.version === live.since)
+        throw new WhittleError("conflict", `${name} has no version before the live one.`);
+      const build = views.version(name, version ?? live!.version - 1);
+      const unchanged = this.#unlessChanging(name, build.digest, expectedVersion);
+      return (
+        unchanged ??
+        (await this.#propose({ action: "rollback", name, build, rollbackOf: build.version }, by)) ??
+        this.#live(name)
+      );
+    });
+  }
+
+  delete(name: string, by: Caller): Promise<Paused | undefined> {
+    return this.#attempt("delete", name, by, () => {
+      this.parts.views.live(name);
+      return this.#propose({ action: "delete", name }, by);
+    });
+  }
+
+  approve({ id, extension: name = "" }: Stored, { note }: Input<"approvals.approve">, by: Caller): Promise<Decided> {
+    const { approvals, catalog, db } = this.parts;
+    return this.#locks.with(name, async () => {
+      const { action = "deploy", digest = "", requestedBy, rollbackOf, installedFrom } = approvals.pending(id);
+      const change = {
+        action,
+        name,
+        rollbackOf,
+        installedFrom,
+        build: action === "delete" ? undefined : catalog.build(name, digest),
+      };
+      const grant = await this.#sign(change);
+      const approval = db.transaction(() => {
+        const decided = approvals.decide(id, "approved", by, { note });
+        this.#apply(change, grant, requestedBy as Actor, id);
+        return decided;
+      });
+      return { approval: approvals.present(approval, by), ...(change.build && this.#live(name)) };
+    });
+  }
+
+  /** For an approval that ended without being approved. */
+  dropProposal({ extension = "", digest = "" }: Stored): void {
+    const { approvals, catalog } = this.parts;
+    const stillWanted = approvals.pendingIds("extension", extension).some((id) => approvals.get(id).digest === digest);
+    if (!stillWanted) catalog.discardBuild(extension, digest);
+  }
+
+  suspend({ extension, version, digest, reason }: Input<"extensions.suspend">): void {
+    const { db, audit, catalog, approvals } = this.parts;
+    db.transaction(() => {
+      if (version === undefined)
+        return audit.append("extension.refused", SYSTEM, { extension, digest, code: "limit_exceeded", reason });
+      audit.append("extension.suspended", SYSTEM, { extension, version, digest, reason });
+      const live = catalog.live(extension);
+      catalog.suspend(extension, live?.digest === digest ? live.version : version, reason);
+      const calls = approvals.pendingIds("extension", extension).filter((id) => approvals.get(id).digest === digest);
+      approvals.dropAll(calls, "withdrawn", SYSTEM, `${extension} was suspended.`);
+    });
+  }
+
+  #lockFor(
+    { name, dependencies }: Input<"extensions.deploy">,
+    files: Files,
+    registry: Registry,
+  ): Promise<Lock | undefined> {
+    return this.parts.bundles.lockFor(
+      name,
+      dependenciesOf(files, dependencies),
+      this.parts.catalog.live(name)?.lock,
+      registry,
+    );
+  }
+
+  #live(name: string): { extension: ReturnType<ExtensionViews["of"]> } {
+    return { extension: this.parts.views.of(this.parts.views.live(name)) };
+  }
+
+  /** Runs `work` under the lock, and records its refusal. */
+  #attempt<T>(
+    action: Change["action"],
+    name: string,
+    by: Actor,
+    work: (known: { digest?: string }) => Promise<T>,
+  ): Promise<T> {
+    return this.#locks.with(name, async () => {
+      const known: { digest?: string } = {};
+      try {
+        return await work(known);
+      } catch (error) {
+        if (error instanceof WhittleError) {
+          const { code, message, details } = error;
+          const data = { extension: name.slice(0, 80).toWellFormed(), action, code, ...known };
+          this.parts.audit.append("extension.refused", by, data, { message, diagnostics: details?.diagnostics });
+        }
+        throw error;
+      }
+    });
+  }
+
+  /** The answer for code that is live already. Deploying a suspended version again is a change: it lifts the suspension. */
+  #unlessChanging(name: string, digest: string, expectedVersion: number | undefined): Deployed | undefined {
+    const live = this.parts.catalog.live(name);
+    const liveVersion = live?.version ?? 0;
+    if (expectedVersion !== undefined && expectedVersion !== liveVersion) {
+      const now = live ? `version ${liveVersion} is live` : "none is live";
+      throw new WhittleError(
+        "version_conflict",
+        `Expected version ${expectedVersion} of ${name}, but ${now}. Read it, then try again.`,
+        { liveVersion },
+      );
+    }
+    return live?.digest === digest && !live.suspended ? { ...this.#live(name), unchanged: true } : undefined;
+  }
+
+  async #sign({ name: extension, build }: Change): Promise<string> {
+    const { sign, session, catalog } = this.parts;
+    if (!build) return "";
+    return sign("grant", {
+      session,
+      extension,
+      version: catalog.latest(extension) + 1,
+      digest: build.digest,
+      capabilities: build.capabilities,
+    });
+  }
+
+  /** Applies the change, or else gives the approval that it waits for. */
+  async #propose(change: Change, by: Caller): Promise<Paused | undefined> {
+    const { db, gate, catalog, approvals } = this.parts;
+    // Signed first, so that nothing can change between the review and the transaction.
+    const grant = await this.#sign(change);
+    const current = catalog.live(change.name);
+    const live = current && { ...withPackages(current), fromAdmin: current.deployedBy.role === "admin" };
+    const reasons =
+      by.role === "admin"
+        ? []
+        : reasonsForReview(gate.policy, { live, next: change.build && withPackages(change.build) });
+    return db.transaction(() => {
+      if (change.build && change.code) catalog.saveBuild(change.build, change.code);
+      if (reasons.length === 0) return void this.#apply(change, grant, by);
+      return { status: "paused", approval: approvals.present(this.#ask(change, reasons.join(" "), by), by) };
+    });
+  }
+
+  #ask({ action, name, build, rollbackOf, installedFrom }: Change, reason: string, by: Caller): Stored {
+    const { catalog, approvals } = this.parts;
+    const live = catalog.live(name);
+    const digest = (build ?? live)?.digest;
+    const repeated = approvals
+      .pendingIds("extension", name)
+      .map((id) => approvals.get(id))
+      .find((each) => each.action === action && each.digest === digest && each.requestedBy.subject === by.subject);
+    return (
+      repeated ??
+      approvals.request(
+        {
+          kind: "deploy",
+          action,
+          extension: name,
+          digest,
+          reason,
+          rollbackOf,
+          installedFrom,
+          dependencyDiff: (live?.lock ?? build?.lock) && dependencyDiff(live?.lock, build?.lock),
+          capabilities: build?.capabilities,
+          sourceDiff: sourceDiff(live ? catalog.files(live) : {}, build ? catalog.files(build) : {}),
+          capabilityDiff: capabilityDiff(live?.capabilities ?? {}, build?.capabilities ?? {}),
+        },
+        by,
+      )
+    );
+  }
+
+  #apply({ name, build, rollbackOf, installedFrom }: Change, grant: string, by: Actor, approvalId?: string): void {
+    const { audit, catalog, approvals, builder, gate } = this.parts;
+    const before = catalog.live(name);
+    this.parts.bundles.forget(name);
+    if (rollbackOf !== undefined || !build) this.parts.drafts.drop(name);
+    if (build) {
+      builder.checkRoom(build, () => catalog.files(build));
+      const { digest, capabilities, tools } = build;
+      const version = catalog.latest(name) + 1;
+      const byPerson = by.role === "admin" || approvalId !== undefined;
+      const approved = permissionsOf(capabilities).filter(
+        (permission) => byPerson || holds(before?.approved ?? [], permission),
+      );
+      catalog.activate(build, {
+        version,
+        grant,
+        deployedAt: isoTime(Date.now()),
+        deployedBy: actorOf(by),
+        approved,
+        rollbackOf,
+        installedFrom,
+      });
+      const data = {
+        extension: name,
+        version,
+        digest,
+        capabilities,
+        tools: tools.map((tool) => tool.name),
+        packages: build.lock && Object.keys(build.lock.packages),
+        rollbackOf,
+        installedFrom,
+        approvalId,
+      };
+      audit.append("extension.deployed", by, data);
+    } else {
+      catalog.deactivate(name);
+      gate.forget(name);
+      this.parts.onDeleted(name);
+      audit.append("extension.deleted", by, {
+        extension: name,
+        version: before?.version,
+        digest: before?.digest,
+        approvalId,
+      });
+    }
+    approvals.dropAll(approvals.pendingIds("extension", name), "withdrawn", by, `The live version of ${name} changed.`);
+  }
+}

@@ -1,0 +1,120 @@
+// The HTTP surface: one route for each operation of the contract.
+import { type Context, Hono } from "hono";
+import { nearest } from "../../../runtime/json/nearest.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import { type Operation, routeOf } from "../../contract/operation.ts";
+import {
+  type GatewayOperation,
+  gatewayOperations,
+  operations,
+  type SessionOperation,
+} from "../../contract/operations.ts";
+import type { GatewayTraits } from "../../contract/operations/gateway.ts";
+import { parseInput } from "../../contract/parse.ts";
+import { authenticate } from "../authenticate.ts";
+import { type GatewayContext, gatewayHandlers } from "../handlers.ts";
+import { SessionLink } from "../sessions.ts";
+import { type Env, settingsOf } from "../../session/settings.ts";
+import { answerResponse, errorResponse, JSON_TYPE, respond } from "./answers.ts";
+import { consoleRoutes } from "./console.ts";
+import { inputOf } from "./input.ts";
+import { supervisorRoutes } from "./supervisor.ts";
+
+type HttpContext = Context<{ Bindings: Env }>;
+
+/** A browser cannot put a header on a WebSocket, so the two requests of useAgentChat may have ?token= instead. */
+async function linkFor({ env, req }: HttpContext, inQuery = false): Promise<SessionLink> {
+  const token = inQuery ? req.query("token") : undefined;
+  const principal = await authenticate(
+    settingsOf(env),
+    token ? `Bearer ${token}` : req.header("authorization"),
+    req.url,
+  );
+  return new SessionLink(env, principal, req.param("session"));
+}
+
+function paramsOf({ req }: HttpContext): Record<string, string> {
+  const { session: _, ...params } = req.param() as Record<string, string>;
+  return params;
+}
+
+async function toSession(name: SessionOperation, context: HttpContext): Promise<Response> {
+  if (name === "chat.follow" && context.req.header("upgrade")?.toLowerCase() === "websocket")
+    return (await linkFor(context, true)).connect();
+  const link = await linkFor(context, name === "chat.window");
+  const input = await inputOf(operations[name], context.req.raw, paramsOf(context));
+  return answerResponse(await link.send(name, input, { idempotencyKey: context.req.header("idempotency-key") }));
+}
+
+async function toGateway(name: GatewayOperation, context: HttpContext): Promise<Response> {
+  const { env, req } = context;
+  const operation: Operation & GatewayTraits = gatewayOperations[name];
+  settingsOf(env);
+  const link = operation.scope === "open" ? undefined : await linkFor(context);
+  if (link && link.principal.caller.role !== "admin") await link.admit(name);
+  const sent = link ? await inputOf(operation, req.raw, paramsOf(context)) : {};
+  const handler = gatewayHandlers[name] as (input: unknown, context: GatewayContext) => unknown;
+  const output = await handler(parseInput(operation.input, sent), { env, request: req.raw, link: () => link! });
+  if (output === undefined) return respond(null, 204);
+  if (output instanceof Response) return respond(output.body, output.status, Object.fromEntries(output.headers));
+  const type = operation.answers ? `${operation.answers}; charset=utf-8` : JSON_TYPE;
+  return respond(operation.answers ? (output as BodyInit) : JSON.stringify(output), 200, { "content-type": type });
+}
+
+/** The contract's path in Hono's spellings: with and without its session, and for /files, with and without a path. */
+function patternsOf(path: string, inSession: boolean): string[] {
+  const own = path.endsWith("/{path}")
+    ? [path.replace("{path}", ":path{.+}"), path.replace("/{path}", "")]
+    : [path.replace(/\{(\w+)\}/g, ":$1")];
+  return inSession ? [...own, ...own.map((pattern) => `/sessions/:session${pattern}`)] : own;
+}
+
+function otherMethod({ req }: HttpContext, methods: string[]): Response {
+  const allow = [...new Set(methods)].join(", ");
+  if (req.method === "OPTIONS") {
+    // Credentials are bearer tokens and never cookies, so any origin may ask.
+    const headers = req.header("access-control-request-headers") ?? "authorization";
+    return respond(null, 204, {
+      allow,
+      "access-control-allow-methods": allow,
+      "access-control-allow-headers": headers,
+    });
+  }
+  return errorResponse(new WhittleError("method_not_allowed", `This path takes ${allow}, not ${req.method}.`), {
+    allow,
+  });
+}
+
+export function createApp(): Hono<{ Bindings: Env }> {
+  const app = new Hono<{ Bindings: Env }>({ strict: false });
+  const methods = new Map<string, string[]>();
+  const paths = new Set<string>();
+
+  for (const [name, operation] of Object.entries<Operation & Partial<GatewayTraits>>(operations)) {
+    const route = routeOf(operation);
+    if (!route) continue;
+    paths.add(route.path);
+    for (const pattern of patternsOf(route.path, (operation.scope ?? "session") === "session")) {
+      methods.set(pattern, [...(methods.get(pattern) ?? []), route.method]);
+      app.on(route.method, pattern, (context) =>
+        operation.scope ? toGateway(name as GatewayOperation, context) : toSession(name as SessionOperation, context),
+      );
+    }
+  }
+  app.route("/", consoleRoutes);
+  methods.set("/", ["GET"]);
+  app.route("/supervisor", supervisorRoutes);
+  for (const [pattern, allowed] of methods) app.all(pattern, (context) => otherMethod(context, allowed));
+
+  app.notFound(({ req }) => {
+    const meant = nearest(req.path.replace(/^\/sessions\/[^/]+/, ""), paths);
+    return errorResponse(
+      new WhittleError(
+        "not_found",
+        `There is no such route.${meant ? ` Did you mean ${meant}?` : ""} /openapi.json lists them.`,
+      ),
+    );
+  });
+  app.onError((error) => errorResponse(error));
+  return app;
+}

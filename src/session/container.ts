@@ -1,0 +1,50 @@
+// The Durable Object that owns a session's container. The only user of @cloudflare/sandbox.
+import { Files } from "@cloudflare/sandbox";
+import { DurableObject } from "cloudflare:workers";
+import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import type { Machine } from "../drivers/container.ts";
+
+async function textOf(stream: ReadableStream | null): Promise<string> {
+  const decoder = new TextDecoder();
+  let text = "";
+  for await (const chunk of (stream ?? []) as AsyncIterable<Uint8Array>) {
+    text += decoder.decode(chunk, { stream: true });
+    if (text.length > LIMITS.containerBytes)
+      throw new Error(`it gave more than ${formatBytes(LIMITS.containerBytes)}. Ask for less.`);
+  }
+  return text + decoder.decode();
+}
+
+export class Sandbox extends DurableObject implements Machine {
+  async exec({ command, cwd }: Parameters<Machine["exec"]>[0]): ReturnType<Machine["exec"]> {
+    const stop = new AbortController();
+    const signal = AbortSignal.any([stop.signal, AbortSignal.timeout(LIMITS.wallMs * LIMITS.passWallFactor)]);
+    const started = await this.container().exec(["sh", "-c", command], { cwd, signal });
+    const [stdout, stderr, exitCode] = await Promise.all([
+      textOf(started.stdout),
+      textOf(started.stderr),
+      started.exitCode,
+    ]).finally(() => stop.abort());
+    return { stdout, stderr, exitCode };
+  }
+
+  async readFile({ path }: { path: string }): Promise<string> {
+    return textOf((await new Files(this.container()).readFile(path)).body);
+  }
+
+  async writeFile({ path, content }: { path: string; content: string }): Promise<null> {
+    await new Files(this.container()).writeFile(path, content);
+    return null;
+  }
+
+  async destroy(): Promise<void> {
+    if (this.ctx.container?.running) await this.ctx.container.destroy();
+  }
+
+  protected container(): Pick<Container, "exec"> {
+    const { container } = this.ctx;
+    if (!container) throw new Error("no container is configured for the class Sandbox. See wrangler.toml.");
+    if (!container.running) container.start({ image: container.images.sandbox!, enableInternet: false });
+    return container;
+  }
+}

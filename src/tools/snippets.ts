@@ -1,0 +1,68 @@
+import { Buffer } from "node:buffer";
+import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import { WhittleError } from "../contract/errors.ts";
+import type { Snippet } from "../contract/operations/executions.ts";
+import type { Actor } from "../contract/roles.ts";
+import type { AuditLog } from "../kernel/audit/log.ts";
+import type { Database } from "../storage/database.ts";
+import { isoTime, sha256 } from "../storage/ids.ts";
+import { type Page, pageByName, type PageRequest } from "../storage/page.ts";
+
+/** Saved scripts. One has no authority of its own: it runs as part of the execution that calls it. */
+export class Snippets {
+  constructor(
+    private readonly db: Database,
+    private readonly audit: AuditLog,
+  ) {}
+
+  all(): Snippet[] {
+    return this.db.all("SELECT * FROM snippets ORDER BY name");
+  }
+
+  list(request: PageRequest): Page<Snippet> {
+    return pageByName(this.all(), request);
+  }
+
+  /** Those that `code` may run, directly or through each other. They are compiled with it, so a pause pins them too. */
+  reachableFrom(code: string): Record<string, string> {
+    const found = new Map<string, string>();
+    const texts = code.includes("codemode") && code.includes("run") ? [code] : [];
+    const all = texts.length > 0 ? this.all() : [];
+    for (const text of texts) {
+      const byComputedName = /\brun\(\s*(?!["'][\w-]+["']\s*[,)])/.test(text);
+      for (const { name, code: saved } of all) {
+        if (found.has(name) || !(byComputedName || text.includes(name))) continue;
+        found.set(name, saved);
+        texts.push(saved);
+      }
+    }
+    return Object.fromEntries(found);
+  }
+
+  save({ name, description, code }: Omit<Snippet, "savedAt">, by: Actor): Snippet {
+    if (
+      Buffer.byteLength(code) > LIMITS.snippetBytes ||
+      this.db.value<number>("SELECT count(*) FROM snippets WHERE name != ?", name)! >= LIMITS.snippets
+    ) {
+      const limit = `${LIMITS.snippets} snippets of at most ${formatBytes(LIMITS.snippetBytes)}`;
+      throw new WhittleError(
+        "limit_exceeded",
+        `A session has at most ${limit}. Delete one, or deploy the code as an extension.`,
+      );
+    }
+    const savedAt = isoTime(Date.now());
+    this.db.transaction(() => {
+      this.db.run("INSERT OR REPLACE INTO snippets VALUES (?, ?, ?, ?)", name, description, code, savedAt);
+      this.audit.append("snippet.saved", by, { name, digest: sha256(code) }, { code });
+    });
+    return { name, description, code, savedAt };
+  }
+
+  delete(name: string, by: Actor): void {
+    this.db.transaction(() => {
+      if (!this.db.one("DELETE FROM snippets WHERE name = ? RETURNING 1", name))
+        throw new WhittleError("not_found", `There is no snippet ${name}.`);
+      this.audit.append("snippet.deleted", by, { name });
+    });
+  }
+}

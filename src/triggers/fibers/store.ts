@@ -1,0 +1,110 @@
+import { WhittleError } from "../../contract/errors.ts";
+import type { Fiber } from "../../contract/operations/work.ts";
+import { actorOf, type Caller } from "../../contract/roles.ts";
+import type { Database } from "../../storage/database.ts";
+import { isoTime } from "../../storage/ids.ts";
+import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
+
+/** A paused fiber is stored as `running`: its execution knows which it is. */
+export interface StoredFiber extends Omit<Fiber, "nextRunAt" | "createdBy"> {
+  caller: Caller;
+  due?: number;
+  /** Since the last run that went well: application errors, and faults of the platform. */
+  failures: number;
+  faults: number;
+  /** Its execution was cut short before anything was left in doubt, and goes on at `due`. */
+  resumes?: boolean;
+}
+
+const OPEN = "status IN ('pending', 'scheduled', 'running')";
+
+export class FiberStore {
+  constructor(
+    private readonly db: Database,
+    private readonly isPaused: (executionId: string) => boolean,
+  ) {}
+
+  get openCount(): number {
+    return this.db.value(`SELECT count(*) FROM fibers WHERE ${OPEN}`)!;
+  }
+
+  get firstDue(): number | undefined {
+    return this.db.value("SELECT min(due) FROM fibers WHERE status = 'scheduled'");
+  }
+
+  find(column: "id" | "key" | "execution_id" | "seq", value: string | number): StoredFiber | undefined {
+    return this.db.json<StoredFiber>(`SELECT json FROM fibers WHERE ${column} = ?`, value);
+  }
+
+  get(id: string): StoredFiber {
+    const fiber = this.find("id", id);
+    if (!fiber) throw new WhittleError("not_found", `This session has no fiber ${id}. GET /fibers lists them.`);
+    return fiber;
+  }
+
+  due(limit: number): string[] {
+    return this.#ids("status = 'scheduled' AND due <= ? ORDER BY due LIMIT ?", Date.now(), limit);
+  }
+
+  /** Those that are running and do not wait for a person. */
+  active(): string[] {
+    const rows = this.db.all<{ id: string; execution_id: string }>(
+      "SELECT id, execution_id FROM fibers WHERE status = 'running'",
+    );
+    return rows.filter((row) => !this.isPaused(row.execution_id)).map(({ id }) => id);
+  }
+
+  openFor(tokenId: string): string[] {
+    return this.#ids(`${OPEN} AND token_id = ?`, tokenId);
+  }
+
+  openUnder(keyPrefix: string): string[] {
+    return this.#ids(`${OPEN} AND instr(key, ?) = 1`, keyPrefix);
+  }
+
+  save(fiber: StoredFiber): void {
+    const { db } = this;
+    const { id, idempotencyKey, status, due, caller, executionId } = fiber;
+    db.discard(db.value("SELECT json FROM fibers WHERE id = ? AND json LIKE '@%'", id));
+    db.run(
+      "INSERT INTO fibers VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE SET status = ?3, due = ?4, execution_id = ?6, json = ?7",
+      id,
+      idempotencyKey,
+      status,
+      due,
+      caller.tokenId,
+      executionId,
+      db.pack(JSON.stringify(fiber)),
+    );
+  }
+
+  view({ caller, due, failures: _, faults: __, resumes: ___, ...fiber }: StoredFiber): Fiber {
+    const status = fiber.status === "running" && this.isPaused(fiber.executionId!) ? "paused" : fiber.status;
+    return {
+      ...fiber,
+      status,
+      createdBy: actorOf(caller),
+      nextRunAt: status === "scheduled" ? isoTime(due!) : undefined,
+    };
+  }
+
+  list(request: PageRequest & { status?: Fiber["status"] }): Page<Fiber> {
+    const size = pageSize(request, 100);
+    const rows = this.db.all<{ seq: number }>(
+      "SELECT seq FROM fibers WHERE status = ifnull(?, status) AND seq < ? ORDER BY seq DESC LIMIT ?",
+      request.status === "paused" ? "running" : request.status,
+      numericCursor(request) ?? Number.MAX_SAFE_INTEGER,
+      size + 1,
+    );
+    const { items, next } = fillPage(
+      rows.map(({ seq }) => seq),
+      size,
+      (seq) => this.view(this.find("seq", seq)!),
+    );
+    return { items: items.filter(({ status }) => status === (request.status ?? status)), next };
+  }
+
+  #ids(condition: string, ...bindings: (string | number)[]): string[] {
+    return this.db.all<{ id: string }>(`SELECT id FROM fibers WHERE ${condition}`, ...bindings).map(({ id }) => id);
+  }
+}

@@ -1,0 +1,118 @@
+// Tells one URL of new approvals, in the Standard Webhooks format. A message is stored with its approval, and kept
+// until it is delivered or its tries run out.
+import { Buffer } from "node:buffer";
+import { createHmac, randomBytes } from "node:crypto";
+import type { Input, Output } from "../contract/operations.ts";
+import { type Caller, SYSTEM } from "../contract/roles.ts";
+import type { Approval } from "../contract/shapes.ts";
+import type { AuditLog } from "../kernel/audit/log.ts";
+import type { Vault } from "../credentials/secrets.ts";
+import type { Database } from "../storage/database.ts";
+import { newId } from "../storage/ids.ts";
+
+const RETRY_SECONDS = [1, 5, 30, 300, 1800, 7200, 18_000, 36_000];
+const TIMEOUT_MS = 10_000;
+const AT_ONCE = 6;
+
+/** Sealed whole: a chat service's webhook URL is itself a credential. */
+interface Target {
+  url: string;
+  secret: string;
+  /** Where the admin reached Whittle. An agent's Host header must not decide where a link leads. */
+  origin: string;
+}
+
+interface Message {
+  id: string;
+  body: string;
+  tries: number;
+}
+
+export class Webhook {
+  constructor(
+    private readonly db: Database,
+    private readonly audit: AuditLog,
+    private readonly vault: Vault,
+    private readonly send: typeof fetch,
+  ) {}
+
+  get target(): Target | undefined {
+    const sealed = this.db.value<ArrayBuffer>("SELECT sealed FROM webhook");
+    const json = sealed && this.vault.open("webhook", sealed);
+    return json ? (JSON.parse(json) as Target) : undefined;
+  }
+
+  get nextDue(): number | undefined {
+    return this.db.value("SELECT min(due) FROM outbox");
+  }
+
+  set(
+    { url, secret = `whsec_${randomBytes(32).toString("base64")}` }: Input<"webhook.set">,
+    by: Caller,
+  ): Output<"webhook.set"> {
+    this.db.transaction(() => {
+      this.db.run(
+        "INSERT OR REPLACE INTO webhook VALUES (1, ?)",
+        this.vault.seal("webhook", JSON.stringify({ url, secret, origin: by.origin })),
+      );
+      this.audit.append("webhook.set", by, { host: new URL(url).host });
+    });
+    return { url, secret };
+  }
+
+  delete(by: Caller): void {
+    this.db.transaction(() => {
+      this.db.run("DELETE FROM outbox");
+      if (this.db.one("DELETE FROM webhook RETURNING 1")) this.audit.append("webhook.deleted", by, {});
+    });
+  }
+
+  /** Call within the approval's transaction. Arguments and source stay here: the message has the link to them. */
+  announce(present: (viewer: Caller) => Approval): void {
+    const { target } = this;
+    if (!target) return;
+    const approval = { ...present({ ...SYSTEM, origin: target.origin }), args: undefined, sourceDiff: undefined };
+    const body = JSON.stringify({ type: "approval.requested", timestamp: approval.requestedAt, data: { approval } });
+    this.db.run("INSERT INTO outbox VALUES (?, ?, 0, ?)", newId("msg"), body, Date.now());
+  }
+
+  async deliverDue(): Promise<void> {
+    const due = this.db.all<Message>("SELECT * FROM outbox WHERE due <= ? ORDER BY due LIMIT ?", Date.now(), AT_ONCE);
+    await Promise.all(due.map((message) => this.#deliver(message)));
+  }
+
+  async #deliver({ id, body, tries }: Message): Promise<void> {
+    const wait = RETRY_SECONDS[tries];
+    const problem = await this.#post(id, body).catch(({ message }: Error) => message);
+    this.db.transaction(() => {
+      if (problem && wait)
+        return this.db.run("UPDATE outbox SET tries = tries + 1, due = ? WHERE id = ?", Date.now() + wait * 1000, id);
+      this.db.run("DELETE FROM outbox WHERE id = ?", id);
+      if (problem) this.audit.append("webhook.failed", SYSTEM, { id, reason: problem });
+    });
+  }
+
+  /** What went wrong, if anything did. */
+  async #post(id: string, body: string): Promise<string | undefined> {
+    const { target, send } = this;
+    if (!target) return undefined;
+    const timestamp = String(Math.floor(Date.now() / 1000));
+    const key = Buffer.from(target.secret.slice("whsec_".length), "base64");
+    const signature = createHmac("sha256", key).update(`${id}.${timestamp}.${body}`).digest("base64");
+    const headers = {
+      "content-type": "application/json",
+      "webhook-id": id,
+      "webhook-timestamp": timestamp,
+      "webhook-signature": `v1,${signature}`,
+    };
+    const response = await send(target.url, {
+      method: "POST",
+      headers,
+      body,
+      redirect: "manual",
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    await response.body?.cancel();
+    return response.ok ? undefined : `It answered ${response.status}.`;
+  }
+}
