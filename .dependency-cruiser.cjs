@@ -1,18 +1,32 @@
-// Imports point one way: adapters → session → connectors → features → runtime → capabilities.
-const only = (name, from, allowed, pathNot) => ({
+// Imports point one way. Each folder of the session may import those before it in `SESSION_LAYERS`.
+const only = (name, from, allowed) => ({
   name,
   severity: "error",
-  from: { path: from, ...(pathNot && { pathNot }) },
+  from: { path: from },
   to: { path: "^(capabilities|runtime|src)/", pathNot: `^(${allowed.join("|")})` },
 });
 
-const BELOW_FEATURES = ["capabilities/", "runtime/", "src/contract/"];
+const BELOW_SESSION = ["capabilities/", "runtime/", "src/contract/"];
+const SESSION_LAYERS = [
+  "storage",
+  "account",
+  "kernel",
+  "credentials",
+  "extensions",
+  "tools",
+  "drivers",
+  "executions",
+  "triggers",
+  "chat",
+  "session",
+  "gateway",
+];
 
 module.exports = {
   forbidden: [
     only("capabilities-are-pure", "^capabilities/", ["capabilities/"]),
     only("runtime-knows-no-sessions", "^runtime/", ["capabilities/", "runtime/"]),
-    only("guests-import-no-host-code", "^runtime/guest/", ["runtime/guest/", "capabilities/limits"]),
+    only("guests-import-no-host-code", "^runtime/guest/", ["runtime/guest/", "capabilities/(limits|errors)"]),
     only("the-shell-is-a-guest", "^runtime/shell/", ["runtime/shell/"]),
     only("contract-is-data", "^src/contract/", [
       "capabilities/",
@@ -20,9 +34,37 @@ module.exports = {
       "runtime/sandbox/faults",
       "src/contract/",
     ]),
-    only("features", "^src/features/", [...BELOW_FEATURES, "src/features/"]),
-    only("connectors", "^src/connectors/", [...BELOW_FEATURES, "src/(features|connectors)/"]),
-    only("session", "^src/session/", [...BELOW_FEATURES, "src/(features|connectors|session)/"]),
+    ...SESSION_LAYERS.map((layer, index) =>
+      only(`${layer}-imports-downward`, `^src/${layer}/`, [
+        ...BELOW_SESSION,
+        ...SESSION_LAYERS.slice(0, index + 1).map((each) => `src/${each}/`),
+      ]),
+    ),
+    {
+      // Through any chain of imports, those of types too.
+      name: "drivers-reach-no-policy-journal-or-log",
+      severity: "error",
+      from: { path: "^src/drivers/" },
+      to: { path: "^(src/kernel/(?!effect\\.ts$))", reachable: true },
+    },
+    {
+      name: "drivers-ask-no-policy",
+      severity: "error",
+      from: { path: "^src/drivers/" },
+      to: { path: "^capabilities/(policy|review)" },
+    },
+    {
+      name: "only-the-wiring-reaches-the-drivers",
+      severity: "error",
+      from: { pathNot: "^src/(drivers/|session/wiring\\.ts$)" },
+      to: { path: "^src/drivers/" },
+    },
+    {
+      name: "the-wiring-gets-the-drivers-only-as-a-whole",
+      severity: "error",
+      from: { path: "^src/session/" },
+      to: { path: "^src/drivers/(?!index\\.ts$)" },
+    },
     only("serve", "^src/serve/", [
       "capabilities/",
       "src/contract/",

@@ -27,5 +27,10 @@ export default defineConfig(
       "@typescript-eslint/require-await": "off",
     },
   },
+  {
+    // A closure that names what is built later is a cycle that no import rule sees.
+    files: ["src/session/wiring.ts"],
+    rules: { "@typescript-eslint/no-use-before-define": "error" },
+  },
   { files: ["test/**", "bench/**", "trials/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
 );

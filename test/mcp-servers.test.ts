@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { scrubJson } from "../src/tools/mcp/credentials.ts";
+import { Scrubber } from "../src/credentials/scrubber.ts";
+import { credentialsOf } from "../src/tools/mcp/credentials.ts";
 import { newSession, ownServer } from "./support/api.ts";
 import { startOutside } from "./support/outside.ts";
 
@@ -78,9 +79,9 @@ test("credentials are scrubbed, and settings and numbers are not", () => {
     url: "https://example.com/s/PATHSECRET123/mcp?toolsets=issues",
     headers: { "x-env": "production", "x-key": "12345678" },
   };
-  expect(JSON.parse(scrubJson('["issues in production", 12345678, "12345678 PATHSECRET123"]', target))).toEqual([
-    "issues in production",
-    12345678,
-    "[secret] [secret]",
-  ]);
+  expect(
+    JSON.parse(
+      new Scrubber(credentialsOf(target)).json('["issues in production", 12345678, "12345678 PATHSECRET123"]'),
+    ),
+  ).toEqual(["issues in production", 12345678, "[secret] [secret]"]);
 });

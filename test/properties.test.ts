@@ -1,16 +1,16 @@
 // The pure matchers and parsers: worked cases, and seeded properties.
 import { Validator as LibraryValidator } from "@cfworker/json-schema";
 import * as fc from "fast-check";
+import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { allowsUrl, coversHost, normalizeHostPattern, refusalOf } from "../capabilities/hosts.ts";
-import { LIMITS } from "../capabilities/limits.ts";
 import { isWithin, normalizePath } from "../capabilities/paths.ts";
 import { coversWildcard, matchesWildcard } from "../capabilities/wildcard.ts";
 import { nestsDeeperThan } from "../runtime/json/depth.ts";
 import { Validator } from "../runtime/json/validate.ts";
 import { Scrubber } from "../src/credentials/scrubber.ts";
-import { Slots } from "../src/kernel/slots.ts";
 import { checkExtensionName, suggestExtensionName } from "../src/contract/names.ts";
+import { blocksOf } from "../src/storage/files/blocks.ts";
 
 fc.configureGlobal({ seed: 20_261, numRuns: 500 });
 const textOf = (characters, maxLength = 8, minLength = 0) =>
@@ -178,39 +178,70 @@ test("a suggested name is valid", async () => {
   );
 });
 
-test("scrubbing leaves no secret, wherever the chunks end", async () => {
-  await fc.assert(
-    fc.property(
-      fc.array(textOf("abé", 4, 1), { minLength: 1, maxLength: 3 }),
-      textOf("abéx", 30),
-      fc.array(fc.nat(40)),
-      async (secrets, text, cuts) => {
-        const scrubber = new Scrubber();
-        for (const secret of secrets) scrubber.add(secret, "#");
-        const bytes = Buffer.from(text);
-        const chunks = [0, ...cuts.sort((a, b) => a - b)].map((from, index) => bytes.subarray(from, cuts[index]));
-        const streamed = await new Response(ReadableStream.from(chunks).pipeThrough(scrubber.stream())).text();
-        expect(streamed).toBe(
-          text.replace(new RegExp(secrets.toSorted((a, b) => b.length - a.length).join("|"), "g"), "#"),
-        );
-      },
-    ),
-  );
+describe("the scrubber", () => {
+  const scrubberOf = (secrets) => new Scrubber(secrets.map((value) => ({ value, replacement: "#" })));
+  const inChunks = (scrubber, text, cuts) => {
+    const bytes = Buffer.from(text);
+    const chunks = [0, ...cuts.sort((a, b) => a - b)].map((from, index) => bytes.subarray(from, cuts[index]));
+    return new Response(ReadableStream.from(chunks).pipeThrough(scrubber.stream())).text();
+  };
+
+  test("leaves no secret and all else, wherever the chunks end", async () => {
+    const secrets = fc.array(textOf("abé", 4, 1), { minLength: 1, maxLength: 3 });
+    await fc.assert(
+      fc.property(secrets, textOf("abéx", 30), fc.array(fc.nat(40)), async (values, text, cuts) => {
+        const any = new RegExp(values.toSorted((a, b) => b.length - a.length).join("|"), "g");
+        expect(await inChunks(scrubberOf(values), text, cuts)).toBe(text.replace(any, "#"));
+      }),
+    );
+  });
+
+  test("finds a secret under any mix of escapes", async () => {
+    const unicode = (text) => text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+    const escapes = [
+      (text) => text,
+      (text) => JSON.stringify(text).slice(1, -1),
+      (text) => String(new URLSearchParams({ "": text })).slice(1),
+      (text) => encodeURIComponent(encodeURIComponent(text)),
+      (text) => `&#${text.codePointAt(0)};`,
+      (text) => Buffer.from(text).toString("latin1"),
+      unicode,
+    ];
+    const spelt = fc.array(fc.tuple(fc.constantFrom(...'aZ9+/= %\\"&ä€😀'), fc.constantFrom(...escapes)), {
+      minLength: 6,
+    });
+    await fc.assert(
+      fc.property(spelt, fc.array(fc.nat(80)), async (pairs, cuts) => {
+        const secret = pairs.map(([character]) => character).join("");
+        const echo = pairs.map(([character, escape]) => escape(character)).join("");
+        expect(await inChunks(scrubberOf([secret]), `<${echo}>`, cuts)).toBe("<#>");
+      }),
+    );
+  });
+
+  test("leaves of a secret in base64 less than a byte's worth", async () => {
+    const parts = fc.tuple(textOf("xy:", 7), textOf("aZ9+/_ä", 20, 6), textOf("xy:", 3));
+    await fc.assert(
+      fc.property(parts, fc.constantFrom("base64", "base64url"), ([before, secret, after], encoding) => {
+        const scrubbed = scrubberOf([secret]).text(Buffer.from(before + secret + after).toString(encoding));
+        const [head, tail] = scrubbed.replaceAll("=", "").split("#");
+        expect(head.length * 6 - before.length * 8).toBeLessThanOrEqual(2);
+        expect(tail.length).toBeLessThanOrEqual(Math.ceil((after.length * 8 + 2) / 6));
+      }),
+    );
+  });
 });
 
-test("top-level calls queue for slots, and nested ones take what is left or fail at once", async () => {
-  const [slots, running, { promise: finish, resolve }] = [new Slots(), new Set(), Promise.withResolvers<void>()];
-  const start = (id, nested) =>
-    slots
-      .run(id, nested, () => (running.add(id), finish))
-      .then(
-        () => "done",
-        ({ code }) => code,
-      );
-  const top = Array.from({ length: 20 }, (_, n) => start(`top${n}`, false));
-  expect(running.size).toBe(LIMITS.topLevelSlots);
-  const nested = Array.from({ length: 5 }, (_, n) => start(`nested${n}`, true));
-  expect([running.size, await nested[4]]).toEqual([LIMITS.sandboxSlots, "limit_exceeded"]);
-  resolve();
-  expect(await Promise.all(top)).toEqual(Array(20).fill("done"));
+test("blocks join to the bytes, and an edit changes few of them", async () => {
+  const bytes = createHash("shake256", { outputLength: 2_000_000 }).digest();
+  const before = new Set(Array.from(blocksOf(bytes), (block) => Buffer.from(block).toString("latin1")));
+  await fc.assert(
+    fc.property(fc.nat(bytes.length), fc.nat(50), fc.uint8Array({ maxLength: 50 }), (at, removed, added) => {
+      const edited = Buffer.concat([bytes.subarray(0, at), added, bytes.subarray(at + removed)]);
+      const blocks = [...blocksOf(edited)];
+      expect(Buffer.concat(blocks).equals(edited)).toBe(true);
+      expect(blocks.filter((block) => !before.has(Buffer.from(block).toString("latin1"))).length).toBeLessThan(5);
+    }),
+    { numRuns: 30 },
+  );
 });

@@ -1,4 +1,4 @@
-// A connector call's arguments and results as text: the one form that crosses the sandbox's wall, is shown to an
+// An effect's arguments and result as text: the one form that leaves a durable run's sandbox, is shown to an
 // approver and is recorded. A replay decodes the same text as the first run did, so the two cannot differ.
 import { LIMITS } from "../../capabilities/limits.ts";
 import { toJson } from "./json.ts";
@@ -9,6 +9,8 @@ const fromBase64 = (text: string): Uint8Array =>
 
 /** Tools take and give plain JSON. These also carry bytes, dates and `undefined`. */
 export const isRich = (call: string): boolean => /^(state|codemode)\./.test(call);
+/** Whether a warm run sends it as text too. JSON is all that a tool takes, so that is checked where it is made. */
+export const isAlwaysText = (call: string): boolean => call.startsWith("tools.");
 const TAGS = ["$bytes", "$date", "$entries", "$undefined"];
 
 const tagOf = (value: unknown): string | undefined =>

@@ -1,10 +1,8 @@
 // A tool's `ctx`. Every member is there whatever was declared: it is the host that refuses, and records that it did.
-import { askHost } from "./host.ts";
 import { toJson } from "./json.ts";
-import { resume } from "./meter.ts";
 import { methods } from "./methods.ts";
-import { type CallRequest, secretPlaceholder } from "./protocol.ts";
-import { currentRun, within } from "./run.ts";
+import { type ExportEntry, secretPlaceholder } from "./protocol.ts";
+import { issue } from "./run.ts";
 
 const parse = (json: unknown): unknown => (typeof json === "string" ? JSON.parse(json) : undefined);
 
@@ -15,44 +13,37 @@ function valueJson(value: unknown): string | undefined {
 }
 
 const kv = {
-  get: async (key: string) => parse(await askHost("kv", "get", { key })),
-  put: async (key: string, value: unknown) => void (await askHost("kv", "put", { key, json: valueJson(value) })),
-  delete: async (key: string) => void (await askHost("kv", "delete", { key })),
-  list: (prefix?: string) => askHost("kv", "list", { prefix }),
+  get: async (key: string) => parse(await issue("kv.get", { key })),
+  put: async (key: string, value: unknown) => void (await issue("kv.put", { key, json: valueJson(value) })),
+  delete: async (key: string) => void (await issue("kv.delete", { key })),
+  list: (prefix?: string) => issue("kv.list", { prefix }),
   entries: async (prefix?: string) =>
-    ((await askHost("kv", "entries", { prefix })) as [string, string][]).map(([key, json]) => [key, parse(json)]),
+    ((await issue("kv.entries", { prefix })) as [string, string][]).map(([key, json]) => [key, parse(json)]),
 
+  /** The host keeps other writers from the key between the first effect and the second. */
   async update(key: string, callback: (old: unknown) => unknown): Promise<unknown> {
-    const run = currentRun()!;
-    let failure: { error: unknown } | undefined;
-    // The host calls this with the key locked. `false` tells it to change nothing.
-    const change = (json: string | undefined): string | undefined | false =>
-      within(run, () => {
-        resume(run);
-        try {
-          return valueJson(callback(parse(json)));
-        } catch (error) {
-          failure = { error };
-          return false;
-        }
-      });
-    const json = await askHost("kv", "update", { key, change });
-    if (failure) throw failure.error;
+    const old = await issue("kv.lock", { key });
+    let json: string | undefined;
+    try {
+      json = valueJson(callback(parse(old)));
+    } catch (error) {
+      await issue("kv.unlock", { key });
+      throw error;
+    }
+    await issue("kv.update", { key, json });
     return parse(json);
   },
 };
 
-const state = methods((method, args) => askHost("state", method, args));
-const tools = methods(async (name, input) =>
-  parse(await askHost("tools", name, toJson(input ?? {}, "input", "invalid_input"))),
-);
+const state = methods((method, args) => issue(`state.${method}`, args));
+const tools = methods((name, input) => issue(`tools.${name}`, input ?? {}));
 
 const transcript = {
-  recent: (limit?: number) => askHost("transcript", "recent", { limit }),
-  search: (query: string) => askHost("transcript", "search", { query }),
+  recent: (limit?: number) => issue("transcript.recent", { limit }),
+  search: (query: string) => issue("transcript.search", { query }),
 };
 
-export function createContext({ callId, secrets: names, members }: CallRequest): object {
+export function createContext({ callId, secrets: names, members }: ExportEntry): object {
   const secrets = Object.fromEntries(names.map((name) => [name, secretPlaceholder(name)]));
   const all = Object.entries({ kv, state, tools, secrets, transcript }).map(([name, value]) => [
     name,

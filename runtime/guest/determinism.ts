@@ -85,7 +85,10 @@ export function seedRandomness(seed: Uint8Array): void {
   let pool: Uint32Array = new Uint32Array(0);
   let used = 0;
   Math.random = () => {
-    if (used === pool.length) [pool, used] = [new Uint32Array(bytes(1024).buffer), 0];
+    if (used === pool.length) {
+      pool = new Uint32Array(bytes(1024).buffer);
+      used = 0;
+    }
     return ((pool[used++]! >>> 5) * 2 ** 26 + (pool[used++]! >>> 6)) / 2 ** 53;
   };
   const getRandomValues = (view: ArrayBufferView): ArrayBufferView => {

@@ -1,25 +1,14 @@
+import { type ErrorCode, WhittleError } from "../../capabilities/errors.ts";
 import type { GuestError, Reply } from "./protocol.ts";
 import { render } from "./render.ts";
 
 const MAX_TEXT = 16_000;
 
-/** A refusal or failure from the platform. Guest code can branch on `code`. */
-export class WhittleError extends Error {
-  override readonly name = "WhittleError";
-
-  constructor(
-    readonly code: string,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
 /** `site` was made where the call was, so that the stack shows the author's line and not the event loop. */
 export function unwrap(reply: Reply, site: Error): unknown {
   if (reply.ok) return reply.value;
   const { code = "internal", message } = reply.error;
-  const error = new WhittleError(code, message.startsWith(code) ? message : `${code}: ${message}`);
+  const error = new WhittleError(code as ErrorCode, message.startsWith(code) ? message : `${code}: ${message}`);
   error.stack = site.stack?.replace(/^.*/, () => `WhittleError: ${error.message}`);
   throw error;
 }

@@ -2,17 +2,17 @@
 import { WorkerEntrypoint } from "cloudflare:workers";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createContext } from "./context.ts";
-import { describeError, WhittleError } from "./errors.ts";
 import { hostFetch } from "./fetch.ts";
 import { captureConsole, replaceGlobals } from "./globals.ts";
 import { toJson } from "./json.ts";
-import { resume, traceAs } from "./meter.ts";
+import { traceAs } from "./meter.ts";
 import { Modules } from "./modules.ts";
 import { installNodeGlobals } from "./node.ts";
 import hasPackages from "./packages.js";
-import type { Argument, CallRequest, ExtensionApi, GuestEnv, Host, Outcome } from "./protocol.ts";
-import { Run, tellRunsApart, within } from "./run.ts";
-import { clearTimers, installTimers, realSetTimeout } from "./timers.ts";
+import type { Argument, Exchange, ExportEntry, GuestApi, GuestEnv, Outcome, RunRequest } from "./protocol.ts";
+import { type Run, tellRunsApart } from "./run.ts";
+import { installTimers } from "./timers.ts";
+import { runWarm } from "./warm.ts";
 
 Error.stackTraceLimit = 30;
 tellRunsApart(new AsyncLocalStorage());
@@ -36,15 +36,15 @@ async function exportsOf(env: GuestEnv, name: string, run: Run): Promise<{ expor
   }
 }
 
-function argumentsFor(plan: Argument[], request: CallRequest): unknown[] {
-  const input = JSON.parse(request.input) as Record<string, unknown>;
+function argumentsFor(plan: Argument[], entry: ExportEntry): unknown[] {
+  const input = JSON.parse(entry.input) as Record<string, unknown>;
   const own = (name: string): unknown => (Object.hasOwn(input, name) ? input[name] : undefined);
   const unlessEmpty = (value: object, optional: boolean): unknown =>
     optional && Object.keys(value).length === 0 ? undefined : value;
   return plan.flatMap((argument): unknown[] => {
     switch (argument.from) {
       case "context":
-        return [createContext(request)];
+        return [createContext(entry)];
       case "input":
         return [unlessEmpty(input, argument.optional)];
       case "property":
@@ -59,34 +59,20 @@ function argumentsFor(plan: Argument[], request: CallRequest): unknown[] {
   });
 }
 
-async function invoke(env: GuestEnv, request: CallRequest, run: Run): Promise<string> {
-  const exported = (await exportsOf(env, request.instance, run)).exports[request.name];
-  if (!request.arguments) return toJson(exported, request.name, "invalid_result");
+async function invoke(env: GuestEnv, entry: ExportEntry, run: Run): Promise<string> {
+  const exported = (await exportsOf(env, entry.instance, run)).exports[entry.name];
+  if (!entry.arguments) return toJson(exported, entry.name, "invalid_result");
   const result: unknown = await Reflect.apply(
     exported as () => unknown,
     undefined,
-    argumentsFor(request.arguments, request),
+    argumentsFor(entry.arguments, entry),
   );
   return toJson(result, "result", "invalid_result");
 }
 
-export default class Extension extends WorkerEntrypoint<GuestEnv> implements ExtensionApi {
-  async call(request: CallRequest, host: Host): Promise<Outcome> {
-    const run = new Run(request.budget, host);
-    const { wallMs } = request.budget;
-    const tooSlow = `The call was stopped after ${wallMs} ms. Look for a promise that never settles.`;
-    run.timers.add(realSetTimeout(() => run.stop(new WhittleError("limit_exceeded", tooSlow)), wallMs));
+export default class Extension extends WorkerEntrypoint<GuestEnv> implements GuestApi<ExportEntry> {
+  run({ entry, budget }: RunRequest<ExportEntry>, exchange: Exchange): Promise<Outcome> {
     traceAs(this.env.trace);
-    resume(run);
-    try {
-      const value = await Promise.race([run.stopped, within(run, () => invoke(this.env, request, run))]);
-      if (run.exhausted) throw run.exhausted;
-      return { ok: true, value, logs: run.logs };
-    } catch (error) {
-      return { ok: false, error: describeError(run.exhausted ?? error), logs: run.logs };
-    } finally {
-      run.ended = true;
-      clearTimers(run);
-    }
+    return runWarm(budget, exchange, (run) => invoke(this.env, entry, run));
   }
 }

@@ -1,8 +1,7 @@
 // The sandbox has no network. Its `fetch` hands the request to the host, which checks it and makes it.
-import { askHost } from "./host.ts";
 import { resume } from "./meter.ts";
 import type { FetchReply, FetchRequest } from "./protocol.ts";
-import { currentRun, type Run } from "./run.ts";
+import { currentRun, issue, type Run } from "./run.ts";
 
 function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
@@ -49,11 +48,8 @@ export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): P
       () => "A secret is filled in only in headers. In a URL or a body, its placeholder is sent as it is.",
     );
   }
-  signal.addEventListener("abort", () => void askHost("net", "abort", sent.id).catch(() => undefined));
-  const { body, url, redirected, ...head } = (await unlessAborted(
-    askHost("net", "fetch", sent, site),
-    signal,
-  )) as FetchReply;
+  signal.addEventListener("abort", () => void issue("fetch.abort", sent.id).catch(() => undefined));
+  const { body, url, redirected, ...head } = (await unlessAborted(issue("fetch", sent, site), signal)) as FetchReply;
   const response = new Response(body && metered(body, run, signal), head);
   return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected } });
 }

@@ -1,5 +1,5 @@
+import { type ErrorCode, WhittleError } from "../../capabilities/errors.ts";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
-import { WhittleError } from "./errors.ts";
 
 /** What JSON.stringify would turn into `{}` without a word. */
 const LOST: [{ prototype: object }, string, string][] = [
@@ -31,7 +31,7 @@ interface Options {
 export function toJson(
   root: unknown,
   name: string,
-  code: string,
+  code: "invalid_input" | "invalid_result",
   { limit = LIMITS.valueBytes, replace }: Options = {},
 ): string {
   const path: (string | number)[] = [];
@@ -40,7 +40,8 @@ export function toJson(
 
   const refuse = (what: string, cure: string): WhittleError => {
     const place = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`)).join("");
-    return new WhittleError(code, `${name}${place} is ${what}, which JSON cannot carry. ${cure}`);
+    // `invalid_result` never has a status: it reaches a caller as the cause of `tool_failed`.
+    return new WhittleError(code as ErrorCode, `${name}${place} is ${what}, which JSON cannot carry. ${cure}`);
   };
   const overLimit = (limit: string): WhittleError =>
     new WhittleError(

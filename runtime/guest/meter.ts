@@ -2,7 +2,7 @@
 //
 // Every so many steps a guard has the meter read the clock. Time since the last reading is charged to the current
 // run. Waiting is not: everything that a run can wait for calls `resume` first, which restarts the stopwatch.
-import { WhittleError } from "./errors.ts";
+import { WhittleError } from "../../capabilities/errors.ts";
 import { traceLine } from "./protocol.ts";
 import { currentRun, type Run, setLatestRun } from "./run.ts";
 
@@ -45,7 +45,8 @@ function charge(ms: number): void {
     run.stop(run.exhausted);
   }
   if (run.exhausted) {
-    [tank, meter.fuel] = [1, -1];
+    tank = 1;
+    meter.fuel = -1;
     throw run.exhausted;
   }
 }
@@ -56,7 +57,10 @@ function read(steps: number): number {
   let elapsed = time - lastReading;
   lastReading = time;
   stepsInStillTime = elapsed > 0 ? 0 : stepsInStillTime + steps;
-  if (stepsInStillTime > 10 * STEPS_PER_MS) [elapsed, stepsInStillTime] = [10, 0];
+  if (stepsInStillTime > 10 * STEPS_PER_MS) {
+    elapsed = 10;
+    stepsInStillTime = 0;
+  }
   if (elapsed > 0 || tank === 1) charge(elapsed);
   if (trace && time - lastHeartbeat > HEARTBEAT_MS) {
     lastHeartbeat = time;

@@ -1,4 +1,9 @@
 // What crosses a sandbox's wall. The host trusts none of what comes out.
+//
+// The host starts a run with `GuestApi.run`, and hands it one function, `exchange`, which is its only way out. The guest
+// reports the effects that it has issued, and each report is answered with one delivery. A warm run (warm.ts) reports
+// each effect by itself, and gets that effect's outcome. A durable run (durable.ts) reports all that it has issued once it
+// can do nothing more, and gets whatever the journal has next.
 
 /** Where one of a tool's arguments comes from. */
 export type Argument =
@@ -41,7 +46,8 @@ export type Reply<T = unknown> = { ok: true; value: T } | { ok: false; error: Gu
 /** A result as JSON text. */
 export type Outcome = Reply<string> & { logs: Log[] };
 
-export interface CallRequest {
+/** What an extension's sandbox is to run. */
+export interface ExportEntry {
   /** The export to call; or, with no `arguments`, to read. */
   name: string;
   arguments?: Argument[];
@@ -50,7 +56,6 @@ export interface CallRequest {
   /** The capabilities and secrets that were declared. */
   members: string[];
   secrets: string[];
-  budget: Budget;
   /** Calls with the same value share module state. Examples use their own, so that they leave nothing behind. */
   instance: string;
 }
@@ -74,15 +79,6 @@ export interface FetchReply {
   body: ReadableStream<Uint8Array> | null;
 }
 
-export type Capability = "net" | "kv" | "state" | "tools" | "transcript";
-
-/** A call's only way out of its sandbox. It is handed in with the call, and stops working when the call ends. */
-export type Host = (capability: Capability, method: string, args: unknown) => Promise<Reply>;
-
-export interface ExtensionApi {
-  call(request: CallRequest, host: Host): Promise<Outcome>;
-}
-
 export function secretPlaceholder(name: string): string {
   return `{{secret:${name}}}`;
 }
@@ -100,47 +96,62 @@ export function snippetFile(name: string): string {
   return `snippets/${name}.ts`;
 }
 
-export interface PassRequest {
+/** What a script's sandbox is to run. */
+export interface ScriptEntry {
   connectors: string[];
-  /** All randomness comes from this, and all time from `startedAt` and the deliveries. */
-  seed: Uint8Array;
-  startedAt: number;
   /** For a script that is a function. */
   input?: unknown;
-  budget: Budget;
 }
 
-/** A connector call. Calls are numbered from 1, in the order in which they are issued. */
+/** In a durable run all randomness comes from `seed`, and all time from `startedAt` and the deliveries. */
+export interface ReplayStart {
+  seed: Uint8Array;
+  startedAt: number;
+}
+
+export interface RunRequest<Entry> {
+  entry: Entry;
+  budget: Budget;
+  /** Makes the run durable. */
+  replay?: ReplayStart;
+}
+
+/** An effect as a guest issues it. A durable run's are numbered from 1, in the order in which they are issued. */
 export interface Issued {
+  /** Its family, and its method if it has one: "fetch", "state.readFile", "tools.mail_send". */
   call: string;
-  /** Encoded by codec.ts. */
-  args: string;
+  /** Text, encoded by codec.ts. In a warm run that holds for `tools.*` alone, and the rest cross as they are. */
+  args: unknown;
   stack?: string;
   /** Issued during a `codemode.step`, so its arguments may differ in a replay. The recorded ones count. */
   inStep?: boolean;
 }
 
-/** What a script has done since the last delivery. When it sends one, it can do nothing more without another. */
 export interface Report {
   issued: Issued[];
-  /** `issuing`: more calls follow at once. `finished`: it wants no more deliveries. */
+  /** `issuing`: more effects follow at once. `finished`: it wants no more deliveries. */
   state: "issuing" | "waiting" | "finished";
-  /** When its next timer is due, in running time. */
+  /** When a durable run's next timer is due, in running time. */
   wakeAt?: number;
 }
 
-/** One thing that happens to a script: a call's outcome, or with `seq` 0, its next timer. */
-export interface Delivery {
+/** A delivery's place in a durable run. */
+export interface Place {
+  /** The effect whose outcome it is, or 0 for the run's next timer. */
   seq: number;
-  reply?: Reply<string>;
   /** The time of day, and the running time, which stands still during a pause. */
   at: number;
   elapsed: number;
 }
 
-/** Gives the next delivery, or nothing when this pass is over. */
+export interface Delivery {
+  reply?: Reply;
+  place?: Place;
+}
+
+/** Gives nothing once a durable run is to stop. It no longer works when its run has ended. */
 export type Exchange = (report: Report) => Promise<Delivery | undefined>;
 
-export interface ScriptApi {
-  pass(request: PassRequest, exchange: Exchange): Promise<Outcome>;
+export interface GuestApi<Entry> {
+  run(request: RunRequest<Entry>, exchange: Exchange): Promise<Outcome>;
 }

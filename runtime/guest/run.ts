@@ -1,8 +1,14 @@
 import type { AsyncLocalStorage } from "node:async_hooks";
+import { WhittleError } from "../../capabilities/errors.ts";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
-import type { Budget, Host, Log } from "./protocol.ts";
+import type { Budget, Log } from "./protocol.ts";
 
-/** One call of a tool, or one pass of a script: its budget, its logs and its way to the host. */
+/** A run's way to the host. `site` was made where the author's code asked. */
+export interface Channel {
+  issue(call: string, args: unknown, site: Error): Promise<unknown>;
+}
+
+/** The guest's side of a run: its budget, its logs and its way to the host. */
 export class Run {
   readonly logs: Log[] = [];
   /** Rejects when the run must end although its code has not. */
@@ -19,7 +25,7 @@ export class Run {
 
   constructor(
     readonly budget: Budget,
-    readonly host?: Host,
+    readonly channel: Channel,
   ) {
     const { promise, reject } = Promise.withResolvers<never>();
     this.stopped = promise;
@@ -60,4 +66,12 @@ export function setLatestRun(run: Run): void {
 
 export function within<T>(run: Run, work: () => T): T {
   return storage ? storage.run(run, work) : work();
+}
+
+/** Asks the host to perform an effect for the current run. The host decides; nothing here is a check. */
+export async function issue(call: string, args: unknown, site = new Error()): Promise<unknown> {
+  const run = currentRun();
+  if (!run || run.ended) throw new WhittleError("denied", "The call has ended. Await all work before returning.");
+  if (run.exhausted) throw run.exhausted;
+  return run.channel.issue(call, args, site);
 }

@@ -23,17 +23,18 @@ const Shape = z.discriminatedUnion("ok", [
 ]);
 
 /** An outcome that the host has checked: its result is parsed, and its stack mapped. */
-export type Checked = Reply & {
+export type GuestOutcome = Reply & {
   logs: Log[];
-  /** The platform failed, and not the code. Only the host sets this. */ isFault?: boolean;
+  /** The platform failed, and not the code. Only the host sets this. */
+  isFault?: boolean;
 };
 
-function overLimit(message: string, logs: Log[]): Checked {
+function overLimit(message: string, logs: Log[]): GuestOutcome {
   return { ok: false, error: { code: "limit_exceeded", message }, logs };
 }
 
 /** A guest can rewrite its own runtime, so the limits that it applies to itself are applied again here. */
-export function checkOutcome(raw: unknown, program: () => Program): Checked {
+export function checkOutcome(raw: unknown, program: () => Program): GuestOutcome {
   const outcome = Shape.safeParse(raw).data;
   if (!outcome) throw new Error("its answer was malformed");
   if (!outcome.ok) {

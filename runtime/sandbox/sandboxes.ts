@@ -4,20 +4,11 @@ import pLimit from "p-limit";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { BundleRequest, BundlerApi } from "../bundler/protocol.ts";
 import type { CompilerApi, Program } from "../compiler/protocol.ts";
-import type {
-  Budget,
-  CallRequest,
-  Exchange,
-  ExtensionApi,
-  GuestEnv,
-  Host,
-  PassRequest,
-  ScriptApi,
-} from "../guest/protocol.ts";
+import type { Budget, Exchange, ExportEntry, GuestApi, GuestEnv, ReplayStart, ScriptEntry } from "../guest/protocol.ts";
 import { PACKAGE } from "../guest/protocol.ts";
 import { isPlatformFault } from "./faults.ts";
-import { type Checked, checkOutcome } from "./outcome.ts";
-import { Slots } from "../../src/kernel/slots.ts";
+import { type GuestOutcome, checkOutcome } from "./outcome.ts";
+
 import { type Suspect, Trace } from "./trace.ts";
 
 /** A digest of the compiler and the guest code. It is part of every id, so that an upgrade gets new isolates. */
@@ -85,10 +76,13 @@ export function compilerOf({ loader, assets, supervisorKey }: Platform): Remote<
 
 /** One session's Dynamic Workers. */
 export class Sandboxes {
-  readonly #slots = new Slots();
   readonly #oneCompile = pLimit(1);
 
-  constructor(private readonly platform: Platform) {}
+  /** `incarnation` tells this session from an earlier one of the same name, whose isolates may still be there. */
+  constructor(
+    private readonly platform: Platform,
+    private readonly incarnation: string,
+  ) {}
 
   get budget(): Budget {
     return this.platform.budget;
@@ -124,7 +118,7 @@ export class Sandboxes {
   /** `key` names the isolate within its session. */
   guest(key: string, suspect: Suspect, program: () => Program): Guest {
     const { supervisorKey, budget } = this.platform;
-    const id = `${suspect.session}/${key}/${RUNTIME_BUILD}/${budget.cpuMs}`;
+    const id = `${suspect.session}/${this.incarnation}/${key}/${RUNTIME_BUILD}/${budget.cpuMs}`;
     // An isolate can outlive this object, so its trace id must come out the same next time.
     const traceId = supervisorKey && createHmac("sha256", supervisorKey).update(id).digest("base64url").slice(0, 16);
     return { id, program, trace: new Trace(suspect, traceId) };
@@ -143,25 +137,19 @@ export class Sandboxes {
     }));
   }
 
-  /** Runs `work` once the guest has a slot. */
-  withSlot<T>(guest: Guest, nested: boolean, work: () => Promise<T>): Promise<T> {
-    return this.#slots.run(guest.id, nested, work);
-  }
-
-  /** Never rejects: whatever goes wrong in or with the sandbox is an outcome. Call it within `withSlot`. */
-  async call(guest: Guest, request: Omit<CallRequest, "budget">, host: Host, wallMs = Infinity): Promise<Checked> {
-    const { loader } = this.platform;
+  /** A warm run. It never rejects: whatever goes wrong in or with the sandbox is an outcome. */
+  async runExport(guest: Guest, entry: ExportEntry, exchange: Exchange, wallMs = Infinity): Promise<GuestOutcome> {
     const budget = { ...this.budget, wallMs: Math.min(wallMs, this.budget.wallMs) };
-    const worker = loader.get(guest.id, () => this.#code(guest, "extension"));
-    const api = worker.getEntrypoint() as unknown as ExtensionApi;
-    return this.#settle(guest, budget.wallMs, api.call({ ...request, budget }, host));
+    const worker = this.platform.loader.get(guest.id, () => this.#code(guest, "extension"));
+    const api = worker.getEntrypoint() as unknown as GuestApi<ExportEntry>;
+    return this.#settle(guest, budget.wallMs, api.run({ entry, budget }, exchange));
   }
 
-  /** One pass of a script, in a new isolate: nothing of an earlier pass or another execution can be in it. */
-  async pass(guest: Guest, request: Omit<PassRequest, "budget">, exchange: Exchange): Promise<Checked> {
+  /** One pass of a durable run, in a new isolate: nothing of an earlier pass or another execution can be in it. */
+  async runScript(guest: Guest, entry: ScriptEntry, replay: ReplayStart, exchange: Exchange): Promise<GuestOutcome> {
     const { loader, budget } = this.platform;
-    const api = loader.load(await this.#code(guest, "script")).getEntrypoint() as unknown as ScriptApi;
-    return this.#settle(guest, this.passMs + budget.cpuMs, api.pass({ ...request, budget }, exchange));
+    const api = loader.load(await this.#code(guest, "script")).getEntrypoint() as unknown as GuestApi<ScriptEntry>;
+    return this.#settle(guest, this.passMs + budget.cpuMs, api.run({ entry, budget, replay }, exchange));
   }
 
   async #code(guest: Guest, main: string): Promise<WorkerLoaderWorkerCode> {
@@ -182,19 +170,20 @@ export class Sandboxes {
     };
   }
 
-  async #settle(guest: Guest, wallMs: number, running: Promise<unknown>): Promise<Checked> {
+  async #settle(guest: Guest, wallMs: number, running: Promise<unknown>): Promise<GuestOutcome> {
     const { promise: late, reject } = Promise.withResolvers<never>();
     const timer = setTimeout(() => reject(new Error(`it exceeded the time limit of ${wallMs} ms`)), wallMs + GRACE_MS);
     try {
       return checkOutcome(await Promise.race([running, late]), guest.program);
     } catch (error) {
       const message = (error as Error).message.replace(/.*cross_request_promise[^]*/, LEFT_UNFINISHED);
-      const code = /exceeded|too large|limit/i.test(message) ? "limit_exceeded" : undefined;
+      // Cloudflare flags a guest that passed its memory or CPU limit as `overloaded`, but that is the code's own doing.
+      const isLimit = /exceeded|too large|limit/i.test(message);
       return {
         ok: false,
-        error: { code, message: `The sandbox stopped: ${message}` },
+        error: { code: isLimit ? "limit_exceeded" : undefined, message: `The sandbox stopped: ${message}` },
         logs: [],
-        isFault: isPlatformFault(error),
+        isFault: !isLimit && isPlatformFault(error),
       };
     } finally {
       clearTimeout(timer);

@@ -2,9 +2,8 @@
 import { type FsStat, type IFileSystem, InMemoryFs } from "just-bash/browser";
 import { Buffer } from "node:buffer";
 
-export interface State {
-  [method: string]: (args: object) => Promise<unknown>;
-}
+/** Calls a method of `ctx.state`. */
+export type Ask = <T = void>(method: string, args: object) => Promise<T>;
 
 type Encoding = BufferEncoding | { encoding?: BufferEncoding | null } | undefined;
 
@@ -16,9 +15,8 @@ const bytesOf = (content: string | Uint8Array, options: Encoding): Uint8Array =>
 const noLinks = (): Promise<never> => Promise.reject(new Error("EPERM: the workspace has no links"));
 
 /** `paths` is for the one method that cannot wait. `unkept` gets the files that were written to memory. */
-export function workspaceFs(state: State, paths: string[], unkept: Set<string>): IFileSystem {
+export function workspaceFs(ask: Ask, paths: string[], unkept: Set<string>): IFileSystem {
   const memory = new InMemoryFs();
-  const ask = <T = void>(method: string, args: object): Promise<T> => state[method]!(args) as Promise<T>;
   const stat = async (path: string): Promise<FsStat> => {
     const found = await ask<{ type: string; size: number; mtime: Date } | null>("stat", { path });
     if (!found) throw new Error(`ENOENT: no such file or directory, stat '${path}'`);
@@ -38,6 +36,14 @@ export function workspaceFs(state: State, paths: string[], unkept: Set<string>):
     exists: (path) => ask("exists", { path }),
     mkdir: (path, options) => ask("mkdir", { path, options }),
     readdir: (path) => ask("readdir", { path }),
+    // With this, a walk asks once for each folder, and not for each file.
+    readdirWithFileTypes: async (path) =>
+      (await ask<{ name: string; type: string }[]>("readdirWithFileTypes", { path })).map(({ name, type }) => ({
+        name,
+        isFile: type === "file",
+        isDirectory: type !== "file",
+        isSymbolicLink: false,
+      })),
     rm: (path, options) => ask("rm", { path, options }),
     cp: (src, dest, options) => ask("cp", { src, dest, options }),
     mv: (src, dest) => ask("mv", { src, dest }),

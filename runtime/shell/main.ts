@@ -1,6 +1,8 @@
 // The shell, written as an extension's tool. The build bundles and guards it as it would an npm dependency.
 import { Bash } from "just-bash/browser";
-import { type State, workspaceFs } from "./files.ts";
+import { type Ask, workspaceFs } from "./files.ts";
+
+type State = Record<string, (args: object) => Promise<unknown>>;
 
 interface Command {
   command: string;
@@ -19,13 +21,20 @@ const UNCOUNTED = Object.fromEntries(
 /** Under an isolate's memory. The default is above what workerd's zlib accepts, which breaks gzip. */
 const LIVE_BYTES = 96 * 2 ** 20;
 
+const isLimit = (error: unknown): error is Error => (error as { code?: string }).code === "limit_exceeded";
+
 async function run({ command, cwd = "/", stdin }: Command, { state }: { state: State }): Promise<object> {
-  const paths = /["'\\].*[*?]/.test(command)
-    ? ((await state.glob!({ pattern: "/**" }).catch(() => [])) as string[])
-    : [];
+  // Many commands pass over a file that they cannot read, and part of an answer would look like all of it.
+  let limit: Error | undefined;
+  const ask: Ask = <T>(method: string, args: object) =>
+    state[method]!(args).catch((error: unknown) => {
+      if (isLimit(error)) limit = error;
+      throw error;
+    }) as Promise<T>;
+  const paths = /["'\\].*[*?]/.test(command) ? await ask<string[]>("glob", { pattern: "/**" }).catch(() => []) : [];
   const unkept = new Set<string>();
   const bash = new Bash({
-    fs: workspaceFs(state, paths, unkept),
+    fs: workspaceFs(ask, paths, unkept),
     cwd,
     env: { HOME: "/" },
     defenseInDepth: false,
@@ -33,13 +42,14 @@ async function run({ command, cwd = "/", stdin }: Command, { state }: { state: S
   });
   try {
     const { stdout, stderr, exitCode } = await bash.exec(command.replaceAll("\r\n", "\n"), { stdin });
+    if (limit && !stderr.includes(limit.message)) throw limit;
     const warnings = [...unkept].map(
       (path) => `bash: ${path} is not kept: /bin, /usr, /dev and /proc are the shell's own\n`,
     );
     return { stdout, stderr: stderr + warnings.join(""), exitCode };
   } catch (error) {
+    if (limit || isLimit(error)) throw limit ?? error;
     // A refused redirection is thrown. To a shell's user it is a command that failed.
-    if ((error as { code?: string }).code === "limit_exceeded") throw error;
     return { stdout: "", stderr: `bash: ${(error as Error).message}\n`, exitCode: 1 };
   }
 }

@@ -1,6 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Output } from "../contract/operations.ts";
-import { Shelf } from "./library-store.ts";
+import { LibraryStore, type RemoteLibrary } from "./library-store.ts";
 import { Database } from "../storage/database.ts";
 import { isoTime } from "../storage/ids.ts";
 import { DIRECTORY_MIGRATIONS, migrate } from "../storage/migrate.ts";
@@ -17,10 +17,11 @@ export class Directory extends DurableObject {
   }
 
   /** The library. Arguments and answer are JSON, in which null stands for undefined. */
-  shelf(method: keyof Shelf, json: string): string {
+  library(method: keyof LibraryStore, json: string): string {
     const args = (JSON.parse(json) as unknown[]).map((arg) => arg ?? undefined);
     return JSON.stringify(
-      (new Shelf(this.#db) as unknown as Record<string, (...args: unknown[]) => unknown>)[method]!(...args) ?? null,
+      (new LibraryStore(this.#db) as unknown as Record<string, (...args: unknown[]) => unknown>)[method]!(...args) ??
+        null,
     );
   }
 
@@ -31,6 +32,10 @@ export class Directory extends DurableObject {
       Date.now(),
       pending,
     );
+  }
+
+  has(name: string): boolean {
+    return !!this.#db.one("SELECT 1 FROM sessions WHERE name = ?", name);
   }
 
   forget(name: string): void {
@@ -51,4 +56,13 @@ export class Directory extends DurableObject {
       pendingApprovals: pending,
     }));
   }
+}
+
+export function directoryOf(env: { DIRECTORY: DurableObjectNamespace<Directory> }): DurableObjectStub<Directory> {
+  return env.DIRECTORY.getByName("directory");
+}
+
+export function remoteLibrary(env: { DIRECTORY: DurableObjectNamespace<Directory> }): RemoteLibrary {
+  return async (method, ...args) =>
+    (JSON.parse(await directoryOf(env).library(method, JSON.stringify(args))) ?? undefined) as never;
 }

@@ -6,26 +6,57 @@ import type { Database } from "../storage/database.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 import { indexable, matchOf } from "../storage/words.ts";
 
-export interface Shelved {
+export interface LibraryItem {
   entry: Entry;
   files: Files;
   lock?: Lock;
 }
 
-export class Shelf {
+export type LibraryChange = "put" | "remove" | "trust" | "distrust";
+
+export interface Receipt {
+  isDone: boolean;
+  /** For `put`, the entry's version; or, if it was not done, that of the entry in its way. */
+  version?: number;
+}
+
+export class LibraryStore {
   constructor(private readonly db: Database) {}
 
-  /** Gives the entry as it is stored; or, if `mayReplace` is false and its name is another session's, that session's entry. */
-  put({ entry: given, ...source }: Shelved, mayReplace: boolean): { entry: Entry; taken?: true } {
+  /**
+   * Makes a change, and keeps what it gave under `id` in the same transaction. So the session that asked can log it even
+   * after a crash. It is not made if that session has already been told that it was not.
+   */
+  change(id: string, name: LibraryChange, args: unknown[]): Receipt {
+    return this.db.transaction(() => {
+      this.db.run("INSERT INTO receipts VALUES (?, NULL)", id);
+      const result = Reflect.apply(this[name], this, args) as Receipt;
+      this.db.run("UPDATE receipts SET result = ? WHERE id = ?", JSON.stringify(result), id);
+      return result;
+    });
+  }
+
+  /** What the change of this id gave. With nothing, it was not made, and now never will be. */
+  receipt(id: string): Receipt | undefined {
+    this.db.run("INSERT OR IGNORE INTO receipts VALUES (?, NULL)", id);
+    return this.db.json("SELECT result FROM receipts WHERE id = ?", id);
+  }
+
+  forgetReceipt(id: string): void {
+    this.db.run("DELETE FROM receipts WHERE id = ? AND result IS NOT NULL", id);
+  }
+
+  /** Unless `mayReplace`, it is not done if the name is another session's. */
+  put({ entry: given, ...source }: LibraryItem, mayReplace: boolean): Receipt {
     const { db } = this;
     const { name } = given;
     const last = this.#entry(name);
     const isOthers =
       last &&
       (last.publisher.session !== given.publisher.session || last.publisher.instance !== given.publisher.instance);
-    if (isOthers && !mayReplace) return { entry: last, taken: true };
+    if (isOthers && !mayReplace) return { isDone: false, version: last.version };
     if (last && !isOthers && last.digest === given.digest && last.description === given.description)
-      return { entry: last };
+      return { isDone: true, version: last.version };
     const entry = {
       ...given,
       version: (db.value<number>("SELECT max(version) FROM entries WHERE name = ?", name) ?? 0) + 1,
@@ -46,14 +77,14 @@ export class Shelf {
       db.run("DELETE FROM entry_words WHERE name = ?", name);
       db.run("INSERT INTO entry_words VALUES (?, ?)", indexable(words.slice(0, 100_000)), name);
     });
-    return { entry };
+    return { isDone: true, version: entry.version };
   }
 
-  get(name: string, version?: number): Shelved | undefined {
+  get(name: string, version?: number): LibraryItem | undefined {
     const entry = this.#entry(name, version);
     const packed =
       entry && this.db.value<string>("SELECT source FROM entries WHERE name = ? AND version = ?", name, entry.version);
-    return packed ? { entry, ...(JSON.parse(this.db.unpack(packed)) as Omit<Shelved, "entry">) } : undefined;
+    return packed ? { entry, ...(JSON.parse(this.db.unpack(packed)) as Omit<LibraryItem, "entry">) } : undefined;
   }
 
   /** A search gives its best matches, in one page. */
@@ -81,7 +112,7 @@ export class Shelf {
   }
 
   /** The rows stay, so that no version number is used again. */
-  remove(name: string): boolean {
+  remove(name: string): Receipt {
     const { db } = this;
     return db.transaction(() => {
       const rows = db.all<Record<string, string>>(
@@ -91,7 +122,7 @@ export class Shelf {
       for (const packed of rows.flatMap((row) => Object.values(row))) db.discard(packed);
       db.run("UPDATE entries SET entry = NULL, source = NULL WHERE name = ?", name);
       db.run("DELETE FROM entry_words WHERE name = ?", name);
-      return rows.length > 0;
+      return { isDone: rows.length > 0 };
     });
   }
 
@@ -101,12 +132,13 @@ export class Shelf {
       .map(({ name, keys }) => ({ name, keys: JSON.parse(keys) as [] }));
   }
 
-  trust(name: string, keys: object[]): void {
+  trust(name: string, keys: object[]): Receipt {
     this.db.run("INSERT OR REPLACE INTO publishers VALUES (?, ?)", name, JSON.stringify(keys));
+    return { isDone: true };
   }
 
-  distrust(name: string): boolean {
-    return !!this.db.one("DELETE FROM publishers WHERE name = ? RETURNING 1", name);
+  distrust(name: string): Receipt {
+    return { isDone: !!this.db.one("DELETE FROM publishers WHERE name = ? RETURNING 1", name) };
   }
 
   #entry(name: string, version?: number): Entry | undefined {
@@ -119,7 +151,7 @@ export class Shelf {
   }
 }
 
-export type AskShelf = <Method extends keyof Shelf>(
+export type RemoteLibrary = <Method extends keyof LibraryStore>(
   method: Method,
-  ...args: Parameters<Shelf[Method]>
-) => Promise<ReturnType<Shelf[Method]>>;
+  ...args: Parameters<LibraryStore[Method]>
+) => Promise<ReturnType<LibraryStore[Method]>>;

@@ -1,59 +1,44 @@
-// Starts, resumes and ends turns. A turn is first a row of ours and then an operation of the harness under the same
+// Starts turns, and says how they ended. A turn is first a row of ours and then an operation of the harness under the same
 // id, so either step can be made again after a crash.
-import { generateText, getToolName, isToolUIPart, type UIMessage } from "ai";
-import pLimit from "p-limit";
+import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import { WhittleError } from "../contract/errors.ts";
 import type { Input } from "../contract/operations.ts";
 import type { ClientTools, Turn } from "../contract/operations/chat.ts";
 import { asAgent, type Caller } from "../contract/roles.ts";
-import type { AuditLog } from "../kernel/audit/log.ts";
 import { newId } from "../storage/ids.ts";
-import type { MediaMover } from "./transcript/media.ts";
-import { MAIN, textOf } from "./transcript/messages.ts";
-import { partsOf } from "./transcript/transcript.ts";
-import type { Window } from "./transcript/window.ts";
-import { ChatDriver, type DriverParts } from "./driver.ts";
+import type { ActiveTurns } from "./active-turns.ts";
 import type { Harness } from "./engine.ts";
-import { requestOf } from "./request.ts";
+import type { Model } from "./models.ts";
+import type { Outcomes } from "./outcomes.ts";
 import { streamTurn } from "./stream.ts";
-import type { TurnRow } from "./turns.ts";
+import type { Offer } from "./toolbox/offer.ts";
+import { MAIN, type Messages, textOf } from "./transcript/messages.ts";
+import { partsOf } from "./transcript/transcript.ts";
+import type { Windows } from "./transcript/window.ts";
+import type { TurnRow, Turns } from "./turns.ts";
+import type { Waits } from "./waits.ts";
 
-export interface ChatParts extends Omit<DriverParts, "onTurnEnd"> {
-  audit: AuditLog;
-  media: MediaMover;
+export interface ChatDependencies {
   harness: Harness;
-  isRevoked(caller: Caller): boolean;
-  /** Cancels the sub-agents that a conversation has started. */
-  cancelBelow(conversation: string, by: Caller): Promise<unknown>;
+  model: Model;
+  messages: Messages;
+  windows: Windows;
+  turns: Turns;
+  active: ActiveTurns;
+  waits: Waits;
+  offer: Offer;
+  outcomes: Outcomes;
 }
-
-const SUMMARIZE =
-  "Summarize the conversation so far for an assistant who will go on with it and see nothing else. Keep the goals, decisions, names of tools and files, open questions and anything that waits for a person. Write only the summary.";
 
 /** What the harness queues in place of a held message. */
 export const stubOf = ({ id, role }: Pick<UIMessage, "id" | "role">): UIMessage => ({ id, role, parts: [] });
 
 export class Chat {
-  readonly driver: ChatDriver;
-  readonly #inTurn = pLimit(1);
-
-  constructor(private readonly parts: ChatParts) {
-    this.driver = new ChatDriver({
-      ...parts,
-      onTurnEnd: async () => void (await Promise.all([this.resumeDue(), parts.media.moveOld()])),
-    });
-    parts.audit.listen((type) => {
-      if (
-        /^(approval\.(?!requested)|execution\.(?!started|refused)|agent\.|transcript\.forked)/.test(type) &&
-        parts.waits.all().length > 0
-      )
-        void this.resumeDue();
-    });
-  }
+  constructor(private readonly deps: ChatDependencies) {}
 
   /** Makes the turn's row, unless it has one. The chat acts with an agent's authority, whoever started it. */
   admit(id: string, caller: Caller, held?: UIMessage, conversation = MAIN): void {
-    const { turns, model, messages } = this.parts;
+    const { turns, model, messages } = this.deps;
     const known = turns.get(id);
     if (known && known.conversation !== conversation)
       throw new WhittleError("conflict", "That turnId is taken. Use a new one.");
@@ -78,7 +63,7 @@ export class Chat {
   }
 
   regenerate({ turnId = newId("turn"), messageId }: Input<"chat.regenerate">, by: Caller): Promise<string> {
-    const { messages, windows, harness } = this.parts;
+    const { messages, windows, harness } = this.deps;
     let asked = messageId
       ? messages.get(messageId)
       : windows.of(messages.leaf(MAIN)).nodes.findLast(({ role }) => role !== "assistant");
@@ -94,7 +79,7 @@ export class Chat {
     { turnId = newId("turn"), toolCallId, output = null, error }: Input<"chat.toolResult">,
     by: Caller,
   ): Promise<string> {
-    if (!this.parts.turns.get(turnId) && !this.#awaited(MAIN).some((call) => call.toolCallId === toolCallId))
+    if (!this.deps.turns.get(turnId) && !this.awaitedCalls(MAIN).some((call) => call.toolCallId === toolCallId))
       throw new WhittleError(
         "conflict",
         "The latest message waits for no client tool call with that id. GET /chat lists those that it does.",
@@ -102,23 +87,14 @@ export class Chat {
     const result =
       error === undefined ? { ok: true as const, output: output as never } : { ok: false as const, errorText: error };
     return this.#start(turnId, by, undefined, MAIN, () =>
-      this.parts.harness
+      this.deps.harness
         .session()
         .submit({ type: "tool-result", toolCallId, result }, { operationId: turnId, source: "client" }),
     );
   }
 
-  async cancel(which: (turn: TurnRow) => boolean): Promise<boolean> {
-    const open = this.parts.turns.open().filter(which);
-    // The queued ones go first, or each would start as the one before it stops.
-    for (const { id, conversation } of open.toReversed()) await this.parts.harness.session(conversation).abort(id);
-    for (const { conversation, caller } of open) await this.parts.cancelBelow(conversation, caller);
-    await Promise.all(open.map(({ id, caller }) => this.ended(id, caller)));
-    return open.length > 0;
-  }
-
   row(id: string | undefined): TurnRow {
-    const { turns } = this.parts;
+    const { turns } = this.deps;
     const turn = id === undefined ? (turns.open(MAIN)[0] ?? turns.latest(MAIN)) : turns.get(id);
     if (!turn)
       throw new WhittleError(
@@ -129,9 +105,9 @@ export class Chat {
   }
 
   async ended(id: string, viewer: Caller): Promise<Turn> {
-    const { harness, messages, waits, tools } = this.parts;
+    const { harness, messages, waits, outcomes } = this.deps;
     if (this.row(id).status === "open")
-      await this.driver.onTurnEnd(await harness.session(this.row(id).conversation).wait(id));
+      this.deps.active.finish(await harness.session(this.row(id).conversation).wait(id));
     const { status, messageId, error, conversation } = this.row(id);
     const node = messageId ? messages.find(messageId) : undefined;
     const parts = node ? messages.read(node).parts : [];
@@ -150,14 +126,14 @@ export class Chat {
             : waiting.length > 0
               ? "paused"
               : "completed",
-      approvals: waiting.flatMap(({ target }) => tools.approvalsOf(target, viewer)),
+      approvals: waiting.flatMap(({ target }) => outcomes.approvalsOf(target, viewer)),
       error: status === "failed" ? { code: "model_failed", message: error ?? "" } : undefined,
     };
   }
 
   /** The turn once it has ended, or its stream. */
   answer(id: string, stream: boolean, viewer: Caller): Promise<Turn | ReadableStream<Uint8Array>> {
-    const { harness, messages } = this.parts;
+    const { harness, messages } = this.deps;
     const ended = this.ended(id, viewer);
     const stored = (): UIMessage | undefined => {
       const node = messages.find(this.row(id).messageId ?? "");
@@ -166,74 +142,22 @@ export class Chat {
     return stream ? streamTurn({ id, conversation: harness.session(this.row(id).conversation), stored, ended }) : ended;
   }
 
-  async summarize(window: Window): Promise<string> {
-    const { model } = this.parts;
-    const plain = model.plain();
-    // As one text: a provider refuses tool calls in a request that defines no tools.
-    const told = JSON.stringify(
-      await requestOf(this.driver.shown(window), false),
-      (_key, value: { type?: string } | null) => (value?.type === "file" ? "(a file)" : value),
-    );
-    try {
-      const { text } = await generateText({ model: plain, prompt: `${told}\n\n${SUMMARIZE}` });
-      if (text.trim()) return text;
-    } catch (error) {
-      throw new WhittleError("model_failed", `${model.explain(error)} Try again, or send a \`summary\`.`);
-    }
-    throw new WhittleError("model_failed", "The model wrote no summary. Try again, or send a `summary`.");
-  }
-
-  /** Goes on with each idle conversation whose paused calls have an outcome. Never rejects. */
-  resumeDue(): Promise<void> {
-    const { db, waits, turns, tools, harness } = this.parts;
-    return this.#inTurn(async () => {
-      for (const [conversation, waiting] of Map.groupBy(waits.all(), (wait) => wait.conversation)) {
-        // The loop rewrites the message that it is working on, so that is left alone until its turn ends.
-        if (turns.open(conversation).length > 0) continue;
-        const left = waiting.filter((wait) => !waits.isOnActiveBranch(wait));
-        for (const { target, caller } of left)
-          if (!tools.isSettled(target, caller))
-            tools.drop(target, caller, "The conversation has left the branch that asked for it.");
-        if (this.#awaited(conversation).length > 0) continue;
-        const due = waiting.filter(({ target, caller }) => tools.isSettled(target, caller));
-        const id = newId("turn");
-        const goesOn = db.transaction(() => {
-          const settled = due.map((wait) => ({
-            ...wait,
-            text: waits.settle(wait, tools.outcome(wait.target, wait.caller)),
-          }));
-          const news = settled.filter(({ told }, index) => !told && !left.includes(due[index]!));
-          const caller = news.map((wait) => wait.caller).findLast((each) => !this.parts.isRevoked(each));
-          if (caller)
-            turns.add(id, conversation, caller, {
-              id,
-              role: "system",
-              parts: [{ type: "text", text: news.map(({ text }) => text).join("\n\n") }],
-            });
-          return !!caller;
-        });
-        if (goesOn) await harness.session(conversation).submit(stubOf({ id, role: "system" }), { operationId: id });
-      }
-    }).catch(console.error);
-  }
-
   /** At wake-up: brings our rows and the harness's queue back in step, and goes on at once with what was running. */
   async recover(): Promise<void> {
-    const { turns, harness } = this.parts;
+    const { turns, harness } = this.deps;
     for (const turn of turns.open()) {
       const conversation = harness.session(turn.conversation);
       const known = await conversation.inspect(turn.id);
       const held = turns.held(turn.id);
-      if (known?.status === "done" || known?.status === "unanswered") await this.driver.onTurnEnd(known);
+      if (known?.status === "done" || known?.status === "unanswered") this.deps.active.finish(known);
       else if (known) await conversation.continue({ operationId: turn.id });
       else if (held) await conversation.submit(stubOf(held), { operationId: turn.id });
       else turns.end(turn, "failed", "The server stopped before this turn began. Send it again.");
     }
-    await this.resumeDue();
   }
 
   #clientCalls(parts: UIMessage["parts"]): Turn["toolCalls"] {
-    const own = new Set(this.parts.tools.names());
+    const own = new Set(this.deps.offer.names());
     return parts
       .filter(isToolUIPart)
       .filter((part) => part.state === "input-available" && !own.has(getToolName(part)))
@@ -241,8 +165,10 @@ export class Chat {
   }
 
   /** The client tool calls that the latest message waits for. */
-  #awaited(conversation: string): Turn["toolCalls"] {
-    return this.#clientCalls(this.driver.store(conversation).latest()?.parts ?? []);
+  awaitedCalls(conversation: string): Turn["toolCalls"] {
+    const { messages } = this.deps;
+    const leaf = messages.leaf(conversation);
+    return this.#clientCalls(leaf ? messages.read(leaf).parts : []);
   }
 
   #submit(
@@ -253,7 +179,7 @@ export class Chat {
     clientTools?: ClientTools,
   ): Promise<string> {
     return this.#start(id, by, message, conversation, () =>
-      this.parts.harness.session(conversation).submit(stubOf(message), { operationId: id, clientTools }),
+      this.deps.harness.session(conversation).submit(stubOf(message), { operationId: id, clientTools }),
     );
   }
 

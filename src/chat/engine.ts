@@ -23,17 +23,17 @@ export interface Store {
 
 type Hooks = Required<Pick<ThinkHarnessHooks, "beforeTurn" | "onStepFinish" | "onError" | "onTurnEnd">>;
 
-export interface Driver extends Hooks {
+export interface LoopCallbacks extends Hooks {
   store(conversation: string): Store;
   tools(conversation: string): ToolSet;
 }
 
-/** The harness must exist before its object starts, and the driver only once that is awake. */
-export function createHarness(awake: () => Promise<Driver>): ThinkHarness {
-  let driver: Driver | undefined;
-  const ready = async (): Promise<Driver> => (driver ??= await awake());
+/** The harness must exist before its object starts, and the loop only once that is awake. */
+export function createHarness(awake: () => Promise<LoopCallbacks>): ThinkHarness {
+  let loop: LoopCallbacks | undefined;
+  const ready = async (): Promise<LoopCallbacks> => (loop ??= await awake());
   class Woken extends ThinkHarness {
-    // The two ways in which work starts. Its writes are synchronous, so they cannot wait for the driver themselves.
+    // The two ways in which work starts. Its writes are synchronous, so they cannot wait for the loop themselves.
     override async enqueue(...args: Parameters<ThinkHarness["enqueue"]>): ReturnType<ThinkHarness["enqueue"]> {
       await ready();
       return super.enqueue(...args);
@@ -66,7 +66,7 @@ export function createHarness(awake: () => Promise<Driver>): ThinkHarness {
         __DO_NOT_USE_WILL_BREAK__sync: () => ({
           abandon: () => undefined,
           upsert(message: UIMessage, { parentId }: { parentId?: string }) {
-            driver!.store(conversation).put(message, parentId);
+            loop!.store(conversation).put(message, parentId);
             return { after: () => undefined };
           },
         }),

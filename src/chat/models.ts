@@ -5,6 +5,7 @@ import { APICallError, type LanguageModel, RetryError, wrapLanguageModel } from 
 import { createWorkersAI } from "workers-ai-provider";
 import { WhittleError } from "../contract/errors.ts";
 import type { ModelTool } from "../contract/operations/model.ts";
+import { Scrubber } from "../credentials/scrubber.ts";
 
 export interface ModelSettings {
   model?: string;
@@ -22,11 +23,15 @@ type Provided = Parameters<typeof wrapLanguageModel>[0]["model"];
 const unset = (message: string): WhittleError =>
   new WhittleError("not_configured", `${message} Everything but chat works without a model.`);
 
+const scrubberOf = ({ key }: ModelSettings): Scrubber =>
+  new Scrubber(key ? [{ value: key, replacement: "[key]" }] : []);
+
 /** A provider's refusal may quote the key, and goes into the transcript's errors. */
-function withoutKey({ fetch: send, key }: ModelSettings): typeof fetch {
+function withoutKey(settings: ModelSettings): typeof fetch {
+  const { fetch: send } = settings;
   return async (input, init) => {
     const response = await send(input, init);
-    return response.ok || !key ? response : new Response((await response.text()).replaceAll(key, "[key]"), response);
+    return response.ok ? response : new Response(scrubberOf(settings).text(await response.text()), response);
   };
 }
 
@@ -135,12 +140,8 @@ export class Model {
     const { message = JSON.stringify(error), cause } = Object(error) as Partial<Error>;
     const status =
       APICallError.isInstance(error) && (error.statusCode ?? 0) >= 400 ? ` with status ${error.statusCode}` : "";
-    const text =
-      `The model's provider failed${status}: ${message}${cause instanceof Error && !status ? ` (${cause.message})` : ""}`.slice(
-        0,
-        2000,
-      );
-    return this.settings.key ? text.replaceAll(this.settings.key, "[key]") : text;
+    const text = `The model's provider failed${status}: ${message}${cause instanceof Error && !status ? ` (${cause.message})` : ""}`;
+    return scrubberOf(this.settings).text(text).slice(0, 2000);
   }
 }
 

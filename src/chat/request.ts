@@ -15,6 +15,8 @@ import { Buffer } from "node:buffer";
 import { LIMITS } from "../../capabilities/limits.ts";
 import { modelOutput, type ModelResult } from "../contract/model-result.ts";
 import { clip } from "./toolbox/results.ts";
+import type { Messages, Node } from "./transcript/messages.ts";
+import type { Window } from "./transcript/window.ts";
 
 type Output = Awaited<ReturnType<NonNullable<Tool["toModelOutput"]>>>;
 
@@ -55,6 +57,29 @@ function sendable({ id, role, parts }: UIMessage, takesPdf: boolean): UIMessage 
       return part.type === "text" && role === "system" ? { type: "text", text: note(part.text) } : part;
     }),
   };
+}
+
+/** A window with its summary and reminders in their places. */
+export function withNotes(
+  messages: Messages,
+  { summary, nodes }: Window,
+  reminderOn: (node: Node) => string | undefined = () => undefined,
+): UIMessage[] {
+  const opening: UIMessage[] = summary
+    ? [{ id: "summary", role: "system", parts: [{ type: "text", text: `What came before:\n${summary.summary}` }] }]
+    : [];
+  return opening.concat(
+    nodes.map((node) => {
+      const message = messages.read(node);
+      const reminder = reminderOn(node);
+      return reminder
+        ? {
+            ...message,
+            parts: [...message.parts, { type: "text", text: node.role === "system" ? reminder : note(reminder) }],
+          }
+        : message;
+    }),
+  );
 }
 
 export async function requestOf(messages: UIMessage[], showsImages: boolean): Promise<ModelMessage[]> {

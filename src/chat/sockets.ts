@@ -11,21 +11,24 @@ import { toErrorBody, WhittleError } from "../contract/errors.ts";
 import { ClientTools, TurnId, UserMessage } from "../contract/operations/chat.ts";
 import { parseInput } from "../contract/parse.ts";
 import type { Caller } from "../contract/roles.ts";
+import type { Tokens } from "../kernel/tokens.ts";
 import { newId } from "../storage/ids.ts";
 import { MAIN, type Messages } from "./transcript/messages.ts";
 import type { Transcript } from "./transcript/transcript.ts";
+import type { Cancellation } from "./cancel.ts";
 import { type Chat, stubOf } from "./chat.ts";
 import type { Harness } from "./engine.ts";
 import type { Turns } from "./turns.ts";
 
 export interface SocketHost {
   chat: Chat;
+  cancellation: Cancellation;
   turns: Turns;
   messages: Messages;
   transcript: Transcript;
-  /** Throws unless the caller may do this now. */
-  admit(operation: "chat.follow" | "chat.send" | "chat.cancel", caller: Caller): void;
-  isRevoked(caller: Caller): boolean;
+  tokens: Tokens;
+  /** `admit` throws unless the caller may do this now. */
+  access: { admit(operation: "chat.follow" | "chat.send" | "chat.cancel", caller: Caller): void };
 }
 
 const Frame = z.looseObject({ type: z.string(), id: TurnId.optional() });
@@ -131,7 +134,7 @@ export class ChatSockets {
   #connections(): Connection[] {
     return [...this.#webSockets.getConnections()].filter((connection) => {
       if (!connection.state || connection.readyState !== WebSocket.OPEN) return false;
-      if (!this.#host?.isRevoked(callerOf(connection))) return true;
+      if (!this.#host?.tokens.hasEnded(callerOf(connection))) return true;
       connection.close(1008, "The token no longer works.");
       return false;
     });
@@ -145,7 +148,7 @@ export class ChatSockets {
       const frame = parseInput(Frame, parseJson(raw));
       const type = frame.type.replace(/^cf_agent_/, "");
       id = frame.id;
-      host.admit(
+      host.access.admit(
         type === "chat_request_cancel"
           ? "chat.cancel"
           : /^(use_chat|tool_|chat_clear)/.test(type)
@@ -157,9 +160,11 @@ export class ChatSockets {
       if (type === "use_chat_request") await this.#request(host, frame, caller, pass);
       else if (type === "tool_result") await pass({ type: frame.type, ...parseInput(ToolResult, frame) });
       else if (type === "chat_clear") {
-        await host.chat.cancel(({ conversation }) => conversation === MAIN);
+        await host.cancellation.turns(({ conversation }) => conversation === MAIN);
         host.transcript.branch(undefined, caller);
-      } else if (/^(chat_request_cancel|stream_resume)/.test(type)) await pass(frame);
+      } else if (type === "chat_request_cancel") {
+        await host.cancellation.turns((turn) => turn.id === id && turn.conversation === MAIN);
+      } else if (type.startsWith("stream_resume")) await pass(frame);
     } catch (error) {
       sendError(connection, id, toErrorBody(error).message);
     } finally {

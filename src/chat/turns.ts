@@ -4,6 +4,8 @@ import { LIMITS } from "../../capabilities/limits.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
+import type { Events } from "../kernel/events.ts";
+import type { Retained } from "../kernel/retention.ts";
 import type { Database } from "../storage/database.ts";
 
 export interface TurnRow {
@@ -16,10 +18,16 @@ export interface TurnRow {
   error: string | null;
 }
 
-export class Turns {
+export class Turns implements Retained {
+  readonly table = "turns";
+  /** A conversation's latest turn says how it stands. */
+  readonly droppable =
+    "EXISTS (SELECT 1 FROM turns later WHERE later.conversation = turns.conversation AND later.seq > turns.seq)";
+
   constructor(
     private readonly db: Database,
     private readonly audit: AuditLog,
+    private readonly events: Events,
   ) {}
 
   get(id: string): TurnRow | undefined {
@@ -45,7 +53,7 @@ export class Turns {
       );
     db.transaction(() => {
       db.run(
-        "INSERT INTO turns VALUES (NULL, ?, ?, ?, 'open', NULL, NULL, ?)",
+        "INSERT INTO turns VALUES (NULL, ?, ?, ?, 'open', NULL, NULL, ?, NULL)",
         id,
         conversation,
         JSON.stringify(caller),
@@ -73,14 +81,19 @@ export class Turns {
   end({ id, conversation, caller }: TurnRow, status: Exclude<TurnRow["status"], "open">, error?: string): void {
     this.db.transaction(() => {
       this.release(id);
-      this.db.run("UPDATE turns SET status = ?, error = ? WHERE id = ?", status, error, id);
+      this.db.run("UPDATE turns SET status = ?, error = ?, ended_at = ? WHERE id = ?", status, error, Date.now(), id);
       this.audit.append(
         "chat.ended",
         caller,
         { turnId: id, agentId: conversation || undefined, status },
         error && { error },
       );
+      this.events.emit("turnEnded", { caller });
     });
+  }
+
+  drop(id: string): void {
+    this.db.run("DELETE FROM turns WHERE id = ?", id);
   }
 
   #rows(condition: string, value: string | undefined): TurnRow[] {

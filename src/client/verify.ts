@@ -23,17 +23,18 @@ function parse(line: string): (AuditEvent & { whole: boolean }) | undefined {
   try {
     const { hash, payload, ...hashed } = JSON.parse(line) as AuditEvent;
     const whole = digest(hashed) === hash && (payload === undefined || digest(payload) === hashed.data.payloadDigest);
-    return { ...hashed, hash, whole };
+    return { ...hashed, hash, payload, whole };
   } catch {
     return undefined;
   }
 }
 
-/** Names the first event that is not as it was written. */
+/** Names the first event that is not as it was written. `payloads: false` is for an export that leaves them all out. */
 export async function verifyChain(
   lines: AsyncIterable<string>,
   checkpoint: Checkpoint,
   onProgress?: (seq: number) => void | Promise<void>,
+  { payloads = true } = {},
 ): Promise<Verdict> {
   const fault = (problem: Extract<Verdict, { ok: false }>["problem"], seq: number, message: string): Verdict => ({
     ok: false,
@@ -44,6 +45,8 @@ export async function verifyChain(
   let seq = 1;
   let hash = null as string | null;
   let skipped = false;
+  /** Events whose payload is gone, with no word of that so far. */
+  const withoutPayload = new Set<number>();
   for await (const line of lines) {
     if (line.trim() === "") continue;
     const event = parse(line);
@@ -70,6 +73,8 @@ export async function verifyChain(
         seq,
         `Event ${seq} is not the one that the checkpoint signed. The log up to it was rewritten, or is not that of the session ${checkpoint.session}.`,
       );
+    if (payloads && event.payload === undefined && event.data.payloadDigest) withoutPayload.add(seq);
+    if (event.type === "payload.erased") withoutPayload.delete(event.data.seq as number);
     hash = event.hash;
     if (++seq % 1000 === 0) await onProgress?.(seq);
   }
@@ -78,6 +83,13 @@ export async function verifyChain(
       "missing",
       seq,
       `Event ${seq} is missing. Check that the export has no filter, is of the session ${checkpoint.session}, and is newer than the checkpoint.`,
+    );
+  const [first] = withoutPayload;
+  if (first !== undefined)
+    return fault(
+      "changed",
+      first,
+      `The payload of event ${first} is gone, and no later event says that it was erased. Check that the export is whole. If the log has lost it, DELETE /audit/${first}/payload puts that on record.`,
     );
   return { ok: true, events: seq - 1, signed: checkpoint.seq };
 }

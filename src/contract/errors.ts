@@ -1,67 +1,13 @@
+import { ERROR_STATUS, type ErrorCode, WhittleError } from "../../capabilities/errors.ts";
 import { isPlatformFault } from "../../runtime/sandbox/faults.ts";
 
-/** Every error code, with its HTTP status. A released code keeps its meaning. */
-export const ERROR_STATUS = {
-  invalid_input: 400,
-  invalid_json: 400,
-  invalid_name: 400,
-  unauthorized: 401,
-  forbidden: 403,
-  denied: 403,
-  approval_required: 403,
-  untrusted: 403,
-  not_found: 404,
-  method_not_allowed: 405,
-  version_conflict: 409,
-  name_taken: 409,
-  already_decided: 409,
-  conflict: 409,
-  suspended: 409,
-  idempotency_conflict: 409,
-  outcome_unknown: 409,
-  too_large: 413,
-  compile_failed: 422,
-  examples_failed: 422,
-  dependency_failed: 422,
-  start_failed: 422,
-  tool_failed: 422,
-  limit_exceeded: 422,
-  replay_diverged: 422,
-  browser_failed: 422,
-  rate_limited: 429,
-  internal: 500,
-  fetch_failed: 502,
-  model_failed: 502,
-  registry_failed: 502,
-  mcp_failed: 502,
-  not_configured: 503,
-  unavailable: 503,
-  storage_full: 507,
-} as const;
-
-export type ErrorCode = keyof typeof ERROR_STATUS;
+export { ERROR_STATUS, type ErrorCode, WhittleError };
 
 /** An error as it crosses RPC and HTTP. */
 export interface ErrorBody {
   code: ErrorCode;
   message: string;
   details?: Record<string, unknown>;
-}
-
-export class WhittleError extends Error {
-  override readonly name = "WhittleError";
-
-  constructor(
-    readonly code: ErrorCode,
-    message: string,
-    readonly details?: Record<string, unknown>,
-  ) {
-    super(message);
-  }
-
-  get status(): number {
-    return ERROR_STATUS[this.code] ?? 500;
-  }
 }
 
 /** What a caller may be told of an error. One that nobody meant to throw is logged, and its text stays here. */
@@ -81,6 +27,8 @@ export function toErrorBody(error: unknown): ErrorBody {
       message: "The session's storage is full, and nothing was changed. Free some space.",
     };
   }
+  if (/SQLITE_(CORRUPT|NOTADB)/.test(String(message)))
+    return { code: "storage_damaged", message: "A database is damaged." };
   if (isPlatformFault(error)) {
     return {
       code: "unavailable",
@@ -88,4 +36,19 @@ export function toErrorBody(error: unknown): ErrorBody {
     };
   }
   return { code: "internal", message: "Whittle failed unexpectedly. The server's log has the cause." };
+}
+
+/** Any error as one that may be shown. */
+export function toWhittleError(error: unknown): WhittleError {
+  if (error instanceof WhittleError && Object.hasOwn(ERROR_STATUS, error.code)) return error;
+  const { code, message, details } = toErrorBody(error);
+  return new WhittleError(code, message, details);
+}
+
+export function sessionDamaged(session: string, problem: string): WhittleError {
+  return new WhittleError(
+    "storage_damaged",
+    `The database of the session "${session}" ${problem}. Restore it from a backup, or start afresh with DELETE /sessions/${session}.`,
+    { session },
+  );
 }

@@ -2,13 +2,15 @@
 export const EVENT_TYPES = {
   "extension.deployed": "A version went live, by a deploy or a rollback",
   "extension.refused": "A deploy, rollback or delete was refused",
+  "extension.checked": "A check ran an extension's code, without deploying it",
   "extension.deleted": "An extension was deleted",
   "extension.suspended": "Its code hung the server or filled its memory",
   "tool.invoked": "A call ended, well or badly",
   "tool.refused": "A call named no tool, or its input did not fit",
-  "call.denied": "A policy rule stopped a call",
+  "call.denied": "A rule, a hook, a cancel or the end of its token stopped a call",
   "capability.used": "Code used `net`, `kv`, `state`, `tools` or `cdp`",
   "capability.denied": "Code tried what its grant does not give",
+  "effect.unknown": "A request or command left the session, and its outcome is not known",
   "access.denied": "A token was used beyond its role, its session or its life",
   "approval.requested": "A call or deploy began to wait for a person",
   "approval.approved": "A person approved",
@@ -67,10 +69,14 @@ export const EVENT_TYPES = {
   "secret.deleted": "A secret was deleted",
   "token.created": "A token was minted",
   "token.revoked": "A token was revoked",
+  "clock.corrected": "The clock went back, so the events before this are dated later than those after it",
   "payload.erased": "An event's payload was erased",
 } as const;
 
 export type EventType = keyof typeof EVENT_TYPES;
+
+/** What is hashed of an event, and kept for ever. */
+export type EventData = Record<string, unknown> & { extension?: string };
 
 /** The events that say "no". */
 export const DENIAL = /\.(denied|refused|rejected|suspended|blamed)$/;

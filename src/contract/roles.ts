@@ -19,6 +19,8 @@ export interface Caller extends Actor {
   inChat?: true | "later";
   /** For a sub-agent, the only tools that it may use, as patterns. */
   tools?: string[];
+  /** For a run of a fiber, who asked for it, if that is not whose fiber it is. */
+  setOffBy?: Actor;
 }
 
 export const SYSTEM: Caller = { role: "system", subject: "whittle", origin: "" };

@@ -125,6 +125,7 @@ export const Execution = z
     calls: z.array(Call),
     approvals: z.array(Approval).describe("The pending ones."),
     startedBy: Actor,
+    setOffBy: Actor.optional().describe("For a fiber's run, who asked for it, if that is not the fiber's creator."),
     startedAt: Time,
     endedAt: Time.optional(),
     rollback: z

@@ -1,75 +1,127 @@
+// The one scrubber: it takes secrets out of what a host, an MCP server, a page or a model's provider says.
+import { LRUCache } from "lru-cache";
 import { Buffer } from "node:buffer";
+import { type Pattern, patternsOf } from "./spellings.ts";
 
-interface Needle {
-  bytes: Buffer;
-  replacement: Buffer;
+export interface Needle {
+  value: string;
+  replacement: string;
 }
 
-/** Replaces secrets with their placeholders in text and in streams. */
-export class Scrubber {
-  readonly #needles = new Map<string, Needle>();
+interface Compiled {
+  patterns: Pattern[];
+  /** The first two bytes of every spelling, each as one number. */
+  openings: number[];
+}
 
-  get isEmpty(): boolean {
-    return this.#needles.size === 0;
+/** The data ends in what may yet be a secret. */
+const UNDECIDED = Infinity;
+
+function openingsOf([first = [], second]: Pattern): number[] {
+  const anyByte = Array.from({ length: 256 }, (_, byte) => String.fromCharCode(byte));
+  const pairs = first.flatMap((start) => (start.length > 1 ? start : (second ?? anyByte).map((next) => start + next)));
+  return pairs.map((pair) => pair.charCodeAt(0) * 256 + pair.charCodeAt(1));
+}
+
+const compiled = new LRUCache<string, Compiled>({
+  maxSize: 500_000,
+  sizeCalculation: (_, value) => value.length + 200,
+});
+
+function compile(value: string): Compiled {
+  let found = compiled.get(value);
+  if (!found) {
+    const patterns = patternsOf(value);
+    found = { patterns, openings: [...new Set(patterns.flatMap(openingsOf))] };
+    compiled.set(value, found);
   }
+  return found;
+}
 
-  /** An echo is often inside JSON or a URL, so those spellings count as exact too. */
-  add(secret: string, placeholder: string): void {
-    const json = JSON.stringify(secret).slice(1, -1);
-    for (const spelling of [secret, json, json.replaceAll("/", "\\/"), encodeURIComponent(secret)]) {
-      this.#needles.set(spelling, { bytes: Buffer.from(spelling), replacement: Buffer.from(placeholder) });
+/** Where the longest spelling of `pattern` that starts at `start` ends, or 0 if none does. */
+function endOfMatch(pattern: Pattern, data: string, start: number, isLast: boolean): number {
+  let positions = [start];
+  for (const spellings of pattern) {
+    const next: number[] = [];
+    for (const at of positions) {
+      for (const spelling of spellings) {
+        const end = at + spelling.length;
+        if (end > data.length && !isLast && spelling.startsWith(data.slice(at))) return UNDECIDED;
+        if (data.startsWith(spelling, at) && !next.includes(end)) next.push(end);
+      }
+    }
+    if (next.length === 0) return 0;
+    positions = next;
+  }
+  return Math.max(...positions);
+}
+
+export class Scrubber {
+  readonly #patterns: { pattern: Pattern; replacement: string }[] = [];
+  /** For each pair of bytes, whether a secret can start with it. Nearly all data is passed over by this alone. */
+  readonly #opens: Uint8Array;
+
+  constructor(needles: readonly Needle[]) {
+    this.#opens = new Uint8Array(needles.length > 0 ? 256 * 256 : 0);
+    for (const { value, replacement } of needles) {
+      const { patterns, openings } = compile(value);
+      for (const pattern of patterns) this.#patterns.push({ pattern, replacement });
+      for (const opening of openings) this.#opens[opening] = 1;
     }
   }
 
+  get isEmpty(): boolean {
+    return this.#patterns.length === 0;
+  }
+
   text(text: string): string {
-    return this.isEmpty ? text : this.#scan(Buffer.from(text), true).output.toString();
+    if (this.isEmpty) return text;
+    const data = Buffer.from(text).toString("latin1");
+    const { output } = this.#scan(data, true);
+    return output === data ? text : Buffer.from(output, "latin1").toString();
+  }
+
+  /** Within strings and keys alone, so that it stays JSON. */
+  json(json: string): string {
+    if (this.text(json) === json) return json;
+    return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, (quoted) =>
+      JSON.stringify(this.text(JSON.parse(quoted) as string)),
+    );
   }
 
   /** Holds back only what could be the start of a secret, so a slow stream is not delayed. */
   stream(): TransformStream<Uint8Array, Uint8Array> {
-    let held: Buffer = Buffer.alloc(0);
-    const pass = (data: Buffer, last: boolean, controller: TransformStreamDefaultController<Uint8Array>): void => {
-      const { output, rest } = this.#scan(data, last);
+    let held = "";
+    const pass = (data: string, isLast: boolean, controller: TransformStreamDefaultController<Uint8Array>): void => {
+      const { output, rest } = this.#scan(data, isLast);
       held = rest;
-      if (output.length > 0) controller.enqueue(new Uint8Array(output));
+      if (output.length > 0) controller.enqueue(new Uint8Array(Buffer.from(output, "latin1")));
     };
     return new TransformStream({
-      transform: (chunk, controller) => pass(Buffer.concat([held, chunk]), false, controller),
+      transform: (chunk, controller) => pass(held + Buffer.from(chunk).toString("latin1"), false, controller),
       flush: (controller) => pass(held, true, controller),
     });
   }
 
-  /** The first position, at or after `from`, where the data ends in the middle of what may be a secret. */
-  #undecided(data: Buffer, from: number): number {
-    let first = data.length;
-    for (const { bytes } of this.#needles.values()) {
-      let at = data.indexOf(bytes[0]!, Math.max(from, data.length - bytes.length + 1));
-      while (at !== -1 && at < first && !data.subarray(at).equals(bytes.subarray(0, data.length - at)))
-        at = data.indexOf(bytes[0]!, at + 1);
-      if (at !== -1) first = Math.min(first, at);
-    }
-    return first;
-  }
-
   /** Leftmost match first, and of those the longest, so that the result does not depend on where chunks end. */
-  #scan(data: Buffer, last: boolean): { output: Buffer; rest: Buffer } {
-    const searches = [...this.#needles.values()].map((needle) => ({ ...needle, at: data.indexOf(needle.bytes) }));
-    const parts: Buffer[] = [];
-    let position = 0;
-    let end = last ? data.length : this.#undecided(data, 0);
-    for (;;) {
-      let found: (typeof searches)[number] | undefined;
-      for (const search of searches) {
-        if (search.at !== -1 && search.at < position) search.at = data.indexOf(search.bytes, position);
-        if (search.at === -1) continue;
-        if (!found || search.at < found.at || (search.at === found.at && search.bytes.length > found.bytes.length))
-          found = search;
+  #scan(data: string, isLast: boolean): { output: string; rest: string } {
+    const opens = this.#opens;
+    let output = "";
+    let copied = 0;
+    let at = 0;
+    for (; at < data.length; at++) {
+      if (at + 1 < data.length && opens[data.charCodeAt(at) * 256 + data.charCodeAt(at + 1)] !== 1) continue;
+      let longest = { end: 0, replacement: "" };
+      for (const { pattern, replacement } of this.#patterns) {
+        const end = endOfMatch(pattern, data, at, isLast);
+        if (end > longest.end) longest = { end, replacement };
       }
-      if (!found || found.at >= end) break;
-      parts.push(data.subarray(position, found.at), found.replacement);
-      position = found.at + found.bytes.length;
-      if (position > end) end = this.#undecided(data, position);
+      if (longest.end === UNDECIDED) break;
+      if (longest.end === 0) continue;
+      output += data.slice(copied, at) + longest.replacement;
+      copied = longest.end;
+      at = copied - 1;
     }
-    return { output: Buffer.concat([...parts, data.subarray(position, end)]), rest: data.subarray(end) };
+    return { output: output + data.slice(copied, at), rest: data.slice(at) };
   }
 }

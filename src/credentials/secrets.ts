@@ -1,6 +1,3 @@
-import { gcm } from "@noble/ciphers/aes.js";
-import { managedNonce } from "@noble/ciphers/utils.js";
-import { Buffer } from "node:buffer";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Secret } from "./placeholders.ts";
 import { WhittleError } from "../contract/errors.ts";
@@ -10,29 +7,13 @@ import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime } from "../storage/ids.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import type { Vault } from "./vault.ts";
 
 interface Row {
   name: string;
   hosts: string;
   sealed: ArrayBuffer;
   updated_at: number;
-}
-
-/** AES-GCM under the session's own key. What is sealed for one `purpose` does not open for another. */
-export class Vault {
-  constructor(private readonly key: Uint8Array) {}
-
-  seal(purpose: string, text: string): Uint8Array {
-    return managedNonce(gcm)(this.key, Buffer.from(purpose)).encrypt(Buffer.from(text));
-  }
-
-  open(purpose: string, sealed: ArrayBuffer): string | undefined {
-    try {
-      return Buffer.from(managedNonce(gcm)(this.key, Buffer.from(purpose)).decrypt(new Uint8Array(sealed))).toString();
-    } catch {
-      return undefined;
-    }
-  }
 }
 
 export class Secrets {
@@ -86,7 +67,7 @@ export class Secrets {
     );
   }
 
-  /** The values, for egress alone. One that was sealed under other keys counts as not set. */
+  /** The values, for the drivers alone. One that was sealed under other keys counts as not set. */
   opened(): readonly Secret[] {
     return (this.#opened ??= this.db.all<Row>("SELECT * FROM secrets").flatMap(({ name, hosts, sealed }) => {
       const value = this.vault.open(name + hosts, sealed);

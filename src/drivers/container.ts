@@ -1,85 +1,32 @@
-// `sandbox.*`: a Linux container for the session, where one is bound. Each call waits for a person unless a rule allows it.
-import * as z from "zod";
-import { LIMITS } from "../../capabilities/limits.ts";
-import { didYouMean } from "../../runtime/json/nearest.ts";
+// `sandbox.*`: a Linux container for the session, where one is bound.
+import { checkMethod } from "../contract/connectors/method.ts";
+import { SANDBOX_METHODS, type SessionContainer } from "../contract/connectors/sandbox.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { parseInput } from "../contract/parse.ts";
-import type { AuditLog } from "../kernel/audit/log.ts";
-import type { Connector, Method, PreparedCall } from "../kernel/effect.ts";
-import type { Gate, Gated } from "../kernel/policy.ts";
+import type { Driver } from "../kernel/effect.ts";
 
-export interface Machine {
-  exec(args: { command: string; cwd?: string }): Promise<{ stdout: string; stderr: string; exitCode: number }>;
-  readFile(args: { path: string }): Promise<string>;
-  writeFile(args: { path: string; content: string }): Promise<null>;
-  destroy(): Promise<void>;
-}
-
-const path = z.string().startsWith("/").max(LIMITS.pathBytes);
-const METHODS = {
-  exec: [
-    "Run a command in a Linux container. It has no network, and not the workspace's files.",
-    "{ command: string; cwd?: string }",
-    "{ stdout: string; stderr: string; exitCode: number }",
-    z.strictObject({ command: z.string(), cwd: path.optional() }),
-  ],
-  readFile: ["Read a text file of the container.", "{ path: string }", "string", z.strictObject({ path })],
-  writeFile: [
-    "Write a text file in the container.",
-    "{ path: string; content: string }",
-    "null",
-    z.strictObject({ path, content: z.string() }),
-  ],
-} as const;
-
-const gatedOf = (method: string): Gated => ({
-  call: `sandbox.${method}`,
-  rules: [`sandbox.${method}`],
-  asksByDefault: true,
-});
-
-export class SandboxConnector implements Connector {
-  readonly name = "sandbox";
-
-  constructor(
-    private readonly machine: () => Machine,
-    private readonly gate: Gate,
-    private readonly audit: AuditLog,
-  ) {}
-
-  methods(): Method[] {
-    return Object.entries(METHODS).map(([name, [description, input, output]]) => ({
-      name,
-      description,
-      signature: `/** ${description} */ ${name}(args: ${input}): Promise<${output}>;`,
-      needsApproval: this.gate.verdict(gatedOf(name)).action === "ask",
-    }));
-  }
-
-  typeFor(): string {
-    return `{ ${this.methods()
-      .map(({ signature }) => signature)
-      .join("\n")} }`;
-  }
-
-  prepare(name: string, given: unknown): PreparedCall {
-    if (!Object.hasOwn(METHODS, name))
-      throw new WhittleError("not_found", `sandbox.${name} does not exist.${didYouMean(name, Object.keys(METHODS))}`);
-    const method = name as keyof typeof METHODS;
-    const gated = gatedOf(method);
-    const args = parseInput(METHODS[method][3], given, `sandbox.${method}: `);
-    const run: PreparedCall["run"] = async ({ caller, callId, executionId, approved, onDone }) => {
-      this.gate.enforce(gated, caller, approved);
-      this.audit.append("capability.used", caller, { capability: "sandbox", method, callId, executionId }, { args });
-      const machine = this.machine();
-      const answer = await machine[method](args as never).catch(({ message }: Error) => {
-        throw new WhittleError("tool_failed", `The container failed: ${message}`);
-      });
-      // An RPC's answer carries a disposer, which is no JSON.
-      const value = JSON.parse(JSON.stringify(answer)) as unknown;
-      onDone?.(value);
-      return { value };
-    };
-    return { ...gated, args, run };
-  }
+export function containerDriver(container: () => SessionContainer): Driver {
+  return {
+    prepare(name, given) {
+      const method = checkMethod("sandbox", SANDBOX_METHODS, name);
+      const call = `sandbox.${method}`;
+      const args = parseInput(SANDBOX_METHODS[method].input, given, `${call}: `);
+      return {
+        class: "external",
+        isRepeatable: method === "readFile",
+        subject: { call, rules: [call], asksByDefault: true },
+        opening: { type: "capability.used", data: { capability: "sandbox", method }, payload: { args } },
+        async perform(scope) {
+          try {
+            // An RPC's answer carries a disposer, which is no JSON.
+            return { value: JSON.parse(JSON.stringify(await container()[method](args as never))) as unknown };
+          } catch (error) {
+            // A command that fails gives an exit code, so one that throws was cut short.
+            if (method === "exec") scope.reportImpact("unknown");
+            throw new WhittleError("tool_failed", `The container failed: ${(error as Error).message}`);
+          }
+        },
+      };
+    },
+  };
 }

@@ -1,104 +1,51 @@
-// `shell.*`: bash over the workspace. It runs in a sandbox as an extension would, and each file operation is checked.
+// `shell.run`: bash over the workspace. It runs in a sandbox as an extension would, so each file operation is an effect.
 import { permissionsOf } from "../../capabilities/compare.ts";
-import { Refused } from "../../runtime/sandbox/refused.ts";
+import type { ExportEntry } from "../../runtime/guest/protocol.ts";
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { ShellInput } from "../contract/operations/work.ts";
 import { parseInput } from "../contract/parse.ts";
-import type { AuditLog } from "../kernel/audit/log.ts";
-import type { Connector, Method, PreparedCall } from "../kernel/effect.ts";
-import type { Gate } from "../kernel/policy.ts";
-import type { Files } from "./files/workspace.ts";
-import { Bridge, type World } from "./kv.ts";
+import type { Driver, Grant } from "../kernel/effect.ts";
 
-export interface ShellParts {
-  session: string;
-  world: World;
-  sandboxes: Sandboxes;
-  audit: AuditLog;
-  gate: Gate;
-  workspace: Files;
-}
-
-const DESCRIPTION =
-  "Run a bash command over the workspace, at /, with grep, sed, awk, jq and the like. There is no network.";
-const SIGNATURE = `/** ${DESCRIPTION} */ run(args: { command: string; cwd?: string; stdin?: string; readOnly?: boolean }): Promise<{ stdout: string; stderr: string; exitCode: number }>;`;
-
-export class ShellConnector implements Connector {
-  readonly name = "shell";
-
-  constructor(private readonly parts: ShellParts) {}
-
-  methods(): Method[] {
-    return [{ name: "run", description: DESCRIPTION, signature: SIGNATURE }];
-  }
-
-  typeFor(): string {
-    return `{ ${SIGNATURE} }`;
-  }
-
-  prepare(method: string, given: unknown): PreparedCall {
-    if (method !== "run")
-      throw new WhittleError("not_found", `shell.${method} does not exist. There is shell.run({ command }).`);
-    const { session, world, sandboxes, audit, gate, workspace } = this.parts;
-    const args = parseInput(ShellInput, given, "shell.run: ");
-    const call = "shell.run";
-    // What a command will touch is not known beforehand, and it cannot pause. So a rule that asks, asks now; one that denies, bites later.
-    const asking = ["state.read", ...(args.readOnly ? [] : ["state.write"])].filter(
-      (rule) => gate.verdict({ call, rules: [rule] }).action === "ask",
-    );
-    // So that what is remembered for a command that only reads does not hold for one that writes.
-    const digest = args.readOnly ? "read-only" : undefined;
-    const gated = { call, digest, rules: [call, ...asking] };
-    const permissions = permissionsOf({ state: args.readOnly ? { read: ["/"] } : { write: ["/"] } });
-
-    const run: PreparedCall["run"] = async ({
-      caller,
-      callId,
-      executionId = "",
-      depth,
-      approved,
-      onChanges,
-      onDone,
-    }) => {
-      const guest = await sandboxes.shell({ kind: "execution", session, executionId });
-      const bridge = new Bridge(world, {
-        permissions: () => permissions,
-        kvOwner: "",
-        files: workspace,
-        onChanges,
-        trace: guest.trace,
-        enforcePolicy: ({ rules }) => gate.enforce({ call, digest, rules }, caller, approved),
-        callTool: () => Promise.reject(new Refused("denied", "The shell calls no tools.")),
-        record: (type, data) => data.changed !== 0 && audit.append(type, caller, { ...data, callId, executionId }),
-      });
-      const outcome = await sandboxes
-        .withSlot(guest, depth > 0, () => {
-          gate.enforce(gated, caller, approved);
-          audit.append("capability.used", caller, { capability: "shell", callId, executionId }, args);
-          const request = {
+export function shellDriver(session: string, sandboxes: Sandboxes): Driver {
+  return {
+    prepare(method, given, { executionId = "" }) {
+      if (method !== "run")
+        throw new WhittleError("not_found", `shell.${method} does not exist. There is shell.run({ command }).`);
+      const args = parseInput(ShellInput, given, "shell.run: ");
+      const permissions = permissionsOf({ state: args.readOnly ? { read: ["/"] } : { write: ["/"] } });
+      const grant: Grant = { families: ["state"], permissions: () => permissions, isPartOfCall: true };
+      return {
+        class: "read",
+        isolate: "(shell)",
+        subject: {
+          call: "shell.run",
+          rules: ["shell.run"],
+          // A command cannot pause, so ask before it starts. Denials are checked at each read and write.
+          laterRules: args.readOnly ? ["state.read"] : ["state.read", "state.write"],
+          // So that what is remembered for a command that only reads does not hold for one that writes.
+          digest: args.readOnly ? "read-only" : undefined,
+        },
+        opening: { type: "capability.used", data: { capability: "shell" }, payload: args },
+        async perform(scope) {
+          const entry: ExportEntry = {
             name: "run",
+            arguments: [{ from: "input", optional: false }, { from: "context" }],
             input: JSON.stringify(args),
-            callId,
+            callId: scope.callId,
             members: ["state"],
             secrets: [],
             instance: "shell",
           };
-          return sandboxes.call(
-            guest,
-            { ...request, arguments: [{ from: "input", optional: false }, { from: "context" }] },
-            bridge.host,
+          const guest = await sandboxes.shell({ kind: "execution", session, executionId });
+          const outcome = await scope.runGuest(grant, guest.trace, (exchange) =>
+            sandboxes.runExport(guest, entry, exchange),
           );
-        })
-        .finally(() => bridge.close());
-      if (!outcome.ok)
-        throw new WhittleError(
-          outcome.error.code === "limit_exceeded" ? "limit_exceeded" : "tool_failed",
-          outcome.error.message,
-        );
-      onDone?.(outcome.value);
-      return { value: outcome.value };
-    };
-    return { ...gated, args, run };
-  }
+          if (outcome.ok) return { value: outcome.value };
+          const { code, message } = outcome.error;
+          throw new WhittleError(code === "limit_exceeded" ? code : "tool_failed", message);
+        },
+      };
+    },
+  };
 }

@@ -1,295 +1,278 @@
-// Runs executions: a first pass, and another after each decision. An execution has one pass at a time, under its lock.
+// Runs executions: a first pass, and another after each decision or crash. An execution has one pass at a time.
 import { Buffer } from "node:buffer";
 import { randomBytes } from "node:crypto";
-import pLimit from "p-limit";
-import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import { permissionsOf } from "../../capabilities/compare.ts";
 import type { Program } from "../../runtime/compiler/protocol.ts";
 import { decode } from "../../runtime/guest/codec.ts";
-import { type Issued, SCRIPT } from "../../runtime/guest/protocol.ts";
-import type { Checked } from "../../runtime/sandbox/outcome.ts";
-import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
+import { SCRIPT } from "../../runtime/guest/protocol.ts";
+import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
+import type { Guest, Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import { mapStack } from "../../runtime/sandbox/stack.ts";
-import type { Trace } from "../../runtime/sandbox/trace.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
 import type { Input } from "../contract/operations.ts";
-import type { Caller } from "../contract/roles.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
-import { compileFailed } from "../extensions/builder.ts";
-import { cleanCode } from "../extensions/source.ts";
-import type { Gate } from "../kernel/policy.ts";
+import type { Effect, Grant, PolicySubject } from "../kernel/effect.ts";
+import { shown } from "../kernel/journal.ts";
+import { Pass } from "../kernel/pass.ts";
+import type { Kernel } from "../kernel/perform.ts";
+import type { SessionPolicy } from "../kernel/policy.ts";
+import { type Run, type Runs, stopped } from "../kernel/run.ts";
+import type { Slots } from "../kernel/slots.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
 import { Locks } from "../storage/locks.ts";
-import type { Connector, PreparedCall } from "../kernel/effect.ts";
-import { shown } from "../kernel/journal.ts";
-import type { Ledger } from "./lifecycle.ts";
-import { Pass } from "../kernel/pass.ts";
-import { type Head, isOpen, type Records, type Replay } from "./store.ts";
-import type { Snippets } from "../tools/snippets.ts";
-import type { Undo } from "../storage/files/undo.ts";
+import type { SnippetSources } from "../tools/snippets.ts";
+import type { Script, ScriptCompiler } from "./compiler.ts";
+import type { Executions } from "./lifecycle.ts";
+import { type ExecutionStore, type Head, isOpen, type Replay } from "./store.ts";
 
-export interface ExecutorParts {
+export interface ExecutorDependencies {
   session: string;
   db: Database;
   audit: AuditLog;
-  gate: Gate;
+  policy: SessionPolicy;
   approvals: ApprovalQueue;
+  kernel: Kernel;
+  runs: Runs;
+  slots: Slots;
   sandboxes: Sandboxes;
-  records: Records;
-  ledger: Ledger;
-  undo: Undo;
-  snippets: Snippets;
-  connectors: readonly Connector[];
+  compiler: ScriptCompiler;
+  store: ExecutionStore;
+  executions: Executions;
 }
 
 /** For an execution that is to go on after a crash. */
-export interface Durable {
+export interface Resumable {
   input?: unknown;
   /** Runs in the transaction that opens it, or resumes it. */
   onOpened: (id: string) => void;
 }
 
+const SCRIPT_FAMILIES = ["state", "tools", "shell", "sandbox", "cdp", "codemode"];
+
 export class Executor {
   readonly #locks = new Locks();
-  /** Scripts can sleep for long, so they never take the last slot from direct calls. */
-  readonly #fewAtOnce = pLimit(LIMITS.topLevelSlots - 1);
-  readonly #passes = new Map<string, Pass>();
-  readonly #traces = new Map<string, Trace>();
+  /** The run of each pass that is under way. */
+  readonly #passes = new Map<string, Run>();
+  /** A script has the whole workspace and every tool. Its browser has the hosts of the policy, as that is now. */
+  readonly #grant: Grant = {
+    families: SCRIPT_FAMILIES,
+    permissions: () =>
+      permissionsOf({ state: { write: ["/"] }, tools: ["*"], net: this.deps.policy.current.capabilities.net }),
+  };
 
-  constructor(private readonly parts: ExecutorParts) {}
+  constructor(private readonly deps: ExecutorDependencies) {}
 
-  /** Gives the cleaned code and its program, or throws `compile_failed`. */
-  async compile(sent: string): Promise<{ code: string; program: Program }> {
-    const { sandboxes, snippets } = this.parts;
-    if (Buffer.byteLength(sent) > LIMITS.codeBytes) {
-      throw new WhittleError(
-        "too_large",
-        `Code is at most ${formatBytes(LIMITS.codeBytes)}. Put data in the workspace, and read it from there.`,
-      );
-    }
-    const code = cleanCode(sent);
-    const connectors = Object.fromEntries(
-      this.parts.connectors.map((connector) => [connector.name, connector.typeFor(code)]),
-    );
-    const compiled = await sandboxes.compile((compiler) =>
-      compiler.script({ code, connectors, snippets: snippets.reachableFrom(code) }),
-    );
-    if (!compiled.ok) throw compileFailed(compiled.diagnostics);
-    return { code, program: compiled.program };
-  }
-
-  /** Resolves with the execution's id once it has ended or paused. */
-  async start(sent: string, caller: Caller, durable?: Durable): Promise<string> {
-    const { code, program } = await this.compile(sent).catch((error: unknown) => {
+  /** For code that is to run now, so a refusal is logged. */
+  async compile(sent: string, run: Run, snippets?: () => SnippetSources): Promise<Script> {
+    try {
+      return await this.deps.compiler.compile(sent, snippets);
+    } catch (error) {
       if (error instanceof WhittleError)
-        this.parts.audit.append("execution.refused", caller, { code: error.code }, { message: error.message });
+        this.deps.audit.append("execution.refused", run.caller, { code: error.code }, { message: error.message });
       throw error;
-    });
-    return this.#begin(caller, { code, program }, durable);
+    }
   }
 
-  /** A direct call that needs a person is an execution of that one call. */
-  startCall({ call, args }: PreparedCall, caller: Caller, durable?: Durable): Promise<string> {
-    return this.#begin(caller, { direct: { call, args: JSON.stringify(args) } }, durable);
+  /** Resolves with the execution's id once it has ended or paused. Until then, stopping `run` cancels it. */
+  startScript({ code, program }: Script, run: Run, resumable?: Resumable): Promise<string> {
+    return this.#start(run, code, { program }, resumable);
   }
 
-  /** Replays a durable execution that a crash cut short. Calls that had ended are not made again. */
-  resume(id: string, onOpened: Durable["onOpened"]): Promise<void> {
-    const { records } = this.parts;
+  /** The same, for an execution of one call. That is how a direct call pauses. */
+  startCall({ name, args }: Effect, run: Run, resumable?: Resumable): Promise<string> {
+    return this.#start(run, undefined, { direct: { call: name, args: JSON.stringify(args) } }, resumable);
+  }
+
+  /** Replays an execution that was interrupted. Calls that had ended are not made again. */
+  resume(id: string, run: Run, onOpened: Resumable["onOpened"]): Promise<void> {
+    const { store } = this.deps;
     return this.#locks.with(id, async () => {
-      if (!isOpen(records.head(id).status)) return;
+      if (!isOpen(store.head(id).status)) return;
       onOpened(id);
-      if (records.head(id).status === "running") await this.#run(records.head(id), records.read(id, "replay")!);
+      if (store.head(id).status === "running") await this.#pass(store.head(id), store.read(id, "replay")!, run);
     });
   }
 
   /** Approves calls of one execution, and runs them together. If one cannot be approved, none is. */
-  approve(executionId: string, decisions: Input<"approvals.approve">[], by: Caller): Promise<void> {
-    const { db, gate, approvals, records, ledger } = this.parts;
-    return this.#locks.with(executionId, async () => {
-      approvals.expireDue();
-      const journal = ledger.journal(executionId);
-      const checked: (Input<"approvals.approve"> & { seq: number; edited?: string; prepared: PreparedCall })[] = [];
+  approve(id: string, decisions: Input<"approvals.approve">[], approver: Run): Promise<void> {
+    const { db, kernel, policy, approvals, runs, store } = this.deps;
+    return this.#locks.with(id, async () => {
+      approvals.runDue();
+      const journal = store.journal(id);
+      const valid: { decision: Input<"approvals.approve">; seq: number; subject?: PolicySubject }[] = [];
       for (const decision of decisions) {
         const { call = "", seq = 0 } = approvals.pending(decision.id);
-        const edited = decision.args === undefined ? undefined : JSON.stringify(decision.args);
-        checked.push({
-          ...decision,
-          seq,
-          edited,
-          prepared: await this.#prepare(call, decodeEdited(call, edited ?? journal.args(seq))),
-        });
+        const args = decodeArgs(call, decision.args === undefined ? journal.args(seq) : JSON.stringify(decision.args));
+        valid.push({ decision, seq, subject: await kernel.validate(approver, { name: call, args }) });
       }
+      approver.checkLive();
       db.transaction(() => {
-        for (const { id, note, remember, args, seq, edited, prepared } of checked) {
-          approvals.decide(id, "approved", by, { note, remember, editedArgs: args });
-          if (edited !== undefined) journal.replaceArgs(seq, edited);
-          if (remember) gate.remember(prepared);
+        for (const { decision, seq, subject } of valid) {
+          const { note, remember, args } = decision;
+          approvals.decide(decision.id, "approved", approver.caller, { note, remember, editedArgs: args });
+          if (args !== undefined) journal.replaceArgs(seq, JSON.stringify(args));
+          if (remember && subject) policy.remember(subject);
           journal.setStatus(seq, "approved");
         }
-        records.setStatus(executionId, "running");
+        store.setStatus(id, "running");
       });
-      await this.#run(records.head(executionId), records.read(executionId, "replay")!);
+      const head = store.head(id);
+      await runs.startApproved(head.caller).during((run) => this.#pass(head, store.read(id, "replay")!, run));
     });
-  }
-
-  traceOf(id: string): Trace | undefined {
-    return this.#traces.get(id);
   }
 
   /** For an execution that has ended, by itself or from outside. */
-  release(id: string): void {
-    this.#passes.get(id)?.stop();
-    for (const connector of this.parts.connectors) connector.release?.(id).catch(console.error);
+  ended(id: string, status: string): void {
+    this.#passes.get(id)?.stop(stopped(`Its execution is ${status}.`));
+    this.deps.kernel.release(id).catch(console.error);
   }
 
-  /** For a session that is being deleted. */
-  async releaseAll(): Promise<void> {
-    const { records, connectors } = this.parts;
-    for (const pass of this.#passes.values()) pass.stop();
-    for (const id of records.open()) for (const connector of connectors) await connector.release?.(id);
-  }
-
-  async #begin(
-    caller: Caller,
-    { code, program, direct }: { code?: string; program?: Program; direct?: Issued },
-    durable?: Durable,
+  async #start(
+    run: Run,
+    code: string | undefined,
+    what: Pick<Replay, "program" | "direct">,
+    resumable?: Resumable,
   ): Promise<string> {
-    const head: Head = { id: newId("exe"), status: "running", caller, startedAt: Date.now() };
-    const { db, ledger, records } = this.parts;
-    const replay: Replay = {
-      program,
-      direct,
-      input: durable?.input,
-      seed: randomBytes(32).toString("hex"),
-      elapsed: 0,
-      deliveries: [],
+    const { db, executions, store } = this.deps;
+    const head: Head = {
+      id: newId("exe"),
+      status: "running",
+      caller: run.caller,
+      startedAt: Date.now(),
+      isResumable: !!resumable,
     };
-    db.transaction(() => {
-      ledger.open(head, code);
-      if (durable) records.write(head.id, "replay", replay);
-      durable?.onOpened(head.id);
+    const replay: Replay = { ...what, input: resumable?.input, seed: randomBytes(32).toString("hex"), elapsed: 0 };
+    return this.#locks.with(head.id, async () => {
+      run.checkLive();
+      db.transaction(() => {
+        executions.open(head, code);
+        if (resumable) store.write(head.id, "replay", replay);
+        resumable?.onOpened(head.id);
+      });
+      await this.#pass(head, replay, run);
+      return head.id;
     });
-    await this.#locks.with(head.id, () => this.#run(head, replay));
-    return head.id;
   }
 
-  async #prepare(call: string, args: unknown): Promise<PreparedCall> {
-    const [name, ...method] = call.split(".");
-    const connector = this.parts.connectors.find((each) => each.name === name);
-    if (!connector) throw new WhittleError("not_found", `This server has no connector ${name}.`);
-    return connector.prepare(method.join("."), args);
-  }
-
-  async #run(head: Head, replay: Replay): Promise<void> {
-    const { gate, ledger, sandboxes, undo, approvals } = this.parts;
-    let asked: (number | undefined)[] | undefined;
+  async #pass(head: Head, replay: Replay, parent: Run): Promise<void> {
+    const { session, sandboxes, executions } = this.deps;
     const { id, caller } = head;
     const { program } = replay;
-    const pass = new Pass({
-      journal: ledger.journal(id),
-      gate,
-      replay,
-      limitMs: sandboxes.passMs,
-      scope: { caller, executionId: id, depth: program ? 1 : 0, onChanges: (changes) => undo.record(id, changes) },
-      prepare: (call, args) => this.#prepare(call, args),
-      wasAsked: (seq) =>
-        (asked ??= approvals.pendingIds("execution_id", id).map((each) => approvals.get(each).seq)).includes(seq),
-      lineOf: (stack) =>
-        Number(program && new RegExp(`[( ]${SCRIPT}:(\\d+)`).exec(mapStack(program, "", stack))?.[1]) || undefined,
+    const guest = program && sandboxes.guest(id, { kind: "execution", session, executionId: id }, () => program);
+    const run = parent.start({
+      caller,
+      grant: this.#grant,
+      executionId: id,
+      depth: guest ? 1 : 0,
+      trace: guest?.trace,
     });
-    this.#passes.set(id, pass);
+    const cancel = (): void => {
+      const { message } = parent.signal.reason as Error;
+      executions.end(id, "cancelled", { error: { code: "cancelled", message } }, caller);
+    };
+    if (parent.isStopped) cancel();
+    parent.signal.addEventListener("abort", cancel);
+    this.#passes.set(id, run);
     try {
-      const outcome = await (program
-        ? this.#runScript(head, replay, program, pass)
-        : this.#runDirect(id, replay.direct!, pass));
+      const pass = this.#passOf(id, replay, run);
+      const outcome = await (guest ? this.#runScript(head, replay, guest, pass, run) : this.#runCall(id, replay, pass));
       await pass.finish(outcome.ok);
       this.#conclude(head, replay, pass, outcome);
     } catch (error) {
-      pass.stop();
       const { code, message } = toErrorBody(error);
-      ledger.end(id, "failed", { error: { code, message } }, caller);
+      executions.end(id, "failed", { error: { code, message } }, caller);
     } finally {
+      parent.signal.removeEventListener("abort", cancel);
       this.#passes.delete(id);
-      this.#traces.delete(id);
+      run.end();
     }
   }
 
-  #runScript({ id, startedAt }: Head, { seed, input }: Replay, program: Program, pass: Pass): Promise<Checked> {
-    const { sandboxes, session, connectors, records } = this.parts;
-    const guest = sandboxes.guest(id, { kind: "execution", session, executionId: id }, () => program);
-    this.#traces.set(id, guest.trace);
-    const request = {
-      connectors: connectors.map(({ name }) => name),
-      seed: new Uint8Array(Buffer.from(seed, "hex")),
-      startedAt,
-      input,
-    };
-    return this.#fewAtOnce(() =>
-      sandboxes.withSlot(guest, false, async () =>
-        isOpen(records.head(id).status)
-          ? sandboxes.pass(guest, request, pass.exchange)
-          : { ok: true, value: null, logs: [] },
-      ),
-    );
+  #passOf(id: string, replay: Replay, run: Run): Pass {
+    const { db, kernel, approvals, sandboxes, store } = this.deps;
+    const journal = store.journal(id);
+    const earlier = replay.deliveries?.map(([seq, at, elapsed]) => ({ seq, at, elapsed })) ?? [];
+    const deliveries = [...earlier, ...journal.deliveries()];
+    return new Pass({
+      db,
+      kernel,
+      run,
+      journal,
+      deliveries,
+      elapsed: Math.max(replay.elapsed, deliveries.at(-1)?.elapsed ?? 0),
+      asked: new Set(approvals.pendingIds("execution_id", id).map((each) => approvals.get(each).seq)),
+      limitMs: sandboxes.passMs,
+      lineOf: (stack) => replay.program && lineOf(replay.program, stack),
+    });
   }
 
-  async #runDirect(id: string, direct: Issued, pass: Pass): Promise<Checked> {
-    await pass.exchange({ issued: [direct], state: "waiting" });
-    const { result, error, logs = [] } = this.parts.ledger.journal(id).view(1) ?? {};
+  async #runScript(
+    { startedAt }: Head,
+    { seed, input }: Replay,
+    guest: Guest,
+    pass: Pass,
+    run: Run,
+  ): Promise<GuestOutcome> {
+    const { slots, sandboxes, compiler } = this.deps;
+    const slot = (run.slot = await slots.take(guest.id, run, { isScript: true }));
+    try {
+      if (run.isStopped) return { ok: true, value: null, logs: [] };
+      const entry = { connectors: compiler.connectors.map(({ name }) => name), input };
+      const start = { seed: new Uint8Array(Buffer.from(seed, "hex")), startedAt };
+      return await sandboxes.runScript(guest, entry, start, pass.exchange);
+    } finally {
+      slot?.release();
+    }
+  }
+
+  async #runCall(id: string, { direct }: Replay, pass: Pass): Promise<GuestOutcome> {
+    await pass.exchange({ issued: [direct!], state: "waiting" });
+    await pass.finish(false);
+    const { result, error, logs = [] } = this.deps.store.journal(id).view(1) ?? {};
     return error ? { ok: false, error, logs } : { ok: true, value: result, logs };
   }
 
-  #conclude({ id, caller }: Head, replay: Replay, pass: Pass, outcome: Checked): void {
-    const { db, audit, approvals, records, ledger } = this.parts;
+  #conclude(head: Head, replay: Replay, pass: Pass, outcome: GuestOutcome): void {
+    const { executions, store } = this.deps;
+    const { id, caller } = head;
     const { logs } = outcome;
-    const failure = pass.failure ?? (outcome.ok ? undefined : outcome.error);
-    if (!isOpen(records.head(id).status)) return records.addToOutcome(id, { logs });
-    if (failure) {
-      const stack = failure === pass.failure ? undefined : failure.stack;
-      return ledger.end(
-        id,
-        "failed",
-        {
-          error: {
-            code: outcome.isFault ? "unavailable" : (failure.code ?? "code_failed"),
-            message: failure.message,
-            stack,
-          },
-          logs,
-        },
-        caller,
+    const fail = (code: string, message: string, stack?: string): void =>
+      executions.end(id, "failed", { error: { code, message, stack }, logs }, caller);
+    if (!isOpen(store.head(id).status)) store.addToOutcome(id, { logs });
+    else if (pass.failure) fail(pass.failure.code, pass.failure.message);
+    else if (outcome.ok && pass.awaitsPerson) this.#pause(head, replay, pass, outcome);
+    else if (outcome.ok) executions.end(id, "completed", { result: outcome.value, logs }, caller);
+    else if (outcome.isFault && head.isResumable) executions.interrupt(id);
+    else
+      fail(
+        outcome.isFault ? "unavailable" : (outcome.error.code ?? "code_failed"),
+        outcome.error.message,
+        outcome.error.stack,
       );
-    }
-    if (!pass.awaitsPerson)
-      return ledger.end(id, "completed", { result: outcome.ok ? outcome.value : null, logs }, caller);
+  }
+
+  #pause(head: Head, replay: Replay, pass: Pass, { logs }: GuestOutcome): void {
+    const { db, approvals, executions, store } = this.deps;
+    const { id, caller } = head;
     db.transaction(() => {
-      records.setStatus(id, "paused");
-      records.write(id, "replay", { ...replay, elapsed: pass.elapsed });
-      records.addToOutcome(id, { logs });
-      for (const { seq, reason, prepared } of pass.asking) {
-        const { call, extension, digest } = prepared;
-        approvals.request(
-          {
-            kind: "call",
-            executionId: id,
-            seq,
-            call,
-            args: shown(call, ledger.journal(id).args(seq)),
-            extension,
-            digest,
-            reason,
-          },
-          caller,
-        );
+      store.write(id, "replay", { ...replay, elapsed: pass.elapsed });
+      for (const { seq, subject, reason } of pass.asking.toSorted((a, b) => a.seq - b.seq)) {
+        const { call, extension, digest } = subject;
+        const args = shown(call, store.journal(id).args(seq));
+        approvals.request({ kind: "call", executionId: id, seq, call, args, extension, digest, reason }, caller);
       }
-      audit.append("execution.paused", caller, { executionId: id });
+      executions.pause(head, { logs });
     });
   }
 }
 
-function decodeEdited(call: string, text: string): unknown {
+function lineOf(program: Program, stack: string): number | undefined {
+  return Number(new RegExp(`[( ]${SCRIPT}:(\\d+)`).exec(mapStack(program, "", stack))?.[1]) || undefined;
+}
+
+function decodeArgs(call: string, text: string): unknown {
   try {
     return decode(call, text);
   } catch {

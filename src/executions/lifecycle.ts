@@ -1,71 +1,61 @@
-// An execution's life as it is recorded: how it starts, ends, is swept after a crash, is rolled back, and is shown.
+// The changes of an execution's status: each commits with its audit event.
 import { WhittleError } from "../contract/errors.ts";
-import { type Actor, actorOf, type Caller, SYSTEM } from "../contract/roles.ts";
-import type { Call, Execution } from "../contract/shapes.ts";
-import type { ApprovalQueue, Stored } from "../kernel/approvals.ts";
+import { type Actor, SYSTEM } from "../contract/roles.ts";
+import type { ApprovalQueue, StoredApproval } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
-import type { Gate } from "../kernel/policy.ts";
+import type { Events } from "../kernel/events.ts";
+import { markRunningCallsUnknown } from "../kernel/journal.ts";
+import type { Retained } from "../kernel/retention.ts";
 import type { Database } from "../storage/database.ts";
-import { isoTime, sha256 } from "../storage/ids.ts";
-import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
-import { STATE_METHODS } from "../contract/connectors/state.ts";
-import { ANYWHERE, type Files } from "../drivers/files/workspace.ts";
-import { Journal, markRunningCallsUnknown } from "../kernel/journal.ts";
-import { type Head, isOpen, type Outcome, type Records, type Status } from "./store.ts";
 import type { Undo } from "../storage/files/undo.ts";
+import { sha256 } from "../storage/ids.ts";
+import { type ExecutionStore, type Head, isOpen, type Outcome, type Status } from "./store.ts";
 
 type Ending = Exclude<Status, "running" | "paused" | "rolled_back">;
 
-export interface LedgerParts {
+export interface ExecutionsDependencies {
   db: Database;
   audit: AuditLog;
-  gate: Gate;
+  events: Events;
   approvals: ApprovalQueue;
-  records: Records;
+  store: ExecutionStore;
   undo: Undo;
-  workspace: Files;
-  /** Runs in the transaction that ends an execution. */
-  onEnding(id: string, status: Status, outcome: Outcome): void;
-  /** Called once an execution's end is committed. */
-  onEnded(id: string): void;
 }
 
 const INTERRUPTED =
   "The server stopped while this ran, and it was not resumed. A call marked `unknown` may or may not have had its effect.";
 
-export class Ledger {
-  constructor(private readonly parts: LedgerParts) {}
+export class Executions implements Retained {
+  readonly table = "executions";
 
-  journal(id: string): Journal {
-    return new Journal(this.parts.db, id);
-  }
+  constructor(private readonly deps: ExecutionsDependencies) {}
 
+  /** Call within a transaction. */
   open(head: Head, code: string | undefined): void {
-    const { db, audit, records, undo } = this.parts;
-    db.transaction(() => {
-      for (const id of records.stale()) {
-        records.delete(id);
-        this.journal(id).delete();
-        undo.forget(id);
-      }
-      records.create(head, code);
-      audit.append(
-        "execution.started",
-        head.caller,
-        { executionId: head.id, digest: code && sha256(code) },
-        code === undefined ? code : { code },
-      );
-    });
+    const { audit, store } = this.deps;
+    store.create(head, code);
+    const data = { executionId: head.id, digest: code && sha256(code) };
+    audit.append("execution.started", head.caller, data, code === undefined ? undefined : { code });
   }
 
-  /** The first end stands. Whatever had not started by then never will. */
+  /** Call within the transaction that asks for its approvals, after them. */
+  pause({ id, caller }: Head, outcome: Outcome): void {
+    const { audit, events, store } = this.deps;
+    store.setStatus(id, "paused");
+    store.addToOutcome(id, outcome);
+    audit.append("execution.paused", caller, { executionId: id });
+    events.emit("executionPaused", { id });
+  }
+
+  /** The first end stands. */
   end(id: string, status: Ending, outcome: Outcome, by: Actor): void {
-    const { db, audit, records, approvals } = this.parts;
+    const { db, audit, events, store, approvals } = this.deps;
     db.transaction(() => {
-      if (!isOpen(records.head(id).status)) return;
-      records.end(id, status);
-      records.addToOutcome(id, outcome);
-      this.journal(id).moveAll(["pending", "approved", "again"], "rejected");
+      const { status: before, caller } = store.head(id);
+      if (!isOpen(before)) return;
+      store.end(id, status);
+      store.addToOutcome(id, outcome);
+      store.journal(id).close();
       const { result, error } = outcome;
       audit.append(
         `execution.${status}`,
@@ -73,130 +63,69 @@ export class Ledger {
         { executionId: id, code: error?.code },
         error ? { error: error.message } : { result },
       );
-      approvals.dropAll(approvals.pendingIds("execution_id", id), "withdrawn", by, `Its execution is ${status}.`);
-      this.parts.onEnding(id, status, outcome);
-      db.afterCommit(() => this.parts.onEnded(id));
+      approvals.endAll(approvals.pendingIds("execution_id", id), "withdrawn", by, `Its execution is ${status}.`);
+      events.emit("executionEnded", { id, caller, status, result, error });
     });
   }
 
   cancel(id: string, by: Actor, message = `${by.subject} cancelled it.`): void {
-    const { status } = this.parts.records.head(id);
+    const { status } = this.deps.store.head(id);
     if (!isOpen(status) && status !== "cancelled")
       throw new WhittleError("conflict", `This execution has already ended: it is ${status}.`);
     this.end(id, "cancelled", { error: { code: "cancelled", message } }, by);
   }
 
   /** For a call's approval that ended without being approved. */
-  dropped({ executionId = "", call, status, note }: Stored, by: Actor): void {
-    const why = { rejected: `${by.subject} rejected ${call}`, expired: `Nobody decided on ${call} in time` }[
-      status as string
-    ];
-    const message = `${why ?? `The approval of ${call} was withdrawn`}${note ? `: ${note}` : "."}`;
-    this.end(
-      executionId,
-      status === "rejected" || status === "expired" ? status : "cancelled",
-      { error: { code: status, message } },
-      by,
-    );
+  refused({ executionId = "", call, status, note }: StoredApproval, by: Actor): void {
+    const end = (ending: Ending, why: string): void =>
+      this.end(executionId, ending, { error: { code: status, message: `${why}${note ? `: ${note}` : "."}` } }, by);
+    if (status === "rejected") end(status, `${by.subject} rejected ${call}`);
+    else if (status === "expired") end(status, `Nobody decided on ${call} in time`);
+    else end("cancelled", `The approval of ${call} was withdrawn`);
   }
 
-  /** At wake-up nothing is running, whatever the tables say. Those that someone `keeps` are theirs to resume. */
-  sweep(keeps: (id: string) => boolean): void {
-    const { db, records } = this.parts;
+  /** For a resumable execution that was cut short. Calls that were running then had no effect, and may run again. */
+  interrupt(id: string): void {
+    const { db, events, store } = this.deps;
     db.transaction(() => {
-      const lost = records.running().filter((id) => !keeps(id));
-      markRunningCallsUnknown(db);
-      for (const id of lost) this.end(id, "failed", { error: { code: "interrupted", message: INTERRUPTED } }, SYSTEM);
+      store.journal(id).moveAll(["running"], "again");
+      events.emit("executionInterrupted", { id });
     });
   }
 
+  /** At wake-up nothing is running, whatever the tables say. `cutShort` has the calls that may have had an effect. */
+  recover(cutShort: ReadonlySet<string>): void {
+    const { db, store } = this.deps;
+    const lost: string[] = [];
+    for (const id of store.running()) {
+      const running = store
+        .journal(id)
+        .entries()
+        .filter(({ status }) => status === "running");
+      const isInDoubt = running.some(({ seq, impact }) => impact !== "none" || cutShort.has(`${id}.${seq}`));
+      if (store.head(id).isResumable && !isInDoubt) this.interrupt(id);
+      else lost.push(id);
+    }
+    markRunningCallsUnknown(db);
+    for (const id of lost) this.end(id, "failed", { error: { code: "interrupted", message: INTERRUPTED } }, SYSTEM);
+  }
+
   blame(id: string, reason: string): void {
-    const { db, audit, records } = this.parts;
+    const { db, audit, store } = this.deps;
     db.transaction(() => {
       const error = { code: "limit_exceeded", message: `The server had to restart. ${reason}` };
       this.end(id, "failed", { error }, SYSTEM);
-      records.addToOutcome(id, { error });
+      store.addToOutcome(id, { error });
       audit.append("execution.blamed", SYSTEM, {
         executionId: id,
-        digest: sha256(records.read(id, "code") ?? ""),
+        digest: sha256(store.read(id, "code") ?? ""),
         reason,
       });
     });
   }
 
-  /** Doing it twice is doing it once. The caller may decide approvals, so of the policy only `deny` stands in the way. */
-  async rollback(id: string, by: Actor): Promise<void> {
-    const { audit, gate, records, undo, workspace } = this.parts;
-    const journal = this.journal(id);
-    await workspace.transact({
-      access: ANYWHERE,
-      work: (draft) => {
-        const { status } = records.head(id);
-        if (isOpen(status) || journal.entries().some((entry) => entry.status === "running")) {
-          throw new WhittleError(
-            "conflict",
-            "This execution has not ended. Cancel it, or wait for it, and then roll it back.",
-          );
-        }
-        if (status === "rolled_back") return undefined;
-        gate.enforce({ call: "the rollback", rules: ["state.write"] }, by, true);
-        return undo.revert(id, draft);
-      },
-      record: (report) => {
-        if (!report) return;
-        const irreversible: { seq: number; call: string }[] = [];
-        for (const { seq, call, status } of journal.entries()) {
-          const [connector = "", method = ""] = call.split(".");
-          const wrote =
-            connector === "state" && status === "done" && STATE_METHODS.get(method)?.rules.includes("state.write");
-          if (wrote && report.refused.length === 0) journal.setStatus(seq, "reverted");
-          if (!["state", "shell", "codemode"].includes(connector) && status !== "rejected")
-            irreversible.push({ seq, call });
-        }
-        records.setStatus(id, "rolled_back");
-        records.addToOutcome(id, { rollback: { ...report, irreversible } });
-        undo.forget(id);
-        audit.append(
-          "execution.rolled_back",
-          by,
-          { executionId: id, restored: report.restored.length, refused: report.refused.length },
-          report,
-        );
-      },
-    });
-  }
-
-  isPaused(id: string): boolean {
-    return this.parts.records.head(id).status === "paused";
-  }
-
-  view(id: string, viewer: Caller): Execution {
-    const { records, approvals } = this.parts;
-    const { status, caller, startedAt, endedAt } = records.head(id);
-    const pending = isOpen(status) ? approvals.pendingIds("execution_id", id) : [];
-    return {
-      id,
-      status,
-      logs: [],
-      ...records.read(id, "outcome"),
-      calls: this.journal(id).views(),
-      approvals: pending.map((approval) => approvals.present(approvals.get(approval), viewer)),
-      code: records.read(id, "code"),
-      startedBy: actorOf(caller),
-      startedAt: isoTime(startedAt),
-      endedAt: endedAt === undefined ? undefined : isoTime(endedAt),
-    };
-  }
-
-  call(id: string, seq: number): Call {
-    const call = this.journal(this.parts.records.head(id).id).view(seq);
-    if (!call) throw new WhittleError("not_found", `This execution has no call ${seq}.`);
-    return call;
-  }
-
-  list(request: PageRequest & { status?: Status }, viewer: Caller): Page<Execution> {
-    const size = pageSize(request, 100);
-    const ids = this.parts.records.page(numericCursor(request) ?? Number.MAX_SAFE_INTEGER, size + 1, request.status);
-    return fillPage([...ids.keys()], size, (seq) => this.view(ids.get(seq)!, viewer));
+  drop(id: string): void {
+    this.deps.store.delete(id);
+    this.deps.undo.forget(id);
   }
 }

@@ -1,26 +1,26 @@
-// The executions themselves. Their calls are in journal.ts.
+// The executions themselves. Their calls are in the kernel's journal.
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Program } from "../../runtime/compiler/protocol.ts";
-import type { Issued } from "../../runtime/guest/protocol.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { Execution } from "../contract/shapes.ts";
+import { Journal } from "../kernel/journal.ts";
 import type { Database } from "../storage/database.ts";
 
 export type Status = Execution["status"];
 export type Outcome = Pick<Execution, "result" | "error" | "rollback"> & Partial<Pick<Execution, "logs">>;
 
-/** All that a replay needs beside the calls. It is written at a pause, and dropped at the end. */
+/** All that a replay needs beside the journal. It is written once it may be needed, and dropped at the end. */
 export interface Replay {
   /** A script, or else the one call of a direct call. */
   program?: Program;
-  direct?: Issued;
+  direct?: { call: string; args: string };
   input?: unknown;
   seed: string;
-  /** Running time so far, in milliseconds. */
+  /** Running time at the last pause, in milliseconds. */
   elapsed: number;
-  /** Each delivery's `seq`, `at` and `elapsed`, in order. */
-  deliveries: [number, number, number][];
+  /** From format 1: the `seq`, `at` and `elapsed` of each delivery before those of the journal. */
+  deliveries?: [number, number, number][];
 }
 
 export interface Head {
@@ -29,9 +29,11 @@ export interface Head {
   caller: Caller;
   startedAt: number;
   endedAt?: number;
+  /** It goes on after a crash, as a fiber's does. */
+  isResumable: boolean;
 }
 
-interface Parts {
+interface Columns {
   code: string;
   outcome: Outcome;
   replay: Replay;
@@ -39,29 +41,33 @@ interface Parts {
 
 export const isOpen = (status: Status): boolean => status === "running" || status === "paused";
 
-export class Records {
+export class ExecutionStore {
   constructor(private readonly db: Database) {}
 
-  create({ id, caller, startedAt }: Head, code: string | undefined): void {
+  create({ id, caller, startedAt, isResumable }: Head, code: string | undefined): void {
     this.db.run(
-      "INSERT INTO executions (id, status, token_id, caller, started_at, code) VALUES (?, 'running', ?, ?, ?, ?)",
+      "INSERT INTO executions (id, status, token_id, caller, started_at, resumable, code) VALUES (?, 'running', ?, ?, ?, ?, ?)",
       id,
       caller.tokenId,
       JSON.stringify(caller),
       startedAt,
+      Number(isResumable),
       code === undefined ? code : this.db.pack(JSON.stringify(code)),
     );
   }
 
   head(id: string): Head {
-    const row = this.db.one<{ status: Status; caller: string; started_at: number; ended_at: number | null }>(
-      "SELECT status, caller, started_at, ended_at FROM executions WHERE id = ?",
-      id,
-    );
+    const row = this.db.one<{
+      status: Status;
+      caller: string;
+      started_at: number;
+      ended_at: number | null;
+      resumable: number;
+    }>("SELECT status, caller, started_at, ended_at, resumable FROM executions WHERE id = ?", id);
     if (!row)
       throw new WhittleError(
         "not_found",
-        `This session has no execution ${id}. One is kept for ${LIMITS.executionDays} days after it ends.`,
+        `This session has no execution ${id}. One is kept for ${LIMITS.recordDays} days after it ends.`,
       );
     return {
       id,
@@ -69,16 +75,17 @@ export class Records {
       caller: JSON.parse(row.caller) as Caller,
       startedAt: row.started_at,
       endedAt: row.ended_at ?? undefined,
+      isResumable: row.resumable !== 0,
     };
   }
 
-  read<Part extends keyof Parts>(id: string, part: Part): Parts[Part] | undefined {
-    return this.db.json<Parts[Part]>(`SELECT ${part} FROM executions WHERE id = ?`, id);
+  read<Column extends keyof Columns>(id: string, column: Column): Columns[Column] | undefined {
+    return this.db.json<Columns[Column]>(`SELECT ${column} FROM executions WHERE id = ?`, id);
   }
 
-  write<Part extends keyof Parts>(id: string, part: Part, value: Parts[Part] | undefined): void {
-    this.db.discard(this.db.value<string>(`SELECT ${part} FROM executions WHERE id = ?`, id));
-    this.db.run(`UPDATE executions SET ${part} = ? WHERE id = ?`, value && this.db.pack(JSON.stringify(value)), id);
+  write<Column extends keyof Columns>(id: string, column: Column, value: Columns[Column] | undefined): void {
+    this.db.discard(this.db.value<string>(`SELECT ${column} FROM executions WHERE id = ?`, id));
+    this.db.run(`UPDATE executions SET ${column} = ? WHERE id = ?`, value && this.db.pack(JSON.stringify(value)), id);
   }
 
   addToOutcome(id: string, fields: Outcome): void {
@@ -89,15 +96,17 @@ export class Records {
     this.db.run("UPDATE executions SET status = ? WHERE id = ?", status, id);
   }
 
-  /** `ended` numbers executions in the order of their ends, so a long pause does not make one old. */
   end(id: string, status: Status): void {
     this.write(id, "replay", undefined);
-    this.db.run(
-      "UPDATE executions SET status = ?, ended_at = ?, ended = 1 + ifnull((SELECT max(ended) FROM executions WHERE ended IS NOT NULL), 0) WHERE id = ?",
-      status,
-      Date.now(),
-      id,
-    );
+    this.db.run("UPDATE executions SET status = ?, ended_at = ? WHERE id = ?", status, Date.now(), id);
+  }
+
+  journal(id: string): Journal {
+    return new Journal(this.db, id);
+  }
+
+  isPaused(id: string): boolean {
+    return this.head(id).status === "paused";
   }
 
   running(): string[] {
@@ -112,21 +121,12 @@ export class Records {
     return this.#ids("status IN ('running', 'paused') AND token_id = ?", tokenId);
   }
 
-  /** The few oldest, if they are past keeping. Each new execution clears more than it adds. */
-  stale(): string[] {
-    return this.#ids(
-      `seq IN (SELECT seq FROM executions WHERE ended IS NOT NULL ORDER BY ended LIMIT 3)
-       AND (ended_at < ? OR ended <= (SELECT max(ended) FROM executions WHERE ended IS NOT NULL) - ?)`,
-      Date.now() - LIMITS.executionDays * 86_400_000,
-      LIMITS.executionsKept,
-    );
-  }
-
   delete(id: string): void {
     const row = this.db.one<Record<string, string | null>>(
       "DELETE FROM executions WHERE id = ? RETURNING code, outcome, replay",
       id,
     );
+    this.journal(id).delete();
     for (const packed of Object.values(row ?? {})) this.db.discard(packed);
   }
 

@@ -3,22 +3,26 @@ import { LIMITS } from "../../capabilities/limits.ts";
 import type { Lock } from "../../runtime/bundler/protocol.ts";
 import { codeFrame } from "../../runtime/compiler/frame.ts";
 import { ENTRY, type Files } from "../../runtime/compiler/protocol.ts";
+import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { toolName } from "../contract/names.ts";
 import type { Diagnostic } from "../contract/shapes.ts";
+import type { Kernel } from "../kernel/perform.ts";
+import type { Run } from "../kernel/run.ts";
+import { newId } from "../storage/ids.ts";
+import { type Kv, scratchOwner } from "../storage/kv.ts";
 import type { Bundles } from "./packages/bundles.ts";
-import type { Build, Catalog, Code } from "./catalog.ts";
-import { type ExampleFailure, type Rehearsal, runExamples } from "./examples.ts";
+import type { Build, Catalog, Code, ExampleRun } from "./catalog.ts";
+import { type ExampleFailure, type RunExport, runExamples } from "./examples.ts";
 import { digestOf } from "./source.ts";
 
-/** What the builder needs of the session's tools, which live a layer above it. */
-export interface ToolAccess {
+/** What the builder needs to know of the session's other tools. */
+export interface ToolNames {
   /** The types of the tools that `text` may mention, by name. */
   declarations(text: string): Record<string, string>;
   /** Whether a tool that is not an extension's has this name. */
-  isBuiltIn(name: string): boolean;
-  rehearse<T>(build: Build, code: Code, work: (rehearsal: Rehearsal) => Promise<T>): Promise<T>;
+  isReserved(name: string): boolean;
 }
 
 export interface Built {
@@ -56,7 +60,9 @@ export class Builder {
     private readonly sandboxes: Sandboxes,
     private readonly catalog: Catalog,
     private readonly bundles: Bundles,
-    private readonly tools: ToolAccess,
+    private readonly tools: ToolNames,
+    private readonly kernel: Kernel,
+    private readonly kv: Kv,
   ) {}
 
   async compile(extension: string, files: Files, lock?: Lock, registry = this.bundles.registry()): Promise<Built> {
@@ -85,19 +91,36 @@ export class Builder {
     return { build, code: { files, program, bundle }, warnings, hasExamples: compiled.hasExamples };
   }
 
-  /** Whether it could go live here. Every refusal carries `details.diagnostics`. */
-  async vet({ build, code, hasExamples }: Built, withExamples = true): Promise<void> {
-    const { files } = code;
-    this.checkRoom(build, () => files);
-    if (hasExamples && withExamples) {
-      const failure = await this.tools.rehearse(build, code, (rehearsal) => runExamples(build, rehearsal));
-      if (failure) throw examplesFailed(files, failure);
-    } else if (withExamples && (build.lock || this.catalog.live(build.extension))) await this.#checkStarts(build, code);
+  /** Whether `tryOut` would run any of its code. */
+  runsCode({ build, hasExamples }: Built): boolean {
+    return hasExamples || !!build.lock || !!this.catalog.live(build.extension);
   }
 
-  /** Code that throws as it starts must not replace a version that works, and a package may well do so. A refusal may be the rehearsal's own doing. */
-  async #checkStarts(build: Build, code: Code): Promise<void> {
-    const started = await this.tools.rehearse(build, code, (rehearsal) => rehearsal.read(""));
+  /** Throws, with `details.diagnostics`, if its examples fail or it does not start. */
+  async tryOut(built: Built, run: Run): Promise<void> {
+    if (!this.runsCode(built)) return;
+    const { build, code } = built;
+    const scratch = { id: newId("examples") };
+    const runExport: RunExport = async (what) => {
+      const args: ExampleRun = { ...what, build, code, scratch };
+      return (await this.kernel.perform(run, { name: "example", args })).value as GuestOutcome;
+    };
+    const eraseScratch = (): void => {
+      if (build.capabilities.kv) this.kv.erase(scratchOwner(build.extension));
+    };
+    eraseScratch();
+    try {
+      if (!built.hasExamples) return await this.#checkStarts(code, runExport);
+      const failure = await runExamples(build, runExport);
+      if (failure) throw examplesFailed(code.files, failure);
+    } finally {
+      eraseScratch();
+    }
+  }
+
+  /** Code that throws as it starts must not replace a version that works, and a package may well do so. A refusal may be for want of its real grant. */
+  async #checkStarts(code: Code, runExport: RunExport): Promise<void> {
+    const started = await runExport({ name: "", input: "{}" });
     if (started.ok || started.error.code === "denied") return;
     const message = `The module failed as it started, so nothing was deployed: ${started.error.message}`;
     throw new WhittleError("start_failed", message, {
@@ -109,7 +132,7 @@ export class Builder {
   /** Whether the session has room for the build now. That can change, so it is asked again as the build goes live. */
   checkRoom({ extension, tools }: Build, files: () => Files): void {
     for (const { name, exported } of tools) {
-      const owner = this.tools.isBuiltIn(name) ? "this server" : (this.catalog.ownerOf(name) ?? extension);
+      const owner = this.tools.isReserved(name) ? "this server" : (this.catalog.ownerOf(name) ?? extension);
       if (owner === extension) continue;
       const message = `The tool name ${name} is taken by ${owner}. Rename the function or the extension.`;
       throw new WhittleError("name_taken", message, { diagnostics: [near(files(), exported, "name_taken", message)] });

@@ -1,10 +1,12 @@
 // What is deployed. A build is compiled source; a version is a build with a grant; an extension has one live version.
 import { LRUCache } from "lru-cache";
 import type { Permission } from "../../capabilities/compare.ts";
-import type { Capabilities } from "../../capabilities/schema.ts";
+import { type Capabilities, type Hook, hooksOf } from "../../capabilities/schema.ts";
 import type { Lock } from "../../runtime/bundler/protocol.ts";
 import type { CompiledTool, Files, Program } from "../../runtime/compiler/protocol.ts";
+import type { ExportEntry } from "../../runtime/guest/protocol.ts";
 import type { Actor } from "../contract/roles.ts";
+import type { PolicySubject } from "../kernel/effect.ts";
 import type { Bundle, Bundles } from "./packages/bundles.ts";
 import type { Database } from "../storage/database.ts";
 
@@ -41,6 +43,17 @@ export type Version = Build & VersionRecord & { suspended?: string };
 /** `since` is the first version after the last delete. No grant from before that counts. */
 export type Live = Version & { since: number };
 
+/** The arguments of the effect `example`. Runs with the same `scratch` share what they store. */
+export interface ExampleRun extends Pick<ExportEntry, "name" | "arguments" | "input"> {
+  build: Build;
+  code: Code;
+  scratch: { id: string };
+}
+
+export function subjectOfTool({ extension, digest }: Build, { name, needsApproval }: BuiltTool): PolicySubject {
+  return { call: `tools.${name}`, rules: [`tools.${name}`], tagged: needsApproval, extension, digest };
+}
+
 const CACHE_CHARACTERS = 4_000_000;
 
 export class Catalog {
@@ -57,13 +70,14 @@ export class Catalog {
     private readonly bundles: Bundles,
   ) {}
 
-  /** The live extensions that may have a hook, by name. */
-  withHooks(): string[] {
-    return (this.#withHooks ??= this.#column(
+  /** The live extensions that have this hook, by name. */
+  withHook(hook: Hook): string[] {
+    this.#withHooks ??= this.#column(
       `SELECT name FROM extensions JOIN versions v ON v.extension = name AND version = live JOIN builds USING (extension, digest)
        WHERE name > ? AND (capabilities ->> 'hooks' IS NOT NULL OR capabilities ->> 'context') ORDER BY name`,
       "",
-    ));
+    );
+    return this.#withHooks.filter((name) => hooksOf(this.live(name)?.capabilities ?? {}).includes(hook));
   }
 
   live(name: string): Live | undefined {

@@ -12,14 +12,16 @@ import type { Decided } from "../contract/operations/approvals.ts";
 import { type Actor, actorOf, type Caller, SYSTEM } from "../contract/roles.ts";
 import type { Diagnostic } from "../contract/shapes.ts";
 import { sourceDiff } from "../contract/source-diff.ts";
-import type { ApprovalQueue, Stored } from "../kernel/approvals.ts";
+import type { ApprovalQueue, StoredApproval } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Bundles } from "./packages/bundles.ts";
 import type { Registry } from "./packages/registry.ts";
 import { dependencyDiff } from "./packages/resolve.ts";
-import type { Gate } from "../kernel/policy.ts";
+import type { SessionPolicy } from "../kernel/policy.ts";
+import type { Run } from "../kernel/run.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime } from "../storage/ids.ts";
+import type { Kv } from "../storage/kv.ts";
 import { Locks } from "../storage/locks.ts";
 import type { Builder } from "./builder.ts";
 import type { Build, Catalog, Code } from "./catalog.ts";
@@ -48,11 +50,11 @@ const withPackages = <Each extends Build>(build: Each): Each & { packages: strin
   ),
 });
 
-export interface DeployerParts {
+export interface DeployerDependencies {
   session: string;
   db: Database;
   audit: AuditLog;
-  gate: Gate;
+  policy: SessionPolicy;
   catalog: Catalog;
   views: ExtensionViews;
   builder: Builder;
@@ -60,24 +62,23 @@ export interface DeployerParts {
   drafts: Drafts;
   approvals: ApprovalQueue;
   sign: Sign;
-  /** Runs in a delete's transaction. */
-  onDeleted: (name: string) => void;
+  kv: Kv;
 }
 
 export class Deployer {
   readonly #locks = new Locks();
 
-  constructor(private readonly parts: DeployerParts) {}
+  constructor(private readonly deps: DeployerDependencies) {}
 
   /** `installed` is for an entry of the library, which brings its own lock. */
   deploy(
     source: Input<"extensions.deploy">,
-    by: Caller,
+    run: Run,
     installed?: { lock?: Lock; installedFrom: string },
   ): Promise<Deployed> {
     const { name } = source;
-    const { builder, bundles, catalog, drafts } = this.parts;
-    return this.#attempt("deploy", name, by, async (known) => {
+    const { builder, bundles, catalog, drafts } = this.deps;
+    return this.#attempt("deploy", name, run.caller, async (known) => {
       checkExtensionName(name);
       const files = filesOf(source);
       const registry = bundles.registry();
@@ -87,11 +88,12 @@ export class Deployer {
         const unchanged = this.#unlessChanging(name, known.digest, source.expectedVersion);
         if (unchanged) return unchanged;
         const built = await builder.compile(name, files, lock, registry);
-        await builder.vet(built);
+        builder.checkRoom(built.build, () => files);
+        await builder.tryOut(built, run);
         const { build, code, warnings } = built;
         const paused = await this.#propose(
           { action: "deploy", name, build, code, installedFrom: installed?.installedFrom },
-          by,
+          run,
         );
         return paused ?? { ...this.#live(name), ...(warnings.length > 0 && { warnings }) };
       } finally {
@@ -103,7 +105,7 @@ export class Deployer {
 
   /** The last source sent under a name, deployed or refused. */
   lastSent(name: string): Draft | undefined {
-    const { catalog, drafts } = this.parts;
+    const { catalog, drafts } = this.deps;
     const draft = drafts.get(name);
     const live = catalog.live(name);
     if (draft || !live) return draft;
@@ -111,8 +113,8 @@ export class Deployer {
     return { files, dependencies: "package.json" in files ? undefined : live.lock?.requested };
   }
 
-  check(source: Input<"extensions.check">): Promise<Output<"extensions.check">> {
-    const { builder, bundles, views } = this.parts;
+  check(source: Input<"extensions.check">, run: Run): Promise<Output<"extensions.check">> {
+    const { audit, builder, bundles, views } = this.deps;
     checkExtensionName(source.name);
     const files = filesOf(source);
     // Under the lock, since examples use the name's scratch kv and the next version's isolate.
@@ -120,7 +122,11 @@ export class Deployer {
       try {
         const registry = bundles.registry();
         const built = await builder.compile(source.name, files, await this.#lockFor(source, files, registry), registry);
-        await builder.vet(built, source.examples);
+        builder.checkRoom(built.build, () => files);
+        if (source.examples && builder.runsCode(built)) {
+          audit.append("extension.checked", run.caller, { extension: source.name, digest: built.build.digest });
+          await builder.tryOut(built, run);
+        }
         return { ok: true, diagnostics: [], warnings: built.warnings, tools: views.tools(built.build) };
       } catch (error) {
         if (!(error instanceof WhittleError && error.details?.diagnostics)) throw error;
@@ -129,9 +135,9 @@ export class Deployer {
     });
   }
 
-  rollback({ name, version, expectedVersion }: Input<"extensions.rollback">, by: Caller): Promise<Deployed> {
-    const { views } = this.parts;
-    return this.#attempt("rollback", name, by, async () => {
+  rollback({ name, version, expectedVersion }: Input<"extensions.rollback">, run: Run): Promise<Deployed> {
+    const { views } = this.deps;
+    return this.#attempt("rollback", name, run.caller, async () => {
       const live = version === undefined ? views.live(name) : undefined;
       if (live && live.version === live.since)
         throw new WhittleError("conflict", `${name} has no version before the live one.`);
@@ -139,21 +145,26 @@ export class Deployer {
       const unchanged = this.#unlessChanging(name, build.digest, expectedVersion);
       return (
         unchanged ??
-        (await this.#propose({ action: "rollback", name, build, rollbackOf: build.version }, by)) ??
+        (await this.#propose({ action: "rollback", name, build, rollbackOf: build.version }, run)) ??
         this.#live(name)
       );
     });
   }
 
-  delete(name: string, by: Caller): Promise<Paused | undefined> {
-    return this.#attempt("delete", name, by, () => {
-      this.parts.views.live(name);
-      return this.#propose({ action: "delete", name }, by);
+  delete(name: string, run: Run): Promise<Paused | undefined> {
+    return this.#attempt("delete", name, run.caller, () => {
+      this.deps.views.live(name);
+      return this.#propose({ action: "delete", name }, run);
     });
   }
 
-  approve({ id, extension: name = "" }: Stored, { note }: Input<"approvals.approve">, by: Caller): Promise<Decided> {
-    const { approvals, catalog, db } = this.parts;
+  approve(
+    { id, extension: name = "" }: StoredApproval,
+    { note }: Input<"approvals.approve">,
+    run: Run,
+  ): Promise<Decided> {
+    const by = run.caller;
+    const { approvals, catalog, db } = this.deps;
     return this.#locks.with(name, async () => {
       const { action = "deploy", digest = "", requestedBy, rollbackOf, installedFrom } = approvals.pending(id);
       const change = {
@@ -164,6 +175,7 @@ export class Deployer {
         build: action === "delete" ? undefined : catalog.build(name, digest),
       };
       const grant = await this.#sign(change);
+      run.checkLive();
       const approval = db.transaction(() => {
         const decided = approvals.decide(id, "approved", by, { note });
         this.#apply(change, grant, requestedBy as Actor, id);
@@ -174,14 +186,14 @@ export class Deployer {
   }
 
   /** For an approval that ended without being approved. */
-  dropProposal({ extension = "", digest = "" }: Stored): void {
-    const { approvals, catalog } = this.parts;
+  dropProposal({ extension = "", digest = "" }: StoredApproval): void {
+    const { approvals, catalog } = this.deps;
     const stillWanted = approvals.pendingIds("extension", extension).some((id) => approvals.get(id).digest === digest);
     if (!stillWanted) catalog.discardBuild(extension, digest);
   }
 
   suspend({ extension, version, digest, reason }: Input<"extensions.suspend">): void {
-    const { db, audit, catalog, approvals } = this.parts;
+    const { db, audit, catalog, approvals } = this.deps;
     db.transaction(() => {
       if (version === undefined)
         return audit.append("extension.refused", SYSTEM, { extension, digest, code: "limit_exceeded", reason });
@@ -189,7 +201,7 @@ export class Deployer {
       const live = catalog.live(extension);
       catalog.suspend(extension, live?.digest === digest ? live.version : version, reason);
       const calls = approvals.pendingIds("extension", extension).filter((id) => approvals.get(id).digest === digest);
-      approvals.dropAll(calls, "withdrawn", SYSTEM, `${extension} was suspended.`);
+      approvals.endAll(calls, "withdrawn", SYSTEM, `${extension} was suspended.`);
     });
   }
 
@@ -198,16 +210,16 @@ export class Deployer {
     files: Files,
     registry: Registry,
   ): Promise<Lock | undefined> {
-    return this.parts.bundles.lockFor(
+    return this.deps.bundles.lockFor(
       name,
       dependenciesOf(files, dependencies),
-      this.parts.catalog.live(name)?.lock,
+      this.deps.catalog.live(name)?.lock,
       registry,
     );
   }
 
   #live(name: string): { extension: ReturnType<ExtensionViews["of"]> } {
-    return { extension: this.parts.views.of(this.parts.views.live(name)) };
+    return { extension: this.deps.views.of(this.deps.views.live(name)) };
   }
 
   /** Runs `work` under the lock, and records its refusal. */
@@ -225,7 +237,7 @@ export class Deployer {
         if (error instanceof WhittleError) {
           const { code, message, details } = error;
           const data = { extension: name.slice(0, 80).toWellFormed(), action, code, ...known };
-          this.parts.audit.append("extension.refused", by, data, { message, diagnostics: details?.diagnostics });
+          this.deps.audit.append("extension.refused", by, data, { message, diagnostics: details?.diagnostics });
         }
         throw error;
       }
@@ -234,7 +246,7 @@ export class Deployer {
 
   /** The answer for code that is live already. Deploying a suspended version again is a change: it lifts the suspension. */
   #unlessChanging(name: string, digest: string, expectedVersion: number | undefined): Deployed | undefined {
-    const live = this.parts.catalog.live(name);
+    const live = this.deps.catalog.live(name);
     const liveVersion = live?.version ?? 0;
     if (expectedVersion !== undefined && expectedVersion !== liveVersion) {
       const now = live ? `version ${liveVersion} is live` : "none is live";
@@ -248,7 +260,7 @@ export class Deployer {
   }
 
   async #sign({ name: extension, build }: Change): Promise<string> {
-    const { sign, session, catalog } = this.parts;
+    const { sign, session, catalog } = this.deps;
     if (!build) return "";
     return sign("grant", {
       session,
@@ -260,16 +272,18 @@ export class Deployer {
   }
 
   /** Applies the change, or else gives the approval that it waits for. */
-  async #propose(change: Change, by: Caller): Promise<Paused | undefined> {
-    const { db, gate, catalog, approvals } = this.parts;
+  async #propose(change: Change, run: Run): Promise<Paused | undefined> {
+    const by = run.caller;
+    const { db, policy, catalog, approvals } = this.deps;
     // Signed first, so that nothing can change between the review and the transaction.
     const grant = await this.#sign(change);
+    run.checkLive();
     const current = catalog.live(change.name);
     const live = current && { ...withPackages(current), fromAdmin: current.deployedBy.role === "admin" };
     const reasons =
       by.role === "admin"
         ? []
-        : reasonsForReview(gate.policy, { live, next: change.build && withPackages(change.build) });
+        : reasonsForReview(policy.current, { live, next: change.build && withPackages(change.build) });
     return db.transaction(() => {
       if (change.build && change.code) catalog.saveBuild(change.build, change.code);
       if (reasons.length === 0) return void this.#apply(change, grant, by);
@@ -277,8 +291,8 @@ export class Deployer {
     });
   }
 
-  #ask({ action, name, build, rollbackOf, installedFrom }: Change, reason: string, by: Caller): Stored {
-    const { catalog, approvals } = this.parts;
+  #ask({ action, name, build, rollbackOf, installedFrom }: Change, reason: string, by: Caller): StoredApproval {
+    const { catalog, approvals } = this.deps;
     const live = catalog.live(name);
     const digest = (build ?? live)?.digest;
     const repeated = approvals
@@ -307,10 +321,10 @@ export class Deployer {
   }
 
   #apply({ name, build, rollbackOf, installedFrom }: Change, grant: string, by: Actor, approvalId?: string): void {
-    const { audit, catalog, approvals, builder, gate } = this.parts;
+    const { audit, catalog, approvals, builder, policy } = this.deps;
     const before = catalog.live(name);
-    this.parts.bundles.forget(name);
-    if (rollbackOf !== undefined || !build) this.parts.drafts.drop(name);
+    this.deps.bundles.forget(name);
+    if (rollbackOf !== undefined || !build) this.deps.drafts.drop(name);
     if (build) {
       builder.checkRoom(build, () => catalog.files(build));
       const { digest, capabilities, tools } = build;
@@ -342,8 +356,8 @@ export class Deployer {
       audit.append("extension.deployed", by, data);
     } else {
       catalog.deactivate(name);
-      gate.forget(name);
-      this.parts.onDeleted(name);
+      policy.forgetExtension(name);
+      this.deps.kv.erase(name);
       audit.append("extension.deleted", by, {
         extension: name,
         version: before?.version,
@@ -351,6 +365,6 @@ export class Deployer {
         approvalId,
       });
     }
-    approvals.dropAll(approvals.pendingIds("extension", name), "withdrawn", by, `The live version of ${name} changed.`);
+    approvals.endAll(approvals.pendingIds("extension", name), "withdrawn", by, `The live version of ${name} changed.`);
   }
 }

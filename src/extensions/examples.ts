@@ -3,16 +3,13 @@ import * as z from "zod";
 import { LIMITS } from "../../capabilities/limits.ts";
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { Validator } from "../../runtime/json/validate.ts";
-import type { Checked } from "../../runtime/sandbox/outcome.ts";
+import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { Log } from "../contract/shapes.ts";
 import { canonicalJson } from "../storage/canonical.ts";
-import type { Build, BuiltTool } from "./catalog.ts";
+import type { Build, ExampleRun } from "./catalog.ts";
 
-/** A build in a sandbox with a scratch `kv` and workspace, and no other capability. */
-export interface Rehearsal {
-  read(exported: string): Promise<Checked>;
-  call(tool: BuiltTool, input: unknown): Promise<Checked>;
-}
+/** Runs an export of a build, with a scratch `kv` and workspace and no other capability. With no `arguments`, reads it. */
+export type RunExport = (what: Pick<ExampleRun, "name" | "arguments" | "input">) => Promise<GuestOutcome>;
 
 export interface ExampleFailure {
   /** Counted from 0. Absent when the list itself is at fault. */
@@ -47,7 +44,7 @@ function show(value: unknown): string {
 async function tryExample(
   example: Example,
   { tools }: Build,
-  rehearsal: Rehearsal,
+  runExport: RunExport,
 ): Promise<ExampleFailure | undefined> {
   const tool =
     tools.find(({ exported }) => exported === example.tool) ?? tools.find(({ name }) => name === example.tool);
@@ -67,7 +64,11 @@ async function tryExample(
     return throws !== undefined && problem.message.includes(throws)
       ? undefined
       : { message: `has a wrong input: ${problem.message}` };
-  const outcome = await rehearsal.call(tool, example.input);
+  const outcome = await runExport({
+    name: tool.exported,
+    arguments: tool.arguments,
+    input: JSON.stringify(example.input),
+  });
   const { logs } = outcome;
   if (!outcome.ok) {
     const { code, message, stack } = outcome.error;
@@ -86,8 +87,8 @@ async function tryExample(
 }
 
 /** The first failure. Later examples build on earlier ones, so theirs would only mislead. */
-export async function runExamples(build: Build, rehearsal: Rehearsal): Promise<ExampleFailure | undefined> {
-  const read = await rehearsal.read("examples");
+export async function runExamples(build: Build, runExport: RunExport): Promise<ExampleFailure | undefined> {
+  const read = await runExport({ name: "examples", input: "{}" });
   if (!read.ok)
     return {
       message: `The examples could not be read: ${read.error.message}`,
@@ -97,7 +98,7 @@ export async function runExamples(build: Build, rehearsal: Rehearsal): Promise<E
   const examples = Examples.safeParse(read.value).data;
   if (!examples) return { message: `\`examples\` must be ${SHAPE}.` };
   for (const [index, example] of examples.entries()) {
-    const failure = await tryExample(example, build, rehearsal);
+    const failure = await tryExample(example, build, runExport);
     if (failure)
       return {
         ...failure,

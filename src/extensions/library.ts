@@ -1,4 +1,4 @@
-// The library's operations, as one session does them. The shelf is another object's, so an event here follows its change.
+// The library's operations, as one session does them.
 import * as z from "zod";
 import { createVerifier, type Sign } from "../../capabilities/jwt.ts";
 import type { Jwks } from "../../capabilities/keys.ts";
@@ -8,7 +8,7 @@ import { checkExtensionName } from "../contract/names.ts";
 import type { Input, Output } from "../contract/operations.ts";
 import { Entry } from "../contract/operations/library.ts";
 import { parseInput } from "../contract/parse.ts";
-import { type Actor, actorOf, type Caller } from "../contract/roles.ts";
+import { type Actor, actorOf } from "../contract/roles.ts";
 import type { Tool } from "../contract/shapes.ts";
 import { canonicalJson } from "../storage/canonical.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
@@ -17,17 +17,20 @@ import type { Build, Catalog } from "./catalog.ts";
 import type { Deployer } from "./deployer.ts";
 import { filesOf } from "./source.ts";
 import type { ExtensionViews } from "./views.ts";
+import type { Run } from "../kernel/run.ts";
+import type { LibraryChanges } from "./library-changes.ts";
 import { isoTime } from "../storage/ids.ts";
-import type { AskShelf, Shelved } from "../account/library-store.ts";
+import type { RemoteLibrary, LibraryItem } from "../account/library-store.ts";
 
-export interface LibraryParts {
+export interface LibraryDependencies {
   session: string;
   audit: AuditLog;
   catalog: Catalog;
   views: ExtensionViews;
   builder: Builder;
   deployer: Deployer;
-  shelf: AskShelf;
+  store: RemoteLibrary;
+  changes: LibraryChanges;
   sign: Sign;
   jwks: Jwks;
 }
@@ -58,13 +61,13 @@ const toolsOf = ({ tools }: Build): Tool[] =>
   }));
 
 export class Library {
-  constructor(private readonly parts: LibraryParts) {}
+  constructor(private readonly deps: LibraryDependencies) {}
 
   async publish(
     { extension: name, version: number, description }: Input<"library.publish">,
     by: Actor,
   ): Promise<Entry> {
-    const { session, catalog, views } = this.parts;
+    const { session, catalog, views } = this.deps;
     const version = number === undefined ? views.live(name) : views.version(name, number);
     const { digest, capabilities, lock } = version;
     const entry: Entry = {
@@ -78,61 +81,62 @@ export class Library {
       publisher: { ...actorOf(by), session },
       publishedAt: isoTime(Date.now()),
     };
-    return this.#shelve({ entry, files: catalog.files(version), lock }, "library.published", by);
+    return this.#put({ entry, files: catalog.files(version), lock }, "library.published", by);
   }
 
-  async get(name: string, version: number | undefined): Promise<Shelved> {
-    const shelved = await this.parts.shelf("get", name, version);
-    if (!shelved)
+  async get(name: string, version: number | undefined): Promise<LibraryItem> {
+    const item = await this.deps.store("get", name, version);
+    if (!item)
       throw new WhittleError(
         "not_found",
         `The library has no ${JSON.stringify(name)}${version ? ` of version ${version}` : ""}. GET /library lists what it has.`,
       );
-    return shelved;
+    return item;
   }
 
   async install(
     { name, version, as = name, replace }: Input<"library.install">,
-    by: Caller,
+    run: Run,
   ): Promise<Output<"library.install">> {
     const { entry, files, lock } = await this.get(name, version);
-    const live = this.parts.catalog.live(as);
+    const live = this.deps.catalog.live(as);
     // An extension's kv goes with its name.
     if (live && !replace && live.digest !== entry.digest && !live.installedFrom?.startsWith(`${name}@`))
       throw new WhittleError(
         "name_taken",
         `This session's ${as} is not this entry, or was edited since. Install under another name, or with \`replace\`, which hands the entry its kv.`,
       );
-    return this.parts.deployer.deploy({ name: as, files, expectedVersion: live?.version ?? 0 }, by, {
+    return this.deps.deployer.deploy({ name: as, files, expectedVersion: live?.version ?? 0 }, run, {
       lock,
       installedFrom: `${name}@${entry.version}`,
     });
   }
 
   async export({ name, version }: Input<"library.export">, by: Actor): Promise<string> {
-    const shelved = await this.get(name, version);
-    const { instance } = shelved.entry.publisher;
+    const item = await this.get(name, version);
+    const { instance } = item.entry.publisher;
     if (instance)
       throw new WhittleError(
         "conflict",
         `${name} came from ${instance}, and this instance does not sign for others. Pass on the original file.`,
       );
-    const signed = await this.parts.sign("entry", shelved);
-    this.parts.audit.append("library.exported", by, {
+    const signed = await this.deps.sign("entry", item);
+    this.deps.audit.append("library.exported", by, {
       name,
-      version: shelved.entry.version,
-      digest: shelved.entry.digest,
+      version: item.entry.version,
+      digest: item.entry.digest,
     });
     return signed;
   }
 
   /** What the entry says of itself is not believed: its capabilities and tools are what it compiles to here. */
-  async import(signed: string, by: Actor): Promise<Entry> {
+  async import(signed: string, run: Run): Promise<Entry> {
+    const by = run.caller;
     const { claims, instance } = await this.#open(signed, by);
     const { entry, files: sent, lock } = parseInput(Signed, claims, "The signed entry: ");
     checkExtensionName(entry.name);
     const files = filesOf({ files: sent });
-    const { build } = await this.parts.builder.compile(entry.name, files, lock);
+    const { build } = await this.deps.builder.compile(entry.name, files, lock);
     if (build.digest !== entry.digest || canonicalJson(build.capabilities) !== canonicalJson(entry.capabilities))
       throw new WhittleError(
         "invalid_input",
@@ -144,28 +148,32 @@ export class Library {
       dependencies: lock?.requested ?? {},
       publisher: { ...entry.publisher, instance },
     };
-    return this.#shelve({ entry: checked, files, lock }, "library.imported", by);
+    run.checkLive();
+    return this.#put({ entry: checked, files, lock }, "library.imported", by);
   }
 
   async remove(name: string, by: Actor): Promise<void> {
-    if (!(await this.parts.shelf("remove", name))) await this.get(name, undefined);
-    this.parts.audit.append("library.removed", by, { name });
+    const { isDone } = await this.deps.changes.make("remove", [name], { type: "library.removed", by, data: { name } });
+    if (!isDone) await this.get(name, undefined);
   }
 
   async trust({ name, keys }: Input<"publishers.trust">, by: Actor): Promise<void> {
-    await this.parts.shelf("trust", name, keys);
-    this.parts.audit.append("publisher.trusted", by, { name, keys: keys.map(({ kid }) => kid) });
+    const data = { name, keys: keys.map(({ kid }) => kid) };
+    await this.deps.changes.make("trust", [name, keys], { type: "publisher.trusted", by, data });
   }
 
   async distrust(name: string, by: Actor): Promise<void> {
-    if (!(await this.parts.shelf("distrust", name)))
-      throw new WhittleError("not_found", `No publisher ${name} is trusted. GET /publishers lists them.`);
-    this.parts.audit.append("publisher.removed", by, { name });
+    const { isDone } = await this.deps.changes.make("distrust", [name], {
+      type: "publisher.removed",
+      by,
+      data: { name },
+    });
+    if (!isDone) throw new WhittleError("not_found", `No publisher ${name} is trusted. GET /publishers lists them.`);
   }
 
   async #open(signed: string, by: Actor): Promise<{ claims: unknown; instance?: string }> {
-    const { shelf, jwks, audit } = this.parts;
-    for (const { name, keys } of [{ name: undefined, ...jwks }, ...(await shelf("publishers"))]) {
+    const { store, jwks, audit } = this.deps;
+    for (const { name, keys } of [{ name: undefined, ...jwks }, ...(await store("publishers"))]) {
       const claims = await createVerifier({ keys })("entry", signed.trim()).catch(() => undefined);
       if (claims) return { claims, instance: name };
     }
@@ -176,19 +184,16 @@ export class Library {
     );
   }
 
-  async #shelve(shelved: Shelved, type: "library.published" | "library.imported", by: Actor): Promise<Entry> {
-    const { entry, taken } = await this.parts.shelf(
-      "put",
-      shelved,
-      by.role === "admin" && type === "library.published",
+  async #put(item: LibraryItem, type: "library.published" | "library.imported", by: Actor): Promise<Entry> {
+    const { name, digest, publisher } = item.entry;
+    const mayReplace = by.role === "admin" && type === "library.published";
+    const data = { name, digest, instance: publisher.instance };
+    const { isDone, version } = await this.deps.changes.make("put", [item, mayReplace], { type, by, data });
+    const { entry } = await this.get(name, version);
+    if (isDone) return entry;
+    throw new WhittleError(
+      "name_taken",
+      `The library's ${name} comes from ${entry.publisher.instance ?? `the session ${entry.publisher.session}`}. Use another name, or have the admin remove that entry.`,
     );
-    const { name, version, digest, publisher } = entry;
-    if (taken)
-      throw new WhittleError(
-        "name_taken",
-        `The library's ${name} comes from ${publisher.instance ?? `the session ${publisher.session}`}. Use another name, or have the admin remove that entry.`,
-      );
-    this.parts.audit.append(type, by, { name, version, digest, instance: publisher.instance });
-    return entry;
   }
 }

@@ -3,18 +3,14 @@ import { versionOf } from "../../runtime/bundler/protocol.ts";
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Extension, Tool } from "../contract/shapes.ts";
-import type { Gate, Gated } from "../kernel/policy.ts";
+import type { SessionPolicy } from "../kernel/policy.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
-import type { Build, BuiltTool, Catalog, Live, Version } from "./catalog.ts";
-
-export function gatedTool({ extension, digest }: Build, { name, needsApproval }: BuiltTool): Gated {
-  return { call: `tools.${name}`, rules: [`tools.${name}`], tagged: needsApproval, extension, digest };
-}
+import { type Build, type Catalog, type Live, subjectOfTool, type Version } from "./catalog.ts";
 
 export class ExtensionViews {
   constructor(
     private readonly catalog: Catalog,
-    private readonly gate: Gate,
+    private readonly policy: SessionPolicy,
   ) {}
 
   tools(build: Build): Tool[] {
@@ -25,7 +21,7 @@ export class ExtensionViews {
         description,
         inputSchema,
         outputSchema,
-        needsApproval: this.gate.verdict(gatedTool(build, tool)).action === "ask",
+        needsApproval: this.policy.asksAbout(subjectOfTool(build, tool)),
       };
     });
   }

@@ -1,5 +1,7 @@
 // The operations that the main Worker answers itself.
 import guide from "../../docs/guide.md";
+import { directoryOf } from "../account/directory.ts";
+import { toErrorBody, WhittleError } from "../contract/errors.ts";
 import { openApiDocument } from "../contract/openapi.ts";
 import type { GatewayOperation, Input, Output } from "../contract/operations.ts";
 import type { Approval } from "../contract/shapes.ts";
@@ -21,25 +23,54 @@ type GatewayHandlers = {
   [Name in GatewayOperation]: (input: Input<Name>, context: GatewayContext) => Output<Name> | Promise<Output<Name>>;
 };
 
-const directory = (env: Env): ReturnType<Env["DIRECTORY"]["getByName"]> => env.DIRECTORY.getByName("directory");
-
 /** The directory says where to look, and each session what is pending now. The cursor is "session/its own cursor". */
 async function inbox(request: Input<"inbox">, { env, link }: GatewayContext): Promise<Output<"inbox">> {
   const size = pageSize(request, 100);
   const [from = "", cursor] = request.after?.split("/") ?? [];
-  const sessions = await directory(env).list(from, size + 1, 1);
+  const sessions = await directoryOf(env).list(from, size + 1, 1);
   const approvals: Approval[] = [];
+  const unavailable: NonNullable<Output<"inbox">["unavailable"]> = [];
+  const page = (next: string | null): Output<"inbox"> => ({
+    approvals,
+    next,
+    ...(unavailable.length > 0 && { unavailable }),
+  });
   for (const [index, { name }] of sessions.entries()) {
-    if (approvals.length >= size || index === size) return { approvals, next: `${name}/` };
+    if (approvals.length >= size || index === size) return page(`${name}/`);
     const after = (name === from && cursor) || undefined;
-    const page = await new SessionLink(env, link().principal, name).call("approvals.list", {
-      after,
-      limit: size - approvals.length,
-    });
-    approvals.push(...page.approvals);
-    if (page.next) return { approvals, next: `${name}/${page.next}` };
+    const session = new SessionLink(env, link().principal, name);
+    try {
+      const own = await session.call("approvals.list", { after, limit: size - approvals.length });
+      approvals.push(...own.approvals);
+      if (own.next) return page(`${name}/${own.next}`);
+    } catch (error) {
+      const { code, message } = toErrorBody(error);
+      if (code === "invalid_input") throw error;
+      unavailable.push({ session: name, error: { code, message } });
+    }
   }
-  return { approvals, next: null };
+  return page(null);
+}
+
+async function deleteSession({ name }: Input<"sessions.delete">, { env, link }: GatewayContext): Promise<undefined> {
+  const session = new SessionLink(env, link().principal, name);
+  try {
+    await session.send("session.end", {});
+  } catch (error) {
+    if (!(error instanceof WhittleError && error.code === "storage_damaged" && env.SUPERVISOR)) throw error;
+    // The object cannot start, so its file has to be removed from outside.
+    const removed = await env.SUPERVISOR.fetch(
+      `http://supervisor/sessions/${env.SESSIONS.idFromName(name).toString()}`,
+      { method: "DELETE" },
+    );
+    if (!removed.ok) throw error;
+    await session.send("session.end", {}).catch((again: WhittleError) => {
+      if (again.code !== "not_found") throw again;
+    });
+  }
+  // The emptied object restarts at its next request, which fails. This is that request.
+  await session.admit("me").catch(() => undefined);
+  return undefined;
 }
 
 export const gatewayHandlers: GatewayHandlers = {
@@ -54,18 +85,12 @@ export const gatewayHandlers: GatewayHandlers = {
   "sessions.export": async ({ name }, { env, link }) =>
     (await new SessionLink(env, link().principal, name).send("session.export", {})).stream!,
 
-  async "sessions.delete"({ name }, { env, link }) {
-    const session = new SessionLink(env, link().principal, name);
-    await session.send("session.end", {});
-    // The emptied object restarts at its next request, which fails. This is that request.
-    await session.admit("me").catch(() => undefined);
-    return undefined;
-  },
+  "sessions.delete": deleteSession,
 
   async "sessions.list"(request, { env }) {
     const size = pageSize(request);
     // No name has a space, so this starts just past the cursor.
-    const sessions = await directory(env).list(request.after ? `${request.after} ` : "", size + 1, 0);
+    const sessions = await directoryOf(env).list(request.after ? `${request.after} ` : "", size + 1, 0);
     return { sessions: sessions.slice(0, size), next: sessions.length > size ? sessions[size - 1]!.name : null };
   },
 

@@ -8,48 +8,46 @@ import type { AuditLog } from "./audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import type { Events } from "./events.ts";
+import type { Retained } from "./retention.ts";
+import type { Task } from "./scheduler.ts";
 
 /** An approval as the session keeps it. Its `url` depends on who is looking. */
-export type Stored = Omit<Approval, "url" | "session">;
-type Request = Omit<Stored, "id" | "status" | "requestedAt" | "requestedBy" | "expiresAt">;
+export type StoredApproval = Omit<Approval, "url" | "session">;
+type Request = Omit<StoredApproval, "id" | "status" | "requestedAt" | "requestedBy" | "expiresAt">;
 type Ending = Exclude<Approval["status"], "pending">;
 
 interface Row {
   status: Approval["status"];
+  expires_at: number;
   request: string;
   decision: string | null;
 }
 
-export interface QueueOptions {
-  session: string;
-  lifeSeconds: number;
-  /** Runs in the transaction that makes an approval. */
-  onRequested: (approval: Stored) => void;
-  /** Runs in the transaction that ends an approval in any way but approving it. */
-  onDropped: (approval: Stored, by: Actor) => void;
-}
+export class ApprovalQueue implements Task, Retained {
+  readonly table = "approvals";
 
-export class ApprovalQueue {
   constructor(
     private readonly db: Database,
     private readonly audit: AuditLog,
-    private readonly options: QueueOptions,
+    private readonly events: Events,
+    private readonly options: { session: string; lifeSeconds: number },
   ) {}
 
   get pendingCount(): number {
     return this.db.value("SELECT count(*) FROM approvals WHERE status = 'pending'")!;
   }
 
-  get nextExpiry(): number | undefined {
+  get nextDue(): number | undefined {
     return this.db.value("SELECT min(expires_at) FROM approvals WHERE status = 'pending'");
   }
 
-  present(approval: Stored, { origin }: Caller): Approval {
+  present(approval: StoredApproval, { origin }: Caller): Approval {
     const { session } = this.options;
     return { ...approval, session, url: `${origin}/#/sessions/${session}/approvals/${approval.id}` };
   }
 
-  request(request: Request, by: Caller): Stored {
+  request(request: Request, by: Caller): StoredApproval {
     if (this.pendingCount >= LIMITS.pendingApprovals) {
       throw new WhittleError(
         "limit_exceeded",
@@ -58,7 +56,7 @@ export class ApprovalQueue {
     }
     const expires = Date.now() + this.options.lifeSeconds * 1000;
     const id = newId("apr");
-    const approval: Stored = {
+    const approval: StoredApproval = {
       id,
       status: "pending",
       ...request,
@@ -68,7 +66,7 @@ export class ApprovalQueue {
     };
     this.db.transaction(() => {
       this.db.run(
-        "INSERT INTO approvals VALUES (NULL, ?, 'pending', ?, ?, ?, ?, ?, NULL)",
+        "INSERT INTO approvals VALUES (NULL, ?, 'pending', ?, ?, ?, ?, ?, NULL, NULL)",
         id,
         expires,
         by.tokenId,
@@ -83,22 +81,26 @@ export class ApprovalQueue {
         { ...subjectOf(approval), reason, capabilities },
         args === undefined ? undefined : { args },
       );
-      this.options.onRequested(approval);
+      this.events.emit("approvalRequested", approval);
     });
     return approval;
   }
 
-  get(id: string): Stored {
-    const row = this.db.one<Row>("SELECT status, request, decision FROM approvals WHERE id = ?", id);
-    if (!row) throw new WhittleError("not_found", `This session has no approval ${id}.`);
+  get(id: string): StoredApproval {
+    const row = this.db.one<Row>("SELECT status, expires_at, request, decision FROM approvals WHERE id = ?", id);
+    if (!row)
+      throw new WhittleError(
+        "not_found",
+        `This session has no approval ${id}. One is kept for ${LIMITS.recordDays} days after it ends.`,
+      );
     const [request, decision] = [row.request, row.decision ?? "{}"].map(
-      (packed) => JSON.parse(this.db.unpack(packed)) as Stored,
+      (packed) => JSON.parse(this.db.unpack(packed)) as StoredApproval,
     );
-    return { ...request!, ...decision, status: row.status };
+    return { ...request!, ...decision, status: row.status, expiresAt: isoTime(row.expires_at) };
   }
 
   /** The approval, if it can still be decided. */
-  pending(id: string): Stored {
+  pending(id: string): StoredApproval {
     const approval = this.get(id);
     if (approval.status === "pending") return approval;
     const { status, decidedBy, decidedAt, note } = approval;
@@ -106,7 +108,7 @@ export class ApprovalQueue {
     throw new WhittleError("already_decided", message, { status, decidedBy, decidedAt });
   }
 
-  list(request: PageRequest & { status: Approval["status"] | "all" }): Page<Stored> {
+  list(request: PageRequest & { status: Approval["status"] | "all" }): Page<StoredApproval> {
     const size = pageSize(request, 100);
     const filter = request.status === "all" ? "? IS NOT NULL" : "status = ?";
     const rows = this.db.all<{ seq: number; id: string }>(
@@ -137,26 +139,27 @@ export class ApprovalQueue {
     id: string,
     status: Ending,
     by: Actor,
-    details: Pick<Stored, "note" | "editedArgs"> & { remember?: boolean } = {},
-  ): Stored {
+    details: Pick<StoredApproval, "note" | "editedArgs"> & { remember?: boolean } = {},
+  ): StoredApproval {
     return this.db.transaction(() => {
       const { note, editedArgs, remember } = details;
       const decision = { decidedAt: isoTime(Date.now()), decidedBy: actorOf(by), note, editedArgs };
-      const approval: Stored = { ...this.pending(id), ...decision, status };
+      const approval: StoredApproval = { ...this.pending(id), ...decision, status };
       this.db.run(
-        "UPDATE approvals SET status = ?, decision = ? WHERE id = ?",
+        "UPDATE approvals SET status = ?, ended_at = ?, decision = ? WHERE id = ?",
         status,
+        Date.now(),
         this.db.pack(JSON.stringify(decision)),
         id,
       );
       const payload = editedArgs === undefined ? undefined : { args: approval.args, editedArgs };
       this.audit.append(`approval.${status}`, by, { ...subjectOf(approval), note, remember }, payload);
-      if (status !== "approved") this.options.onDropped(approval, by);
+      this.events.emit("approvalEnded", { approval, by });
       return approval;
     });
   }
 
-  withdraw(id: string, by: Caller): Stored {
+  withdraw(id: string, by: Caller): StoredApproval {
     this.pending(id);
     if (by.tokenId && !this.pendingIds("token_id", by.tokenId).includes(id)) {
       throw new WhittleError("forbidden", "Only the token that asked for an approval, or the admin, can withdraw it.");
@@ -165,24 +168,42 @@ export class ApprovalQueue {
   }
 
   /** Ending one can end others, so each is looked at afresh. */
-  dropAll(ids: string[], status: "withdrawn" | "expired", by: Actor, note?: string): void {
+  endAll(ids: string[], status: "withdrawn" | "expired", by: Actor, note?: string): void {
     for (const id of ids) {
       if (this.db.value("SELECT status FROM approvals WHERE id = ?", id) === "pending")
         this.decide(id, status, by, { note });
     }
   }
 
-  /** The alarm calls this, and so does every request first: a late alarm never lets a stale approval through. */
-  expireDue(): void {
+  /** Expires what is due. The alarm calls this, and so does every request first: a late alarm never lets a stale approval through. */
+  runDue(): void {
     const due = this.db.all<{ id: string }>(
       "SELECT id FROM approvals WHERE status = 'pending' AND expires_at <= ?",
       Date.now(),
     );
-    this.dropAll(
+    this.endAll(
       due.map(({ id }) => id),
       "expired",
       SYSTEM,
     );
+  }
+
+  /** One that was asked for while the clock was ahead gets its life from now. */
+  clockWentBack(): void {
+    const latest = Date.now() + this.options.lifeSeconds * 1000;
+    const rows = this.db.all<{ id: string }>(
+      "SELECT id FROM approvals WHERE status = 'pending' AND expires_at > ?",
+      latest,
+    );
+    for (const { id } of rows)
+      if (Date.parse(this.get(id).requestedAt) > Date.now())
+        this.db.run("UPDATE approvals SET expires_at = ? WHERE id = ?", latest, id);
+  }
+
+  drop(id: string): void {
+    const row = this.db.one<Row>("DELETE FROM approvals WHERE id = ? RETURNING request, decision", id);
+    this.db.discard(row?.request);
+    this.db.discard(row?.decision);
   }
 }
 
@@ -194,6 +215,6 @@ function subjectOf({
   digest,
   executionId,
   call,
-}: Stored): Record<string, string | undefined> {
+}: StoredApproval): Record<string, string | undefined> {
   return { approvalId: id, kind, action, extension, digest, executionId, call };
 }

@@ -1,46 +1,137 @@
-// What a connector offers. The connectors themselves live a layer above.
-import type { Caller } from "../contract/roles.ts";
+// What the kernel and the drivers know of each other. It is the only file of the kernel that a driver may import.
+import type { Permission } from "../../capabilities/compare.ts";
+import type { Exchange } from "../../runtime/guest/protocol.ts";
+import type { Trace } from "../../runtime/sandbox/trace.ts";
+import type { WhittleError } from "../contract/errors.ts";
+import type { EventData, EventType } from "../contract/events.ts";
 import type { Log } from "../contract/shapes.ts";
-import type { Gated } from "./policy.ts";
-import type { Change } from "../storage/files/tree.ts";
 
-export interface CallScope {
-  caller: Caller;
-  /** Stable across replays. */
-  callId: string;
-  executionId?: string;
-  /** How many sandboxes are waiting for this call. */
-  depth: number;
-  /** Whether a person has approved this very call. */
-  approved?: boolean;
-  /** Runs in the transaction that records a call that went well. */
-  onDone?: (value: unknown, logs?: Log[]) => void;
-  /** Runs in the transaction of each change that the call, or a call under it, makes to the workspace. */
-  onChanges?: (changes: readonly Change[]) => void;
-}
-
-/** A call whose arguments are valid. Nothing has happened yet. */
-export interface PreparedCall extends Gated {
-  args: unknown;
-  /** Checks the policy once more, has the effect, and audits it. Rejects with a `WhittleError`. */
-  run(scope: CallScope): Promise<{ value: unknown; logs?: Log[] }>;
-}
-
-export interface Method {
+/** Something that a run wants done. `name` is its family, and after a dot its method: "state.writeFile". */
+export interface Effect {
   name: string;
-  description: string;
-  /** As a member of an interface, with its comments. */
-  signature: string;
-  needsApproval?: boolean;
+  args: unknown;
 }
 
-export interface Connector {
-  readonly name: string;
+/**
+ * A `read` changes nothing, a `local` effect commits with its audit event, and an `external` one leaves the session.
+ * Running guest code is a read: what that code does are effects of its own run.
+ */
+export type EffectClass = "read" | "local" | "external";
+
+/** What a run may do. */
+export interface Grant {
+  families: readonly string[];
+  /** What it gives at this moment. Throws `denied` once it has ended. */
+  permissions(): readonly Permission[];
+  /** The code that it was given to. */
+  extension?: string;
+  version?: number;
+  /** For examples. Runs with the same one share a kv and a workspace that are thrown away, under no policy and no log. */
+  scratch?: object;
+  /** For the shell. Its effects count as parts of the call that started it: that call's approval covers them, and its event their reads. */
+  isPartOfCall?: boolean;
+}
+
+/** An effect, as far as the policy cares. */
+export interface PolicySubject {
+  /** As the caller wrote it: "state.writeFile". */
+  call: string;
+  /** The names that rules know it by: ["state.write"]. All must allow it. */
+  rules: string[];
+  /** The names of what it may go on to do. It cannot pause then, so a rule that asks about one of these asks now. */
+  laterRules?: string[];
+  /** Whether its author asked for a person. */
+  tagged?: boolean;
+  /** It needs a person unless a rule allows it. */
+  asksByDefault?: boolean;
+  sparesAdmin?: boolean;
+  extension?: string;
+  /** The code that would run, where that can change. */
+  digest?: string;
+}
+
+/** The kernel adds who did it, and in which call, extension and execution. */
+export interface EffectEvent {
+  type: EventType;
+  data: EventData;
+  payload?: unknown;
+}
+
+export type Outcome = { ok: true; value: unknown; logs?: Log[] } | { ok: false; error: WhittleError };
+
+/** What a driver may know of a run. */
+export interface RunView {
+  readonly grant: Grant;
+  readonly callId?: string;
+  readonly executionId?: string;
+  /** How many guests are waiting for its effects, its own included. */
+  readonly depth: number;
+  /** For work that the host does on a guest's say, such as running its regular expression. */
+  readonly trace?: Trace;
+  /** Aborts once it may have no more effects. */
+  readonly signal: AbortSignal;
+  /** Aborts once its code has ended too, and nothing waits for the effects that it left in flight. */
+  readonly ended: AbortSignal;
+}
+
+export interface Scope {
+  readonly callId: string;
+  /** Throws unless the effect may still happen. Call it after any wait, just before something leaves. */
+  check(): void;
+  /** Starts a run below this effect. It lasts as long as `work`, and `exchange` performs its effects. */
+  runGuest<T>(grant: Grant, trace: Trace, work: (exchange: Exchange) => Promise<T>): Promise<T>;
+  /** For an external effect that did not go well: it certainly did not happen, or there is no telling. */
+  reportImpact(impact: "none" | "unknown"): void;
+  /** For something that the grant stopped, without that failing the effect. */
+  reportRefusal(reason: string): void;
+}
+
+export interface Performed {
+  value?: unknown;
+  logs?: Log[];
+  /** A local effect's writes. They run in the transaction of its outcome, and only if it still passes the checks. */
+  write?: () => void;
+  /** Called after that transaction, or in its place. */
+  release?(committed: boolean): void;
+  /** Another effect, whose result is to be this one's: a redirect's next hop. */
+  next?: Effect;
+}
+
+/** An effect whose arguments are valid. Nothing has happened yet. */
+export interface PreparedEffect {
+  class: EffectClass;
+  /** An external effect that does no harm if it happens twice, such as a GET. */
+  isRepeatable?: boolean;
+  /** It has a `callId` of its own, and not that of its run. */
+  isCall?: boolean;
+  /** Absent if no rule can be about it. */
+  subject?: PolicySubject;
+  /** The isolate that it needs a slot for. */
+  isolate?: string;
+  /** False once what it was prepared against has been replaced. */
+  isCurrent?(): boolean;
+  /** Why the grant does not allow these arguments. */
+  refusal?(permissions: readonly Permission[]): string | undefined;
+  /** The event that commits before it starts. */
+  opening?: EffectEvent;
+  /** The event that commits with its outcome. */
+  closing?(outcome: Outcome): EffectEvent | undefined;
+  /** An error with the code `denied` is logged as the grant's refusal. */
+  perform(scope: Scope): Promise<Performed>;
+}
+
+/** Parses and performs one family of effects. */
+export interface Driver {
+  /** Its name in `capability.*` events, if that is not its family's. */
+  readonly capability?: string;
+  /** Why the grant does not give this method at all. It is asked before the arguments are read. */
+  refusal?(method: string, permissions: readonly Permission[]): string | undefined;
   /** Throws `not_found` or `invalid_input`. */
-  prepare(method: string, args: unknown): PreparedCall | Promise<PreparedCall>;
-  methods(): Method[];
-  /** What follows the name of its interface. It is exact at least for the methods that `code` mentions. */
-  typeFor(code: string): string;
+  prepare(method: string, args: unknown, run: RunView): PreparedEffect | Promise<PreparedEffect>;
+  /** The event for an effect that `prepare` refused, where no journal keeps that. */
+  unprepared?(method: string, error: WhittleError): EffectEvent;
   /** Frees what it holds for an execution that has ended. */
   release?(executionId: string): Promise<void>;
 }
+
+export type Drivers = ReadonlyMap<string, Driver>;

@@ -1,27 +1,33 @@
-// Every call of every execution. A call is marked `running` before its effect can leave the session, and only a call
-// that is new or `approved`, or provably had no effect, is ever started, so no effect runs twice.
+// The record of a durable run: every effect that it issued, and the order in which it heard of their outcomes. Only an
+// effect that is new or `approved`, or provably had no impact, is ever started, so none runs twice.
 import { LIMITS } from "../../capabilities/limits.ts";
 import { isRich } from "../../runtime/guest/codec.ts";
-import type { Reply } from "../../runtime/guest/protocol.ts";
+import type { Place, Reply } from "../../runtime/guest/protocol.ts";
 import type { Call } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
+import type { Impact } from "./attempt.ts";
 
 /** Both are shown as `pending`. `approved`: a person has decided. `again`: a crash cut it short before any effect. */
 export type CallStatus = Call["status"] | "approved" | "again";
 
-export interface Entry {
+export interface JournalEntry {
   seq: number;
   call: string;
   /** Of the call as the script issued it, to notice a replay that differs. An approver's edit does not change it. */
   fingerprint: string;
   status: CallStatus;
+  /** Only for an effect that needed a person: the digest of the code that they were asked about, or "-". */
   digest?: string | null;
   line?: number | null;
   size: number;
+  impact: Impact;
 }
 
 export type Notes = Pick<Call, "error" | "logs">;
-type Row = Entry & { args: string; result: string | null; notes: string | null };
+type Row = JournalEntry & { args: string; result: string | null; notes: string | null };
+
+const NO_DIGEST = "-";
+const IMPACTS = ["unknown", "partial", "some"] as const;
 
 /** One answer previews this many bytes of calls in all. */
 const PREVIEW_BUDGET = LIMITS.pageBytes / 4;
@@ -48,28 +54,70 @@ export class Journal {
     private readonly executionId: string,
   ) {}
 
-  entries(): Entry[] {
+  entries(): JournalEntry[] {
     return this.db.all(
-      "SELECT seq, call, fingerprint, status, digest, line, size FROM calls WHERE execution_id = ? ORDER BY seq",
+      "SELECT seq, call, fingerprint, status, digest, line, size, impact FROM calls WHERE execution_id = ? ORDER BY seq",
       this.executionId,
     );
   }
 
-  add({ seq, call, fingerprint, status, digest, line }: Omit<Entry, "size">, args: string): void {
+  add(seq: number, call: string, fingerprint: string, args: string): void {
     this.db.transaction(() =>
       this.db.run(
-        "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
+        "INSERT INTO calls (execution_id, seq, call, fingerprint, status, size, args) VALUES (?, ?, ?, ?, 'running', ?, ?)",
         this.executionId,
         seq,
         call,
         fingerprint,
-        status,
-        digest,
-        line,
         args.length,
         this.db.pack(args),
       ),
     );
+  }
+
+  /** Marks an effect as waiting for a person. */
+  ask(seq: number, digest: string | undefined, line: number | undefined): void {
+    this.db.run(
+      "UPDATE calls SET status = 'pending', digest = ?, line = ifnull(?, line) WHERE execution_id = ? AND seq = ?",
+      digest ?? NO_DIGEST,
+      line,
+      this.executionId,
+      seq,
+    );
+  }
+
+  /** Marks a recorded effect as running, and gives the approval that it runs under, if it has one. */
+  start({ seq, status, digest }: JournalEntry): { digest?: string } | undefined {
+    const approvedDigest = status === "pending" ? undefined : digest;
+    this.db.run(
+      "UPDATE calls SET status = 'running', digest = ? WHERE execution_id = ? AND seq = ?",
+      approvedDigest,
+      this.executionId,
+      seq,
+    );
+    if (!approvedDigest) return undefined;
+    return { digest: approvedDigest === NO_DIGEST ? undefined : approvedDigest };
+  }
+
+  deliveries(): Place[] {
+    return this.db.all("SELECT seq, at, elapsed FROM deliveries WHERE execution_id = ? ORDER BY n", this.executionId);
+  }
+
+  addDelivery(n: number, { seq, at, elapsed }: Place): void {
+    this.db.run("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?)", this.executionId, n, seq, at, elapsed);
+  }
+
+  /** For a run that has ended: whatever had not started never will, and nothing is replayed. */
+  close(): void {
+    this.moveAll(["pending", "approved", "again"], "rejected");
+    this.db.run("DELETE FROM deliveries WHERE execution_id = ?", this.executionId);
+  }
+
+  /** The gravest impact of its effects. */
+  get impact(): Impact {
+    const entries = this.entries();
+    if (entries.some(({ status }) => status === "unknown")) return "unknown";
+    return IMPACTS.find((impact) => entries.some((entry) => entry.impact === impact)) ?? "none";
   }
 
   args(seq: number): string {
@@ -98,20 +146,20 @@ export class Journal {
     );
   }
 
-  /** With no `result`, the call failed, and `notes` say how. */
-  settle(seq: number, result: string | undefined, notes: Notes): void {
+  /** Call within a transaction. With no `result`, the effect failed, and `notes` say how. */
+  settle(seq: number, result: string | undefined, notes: Notes, impact: Impact): void {
     const { db } = this;
+    const failed = impact === "unknown" ? "unknown" : "failed";
     this.#latest = result === undefined ? undefined : { seq, result };
-    db.transaction(() =>
-      db.run(
-        "UPDATE calls SET status = ?, size = size + ?, result = ?, notes = ? WHERE execution_id = ? AND seq = ?",
-        result === undefined ? "failed" : "done",
-        result?.length ?? 0,
-        result && db.pack(result),
-        notes.error || notes.logs?.length ? db.pack(JSON.stringify(notes)) : undefined,
-        this.executionId,
-        seq,
-      ),
+    db.run(
+      "UPDATE calls SET status = ?, impact = ?, size = size + ?, result = ?, notes = ? WHERE execution_id = ? AND seq = ?",
+      result === undefined ? failed : "done",
+      impact,
+      result?.length ?? 0,
+      result && db.pack(result),
+      notes.error || notes.logs?.length ? db.pack(JSON.stringify(notes)) : undefined,
+      this.executionId,
+      seq,
     );
   }
 

@@ -1,54 +1,67 @@
 // What a session does by itself. The time of the next round is always derived from the tables, so a lost or late
 // alarm loses nothing, and a session with nothing due never wakes.
-import type { Listing } from "../session/listing.ts";
-import type { Parts } from "../session/parts.ts";
+import type { AuditLog } from "./audit/log.ts";
 
-const LISTING_RETRY_MS = 30_000;
+/** An alarm that is this late means that the server was off, or that its clock has leapt. */
+export const LATE_MS = 5 * 60_000;
+/** For how many seconds a clock that may have leapt is watched. */
+const WATCH_SECONDS = 600;
 
-export class Upkeep {
-  #settling: Promise<unknown> = Promise.resolve();
-  #scheduledFor = Infinity;
+export interface Task {
+  readonly nextDue: number | undefined;
+  /** Starts what is due, and does not wait for it: no task can hold up another. */
+  runDue(): void;
+}
+
+export class Scheduler {
+  #arming: Promise<unknown> = Promise.resolve();
+  #armedFor = Infinity;
 
   constructor(
-    private readonly parts: Parts,
-    private readonly listing: Listing,
-    private readonly schedule: (time: number) => Promise<unknown>,
-  ) {
-    let listed = listing.isCurrent && parts.audit.head().seq > 0;
-    parts.audit.listen((type) => {
-      if (listed && !/^(approval|fiber)\./.test(type)) return;
-      listed = true;
-      this.#settling = Promise.all([this.#rearm(), listing.update().then(() => this.#rearm())]).catch(console.error);
-    });
+    private readonly tasks: readonly Task[],
+    private readonly audit: AuditLog,
+    private readonly setAlarm: (time: number) => Promise<unknown>,
+  ) {}
+
+  /** Brings the alarm forward, if something is now due before it. */
+  rearm(): void {
+    const time = this.#nextRound();
+    if (time >= this.#armedFor) return;
+    this.#armedFor = time;
+    this.#arming = this.setAlarm(time).catch(console.error);
   }
 
-  /** Resolves once the directory and the alarm know of what has been committed. */
+  /** Resolves once the alarm knows of what has been committed. */
   async settled(): Promise<void> {
-    await this.#settling;
+    await this.#arming;
   }
 
-  async run(): Promise<{ rescheduleAt: number } | undefined> {
-    this.parts.approvals.expireDue();
-    this.parts.fibers.startDue();
-    await Promise.all([this.listing.update(), this.parts.webhook.deliverDue()]);
-    await this.settled();
-    this.#scheduledFor = this.#nextRound();
-    return this.#scheduledFor === Infinity ? undefined : { rescheduleAt: this.#scheduledFor };
+  /** For the alarm that was set for `dueAt`. Gives the time of the next round, if there is to be one. */
+  round(dueAt: number): number | undefined {
+    this.audit.checkClock();
+    // The alarm that is running needs no bringing forward.
+    this.#armedFor = -Infinity;
+    try {
+      for (const task of this.tasks) task.runDue();
+    } finally {
+      this.#armedFor = this.#nextRound();
+    }
+    if (Date.now() - dueAt > LATE_MS) this.#watchClock().catch(console.error);
+    return this.#armedFor === Infinity ? undefined : this.#armedFor;
   }
 
   #nextRound(): number {
-    return Math.min(
-      this.parts.approvals.nextExpiry ?? Infinity,
-      this.parts.fibers.nextDue ?? Infinity,
-      this.parts.webhook.nextDue ?? Infinity,
-      this.listing.isCurrent ? Infinity : Date.now() + LISTING_RETRY_MS,
-    );
+    return Math.max(Date.now(), Math.min(...this.tasks.map(({ nextDue }) => nextDue ?? Infinity)));
   }
 
-  async #rearm(): Promise<void> {
-    const time = this.#nextRound();
-    if (time >= this.#scheduledFor) return;
-    this.#scheduledFor = time;
-    await this.schedule(time);
+  /** An alarm that is set by a clock that is ahead does not ring once the clock is put right. A timer does. */
+  async #watchClock(): Promise<void> {
+    const leaptTo = Date.now();
+    for (let seconds = 0; seconds < WATCH_SECONDS && this.#armedFor < Infinity; seconds++) {
+      await scheduler.wait(1000);
+      if (Date.now() >= leaptTo) continue;
+      this.audit.checkClock();
+      return this.rearm();
+    }
   }
 }

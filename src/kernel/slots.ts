@@ -1,64 +1,142 @@
+// A Durable Object may have ten Dynamic Workers in flight, and one of them is kept for the compiler. This shares out
+// the rest. Calls to the same isolate share a slot, and a call waits for one unless that would deadlock.
 import { LIMITS } from "../../capabilities/limits.ts";
-import { Refused } from "../../runtime/sandbox/refused.ts";
+import { WhittleError } from "../contract/errors.ts";
 
-/** Thrown for a nested call when every slot is taken. */
-export class NoSlot extends Refused {
-  constructor() {
-    super(
-      "limit_exceeded",
-      `A session runs at most ${LIMITS.sandboxSlots} sandboxes at once. Call fewer extensions together.`,
-    );
+/** Scripts can sleep for long, so they never take the last top-level slot from direct calls. */
+const SCRIPTS_AT_ONCE = LIMITS.topLevelSlots - 1;
+/** A guest that has a call under way gets a slot for another only if this many stay free: a newcomer's, and its call's. */
+const KEPT_FREE = 2;
+
+export interface Slot {
+  release(): void;
+}
+
+/** Who wants a slot: the one that the nearest guest above holds, if any, and when to stop waiting. */
+export interface Taker {
+  readonly slot?: Slot;
+  readonly signal: AbortSignal;
+}
+
+class Claim implements Slot {
+  /** Slots that its own calls hold, and claims anywhere below it that wait. */
+  holdingBelow = 0;
+  waitingBelow = 0;
+
+  constructor(
+    readonly isolate: string,
+    readonly isScript: boolean,
+    readonly parent: Claim | undefined,
+    readonly release: () => void,
+  ) {}
+
+  get ancestors(): Claim[] {
+    return this.parent ? [this.parent, ...this.parent.ancestors] : [];
   }
 }
 
-/**
- * A Durable Object may have ten Dynamic Workers in flight; one of them is kept for the compiler. Calls to the same
- * Worker share a slot. Top-level calls queue, and leave slots free. Nested calls never wait, so nothing can deadlock.
- */
-export class Slots {
-  readonly #calls = new Map<string, number>();
-  readonly #queue: { id: string; admit: () => void }[] = [];
+/** How many claims there are on each isolate. */
+class Tally extends Map<string, number> {
+  add(isolate: string, change: number): void {
+    const count = (this.get(isolate) ?? 0) + change;
+    if (count > 0) this.set(isolate, count);
+    else this.delete(isolate);
+  }
+}
 
-  async run<T>(id: string, nested: boolean, work: () => Promise<T>): Promise<T> {
-    if (
-      nested
-        ? this.#hasRoom(id, LIMITS.sandboxSlots)
-        : this.#queue.length === 0 && this.#hasRoom(id, LIMITS.topLevelSlots)
-    ) {
-      this.#take(id);
-    } else if (nested) {
-      throw new NoSlot();
-    } else if (this.#queue.length >= LIMITS.queuedCalls) {
-      throw new Refused(
+export class Slots {
+  readonly #held = new Set<Claim>();
+  readonly #isolates = new Tally();
+  readonly #topLevel = new Tally();
+  #scripts = 0;
+  /** In the order of arrival, each with how to end its wait. */
+  readonly #waiting = new Map<Claim, (refusal?: WhittleError) => void>();
+
+  /** Gives nothing if the taker's signal aborts first. */
+  async take(isolate: string, taker: Taker, { isScript = false } = {}): Promise<Slot | undefined> {
+    const claim: Claim = new Claim(isolate, isScript, taker.slot as Claim | undefined, () => this.#release(claim));
+    if (!claim.parent && this.#waiting.size >= LIMITS.queuedCalls)
+      throw new WhittleError(
         "limit_exceeded",
         `${LIMITS.queuedCalls} calls are already waiting in this session. Try again shortly.`,
       );
-    } else {
-      await new Promise<void>((admit) => this.#queue.push({ id, admit }));
+    if (this.#waiting.size === 0 && this.#fits(claim)) this.#hold(claim, 1);
+    else if (!taker.signal.aborted) await this.#wait(claim, taker.signal);
+    return this.#held.has(claim) ? claim : undefined;
+  }
+
+  #wait(claim: Claim, signal: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => {
+        end();
+        // Later, so that a run which is being stopped gives up all its claims before any other is looked at.
+        queueMicrotask(() => this.#admit());
+      };
+      const end = (refusal?: WhittleError): void => {
+        signal.removeEventListener("abort", giveUp);
+        this.#waiting.delete(claim);
+        for (const ancestor of claim.ancestors) ancestor.waitingBelow--;
+        if (refusal) reject(refusal);
+        else resolve();
+      };
+      signal.addEventListener("abort", giveUp);
+      this.#waiting.set(claim, end);
+      for (const ancestor of claim.ancestors) ancestor.waitingBelow++;
+      this.#admit();
+    });
+  }
+
+  #hold(claim: Claim, change: 1 | -1): void {
+    if (change === 1) this.#held.add(claim);
+    else this.#held.delete(claim);
+    this.#isolates.add(claim.isolate, change);
+    if (claim.parent) claim.parent.holdingBelow += change;
+    else this.#topLevel.add(claim.isolate, change);
+    if (claim.isScript) this.#scripts += change;
+  }
+
+  #release(claim: Claim): void {
+    if (!this.#held.has(claim)) return;
+    this.#hold(claim, -1);
+    this.#admit();
+  }
+
+  #fits({ isolate, isScript, parent }: Claim): boolean {
+    if (this.#isolates.has(isolate)) return true;
+    const free = LIMITS.sandboxSlots - this.#isolates.size;
+    if (parent) return free > (parent.holdingBelow > 0 ? KEPT_FREE : 0);
+    return free > 0 && this.#topLevel.size < LIMITS.topLevelSlots && !(isScript && this.#scripts >= SCRIPTS_AT_ONCE);
+  }
+
+  /** Of those that fit, the one whose guest has the fewest calls under way. Top-level calls keep their order. */
+  #next(): Claim | undefined {
+    const rank = ({ parent }: Claim): number => parent?.holdingBelow ?? 0.5;
+    let best: Claim | undefined;
+    let sawTopLevel = false;
+    for (const claim of this.#waiting.keys()) {
+      if (!claim.parent) {
+        if (sawTopLevel || (claim.isScript && this.#scripts >= SCRIPTS_AT_ONCE)) continue;
+        sawTopLevel = true;
+      }
+      if ((!best || rank(claim) < rank(best)) && this.#fits(claim)) best = claim;
     }
-    try {
-      return await work();
-    } finally {
-      this.#release(id);
+    return best;
+  }
+
+  #admit(): void {
+    for (let claim = this.#next(); claim; claim = this.#next()) {
+      this.#hold(claim, 1);
+      this.#waiting.get(claim)!();
     }
-  }
-
-  #hasRoom(id: string, slots: number): boolean {
-    return this.#calls.has(id) || this.#calls.size < slots;
-  }
-
-  #take(id: string): void {
-    this.#calls.set(id, (this.#calls.get(id) ?? 0) + 1);
-  }
-
-  #release(id: string): void {
-    const left = (this.#calls.get(id) ?? 1) - 1;
-    if (left > 0) this.#calls.set(id, left);
-    else this.#calls.delete(id);
-    for (let next = this.#queue[0]; next && this.#hasRoom(next.id, LIMITS.topLevelSlots); next = this.#queue[0]) {
-      this.#queue.shift();
-      this.#take(next.id);
-      next.admit();
+    // If every holder waits for a claim below it, none will ever finish. Refusing the deepest undoes the least.
+    while (this.#waiting.size > 0 && this.#held.values().every((claim) => claim.waitingBelow > 0)) {
+      const deepest = this.#waiting.keys().reduce((a, b) => (b.ancestors.length >= a.ancestors.length ? b : a));
+      this.#waiting.get(deepest)!(
+        new WhittleError(
+          "limit_exceeded",
+          `A session runs at most ${LIMITS.sandboxSlots} sandboxes at once, and each of them waits for another. Call fewer extensions together.`,
+        ),
+      );
     }
   }
 }

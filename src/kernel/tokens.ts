@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Sign } from "../../capabilities/jwt.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Input, Output } from "../contract/operations.ts";
@@ -6,18 +7,29 @@ import type { AuditLog } from "./audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import type { Events } from "./events.ts";
+import type { Retained } from "./retention.ts";
 
 type Token = Output<"tokens.list">["tokens"][number];
 
+export const tokenEnded = (how: "revoked" | "expired"): WhittleError =>
+  new WhittleError("unauthorized", `This token is ${how}. Ask the admin for a new one.`);
+
 /** A token works only while its row says so: a good signature is not enough. */
-export class Tokens {
+export class Tokens implements Retained {
+  readonly table = "tokens";
+  /** Approved work outlives a token that has expired, and must be able to tell that from one that was revoked. */
+  readonly droppable =
+    "id NOT IN (SELECT token_id FROM executions WHERE status IN ('running', 'paused') AND token_id IS NOT NULL)";
+  /** When each token that is in use, and not revoked, expires. Every effect asks. */
+  readonly #expiries = new LRUCache<string, number>({ max: 1000 });
+
   constructor(
     private readonly db: Database,
     private readonly audit: AuditLog,
+    private readonly events: Events,
     private readonly session: string,
     private readonly sign: Sign,
-    /** Runs in the revocation's transaction. */
-    private readonly onRevoked: (id: string, by: Actor) => void,
   ) {}
 
   async create(
@@ -36,7 +48,7 @@ export class Tokens {
     });
     const expiresAt = isoTime(expires);
     this.db.transaction(() => {
-      this.db.run("INSERT INTO tokens VALUES (?, ?, ?, ?, 0)", id, role, subject, expires);
+      this.db.run("INSERT INTO tokens VALUES (?, ?, ?, ?, 0, NULL)", id, role, subject, expires);
       this.audit.append("token.created", by, { id, role, subject, expiresAt });
     });
     return { id, token, role, subject, expiresAt };
@@ -44,11 +56,18 @@ export class Tokens {
 
   /** Why the token no longer works, or undefined if it does. */
   ended(id: string): "revoked" | "expired" | undefined {
-    const row = this.db.one<{ expires_at: number; revoked: number }>(
-      "SELECT expires_at, revoked FROM tokens WHERE id = ?",
-      id,
-    );
-    return !row || row.revoked ? "revoked" : row.expires_at <= Date.now() ? "expired" : undefined;
+    let expiry = this.#expiries.get(id);
+    if (expiry === undefined) {
+      expiry = this.db.value<number>("SELECT expires_at FROM tokens WHERE id = ? AND NOT revoked", id);
+      this.#expiries.set(id, expiry);
+    }
+    if (expiry === undefined) return "revoked";
+    return expiry <= Date.now() ? "expired" : undefined;
+  }
+
+  check(id: string, { mayBeExpired = false } = {}): void {
+    const how = this.ended(id);
+    if (how === "revoked" || (how && !mayBeExpired)) throw tokenEnded(how);
   }
 
   hasEnded({ tokenId }: Caller): boolean {
@@ -75,9 +94,19 @@ export class Tokens {
     if (!row) throw new WhittleError("not_found", `This session has no token ${id}. GET /tokens lists them.`);
     if (row.revoked) return;
     this.db.transaction(() => {
-      this.db.run("UPDATE tokens SET revoked = 1 WHERE id = ?", id);
+      this.db.run("UPDATE tokens SET revoked = 1, ended_at = ? WHERE id = ?", Date.now(), id);
+      this.#expiries.delete(id);
       this.audit.append("token.revoked", by, { id, subject: row.subject });
-      this.onRevoked(id, by);
+      this.events.emit("tokenRevoked", { tokenId: id, by });
     });
+  }
+
+  expire(now: number): void {
+    this.db.run("UPDATE tokens SET ended_at = expires_at WHERE ended_at IS NULL AND expires_at <= ?", now);
+  }
+
+  drop(id: string): void {
+    this.db.run("DELETE FROM tokens WHERE id = ?", id);
+    this.#expiries.delete(id);
   }
 }

@@ -5,7 +5,7 @@ import path from "node:path";
 import { generateKeys, Keys, randomKey } from "../../capabilities/keys.ts";
 import { Problem } from "./problem.ts";
 
-const FORMAT = 1;
+const FORMAT = 2;
 
 /** server.json. `socket` answers for as long as that server lives, which a process id could not tell. */
 export interface Holder {
@@ -78,6 +78,13 @@ export class DataFolder {
   async holder(): Promise<Holder | undefined> {
     const holder = JSON.parse(this.read("server.json") || "null") as Holder | null;
     return holder && (await answers(holder.socket)) ? holder : undefined;
+  }
+
+  /** For a session that is being deleted, and whose database workerd cannot open. */
+  removeSession(id: string): void {
+    if (!/^[0-9a-f]{64}$/.test(id)) throw new Problem(`${id} is not the id of a session.`);
+    for (const ending of ["", "-wal", "-shm"])
+      fs.rmSync(this.file(`objects/session/${id}.sqlite${ending}`), { force: true });
   }
 
   adminKey(): string {

@@ -27,7 +27,10 @@ function collect(request: http.IncomingMessage): Promise<Buffer | undefined> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let size = 0;
-    if (Number(request.headers["content-length"]) > LIMITS.fileBytes) [size] = [Infinity, resolve(undefined)];
+    if (Number(request.headers["content-length"]) > LIMITS.fileBytes) {
+      size = Infinity;
+      resolve(undefined);
+    }
     request.on("data", (chunk: Buffer) =>
       (size += chunk.length) > LIMITS.fileBytes ? resolve(undefined) : chunks.push(chunk),
     );
@@ -119,9 +122,10 @@ export class Front {
       upstream.on("error", () => resolve(false)).end(body);
       upstream.on("response", (answer) => {
         // When it cannot make a session's database, workerd does not tell the Worker why.
-        if (answer.statusCode === 500 && this.isDiskFull()) {
+        if ((answer.statusCode === 500 || answer.statusCode === 503) && this.isDiskFull()) {
           answer.destroy();
-          return resolve((refuse(response, "storage_full", "The server's disk is full. Free some space."), true));
+          refuse(response, "storage_full", "The server's disk is full. Free some space.");
+          return resolve(true);
         }
         for (const name of HOP_BY_HOP) delete answer.headers[name];
         response.writeHead(answer.statusCode ?? 502, answer.headers);

@@ -94,11 +94,15 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
     cleanUps.push(() => supervisor.stop(STOP_PATIENCE_MS));
     let registry: Promise<string> | undefined;
     control.on("request", (request, response) => {
-      if (request.url === "/registry") return void (registry ??= npmRegistry()).then((url) => response.end(url));
-      if (request.url !== "/snapshot")
-        return void (browser?.answer(request, response) ?? response.end('{"gone":true}'));
+      const { url = "" } = request;
       try {
-        response.end(supervisor.whileFrozen(() => takeSnapshot(data)));
+        if (url === "/registry") void (registry ??= npmRegistry()).then((address) => response.end(address));
+        else if (url === "/snapshot") response.end(supervisor.whileFrozen(() => takeSnapshot(data)));
+        else if (url.startsWith("/sessions/")) {
+          data.removeSession(url.slice("/sessions/".length));
+          response.end();
+        } else if (browser) void browser.answer(request, response);
+        else response.end('{"gone":true}');
       } catch (error) {
         response.writeHead(500).end((error as Error).message);
       }

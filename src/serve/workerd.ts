@@ -9,10 +9,8 @@ import type { Readable } from "node:stream";
 import { Blame } from "./blame.ts";
 import { killGroup, residentBytes, spawnOwned } from "./child.ts";
 import { Problem } from "./problem.ts";
+import { isRoutine } from "./workerd-log.ts";
 import { type Layout, workerSocket, writeWorkerdConfig } from "./workerd-config.ts";
-
-/** What workerd prints in the ordinary course of things. */
-const NOISE = /^(Listening on|stack: |$)|disconnected|Broken pipe|operation was aborted|alarm overdue, running despite/;
 
 export class Workerd {
   readonly blame = new Blame();
@@ -45,7 +43,7 @@ export class Workerd {
       this.lastSign = performance.now();
       if (!this.blame.read(line)) console.error(line);
     });
-    createInterface(child.stderr!).on("line", (line) => NOISE.test(line) || console.error(line));
+    createInterface(child.stderr!).on("line", (line) => isRoutine(line) || console.error(line));
     this.ended = once(child, "close").finally(() => this.agent.destroy());
     const failed = this.ended.then(() => Promise.reject(new Problem("workerd did not start; its message is above.")));
     this.started = Promise.race([once(child.stdio[3] as Readable, "data"), failed]).then(

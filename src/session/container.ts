@@ -2,7 +2,7 @@
 import { Files } from "@cloudflare/sandbox";
 import { DurableObject } from "cloudflare:workers";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
-import type { Machine } from "../drivers/container.ts";
+import type { SessionContainer } from "../contract/connectors/sandbox.ts";
 
 async function textOf(stream: ReadableStream | null): Promise<string> {
   const decoder = new TextDecoder();
@@ -15,8 +15,9 @@ async function textOf(stream: ReadableStream | null): Promise<string> {
   return text + decoder.decode();
 }
 
-export class Sandbox extends DurableObject implements Machine {
-  async exec({ command, cwd }: Parameters<Machine["exec"]>[0]): ReturnType<Machine["exec"]> {
+/** Its name is that of the `sandbox` connector, and is fixed by released configurations. */
+export class Sandbox extends DurableObject implements SessionContainer {
+  async exec({ command, cwd }: Parameters<SessionContainer["exec"]>[0]): ReturnType<SessionContainer["exec"]> {
     const stop = new AbortController();
     const signal = AbortSignal.any([stop.signal, AbortSignal.timeout(LIMITS.wallMs * LIMITS.passWallFactor)]);
     const started = await this.container().exec(["sh", "-c", command], { cwd, signal });

@@ -1,85 +1,88 @@
-// A session whole, as records of `{ kind, ... }`. Secrets' values, headers and the webhook's URL stay behind.
+// A session whole, as records of `{ kind, ... }`. Secrets' values, headers and the webhook's URL stay behind. It is read
+// through the session's own operations, so it holds what the API shows.
 import { Buffer } from "node:buffer";
-import type { Caller } from "../contract/roles.ts";
-import type { Page, PageRequest } from "../storage/page.ts";
+import type { Sign } from "../../capabilities/jwt.ts";
 import { MAIN } from "../chat/transcript/messages.ts";
+import type { TranscriptReader } from "../chat/transcript/reader.ts";
+import type { Output, SessionOperation } from "../contract/operations.ts";
+import type { Catalog } from "../extensions/catalog.ts";
+import type { Run } from "../kernel/run.ts";
+import type { StoredTree } from "../storage/files/tree.ts";
+import type { Kv } from "../storage/kv.ts";
 import { SESSION_MIGRATIONS } from "../storage/migrate.ts";
-import type { Parts } from "./parts.ts";
+import type { Operations } from "./dispatcher.ts";
 
-function* each<Item>(list: (request: PageRequest) => Page<Item>): Generator<Item> {
-  for (let page = list({}); ; page = list({ after: page.next })) {
-    yield* page.items;
-    if (page.next === null) return;
-  }
+type Readable = Exclude<SessionOperation, `session.${string}`>;
+
+export interface ExportDependencies {
+  session: string;
+  operations: Operations<Readable>;
+  catalog: Catalog;
+  kv: Kv;
+  tree: StoredTree;
+  reader: TranscriptReader;
+  sign: Sign;
 }
 
-export async function* exportSession(parts: Parts, by: Caller): AsyncGenerator<object> {
-  const { session, audit, catalog, views, kv, ledger, approvals, transcript, agents, workspace } = parts;
-  const as = function* (kind: string, items: Iterable<object>, more?: object): Generator<object> {
-    for (const item of items) yield { kind, ...more, [kind]: item };
-  };
-  yield { kind: "session", session: { name: session, format: SESSION_MIGRATIONS.length } };
-  yield* as("policy", [parts.gate.policy]);
-  yield* as(
-    "secret",
-    each((page) => parts.secrets.list(page)),
-  );
-  yield* as(
-    "token",
-    each((page) => parts.tokens.list(page)),
-  );
-  yield* as("mcpServer", parts.mcp.all());
+export async function* exportSession(deps: ExportDependencies, run: Run): AsyncGenerator<object> {
+  const { session, operations, catalog, kv, tree, reader } = deps;
+  const record = (kind: string, item: unknown, more?: object): object => ({ kind, ...more, [kind]: item });
+
+  /** The items of every page of a list. */
+  async function* all<Name extends Readable, Key extends keyof Output<Name>>(
+    name: Name,
+    key: Key,
+    filter = {},
+  ): AsyncGenerator<Output<Name>[Key] extends (infer Item)[] ? Item : never> {
+    let after: string | null | undefined;
+    while (after !== null) {
+      const page = (await operations.run(name, { ...filter, after } as never, run)) as Record<Key | "next", unknown>;
+      yield* page[key] as [];
+      after = page.next as string | null;
+    }
+  }
+
+  yield record("session", { name: session, format: SESSION_MIGRATIONS.length });
+  yield record("policy", (await operations.run("policy.get", {}, run)).policy);
+  for await (const secret of all("secrets.list", "secrets")) yield record("secret", secret);
+  for await (const token of all("tokens.list", "tokens")) yield record("token", token);
+  for await (const server of all("mcpServers.list", "servers")) yield record("mcpServer", server);
   for (const name of catalog.everyName()) {
-    for (let number = 1; number <= catalog.latest(name); number++) {
-      const version = views.version(name, number);
-      yield {
-        kind: "version",
-        version: {
-          ...views.of(version),
-          files: catalog.files(version),
-          lock: version.lock,
-          live: catalog.live(name)?.version === number,
-        },
-      };
+    for (let version = 1; version <= catalog.latest(name); version++) {
+      const { extension } = await operations.run("extensions.version", { name, version }, run);
+      yield record("version", { ...extension, live: catalog.live(name)?.version === version });
     }
     for (const key of kv.everyKey(name))
-      yield { kind: "kv", kv: { extension: name, key, value: JSON.parse(kv.get(name, key) ?? "null") as unknown } };
+      yield record("kv", { extension: name, key, value: JSON.parse(kv.get(name, key) ?? "null") as unknown });
   }
-  for (const { path, content } of workspace.tree.descendants("/")) {
-    const bytes = content && workspace.tree.entry(path)?.content ? await parts.files.get({ path }, by) : undefined;
-    yield {
-      kind: "file",
-      file: { path, base64: bytes instanceof Uint8Array ? Buffer.from(bytes).toString("base64") : undefined },
-    };
+  for (const { path, content } of tree.descendants("/")) {
+    const bytes = content && tree.entry(path)?.content ? await operations.run("files.get", { path }, run) : undefined;
+    yield record("file", {
+      path,
+      base64: bytes instanceof Uint8Array ? Buffer.from(bytes).toString("base64") : undefined,
+    });
   }
-  yield* as("snippet", parts.snippets.all());
-  yield* as(
-    "block",
-    each((page) => parts.blocks.list(page)),
-  );
-  yield* as("message", transcript.everything(MAIN));
-  for (const agent of each((page) => agents.list(page, by))) {
-    yield { kind: "agent", agent };
-    yield* as("message", transcript.everything(agent.id), { agentId: agent.id });
+  for await (const snippet of all("snippets.list", "snippets")) yield record("snippet", snippet);
+  for await (const block of all("context.list", "blocks")) yield record("block", block);
+  for (const message of reader.everything(MAIN)) yield record("message", message);
+  for await (const agent of all("agents.list", "agents")) {
+    yield record("agent", agent);
+    for (const message of reader.everything(agent.id)) yield record("message", message, { agentId: agent.id });
   }
-  yield* as(
-    "fiber",
-    each((page) => parts.fiberStore.list(page)),
-  );
-  for (const execution of each((page) => ledger.list(page, by)))
-    yield {
-      kind: "execution",
-      execution: {
-        ...execution,
-        calls: execution.calls.map((call) => (call.truncated ? ledger.call(execution.id, call.seq) : call)),
-      },
-    };
-  yield* as(
-    "approval",
-    each((page) => approvals.list({ ...page, status: "all" })),
-  );
+  for await (const fiber of all("fibers.list", "fibers")) yield record("fiber", fiber);
+  for await (const execution of all("executions.list", "executions")) {
+    const calls = [];
+    for (const call of execution.calls)
+      calls.push(
+        call.truncated
+          ? (await operations.run("executions.call", { id: execution.id, seq: call.seq }, run)).call
+          : call,
+      );
+    yield record("execution", { ...execution, calls });
+  }
+  for await (const approval of all("approvals.list", "approvals", { status: "all" }))
+    yield record("approval", approval);
   let last: { seq: number; hash: string | null } = { seq: 0, hash: null };
-  for (last of each((page) => audit.list(page))) yield { kind: "event", event: last };
-  const { seq, hash } = last;
-  yield { kind: "checkpoint", checkpoint: await parts.sign("checkpoint", { session, seq, hash }) };
+  for await (last of all("audit.list", "events")) yield record("event", last);
+  yield record("checkpoint", await deps.sign("checkpoint", { session, seq: last.seq, hash: last.hash }));
 }

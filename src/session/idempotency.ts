@@ -21,7 +21,7 @@ export class Idempotency {
     const scope = sha256(JSON.stringify([caller.tokenId, operation, route, idempotencyKey]));
     const request = sha256(canonicalJson(input));
     return this.#locks.with(scope, async () => {
-      this.#forget("expires_at <= ?", Date.now());
+      this.#forget("scope = ? AND expires_at <= ?", scope, Date.now());
       const first = this.db.one<{ request: string; answer: string | null }>(
         "SELECT request, answer FROM idempotency WHERE scope = ?",
         scope,
@@ -47,17 +47,23 @@ export class Idempotency {
         Date.now() + LIMITS.idempotencySeconds * 1000,
       );
       const answer = await work();
-      if ("error" in answer && ERROR_STATUS[answer.error.code] === 503) this.#forget("scope = ?", scope);
-      else
+      const outage = "error" in answer && ERROR_STATUS[answer.error.code] === 503 ? answer.error : undefined;
+      // A 503 invites another try. That may run only if this one never started; else it finds the key without an answer.
+      if (!outage)
         this.db.run("UPDATE idempotency SET answer = ? WHERE scope = ?", this.db.pack(JSON.stringify(answer)), scope);
+      else if (!outage.details?.started) this.#forget("scope = ?", scope);
       return answer;
     });
   }
 
-  #forget(condition: string, value: string | number): void {
+  expire(now: number): void {
+    this.#forget("expires_at <= ?", now);
+  }
+
+  #forget(condition: string, ...values: (string | number)[]): void {
     const rows = this.db.all<{ answer: string | null }>(
       `DELETE FROM idempotency WHERE ${condition} RETURNING iif(answer LIKE '@%', answer, NULL) AS answer`,
-      value,
+      ...values,
     );
     for (const { answer } of rows) this.db.discard(answer);
   }

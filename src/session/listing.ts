@@ -1,28 +1,51 @@
-import pLimit from "p-limit";
+import type { ApprovalQueue } from "../kernel/approvals.ts";
+import type { AuditLog } from "../kernel/audit/log.ts";
+import type { Task } from "../kernel/scheduler.ts";
 import type { Database } from "../storage/database.ts";
 
+const RETRY_MS = 30_000;
+
 /** Keeps the directory's line for this session up to date. What it last told is stored, so a failed report is made again. */
-export class Listing {
-  readonly #inTurn = pLimit(1);
+export class Listing implements Task {
+  #reporting = Promise.resolve();
+  #isListed: boolean;
 
   constructor(
     private readonly db: Database,
-    /** Undefined until the session's first write. */
-    private readonly pending: () => number | undefined,
+    private readonly audit: AuditLog,
+    private readonly approvals: ApprovalQueue,
     private readonly report: (pending: number) => Promise<void>,
-  ) {}
-
-  get isCurrent(): boolean {
-    return this.pending() === this.db.value("SELECT pending FROM listing");
+  ) {
+    this.#isListed = !audit.isEmpty && this.#isCurrent;
   }
 
-  /** Never rejects. */
-  update(): Promise<void> {
-    return this.#inTurn(async () => {
-      const pending = this.pending();
-      if (pending === undefined || this.isCurrent) return;
-      await this.report(pending);
-      this.db.run("INSERT OR REPLACE INTO listing VALUES (1, ?)", pending);
-    }).catch(console.error);
+  /** False until a report has been begun, if the session is new or its line was out of date when it woke. */
+  get isListed(): boolean {
+    return this.#isListed;
+  }
+
+  get nextDue(): number | undefined {
+    return this.#isCurrent ? undefined : Date.now() + RETRY_MS;
+  }
+
+  runDue(): void {
+    this.#isListed = true;
+    this.#reporting = this.#reporting.then(() => this.#update()).catch(console.error);
+  }
+
+  /** Resolves once the directory knows of what has been committed, or could not be told. */
+  settled(): Promise<void> {
+    return this.#reporting;
+  }
+
+  get #isCurrent(): boolean {
+    return this.audit.isEmpty || this.approvals.pendingCount === this.db.value("SELECT pending FROM listing");
+  }
+
+  async #update(): Promise<void> {
+    if (this.#isCurrent) return;
+    const pending = this.approvals.pendingCount;
+    await this.report(pending);
+    this.db.run("INSERT OR REPLACE INTO listing VALUES (1, ?)", pending);
   }
 }

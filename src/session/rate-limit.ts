@@ -12,7 +12,7 @@ export class RateLimit {
     const burst = Math.max(1, (this.perSecond * LIMITS.requestBurst) / LIMITS.requestsPerSecond);
     const now = Date.now();
     const bucket = this.#buckets.get(tokenId) ?? { left: burst, at: now };
-    const left = Math.min(burst, bucket.left + ((now - bucket.at) / 1000) * this.perSecond);
+    const left = Math.min(burst, bucket.left + (Math.max(0, now - bucket.at) / 1000) * this.perSecond);
     this.#buckets.set(tokenId, { left: left >= 1 ? left - 1 : left, at: now });
     if (left >= 1) return;
     const retryAfter = Math.ceil((1 - left) / this.perSecond);

@@ -1,39 +1,25 @@
-// A session's Durable Object: wiring, and nothing else.
+// A session's Durable Object: its life, and the ways into it. wiring.ts builds what is inside.
 import { Lifecycle } from "agents/lifecycle";
 import type { ToolSet } from "ai";
 import { DurableObject } from "cloudflare:workers";
 import type { Sign } from "../../capabilities/jwt.ts";
-import { embed } from "../tools/embedded.ts";
-import { toErrorBody } from "../contract/errors.ts";
+import { directoryOf } from "../account/directory.ts";
 import { createHarness } from "../chat/engine.ts";
 import { ChatSockets } from "../chat/sockets.ts";
+import { sessionDamaged, toErrorBody } from "../contract/errors.ts";
 import { Database } from "../storage/database.ts";
-import { Dispatcher } from "./dispatcher.ts";
 import { migrate, SESSION_MIGRATIONS } from "../storage/migrate.ts";
-import { Listing } from "./listing.ts";
-import { createParts, type Parts } from "./parts.ts";
+import { embed } from "../tools/embedded.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
-import { Upkeep } from "../kernel/scheduler.ts";
-
-interface Awake {
-  parts: Parts;
-  dispatcher: Dispatcher;
-  upkeep: Upkeep;
-}
+import { type OpenSession, openSession } from "./wiring.ts";
 
 export class Session extends DurableObject<Env> {
-  readonly #harness = createHarness(async () => (await this.#awake()).parts.chat.driver);
+  // The library wants these two before the object starts, so each is given a way to wake it.
+  readonly #harness = createHarness(async () => (await this.#awake()).loop);
   readonly #sockets = new ChatSockets(
     this.#harness,
-    async () => {
-      const { parts, dispatcher } = await this.#awake();
-      return {
-        ...parts,
-        admit: (operation, caller) => dispatcher.admit(operation, caller),
-        isRevoked: (caller) => parts.tokens.hasEnded(caller),
-      };
-    },
+    async () => (await this.#awake()).socketHost,
     ({ headers }) =>
       this.#open(JSON.parse(decodeURIComponent(headers.get(SIGNED_HEADER) ?? "null")) as SignedRequest).caller,
   );
@@ -42,7 +28,7 @@ export class Session extends DurableObject<Env> {
     Lifecycle.install(this),
   );
   #isErased = false;
-  #waking: Promise<Awake> | undefined;
+  #waking: Promise<OpenSession> | undefined;
 
   /** A developer who embeds Whittle overrides this, to give every session tools of their own. */
   protected tools(): ToolSet | Promise<ToolSet> {
@@ -53,25 +39,41 @@ export class Session extends DurableObject<Env> {
     try {
       const request = this.#open(signed);
       if (this.#isErased) this.ctx.abort("The session was deleted.");
-      await this.lifecycle.start();
-      const { dispatcher, upkeep } = await this.#awake();
-      const answer = await dispatcher.answer(request).finally(() => upkeep.settled());
-      if (request.operation === "session.end" && !("error" in answer)) await this.#erase();
+      const answer = await this.#answer(request).catch((error: unknown): Answer => ({ error: toErrorBody(error) }));
+      const error = "error" in answer ? answer.error : undefined;
+      const isDamaged = error?.code === "storage_damaged";
+      if (request.operation === "session.end" && request.caller.role === "admin" && (!error || isDamaged)) {
+        await this.#erase();
+        return { status: 204 };
+      }
+      if (isDamaged && !error.details) throw sessionDamaged(request.session, "is damaged");
       return answer;
     } catch (error) {
       return { error: toErrorBody(error) };
     }
   }
 
-  async onJob(): Promise<{ rescheduleAt: number } | undefined> {
-    return (await this.#awake()).upkeep.run();
+  async onJob({ job }: { job: { time: number } }): Promise<{ rescheduleAt: number } | undefined> {
+    const rescheduleAt = (await this.#awake()).scheduler.round(job.time);
+    return rescheduleAt === undefined ? undefined : { rescheduleAt };
+  }
+
+  async #answer(request: SessionRequest): Promise<Answer> {
+    await this.lifecycle.start();
+    const { dispatcher, listing, scheduler } = await this.#awake();
+    try {
+      return await dispatcher.answer(request);
+    } finally {
+      await listing.settled();
+      await scheduler.settled();
+    }
   }
 
   /** Nothing else runs meanwhile, and the object starts afresh at its next request. */
   #erase(): Promise<void> {
     return this.ctx.blockConcurrencyWhile(async () => {
       this.#isErased = true;
-      await this.env.DIRECTORY.getByName("directory").forget(this.lifecycle.name);
+      await directoryOf(this.env).forget(this.lifecycle.name);
       await this.lifecycle.disableAlarms();
       await this.ctx.storage.deleteAll();
     });
@@ -82,42 +84,30 @@ export class Session extends DurableObject<Env> {
   }
 
   /** A wake-up that fails is tried again by the next request. */
-  #awake(): Promise<Awake> {
+  #awake(): Promise<OpenSession> {
     return (this.#waking ??= this.#wake().catch((error: unknown) => {
       this.#waking = undefined;
       throw error;
     }));
   }
 
-  async #wake(): Promise<Awake> {
+  async #wake(): Promise<OpenSession> {
     const embedded = await embed(await this.tools());
-    const { env, lifecycle } = this;
-    const session = lifecycle.name;
     const db = new Database(this.ctx.storage);
     migrate(db, SESSION_MIGRATIONS);
     const { Signer: signer } = this.ctx.exports as unknown as { Signer: { sign: Sign } };
-    const parts = createParts({
-      session,
+    const open = await openSession({
+      session: this.lifecycle.name,
       db,
-      env,
+      env: this.env,
       sign: (kind, claims) => signer.sign(kind, claims),
       embedded,
-      shelf: async (method, ...args) =>
-        JSON.parse(await env.DIRECTORY.getByName("directory").shelf(method, JSON.stringify(args))) as never,
       harness: this.#harness,
-      run: (name, input, caller) => dispatcher.run(name, input, caller),
-      onTranscriptChanged: () => void this.#sockets.announce().catch(console.error),
+      sockets: this.#sockets,
+      setAlarm: (time) => this.lifecycle.jobs.push({ id: "upkeep", fn: "upkeep", time }),
     });
-    const dispatcher: Dispatcher = new Dispatcher(parts);
-    const listing = new Listing(
-      db,
-      () => (parts.audit.head().seq > 0 ? parts.approvals.pendingCount : undefined),
-      (pending) => env.DIRECTORY.getByName("directory").report(session, pending),
-    );
-    const upkeep = new Upkeep(parts, listing, (time) => lifecycle.jobs.push({ id: "upkeep", fn: "upkeep", time }));
-    parts.ledger.sweep((id) => parts.fibers.keepsAfterCrash(id));
-    // Both wait for this wake-up, so they are not awaited within it.
-    Promise.all([this.#sockets.attach(), parts.chat.recover()]).catch(console.error);
-    return { parts, dispatcher, upkeep };
+    // It waits for this wake-up, so it is not awaited within it.
+    this.#sockets.attach().catch(console.error);
+    return open;
   }
 }

@@ -40,6 +40,7 @@ export interface Settings {
   approvalSeconds: number;
   requestsPerSecond: number;
   ownPort?: number;
+  browser?: { kind: "rendering" | "local"; binding: Fetcher };
   publicUrl?: string;
   /** For the URLs that the admin gives, which may be private: a model's, or a webhook's. */
   adminFetch: typeof fetch;
@@ -67,6 +68,11 @@ function keysOf({ WHITTLE_KEYS }: Env): Keys {
       `WHITTLE_KEYS is ${WHITTLE_KEYS ? "not valid" : "not set"}. ${HOW_TO_MAKE_KEYS}`,
     );
   }
+}
+
+function browserOf({ BROWSER, SUPERVISOR, WHITTLE_BROWSER }: Env): Settings["browser"] {
+  if (BROWSER) return { kind: "rendering", binding: BROWSER };
+  return SUPERVISOR && WHITTLE_BROWSER ? { kind: "local", binding: SUPERVISOR } : undefined;
 }
 
 function read(env: Env): Settings {
@@ -105,6 +111,7 @@ function read(env: Env): Settings {
       binding: env.AI,
       fetch: adminFetch,
     },
+    browser: browserOf(env),
     ownPort: positive(env, "WHITTLE_OWN_PORT"),
     publicUrl: env.WHITTLE_PUBLIC_URL?.replace(/\/+$/, "") || undefined,
   };

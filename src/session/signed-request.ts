@@ -18,7 +18,7 @@ export interface SessionRequest {
   input: Record<string, unknown>;
   idempotencyKey?: string;
   /** The session that the caller addressed, where that is not its own. The request is then only recorded and refused. */
-  trespass?: string;
+  addressed?: string;
   /** The request is only authorized, and nothing is run. */
   admitOnly?: true;
 }
@@ -42,10 +42,11 @@ function signatureOf(key: Uint8Array, { json, content }: Omit<SignedRequest, "si
     .digest();
 }
 
-export function signRequest(key: Uint8Array, request: SessionRequest): SignedRequest {
+/** `at` is the time by the session's clock. */
+export function signRequest(key: Uint8Array, request: SessionRequest, at = Date.now()): SignedRequest {
   const { content: bytes, ...rest } = request.input;
   const content = bytes instanceof Uint8Array ? bytes : undefined;
-  const body = { json: JSON.stringify({ ...request, input: content ? rest : request.input, at: Date.now() }), content };
+  const body = { json: JSON.stringify({ ...request, input: content ? rest : request.input, at }), content };
   return { ...body, signature: signatureOf(key, body).toString("hex") };
 }
 
@@ -55,7 +56,12 @@ export function openRequest(key: Uint8Array, session: string, signed: SignedRequ
   if (typeof signed?.json !== "string" || !/^[0-9a-f]{64}$/.test(signed.signature)) throw refusal();
   if (!timingSafeEqual(signatureOf(key, signed), Buffer.from(signed.signature, "hex"))) throw refusal();
   const request = JSON.parse(signed.json) as SessionRequest & { at: number };
-  if (request.session !== session || Math.abs(Date.now() - request.at) > MAX_AGE_MS) throw refusal();
+  if (request.session !== session) throw refusal();
+  // The two clocks may differ. Whoever has the key can sign again with this one's time, and a replay cannot.
+  if (Math.abs(Date.now() - request.at) > MAX_AGE_MS)
+    throw new WhittleError("unavailable", "The server's clock has just been changed. Try again.", {
+      sessionTime: Date.now(),
+    });
   if (signed.content) request.input.content = signed.content;
   return request;
 }

@@ -7,6 +7,9 @@ import type { Database } from "./database.ts";
 /** No UTF-8 text has the byte ff, so this bounds every key that starts with the prefix. */
 const UNDER_PREFIX = "owner = ?1 AND key >= ?2 AND key < ?2 || x'ff'";
 
+/** The owner of what an extension's examples store. No extension can have this name. */
+export const scratchOwner = (extension: string): string => `${extension} (examples)`;
+
 export class Kv {
   constructor(private readonly db: Database) {}
 

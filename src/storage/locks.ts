@@ -1,14 +1,25 @@
-/** Runs work for one key at a time, in the order it arrived. */
+/** Lets one holder at a time have each key, in the order in which they asked. */
 export class Locks {
-  readonly #tails = new Map<string, Promise<unknown>>();
+  readonly #tails = new Map<string, Promise<void>>();
 
-  with<T>(key: string, work: () => T | Promise<T>): Promise<T> {
-    const result = (this.#tails.get(key) ?? Promise.resolve()).then(work);
-    const release = (): void => {
-      if (this.#tails.get(key) === tail) this.#tails.delete(key);
-    };
-    const tail = result.then(release, release);
+  /** Gives the function that lets the key go. Calling that again does nothing. */
+  async acquire(key: string): Promise<() => void> {
+    const before = this.#tails.get(key);
+    const { promise: tail, resolve } = Promise.withResolvers<void>();
     this.#tails.set(key, tail);
-    return result;
+    await before;
+    return () => {
+      if (this.#tails.get(key) === tail) this.#tails.delete(key);
+      resolve();
+    };
+  }
+
+  async with<T>(key: string, work: () => T | Promise<T>): Promise<T> {
+    const release = await this.acquire(key);
+    try {
+      return await work();
+    } finally {
+      release();
+    }
   }
 }

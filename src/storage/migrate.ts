@@ -3,10 +3,12 @@
 import { WhittleError } from "../contract/errors.ts";
 import type { Database } from "./database.ts";
 import directory1 from "./migrations/directory-1.sql";
+import directory2 from "./migrations/directory-2.sql";
 import session1 from "./migrations/session-1.sql";
+import session2 from "./migrations/session-2.sql";
 
-export const SESSION_MIGRATIONS = [session1];
-export const DIRECTORY_MIGRATIONS = [directory1];
+export const SESSION_MIGRATIONS = [session1, session2];
+export const DIRECTORY_MIGRATIONS = [directory1, directory2];
 
 /** Brings a database to the last of `steps`; step n makes format n. Refuses one that a later release wrote. */
 export function migrate(db: Database, steps: string[]): void {

@@ -2,11 +2,32 @@ import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Snippet } from "../contract/operations/executions.ts";
-import type { Actor } from "../contract/roles.ts";
+import type { Caller } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime, sha256 } from "../storage/ids.ts";
 import { type Page, pageByName, type PageRequest } from "../storage/page.ts";
+
+export type SnippetSources = Record<string, string>;
+
+const ADMIN = "admin";
+
+/** Those that `code` may run, directly or through each other. They are compiled with it, so a pause pins them too. */
+export function reachableFrom(code: string, sources: () => SnippetSources): SnippetSources {
+  if (!code.includes("codemode") || !code.includes("run")) return {};
+  const all = Object.entries(sources());
+  const found = new Map<string, string>();
+  const texts = [code];
+  for (const text of texts) {
+    const byComputedName = /\brun\(\s*(?!["'][\w-]+["']\s*[,)])/.test(text);
+    for (const [name, saved] of all) {
+      if (found.has(name) || !(byComputedName || text.includes(name))) continue;
+      found.set(name, saved);
+      texts.push(saved);
+    }
+  }
+  return Object.fromEntries(found);
+}
 
 /** Saved scripts. One has no authority of its own: it runs as part of the execution that calls it. */
 export class Snippets {
@@ -16,30 +37,35 @@ export class Snippets {
   ) {}
 
   all(): Snippet[] {
-    return this.db.all("SELECT * FROM snippets ORDER BY name");
+    return this.db.all("SELECT name, description, code, savedAt FROM snippets ORDER BY name");
   }
 
   list(request: PageRequest): Page<Snippet> {
     return pageByName(this.all(), request);
   }
 
-  /** Those that `code` may run, directly or through each other. They are compiled with it, so a pause pins them too. */
-  reachableFrom(code: string): Record<string, string> {
-    const found = new Map<string, string>();
-    const texts = code.includes("codemode") && code.includes("run") ? [code] : [];
-    const all = texts.length > 0 ? this.all() : [];
-    for (const text of texts) {
-      const byComputedName = /\brun\(\s*(?!["'][\w-]+["']\s*[,)])/.test(text);
-      for (const { name, code: saved } of all) {
-        if (found.has(name) || !(byComputedName || text.includes(name))) continue;
-        found.set(name, saved);
-        texts.push(saved);
-      }
-    }
-    return Object.fromEntries(found);
+  /** Each one's code, by name. */
+  sources(): SnippetSources {
+    return Object.fromEntries(this.all().map(({ name, code }) => [name, code]));
   }
 
-  save({ name, description, code }: Omit<Snippet, "savedAt">, by: Actor): Snippet {
+  /**
+   * The same, for work that runs later with `owner`'s authority. Only the owner and the admin choose its code, so a
+   * snippet that anyone else saved last stays as it is in `kept`.
+   */
+  sourcesFor(owner: Caller, kept: SnippetSources): SnippetSources {
+    const rows = this.db.all<{ name: string; code: string; saved_by: string | null }>(
+      "SELECT * FROM snippets ORDER BY name",
+    );
+    return Object.fromEntries(
+      rows.flatMap(({ name, code, saved_by }) => {
+        if (saved_by === ADMIN || saved_by === owner.tokenId) return [[name, code]];
+        return Object.hasOwn(kept, name) ? [[name, kept[name]!]] : [];
+      }),
+    );
+  }
+
+  save({ name, description, code }: Omit<Snippet, "savedAt">, by: Caller): Snippet {
     if (
       Buffer.byteLength(code) > LIMITS.snippetBytes ||
       this.db.value<number>("SELECT count(*) FROM snippets WHERE name != ?", name)! >= LIMITS.snippets
@@ -52,13 +78,20 @@ export class Snippets {
     }
     const savedAt = isoTime(Date.now());
     this.db.transaction(() => {
-      this.db.run("INSERT OR REPLACE INTO snippets VALUES (?, ?, ?, ?)", name, description, code, savedAt);
+      this.db.run(
+        "INSERT OR REPLACE INTO snippets VALUES (?, ?, ?, ?, ?)",
+        name,
+        description,
+        code,
+        savedAt,
+        by.tokenId ?? ADMIN,
+      );
       this.audit.append("snippet.saved", by, { name, digest: sha256(code) }, { code });
     });
     return { name, description, code, savedAt };
   }
 
-  delete(name: string, by: Actor): void {
+  delete(name: string, by: Caller): void {
     this.db.transaction(() => {
       if (!this.db.one("DELETE FROM snippets WHERE name = ? RETURNING 1", name))
         throw new WhittleError("not_found", `There is no snippet ${name}.`);

@@ -4,9 +4,11 @@ import { Buffer } from "node:buffer";
 import { createHmac, randomBytes } from "node:crypto";
 import type { Input, Output } from "../contract/operations.ts";
 import { type Caller, SYSTEM } from "../contract/roles.ts";
-import type { Approval } from "../contract/shapes.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
-import type { Vault } from "../credentials/secrets.ts";
+import type { Vault } from "../credentials/vault.ts";
+import type { ApprovalQueue, StoredApproval } from "../kernel/approvals.ts";
+import type { Events } from "../kernel/events.ts";
+import type { Task } from "../kernel/scheduler.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
 
@@ -28,10 +30,14 @@ interface Message {
   tries: number;
 }
 
-export class Webhook {
+export class Webhook implements Task {
+  #sending = 0;
+
   constructor(
     private readonly db: Database,
     private readonly audit: AuditLog,
+    private readonly events: Events,
+    private readonly approvals: ApprovalQueue,
     private readonly vault: Vault,
     private readonly send: typeof fetch,
   ) {}
@@ -43,7 +49,8 @@ export class Webhook {
   }
 
   get nextDue(): number | undefined {
-    return this.db.value("SELECT min(due) FROM outbox");
+    const due = this.db.value<number>("SELECT min(due) FROM outbox");
+    return due !== undefined && this.#sending >= AT_ONCE ? Math.max(due, Date.now() + TIMEOUT_MS) : due;
   }
 
   set(
@@ -68,17 +75,39 @@ export class Webhook {
   }
 
   /** Call within the approval's transaction. Arguments and source stay here: the message has the link to them. */
-  announce(present: (viewer: Caller) => Approval): void {
+  announce(requested: StoredApproval): void {
     const { target } = this;
     if (!target) return;
-    const approval = { ...present({ ...SYSTEM, origin: target.origin }), args: undefined, sourceDiff: undefined };
+    const approval = {
+      ...this.approvals.present(requested, { ...SYSTEM, origin: target.origin }),
+      args: undefined,
+      sourceDiff: undefined,
+    };
     const body = JSON.stringify({ type: "approval.requested", timestamp: approval.requestedAt, data: { approval } });
     this.db.run("INSERT INTO outbox VALUES (?, ?, 0, ?)", newId("msg"), body, Date.now());
   }
 
-  async deliverDue(): Promise<void> {
-    const due = this.db.all<Message>("SELECT * FROM outbox WHERE due <= ? ORDER BY due LIMIT ?", Date.now(), AT_ONCE);
-    await Promise.all(due.map((message) => this.#deliver(message)));
+  /** A message that is being sent is due again once that must have ended, so a crash meanwhile loses nothing. */
+  runDue(): void {
+    const due = this.db.all<Message>(
+      "UPDATE outbox SET due = ? WHERE id IN (SELECT id FROM outbox WHERE due <= ? ORDER BY due LIMIT ?) RETURNING *",
+      Date.now() + TIMEOUT_MS + 1000,
+      Date.now(),
+      AT_ONCE - this.#sending,
+    );
+    for (const message of due) {
+      this.#sending++;
+      void this.#deliver(message)
+        .catch(console.error)
+        .finally(() => {
+          this.#sending--;
+          this.events.emit("scheduleChanged", undefined);
+        });
+    }
+  }
+
+  clockWentBack(): void {
+    this.db.run("UPDATE outbox SET due = min(due, ?)", Date.now() + TIMEOUT_MS + 1000);
   }
 
   async #deliver({ id, body, tries }: Message): Promise<void> {

@@ -2,9 +2,21 @@
 import guide from "../../../docs/guide.md";
 import { signatureOf } from "../../../runtime/json/typescript.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import type { Parts } from "../../session/parts.ts";
+import type { RemoteLibrary } from "../../account/library-store.ts";
+import type { Catalog } from "../../extensions/catalog.ts";
+import type { Deployer } from "../../extensions/deployer.ts";
+import type { ExtensionViews } from "../../extensions/views.ts";
+import type { Reference } from "../../tools/reference.ts";
 
-function ofExtension({ catalog, views, deployer }: Parts, name: string): string | undefined {
+export interface DescribeDependencies {
+  catalog: Catalog;
+  views: ExtensionViews;
+  deployer: Deployer;
+  reference: Reference;
+  library: RemoteLibrary;
+}
+
+function ofExtension({ catalog, views, deployer }: DescribeDependencies, name: string): string | undefined {
   const live = catalog.live(name);
   const { files: last, dependencies } = deployer.lastSent(name) ?? {};
   if (!last) return undefined;
@@ -22,21 +34,21 @@ function ofExtension({ catalog, views, deployer }: Parts, name: string): string 
   ].join("\n\n");
 }
 
-export async function describe(parts: Parts, target: string): Promise<string> {
-  const { catalog, codemode } = parts;
+export async function describe(deps: DescribeDependencies, target: string): Promise<string> {
+  const { catalog, reference } = deps;
   if (target === "" || target === "guide") return guide;
-  const isConnector = codemode.connectorNames.includes(target);
-  const extension = isConnector ? undefined : ofExtension(parts, target);
+  const isConnector = reference.connectors.some(({ name }) => name === target);
+  const extension = isConnector ? undefined : ofExtension(deps, target);
   if (extension) return extension;
   try {
-    const { types, path } = codemode.describe(target);
+    const { types, path } = reference.describe(target);
     const owner = catalog.ownerOf(path.replace(/^tools\./, ""));
-    return owner ? `${types}\n\n${ofExtension(parts, owner)}` : types;
+    return owner ? `${types}\n\n${ofExtension(deps, owner)}` : types;
   } catch (error) {
     if (!(error instanceof WhittleError)) throw error;
-    const { results } = await codemode.search(target);
-    const found = results.slice(0, 12).map(({ path }) => `${path}: ${codemode.describe(path).types}`);
-    for (const { name, description, tools, publisher } of (await parts.shelf("list", { query: target, limit: 5 }))
+    const { results } = await reference.search(target);
+    const found = results.slice(0, 12).map(({ path }) => `${path}: ${reference.describe(path).types}`);
+    for (const { name, description, tools, publisher } of (await deps.library("list", { query: target, limit: 5 }))
       .items) {
       const install = `whittle_deploy({ name: "${name}", library: "${name}" })`;
       found.push(

@@ -3,6 +3,9 @@ import { Buffer } from "node:buffer";
 import pLimit from "p-limit";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import type { Caller } from "../../contract/roles.ts";
+import type { Kernel } from "../../kernel/perform.ts";
+import type { Run, Runs } from "../../kernel/run.ts";
 import { sha256 } from "../../storage/ids.ts";
 import type { Messages, Node } from "./messages.ts";
 
@@ -19,19 +22,23 @@ export class MediaMover {
 
   constructor(
     private readonly messages: Messages,
-    private readonly write: (path: string, bytes: Uint8Array) => Promise<void>,
+    private readonly kernel: Kernel,
+    private readonly runs: Runs,
   ) {}
 
-  /** Never rejects. If the workspace is full, the files stay in their messages. */
-  moveOld(): Promise<void> {
-    return this.#inTurn(async () => {
+  /** Never rejects. If the policy or a full workspace stops a write, the files stay in their messages. */
+  moveOld(by: Caller): Promise<void> {
+    const moveAll = async (run: Run): Promise<void> => {
       for (const node of this.messages.withOldMedia(LIMITS.windowMediaBytes, LIMITS.inlineMediaBytes))
-        await this.#move(node);
-    }).catch((error: unknown) => void (error instanceof WhittleError || console.error(error)));
+        await this.#move(node, run);
+    };
+    return this.#inTurn(() => this.runs.start(by).during(moveAll)).catch((error: unknown) => {
+      if (!(error instanceof WhittleError)) console.error(error);
+    });
   }
 
   /** The files are written first, and the message is read again after: a crash or a change between the two loses nothing. */
-  async #move(node: Node): Promise<void> {
+  async #move(node: Node, run: Run): Promise<void> {
     const files = new Map<string, Uint8Array>();
     const rewrite = (keep: (path: string, bytes: Uint8Array) => boolean): string =>
       JSON.stringify(this.messages.read(node).parts, (_key, value: Inline | null) => {
@@ -48,7 +55,8 @@ export class MediaMover {
           : { type: "resource_link", uri: `/files${path}`, name: path, mimeType: value!.mimeType };
       });
     rewrite((path, bytes) => !files.set(path, bytes));
-    for (const [path, bytes] of files) await this.write(path, bytes);
+    for (const [path, content] of files)
+      await this.kernel.perform(run, { name: "files.putMedia", args: { path, content } });
     this.messages.update(node, JSON.parse(rewrite((path) => files.has(path))) as never);
   }
 }

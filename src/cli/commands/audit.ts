@@ -67,8 +67,10 @@ async function list(
     if (latest.push(event) >= (flags.limit ?? 50)) break;
   for (const event of latest.toReversed()) await print(event);
   for (let after = latest[0]?.seq ?? 0; flags.follow; await sleep(300)) {
-    for await (const event of client.all("audit.list", { ...filter, after: String(after) }))
-      [after] = [event.seq, await print(event)];
+    for await (const event of client.all("audit.list", { ...filter, after: String(after) })) {
+      await print(event);
+      after = event.seq;
+    }
   }
 }
 
@@ -157,7 +159,7 @@ export function addAudit(program: Command): void {
       return { value, text: jsonText(value, 2) };
     },
   );
-  local<{ checkpoint?: string; jwks?: string }>(
+  local<{ checkpoint?: string; jwks?: string; withoutPayloads?: boolean }>(
     audit,
     {
       usage: "verify <export>",
@@ -166,11 +168,14 @@ export function addAudit(program: Command): void {
       options: [
         ["--checkpoint <file>", "what `audit checkpoint` printed, or the JWT"],
         ["--jwks <file>", "the keys, if they are not in that file"],
+        ["--without-payloads", "for an export from which you have taken the payloads"],
       ],
     },
-    async ([file = ""], { checkpoint, jwks }) => {
+    async ([file = ""], { checkpoint, jwks, withoutPayloads }) => {
       if (!checkpoint) throw new Problem("Give --checkpoint. Without one, a log that was rewritten whole would pass.");
-      const value = await verifyChain(linesOf(file), await readCheckpoint(checkpoint, jwks));
+      const value = await verifyChain(linesOf(file), await readCheckpoint(checkpoint, jwks), undefined, {
+        payloads: !withoutPayloads,
+      });
       if (!value.ok) return { value, text: paint("red", oneLine(value.message)), exit: EXIT.failed };
       const later =
         value.events > value.signed

@@ -5,8 +5,11 @@ import { didYouMean } from "../../../runtime/json/nearest.ts";
 import { WhittleError } from "../errors.ts";
 import { Bytes } from "../operation.ts";
 import { parseInput } from "../parse.ts";
-import { Backend, isJsonPath } from "../../drivers/files/backend.ts";
-import type { Draft } from "../../drivers/files/overlay.ts";
+
+/** The shell's parser loops for ever on a stray "]", and a huge index makes a huge array. */
+function isJsonPath(query: string): boolean {
+  return !/[[\]]/.test(query.replace(/\[\d{1,5}\]/g, "."));
+}
 
 const text = z.string();
 const path = z.string().max(4 * LIMITS.pathBytes);
@@ -88,15 +91,19 @@ export const STATE_METHODS = new Map(
   ]),
 );
 
-export interface StateCall {
-  rules: string[];
-  args: Record<string, unknown>;
-  /** The paths and patterns that it names, for the audit log. */
-  paths: string[];
-  run: (draft: Draft) => Promise<unknown>;
+export function isStateWrite(call: string): boolean {
+  return call.startsWith("state.") && !!STATE_METHODS.get(call.slice("state.".length))?.rules.includes("state.write");
 }
 
-export function prepareStateCall(method: string, given: unknown): StateCall {
+export interface StateCall {
+  rules: string[];
+  /** The paths and patterns that it names, for the audit log. */
+  paths: string[];
+  /** In the order in which the shell's method takes them. */
+  values: unknown[];
+}
+
+export function parseStateCall(method: string, given: unknown): StateCall {
   const spec = STATE_METHODS.get(method);
   if (!spec)
     throw new WhittleError("not_found", `state.${method} does not exist.${didYouMean(method, STATE_METHODS.keys())}`);
@@ -104,11 +111,7 @@ export function prepareStateCall(method: string, given: unknown): StateCall {
   const args = parseInput(spec.input, given, `state.${method} takes { ${names.join(", ")} }. `);
   return {
     rules: spec.rules,
-    args,
     paths: names.filter((name) => spec.input.shape[name] === path).map((name) => args[name] as string),
-    run: (draft) => {
-      const backend = new Backend(draft) as unknown as Record<string, (...values: unknown[]) => Promise<unknown>>;
-      return backend[method]!(...names.map((name) => args[name]));
-    },
+    values: names.map((name) => args[name]),
   };
 }

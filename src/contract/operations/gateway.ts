@@ -76,7 +76,14 @@ export const gatewayOperations = {
     route: "GET /inbox",
     roles: [],
     input: z.strictObject(Paging),
-    output: z.object({ approvals: z.array(Approval), next: Next }),
+    output: z.object({
+      approvals: z.array(Approval),
+      next: Next,
+      unavailable: z
+        .array(z.object({ session: z.string(), error: z.object({ code: z.string(), message: z.string() }) }))
+        .optional()
+        .describe("Sessions that have approvals waiting, and did not answer."),
+    }),
   }),
   events: gateway({
     scope: "session",

@@ -1,92 +1,94 @@
-// `cdp.*`: a real browser, which reaches only the hosts in the policy's `capabilities.net`.
-import * as z from "zod";
-import { refusalOf } from "../../../capabilities/hosts.ts";
+// `cdp.*`: a real browser, which reaches only the hosts of its run's grant.
+import type * as z from "zod";
+import { coversHost, refusalOf } from "../../../capabilities/hosts.ts";
 import { normalizePath } from "../../../capabilities/paths.ts";
-import { didYouMean } from "../../../runtime/json/nearest.ts";
-import type { JsonSchema } from "../../../runtime/json/schema.ts";
-import { signatureOf } from "../../../runtime/json/typescript.ts";
+import { CDP_METHODS } from "../../contract/connectors/cdp.ts";
+import { checkMethod } from "../../contract/connectors/method.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { parseInput } from "../../contract/parse.ts";
-import type { AuditLog } from "../../kernel/audit/log.ts";
-import type { CallScope, Connector, Method, PreparedCall } from "../../kernel/effect.ts";
-import type { Gate } from "../../kernel/policy.ts";
+import { needleOf, type SecretValues } from "../../credentials/placeholders.ts";
+import { Scrubber } from "../../credentials/scrubber.ts";
+import type { Driver, PreparedEffect, RunView, Scope } from "../../kernel/effect.ts";
 import type { Database } from "../../storage/database.ts";
 import { Locks } from "../../storage/locks.ts";
-import { ANYWHERE, type Files } from "../files/workspace.ts";
-import type { Browser } from "./browser.ts";
-import { ALLOWED_COMMANDS, PAGE_METHODS } from "../../contract/connectors/cdp.ts";
+import { hostsOf } from "../declared.ts";
+import type { Workspace } from "../files/workspace.ts";
+import type { Browser, CommandReply } from "./browser.ts";
 import { Page } from "./page.ts";
 
-export interface CdpParts {
-  db: Database;
-  audit: AuditLog;
-  gate: Gate;
-  workspace: Files;
-  browser: Browser;
-  ownPort?: number;
-}
+/**
+ * What `cdp.send` may send. Each acts on the execution's own page. Left out: whatever reaches other targets or the
+ * browser itself, reads or writes local files, or makes requests past the page's own network.
+ */
+const ALLOWED_COMMANDS = Object.entries({
+  Page: "enable navigate reload stopLoading getFrameTree getLayoutMetrics getNavigationHistory navigateToHistoryEntry captureScreenshot printToPDF setDocumentContent",
+  Runtime: "enable evaluate callFunctionOn awaitPromise getProperties releaseObject",
+  DOM: "enable getDocument querySelector querySelectorAll describeNode resolveNode getAttributes getOuterHTML getBoxModel focus scrollIntoViewIfNeeded",
+  Input: "dispatchKeyEvent dispatchMouseEvent dispatchTouchEvent insertText",
+  Emulation:
+    "setDeviceMetricsOverride clearDeviceMetricsOverride setEmulatedMedia setLocaleOverride setTimezoneOverride setUserAgentOverride",
+  Network: "enable getCookies setCookie deleteCookies setExtraHTTPHeaders",
+  Accessibility: "getFullAXTree",
+}).flatMap(([domain, names]) => names.split(" ").map((name) => `${domain}.${name}`));
 
-let described: Method[] | undefined;
+type Methods = typeof CDP_METHODS;
 
-export class CdpConnector implements Connector {
-  readonly name = "cdp";
+const ACTIONS: { [Name in keyof Methods]: (page: Page, args: z.output<Methods[Name]["input"]>) => Promise<unknown> } = {
+  open: (page, { url }) => page.open(url),
+  text: (page, { selector }) => page.text(selector),
+  evaluate: (page, { expression }) => page.evaluate(expression),
+  click: (page, { selector }) => page.click(selector),
+  type: (page, { selector, text, submit }) => page.type(selector, text, submit),
+  waitFor: (page, { selector, timeoutMs }) => page.waitFor(selector, timeoutMs),
+  screenshot: (page, { fullPage }) => page.screenshot(fullPage),
+  send: (page, { method, params }) => page.send(method, params),
+};
+
+/** A script's hosts are the policy's, so that is where the cure lies. */
+const inPolicyTerms = (reason: string): string =>
+  reason.replace("to capabilities.net", "to the policy's capabilities.net");
+
+export class BrowserDriver implements Driver {
   /** An execution has one page, so its calls take turns. */
   readonly #turns = new Locks();
 
-  constructor(private readonly parts: CdpParts) {}
+  constructor(
+    private readonly db: Database,
+    private readonly browser: Browser,
+    private readonly workspace: Workspace,
+    private readonly secrets: SecretValues,
+    private readonly ownPort?: number,
+  ) {}
 
-  methods(): Method[] {
-    return (described ??= Object.entries(PAGE_METHODS).map(([name, { description, input, gives }]) => {
-      const inputSchema = z.toJSONSchema(input, { io: "input" }) as JsonSchema;
-      return {
-        name,
-        description,
-        signature: signatureOf({ name, description, inputSchema }, true).replace(
-          /Promise<any>;$/,
-          `Promise<${gives}>;`,
-        ),
-      };
-    }));
-  }
-
-  typeFor(code: string): string {
-    return `{ ${
-      code.includes("cdp")
-        ? this.methods()
-            .map(({ signature }) => signature)
-            .join("\n")
-        : ""
-    } }`;
-  }
-
-  prepare(name: string, given: unknown): PreparedCall {
-    const method = Object.hasOwn(PAGE_METHODS, name) ? PAGE_METHODS[name] : undefined;
-    if (!method)
-      throw new WhittleError("not_found", `cdp.${name} does not exist.${didYouMean(name, Object.keys(PAGE_METHODS))}`);
-    const args = parseInput(method.input, given, `cdp.${name}: `);
-    const gated = { call: `cdp.${name}`, rules: [`cdp.${name}`, ...(name === "screenshot" ? ["state.write"] : [])] };
-    const run: PreparedCall["run"] = async (scope) => {
-      const { audit, gate } = this.parts;
-      const { caller, callId, executionId } = scope;
-      gate.enforce(gated, caller, scope.approved);
-      audit.append("capability.used", caller, { capability: "cdp", method: name, callId, executionId }, { args });
-      const result = await method.run(new Page((command, params = {}) => this.#send(scope, command, params)), args);
-      if (result instanceof Uint8Array) return { value: await this.#save(String(args.path), result, scope) };
-      scope.onDone?.(result);
-      return { value: result };
+  prepare(name: string, given: unknown, run: RunView): PreparedEffect {
+    const method = checkMethod("cdp", CDP_METHODS, name);
+    const call = `cdp.${method}`;
+    const args = parseInput(CDP_METHODS[method].input, given, `${call}: `);
+    return {
+      class: "external",
+      subject: { call, rules: method === "screenshot" ? [call, "state.write"] : [call] },
+      opening: { type: "capability.used", data: { capability: "cdp", method }, payload: { args } },
+      perform: async (scope) => {
+        const page = new Page((command, params = {}) => this.#send(run, scope, command, params));
+        const value = await this.#turns.with(run.executionId ?? "", () => ACTIONS[method](page, args as never));
+        if (!(value instanceof Uint8Array && "path" in args)) return { value };
+        return this.workspace.stage(run, async (overlay) => {
+          await overlay.writeFileBytes(args.path, value);
+          return { path: normalizePath(args.path), size: value.length };
+        });
+      },
     };
-    return { ...gated, args, run: (scope) => this.#turns.with(scope.executionId ?? "", () => run(scope)) };
   }
 
   release(executionId: string): Promise<void> {
     return this.#turns.with(executionId, async () => {
       const handle = this.#takeHandle(executionId);
-      if (handle) await this.parts.browser.close(handle);
+      if (handle) await this.browser.close(handle);
     });
   }
 
   #takeHandle(executionId: string): string | undefined {
-    return this.parts.db.value("DELETE FROM pages WHERE execution_id = ? RETURNING handle", executionId);
+    return this.db.value("DELETE FROM pages WHERE execution_id = ? RETURNING handle", executionId);
   }
 
   #refusal(method: string, params: { url?: unknown }, hosts: string[]): string | undefined {
@@ -95,33 +97,52 @@ export class CdpConnector implements Connector {
     if (method !== "Page.navigate" || params.url === "about:blank") return undefined;
     const url = typeof params.url === "string" && URL.parse(params.url);
     return url
-      ? refusalOf(hosts, url, this.parts.ownPort)
+      ? refusalOf(hosts, url, this.ownPort)
       : "The page opens absolute URLs only, such as https://example.com/.";
   }
 
+  /** A page of a secret's host may show it, as a response may. */
+  #scrubbed(reply: CommandReply, hosts: string[]): CommandReply {
+    const mayBeOpen = (host: string): boolean =>
+      hosts.some((other) => coversHost(host, other) || coversHost(other, host));
+    const scrubber = new Scrubber(
+      this.secrets
+        .opened()
+        .filter((secret) => secret.hosts.some(mayBeOpen))
+        .map(needleOf),
+    );
+    return scrubber.isEmpty ? reply : (JSON.parse(scrubber.json(JSON.stringify(reply))) as CommandReply);
+  }
+
+  /** One method sends many commands, with waits between them, so each is checked. */
   async #send<Result>(
-    { caller, callId, executionId = "" }: CallScope,
+    { grant, executionId = "" }: RunView,
+    scope: Scope,
     method: string,
     params: object,
   ): Promise<Result> {
-    const { db, audit, gate, browser } = this.parts;
-    const hosts = gate.policy.capabilities.net ?? [];
-    const deny = (reason: string): WhittleError => {
-      audit.append("capability.denied", caller, {
-        capability: "cdp",
-        callId,
-        executionId,
-        reason: reason.slice(0, 1500),
-      });
-      return new WhittleError("denied", reason.replace("to capabilities.net", "to the policy's capabilities.net"));
-    };
+    const { db, browser } = this;
+    scope.check();
+    const hosts = hostsOf(grant.permissions());
     const refusal = this.#refusal(method, params, hosts);
-    if (refusal) throw deny(refusal);
+    if (refusal) throw new WhittleError("denied", inPolicyTerms(refusal));
 
     let handle = db.value<string>("SELECT handle FROM pages WHERE execution_id = ?", executionId);
-    if (!handle) db.run("INSERT INTO pages VALUES (?, ?)", executionId, (handle = await browser.open(hosts)));
-    const { result, error, refusals = [], gone } = await browser.send(handle, { method, params, hosts });
-    const [denied] = refusals.map(deny);
+    if (!handle) {
+      handle = await browser.open(hosts);
+      db.run("INSERT INTO pages VALUES (?, ?)", executionId, handle);
+      scope.check();
+    }
+    const reply = await browser.send(handle, { method, params, hosts });
+    const {
+      result,
+      error,
+      refusals = [],
+      gone,
+    } = method === "Page.captureScreenshot" ? reply : this.#scrubbed(reply, hosts);
+    const stoppedPage = (result as { errorText?: string } | undefined)?.errorText ? refusals.shift() : undefined;
+    for (const reason of refusals) scope.reportRefusal(inPolicyTerms(reason));
+    if (stoppedPage) throw new WhittleError("denied", inPolicyTerms(stoppedPage));
     if (gone) {
       this.#takeHandle(executionId);
       throw new WhittleError(
@@ -129,21 +150,7 @@ export class CdpConnector implements Connector {
         "The browser was restarted, and this execution's page is gone. Open it again.",
       );
     }
-    if (denied && (result as { errorText?: string } | undefined)?.errorText) throw denied;
     if (error) throw new WhittleError("browser_failed", `${method}: ${error}`);
     return result as Result;
-  }
-
-  async #save(path: string, png: Uint8Array, { onChanges, onDone }: CallScope): Promise<unknown> {
-    const saved = { path: normalizePath(path), size: png.length };
-    await this.parts.workspace.transact({
-      access: ANYWHERE,
-      work: (draft) => draft.writeFileBytes(path, png),
-      record: (_, changes) => {
-        onChanges?.(changes);
-        onDone?.(saved);
-      },
-    });
-    return saved;
   }
 }

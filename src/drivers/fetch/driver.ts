@@ -1,23 +1,22 @@
-// Makes a guest's request for it. Redirects are followed here, so that every hop is checked like the first.
-import { allowsUrl, isLoopback, refusalOf } from "../../../capabilities/hosts.ts";
-import { LIMITS } from "../../../capabilities/limits.ts";
-import { type FetchReply, type FetchRequest, secretPlaceholder } from "../../../runtime/guest/protocol.ts";
-import { Refused } from "../../../runtime/sandbox/refused.ts";
-import { Scrubber } from "../../credentials/scrubber.ts";
-import { mayCarry, refuseSecret, reveal, type Secret, secretsNamedIn } from "../../credentials/placeholders.ts";
-
-/** The runtime sets these. An encoding that the guest chose could also hide an echo from the scrubber. */
-const DROPPED = new Set([
-  "host",
-  "connection",
-  "content-length",
-  "transfer-encoding",
-  "accept-encoding",
-  "expect",
-  "te",
-]);
-const CREDENTIALS = new Set(["authorization", "cookie", "proxy-authorization"]);
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+// A guest's `fetch`. Each hop of a redirect is an effect of its own, so it is checked and logged like the first.
+import * as z from "zod";
+import type { Permission } from "../../../capabilities/compare.ts";
+import { isLoopback, refusalOf } from "../../../capabilities/hosts.ts";
+import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import type { FetchRequest } from "../../../runtime/guest/protocol.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import { parseInput } from "../../contract/parse.ts";
+import {
+  needlesFor,
+  reveal,
+  secretRefusal,
+  secretsNamedIn,
+  type SecretValues,
+} from "../../credentials/placeholders.ts";
+import { type Needle, Scrubber } from "../../credentials/scrubber.ts";
+import type { Driver, Performed, PreparedEffect, RunView, Scope } from "../../kernel/effect.ts";
+import { hostsOf, unlessHeld } from "../declared.ts";
+import { afterRedirect, DROPPED_HEADERS, REDIRECTS, toReply, watched } from "./http.ts";
 
 export interface Network {
   /** On one machine the global `fetch` reaches public addresses only, whatever a name resolves to. This reaches the rest. */
@@ -25,116 +24,152 @@ export interface Network {
   ownPort?: number;
 }
 
-export interface Egress {
-  network: Network;
-  /** Asked again for each hop. */
-  hosts(): readonly string[];
-  /** Throws unless the guest may use this secret. */
-  requireSecret(name: string): void;
-  /** All of the session's, so that one extension cannot read the echo of another's. */
-  secrets: readonly Secret[];
-  signal: AbortSignal;
-  /** Called before each hop, with the secrets that it carries. It throws to stop the hop. */
-  beforeHop(hop: { method: string; url: string; secrets: string[] }): void;
+const Args = z.object({
+  id: z.number(),
+  url: z.string().max(32_768),
+  method: z.string().regex(/^(?!CONNECT$)[A-Za-z-]{1,20}$/i),
+  headers: z.array(z.tuple([z.string().max(200).toLowerCase(), z.string().max(32_768)])).max(200),
+  body: z
+    .instanceof(ArrayBuffer)
+    .refine(({ byteLength }) => byteLength <= LIMITS.requestBytes, `at most ${formatBytes(LIMITS.requestBytes)}`)
+    .nullable(),
+  redirect: z.string(),
+});
+
+/** A request, after this many redirects. It is a class so that no guest can send one, and choose what is scrubbed. */
+class Hop {
+  constructor(
+    readonly request: FetchRequest,
+    readonly redirects = 0,
+    /** What the hosts before it may say back, and so may have put in its URL. */
+    readonly needles: Needle[] = [],
+  ) {}
 }
 
-function afterRedirect(
-  request: FetchRequest,
-  status: number,
-  from: URL,
-  to: URL,
-  secrets: readonly Secret[],
-): FetchRequest {
-  const toGet = status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST";
-  const headers = request.headers.filter(
-    ([name, value]) =>
-      !(toGet && name.startsWith("content-")) &&
-      !(to.origin !== from.origin && CREDENTIALS.has(name)) &&
-      secretsNamedIn(value).every((secret) => mayCarry(secrets, secret, to)),
-  );
-  return { ...request, url: to.href, headers, ...(toGet && { method: "GET", body: null }) };
+/** What is kept of one run's requests. */
+interface Traffic {
+  sent: number;
+  aborters: Map<unknown, AbortController>;
 }
 
-async function send(request: FetchRequest, url: URL, egress: Egress, scrubber: Scrubber): Promise<Response> {
-  const { network, secrets, signal } = egress;
-  const refusal = refusalOf(egress.hosts(), url, network.ownPort);
-  if (refusal) throw new Refused("denied", refusal);
-  if (request.headers.some(([name]) => name === "upgrade"))
-    throw new Refused("denied", "Sockets are not available. Use plain requests.");
+const isRepeatable = ({ method }: FetchRequest): boolean => /^(GET|HEAD|OPTIONS)$/i.test(method);
 
-  const named = [...new Set(request.headers.flatMap(([, value]) => secretsNamedIn(value)))];
-  for (const name of named) egress.requireSecret(name);
-  const misplaced = named.find((name) => !mayCarry(secrets, name, url));
-  if (misplaced !== undefined) throw refuseSecret(secrets, misplaced, url);
-  for (const { name, value, hosts } of secrets) if (allowsUrl(hosts, url)) scrubber.add(value, secretPlaceholder(name));
-  // A query often holds credentials of its own, so it stays out of the record.
-  egress.beforeHop({ method: request.method, url: scrubber.text(url.origin + url.pathname), secrets: named });
+export class FetchDriver implements Driver {
+  readonly capability = "net";
+  readonly #traffic = new WeakMap<RunView, Traffic>();
 
-  const headers = request.headers
-    .filter(([name]) => !DROPPED.has(name))
-    .map(([name, value]): [string, string] => [
-      name,
-      secretsNamedIn(value).length > 0 ? reveal(value, secrets, scrubber) : value,
-    ]);
-  const init = { method: request.method, headers, body: request.body, redirect: "manual", signal } as const;
-  url.hostname = url.hostname.replace(/\.$/, "");
-  try {
-    return await (network.local && isLoopback(url) ? network.local.fetch(url, init) : fetch(url, init));
-  } catch (error) {
-    const { message } = error as Error;
-    const reason = message.startsWith("internal error")
-      ? "its name has no public address, or it does not answer"
-      : message;
-    throw new Refused("fetch_failed", `Could not reach ${url.host}: ${reason}`);
+  constructor(
+    private readonly network: Network,
+    private readonly secrets: SecretValues,
+  ) {}
+
+  prepare(method: string, args: unknown, run: RunView): PreparedEffect {
+    const traffic = this.#trafficOf(run);
+    if (method === "abort")
+      return { class: "read", perform: async () => ({ value: traffic.aborters.get(args)?.abort() }) };
+    const hop = args instanceof Hop ? args : new Hop(parseInput(Args, args, "fetch: "));
+    const { request } = hop;
+    const url = URL.parse(request.url);
+    if (!url) throw new WhittleError("invalid_input", "fetch needs an absolute URL.");
+    if (traffic.sent >= LIMITS.fetches)
+      throw new WhittleError("limit_exceeded", `One call makes at most ${LIMITS.fetches} requests.`);
+    const named = [...new Set(request.headers.flatMap(([, value]) => secretsNamedIn(value)))];
+    const needles = [...hop.needles, ...needlesFor(this.secrets.opened(), url)];
+    const scrubber = new Scrubber(needles);
+    // A query often holds credentials of its own, so it stays out of the record.
+    const recorded = scrubber.text(url.origin + url.pathname).slice(0, 1000);
+    return {
+      class: "external",
+      isRepeatable: isRepeatable(request),
+      refusal: (permissions) => {
+        const reason = this.#refusal(request, url, named, permissions);
+        return reason && scrubber.text(reason);
+      },
+      opening: {
+        type: "capability.used",
+        data: { capability: "net", method: request.method, url: recorded, secrets: named },
+      },
+      perform: (scope) => this.#send(new Hop(request, hop.redirects, needles), url, traffic, scope),
+    };
   }
-}
 
-function toReply(response: Response, url: URL, redirected: boolean, scrubber: Scrubber): FetchReply {
-  // The runtime decodes gzip and Brotli, but not this.
-  const deflated = response.headers.get("content-encoding")?.toLowerCase() === "deflate";
-  const body = (
-    deflated ? response.body?.pipeThrough(new DecompressionStream("deflate")) : response.body
-  ) as FetchReply["body"];
-  // Decoding and scrubbing change the body's length.
-  const resized = response.body !== null && (!scrubber.isEmpty || response.headers.has("content-encoding"));
-  const headers = [...response.headers]
-    .filter(
-      ([name]) =>
-        name !== "content-encoding" && !(resized && name === "content-length") && scrubber.text(name) === name,
-    )
-    .map(([name, value]): [string, string] => [name, scrubber.text(value)]);
-  return {
-    status: response.status,
-    statusText: scrubber.text(response.statusText),
-    headers,
-    url: scrubber.text(url.href),
-    redirected,
-    body: body && (scrubber.isEmpty ? body : body.pipeThrough(scrubber.stream())),
-  };
-}
+  #trafficOf(run: RunView): Traffic {
+    const known = this.#traffic.get(run);
+    if (known) return known;
+    const traffic: Traffic = { sent: 0, aborters: new Map() };
+    this.#traffic.set(run, traffic);
+    run.ended.addEventListener("abort", () => traffic.aborters.forEach((aborter) => aborter.abort()));
+    return traffic;
+  }
 
-export async function fetchFor(first: FetchRequest, egress: Egress): Promise<FetchReply> {
-  const scrubber = new Scrubber();
-  let request = {
-    ...first,
-    headers: first.headers.map(([name, value]): [string, string] => [name.toLowerCase(), value]),
-  };
-  try {
-    for (let hop = 0; hop <= LIMITS.redirects; hop++) {
-      const url = URL.parse(request.url);
-      if (!url) throw new Refused("invalid_input", "fetch needs an absolute URL.");
-      const response = await send(request, url, egress, scrubber);
-      const location =
-        REDIRECTS.has(response.status) && request.redirect !== "manual" && response.headers.get("location");
-      if (!location) return toReply(response, url, hop > 0, scrubber);
-      await response.body?.cancel();
-      const next = request.redirect !== "error" && URL.parse(location, url.href);
-      if (!next) throw new Refused("fetch_failed", `${url.host} answered with a redirect that cannot be followed.`);
-      request = afterRedirect(request, response.status, url, next, egress.secrets);
+  #refusal(request: FetchRequest, url: URL, named: string[], permissions: readonly Permission[]): string | undefined {
+    const isSocket = request.headers.some(([name]) => name === "upgrade");
+    return [
+      refusalOf(hostsOf(permissions), url, this.network.ownPort),
+      isSocket ? "Sockets are not available. Use plain requests." : undefined,
+      ...named.map((target) => unlessHeld(permissions, { kind: "secrets", target }, `secrets: ["${target}"]`)),
+      ...named.map((name) => secretRefusal(this.secrets.opened(), name, url)),
+    ].find(Boolean);
+  }
+
+  async #send(
+    { request, redirects, needles: before }: Hop,
+    url: URL,
+    traffic: Traffic,
+    scope: Scope,
+  ): Promise<Performed> {
+    const secrets = this.secrets.opened();
+    const revealed = request.headers
+      .filter(([name]) => !DROPPED_HEADERS.has(name))
+      .map(([name, value]) => ({ name, ...reveal(value, secrets) }));
+    const needles = [...before, ...revealed.flatMap(({ needle }) => needle ?? [])];
+    const scrubber = new Scrubber(needles);
+    const failed = (message: string): WhittleError => new WhittleError("fetch_failed", scrubber.text(message));
+
+    const aborter = traffic.aborters.get(request.id) ?? new AbortController();
+    traffic.aborters.set(request.id, aborter);
+    traffic.sent++;
+    url.hostname = url.hostname.replace(/\.$/, "");
+    const headers = revealed.map(({ name, value }): [string, string] => [name, value]);
+    const init = {
+      method: request.method,
+      headers,
+      body: request.body,
+      redirect: "manual",
+      signal: aborter.signal,
+    } as const;
+    let response: Response;
+    try {
+      const { local } = this.network;
+      response = await (local && isLoopback(url) ? local.fetch(url, init) : fetch(url, init));
+    } catch (error) {
+      const { message } = error as Error;
+      // The runtime words a refused connection just as a broken one, so only these are known not to have been sent.
+      const mayHaveArrived =
+        !isRepeatable(request) && !(error instanceof TypeError) && !/TLS handshake|DNS/.test(message);
+      if (mayHaveArrived) scope.reportImpact("unknown");
+      const reason = message.startsWith("internal error")
+        ? "its name has no public address, or it does not answer."
+        : message;
+      throw failed(
+        `Could not reach ${url.host}: ${reason}${mayHaveArrived ? " The request may or may not have arrived." : ""}`,
+      );
     }
-    throw new Refused("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);
-  } catch (error) {
-    if (error instanceof Error) error.message = scrubber.text(error.message);
-    throw error;
+
+    const location =
+      REDIRECTS.has(response.status) && request.redirect !== "manual" && response.headers.get("location");
+    if (!location) {
+      const reply = toReply(response, url, redirects > 0, scrubber);
+      if (reply.body && !isRepeatable(request))
+        reply.body = watched(reply.body, () => aborter.signal.aborted || scope.reportImpact("unknown"));
+      return { value: reply };
+    }
+    await response.body?.cancel();
+    const to = request.redirect !== "error" && URL.parse(location, url.href);
+    if (!to) throw failed(`${url.host} answered with a redirect that cannot be followed.`);
+    if (redirects === LIMITS.redirects)
+      throw new WhittleError("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);
+    const next = afterRedirect(request, response.status, url, to, secrets);
+    return { next: { name: "fetch", args: new Hop(next, redirects + 1, needles) } };
   }
 }

@@ -8,11 +8,6 @@ import { WhittleError } from "../../contract/errors.ts";
 
 const TAR_BLOCK = 512;
 
-/** The shell's parser loops for ever on a stray "]", and a huge index makes a huge array. */
-export function isJsonPath(query: string): boolean {
-  return !/[[\]]/.test(query.replace(/\[\d{1,5}\]/g, "."));
-}
-
 /** The shell walks inherited properties too, so `constructor.keys` would lead it out of the document into the host. */
 function checkStaysInside(document: unknown, query: string): void {
   let node = document;

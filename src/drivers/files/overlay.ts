@@ -5,37 +5,39 @@ import { Buffer } from "node:buffer";
 import picomatch from "picomatch";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { isWithin, normalizePath, parentOf } from "../../../capabilities/paths.ts";
-import { Refused } from "../../../runtime/sandbox/refused.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import type { Change, Entry, Tree } from "../../storage/files/tree.ts";
+import { MIN_BLOCK_BYTES } from "../../storage/files/blocks.ts";
+import type { NewContent } from "../../storage/files/contents.ts";
+import type { Change, StoredFile, Tree } from "../../storage/files/tree.ts";
 
 /** Whether the caller may read or write a normalized path. */
 export type Access = (mode: "read" | "write", path: string) => boolean;
 
 type Stat = Awaited<ReturnType<FileSystem["stat"]>>;
 
-const ROOT: Entry = { path: "/", size: 0, modified: 0, content: null };
-const byPath = (a: Entry, b: Entry): number => (a.path < b.path ? -1 : 1);
+const ROOT: StoredFile = { path: "/", size: 0, modified: 0, content: null };
+const byPath = (a: StoredFile, b: StoredFile): number => (a.path < b.path ? -1 : 1);
 
-export const typeOf = ({ content }: Entry): "file" | "directory" => (content === null ? "directory" : "file");
+export const typeOf = ({ content }: StoredFile): "file" | "directory" => (content === null ? "directory" : "file");
 const missing = (path: string): WhittleError =>
   new WhittleError("not_found", `ENOENT: there is no file or folder ${path}.`);
 const conflict = (message: string): WhittleError => new WhittleError("conflict", message);
 
-export class Draft implements FileSystem {
-  readonly #edits = new Map<string, Entry | undefined>();
-  readonly #bytes = new Map<string, Uint8Array>();
+export class Overlay implements FileSystem {
+  readonly #edits = new Map<string, StoredFile | undefined>();
+  readonly #contents = new Map<string, NewContent>();
   #access: Access = () => true;
   #traffic = 0;
   /** The first refusal. The shell wraps some errors in its own, and this must not be lost in them. */
-  refusal: Refused | undefined;
+  refusal: WhittleError | undefined;
 
   constructor(private readonly base: Tree) {}
 
   /** Starts a method's run, under `access`. */
-  begin(access: Access): this {
-    [this.#access, this.#traffic, this.refusal] = [access, 0, undefined];
-    return this;
+  begin(access: Access): void {
+    this.#access = access;
+    this.#traffic = 0;
+    this.refusal = undefined;
   }
 
   changes(): Change[] {
@@ -43,24 +45,24 @@ export class Draft implements FileSystem {
     return all.filter(({ before, after }) => before ?? after);
   }
 
-  /** The bytes that the changes refer to and that are not stored yet, by content id. */
-  fresh(): Map<string, Uint8Array> {
+  /** The contents that the changes refer to and that are not stored yet, by id. */
+  newContents(): Map<string, NewContent> {
     const used = new Set([...this.#edits.values()].map((entry) => entry?.content));
-    return new Map([...this.#bytes].filter(([id]) => used.has(id)));
+    return new Map([...this.#contents].filter(([id]) => used.has(id)));
   }
 
-  entry(path: string): Entry | undefined {
+  entry(path: string): StoredFile | undefined {
     return path === "/" ? ROOT : this.#edits.has(path) ? this.#edits.get(path) : this.base.entry(path);
   }
 
-  list(given: string): Entry[] {
+  list(given: string): StoredFile[] {
     const folder = this.#existing("read", given);
     if (folder.content !== null) throw conflict(`ENOTDIR: ${folder.path} is a file.`);
     return this.#overlay(this.base.children(folder.path), (path) => parentOf(path) === folder.path);
   }
 
   /** Puts back an entry as it once was, or with none, removes the path. */
-  restore(path: string, entry: Entry | undefined): void {
+  restore(path: string, entry: StoredFile | undefined): void {
     if (entry) this.#makeFolders(parentOf(path));
     this.#edits.set(path, entry);
   }
@@ -74,33 +76,26 @@ export class Draft implements FileSystem {
     const { content, size } = this.#existing("read", path);
     if (content === null) throw conflict(`EISDIR: ${path} is a folder.`);
     this.#count(size);
-    return this.#bytes.get(content) ?? this.base.read(content);
+    const fresh = this.#contents.get(content);
+    if (!fresh) return this.base.read(content);
+    return fresh.base ? Buffer.concat([await this.base.read(fresh.base.id), fresh.bytes]) : fresh.bytes;
   }
 
   async writeFile(path: string, content: string): Promise<void> {
     await this.writeFileBytes(path, Buffer.from(content));
   }
 
-  async writeFileBytes(given: string, bytes: Uint8Array): Promise<void> {
-    const path = this.#allowed("write", given);
-    if (bytes.length > LIMITS.fileBytes) {
-      throw this.#refuse(
-        "limit_exceeded",
-        `A file is at most ${formatBytes(LIMITS.fileBytes)}, and ${path} would be ${formatBytes(bytes.length)}.`,
-      );
-    }
-    this.#count(bytes.length);
-    const content = crypto.randomUUID();
-    this.#bytes.set(content, bytes);
-    this.#put({ path, size: bytes.length, modified: Date.now(), content });
+  async writeFileBytes(path: string, bytes: Uint8Array): Promise<void> {
+    this.#write(this.#allowed("write", path), { bytes });
   }
 
-  async appendFile(path: string, content: string | Uint8Array): Promise<void> {
-    const before = this.entry(this.#allowed("write", path)) ? [await this.readFileBytes(path)] : [];
-    await this.writeFileBytes(
-      path,
-      Buffer.concat([...before, typeof content === "string" ? Buffer.from(content) : content]),
-    );
+  /** A stored file that is not small is neither read nor written again. */
+  async appendFile(given: string, content: string | Uint8Array): Promise<void> {
+    const path = this.#allowed("write", given);
+    const bytes = typeof content === "string" ? Buffer.from(content) : content;
+    const { content: id, size = 0 } = this.entry(path) ?? {};
+    if (id && size >= MIN_BLOCK_BYTES && !this.#contents.has(id)) this.#write(path, { base: { id, size }, bytes });
+    else this.#write(path, { bytes: id ? Buffer.concat([await this.readFileBytes(path), bytes]) : bytes });
   }
 
   async exists(path: string): Promise<boolean> {
@@ -196,8 +191,8 @@ export class Draft implements FileSystem {
     return paths.filter((path) => this.#access("read", path) && matches(path));
   }
 
-  #refuse(code: "denied" | "limit_exceeded", message: string): Refused {
-    return (this.refusal ??= new Refused(code, message));
+  #refuse(code: "denied" | "limit_exceeded", message: string): WhittleError {
+    return (this.refusal ??= new WhittleError(code, message));
   }
 
   #allowed(mode: "read" | "write", given: string): string {
@@ -210,7 +205,7 @@ export class Draft implements FileSystem {
     return path;
   }
 
-  #existing(mode: "read" | "write", given: string): Entry {
+  #existing(mode: "read" | "write", given: string): StoredFile {
     const path = this.#allowed(mode, given);
     const entry = this.entry(path);
     if (!entry) throw missing(path);
@@ -225,16 +220,29 @@ export class Draft implements FileSystem {
     );
   }
 
-  #overlay(stored: Entry[], belongs: (path: string) => boolean): Entry[] {
-    const edited = [...this.#edits.values()].filter((entry): entry is Entry => !!entry && belongs(entry.path));
+  #overlay(stored: StoredFile[], belongs: (path: string) => boolean): StoredFile[] {
+    const edited = [...this.#edits.values()].filter((entry): entry is StoredFile => !!entry && belongs(entry.path));
     return [...stored.filter(({ path }) => !this.#edits.has(path)), ...edited].sort(byPath);
   }
 
-  #under(folder: string): Entry[] {
+  #under(folder: string): StoredFile[] {
     return this.#overlay(this.base.descendants(folder), (path) => path !== folder && isWithin(folder, path));
   }
 
-  #put(file: Entry): void {
+  #write(path: string, fresh: NewContent): void {
+    const size = (fresh.base?.size ?? 0) + fresh.bytes.length;
+    if (size > LIMITS.fileBytes)
+      throw this.#refuse(
+        "limit_exceeded",
+        `A file is at most ${formatBytes(LIMITS.fileBytes)}, and ${path} would be ${formatBytes(size)}.`,
+      );
+    this.#count(fresh.bytes.length);
+    const content = crypto.randomUUID();
+    this.#contents.set(content, fresh);
+    this.#put({ path, size, modified: Date.now(), content });
+  }
+
+  #put(file: StoredFile): void {
     if (this.entry(file.path)?.content === null) throw conflict(`EISDIR: ${file.path} is a folder.`);
     this.restore(file.path, file);
   }

@@ -10,7 +10,7 @@ function clonedSize(value: unknown): number {
 }
 
 /** The platform would refuse a larger RPC value too, but with no word on what to do. */
-export function checkCrossing<T>(value: T): T {
+export function checkResultSize<T>(value: T): T {
   if (clonedSize(value) <= LIMITS.crossingBytes) return value;
   throw new WhittleError(
     "limit_exceeded",

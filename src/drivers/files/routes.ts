@@ -1,65 +1,87 @@
-// The /files operations.
+// `files.*`: the workspace, for requests. No guest has this family, and the contract has parsed its arguments.
 import { normalizePath } from "../../../capabilities/paths.ts";
+import { checkMethod } from "../../contract/connectors/method.ts";
 import type { Input, Output } from "../../contract/operations.ts";
-import type { Actor } from "../../contract/roles.ts";
-import type { AuditLog } from "../../kernel/audit/log.ts";
-import type { Gate } from "../../kernel/policy.ts";
+import type { Driver, PolicySubject, PreparedEffect, RunView } from "../../kernel/effect.ts";
+import type { Undo } from "../../storage/files/undo.ts";
 import { isoTime, sha256 } from "../../storage/ids.ts";
 import { fillPage, pageSize } from "../../storage/page.ts";
-import { typeOf } from "./overlay.ts";
-import { ANYWHERE, type Files, type Transaction } from "./workspace.ts";
+import { type Overlay, typeOf } from "./overlay.ts";
+import { revert, type Reverted } from "./revert.ts";
+import type { Workspace } from "./workspace.ts";
 
-export class FileRoutes {
-  constructor(
-    private readonly files: Files,
-    private readonly gate: Gate,
-    private readonly audit: AuditLog,
-  ) {}
+/** The policy is the admin's own, and does not keep them from the files. */
+const ofRoute = (rule: string): PolicySubject => ({ call: rule, rules: [rule], sparesAdmin: true });
 
-  get({ path, ...request }: Input<"files.get">, by: Actor): Promise<Output<"files.get">> {
-    return this.#run<Output<"files.get">>("state.read", by, {
-      work: (draft) => {
-        if (draft.entry(normalizePath(path))?.content !== null) return draft.readFileBytes(path);
-        const entries = new Map(draft.list(path).map((entry) => [entry.path, entry]));
-        const paths = [...entries.keys()].filter((each) => each > (request.after ?? ""));
-        const { items, next } = fillPage(paths, pageSize(request), (each) => {
-          const entry = entries.get(each)!;
-          return { path: each, type: typeOf(entry), size: entry.size, modifiedAt: isoTime(entry.modified) };
-        });
-        return { entries: items, next };
+async function read(overlay: Overlay, { path, ...request }: Input<"files.get">): Promise<Output<"files.get">> {
+  if (overlay.entry(normalizePath(path))?.content !== null) return overlay.readFileBytes(path);
+  const entries = new Map(overlay.list(path).map((entry) => [entry.path, entry]));
+  const paths = [...entries.keys()].filter((each) => each > (request.after ?? ""));
+  const { items, next } = fillPage(paths, pageSize(request), (each) => {
+    const entry = entries.get(each)!;
+    return { path: each, type: typeOf(entry), size: entry.size, modifiedAt: isoTime(entry.modified) };
+  });
+  return { entries: items, next };
+}
+
+export function filesDriver(workspace: Workspace, undo: Undo): Driver {
+  const put = ({ path, content }: Input<"files.put">, run: RunView): PreparedEffect => ({
+    class: "local",
+    subject: ofRoute("state.write"),
+    closing: ({ ok }) =>
+      ok
+        ? { type: "file.written", data: { path: normalizePath(path), size: content.length, digest: sha256(content) } }
+        : undefined,
+    perform: () => workspace.stage(run, (overlay) => overlay.writeFileBytes(path, content)),
+  });
+
+  const methods = {
+    get: (input: Input<"files.get">, run: RunView): PreparedEffect => ({
+      class: "read",
+      subject: ofRoute("state.read"),
+      perform: () => workspace.stage(run, (overlay) => read(overlay, input)),
+    }),
+
+    put,
+
+    /** For a message's file, which may be anyone's. So the rule holds whoever has it moved. */
+    putMedia: (input: Input<"files.put">, run: RunView): PreparedEffect => ({
+      ...put(input, run),
+      subject: { call: "state.write", rules: ["state.write"] },
+    }),
+
+    delete({ path, recursive }: Input<"files.delete">, run: RunView): PreparedEffect {
+      let entries = 0;
+      return {
+        class: "local",
+        subject: ofRoute("state.write"),
+        closing: ({ ok }) => (ok ? { type: "file.deleted", data: { path: normalizePath(path), entries } } : undefined),
+        async perform() {
+          const staged = await workspace.stage(run, (overlay) => overlay.rm(path, { recursive }));
+          entries = staged.changed;
+          return staged;
+        },
+      };
+    },
+
+    rollback: ({ executionId }: { executionId: string }, run: RunView): PreparedEffect => ({
+      class: "local",
+      subject: { call: "the rollback", rules: ["state.write"] },
+      closing(outcome) {
+        if (!outcome.ok) return undefined;
+        const { restored, refused } = outcome.value as Reverted;
+        const data = { executionId, restored: restored.length, refused: refused.length };
+        return { type: "execution.rolled_back", data, payload: outcome.value };
       },
-      record: () => undefined,
-    });
-  }
-
-  put({ path, content }: Input<"files.put">, by: Actor): Promise<void> {
-    return this.#run("state.write", by, {
-      work: (draft) => draft.writeFileBytes(path, content),
-      record: () =>
-        this.audit.append("file.written", by, {
-          path: normalizePath(path),
-          size: content.length,
-          digest: sha256(content),
-        }),
-    });
-  }
-
-  delete({ path, recursive }: Input<"files.delete">, by: Actor): Promise<void> {
-    return this.#run("state.write", by, {
-      work: (draft) => draft.rm(path, { recursive }),
-      record: (_, changes) =>
-        this.audit.append("file.deleted", by, { path: normalizePath(path), entries: changes.length }),
-    });
-  }
-
-  #run<T>(rule: string, by: Actor, { work, record }: Omit<Transaction<T>, "access">): Promise<T> {
-    return this.files.transact({
-      access: ANYWHERE,
-      work: (draft) => {
-        if (by.role !== "admin" && by.role !== "system") this.gate.enforce({ call: rule, rules: [rule] }, by);
-        return work(draft);
+      async perform() {
+        const staged = await workspace.stage(run, (overlay) => revert(undo.list(executionId), overlay));
+        const write = (): void => {
+          staged.write();
+          undo.forget(executionId);
+        };
+        return { ...staged, write };
       },
-      record,
-    });
-  }
+    }),
+  };
+  return { prepare: (method, args, run) => methods[checkMethod("files", methods, method)](args as never, run) };
 }

@@ -1,154 +1,83 @@
 // The hash-chained audit log. Append inside the transaction of the change that the event is about.
-import { matchesWildcard } from "../../../capabilities/wildcard.ts";
-import { didYouMean } from "../../../runtime/json/nearest.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import { DENIAL, EVENT_TYPES, type EventType } from "../../contract/events.ts";
-import type { Input, Output } from "../../contract/operations.ts";
-import type { AuditFilter } from "../../contract/operations/audit.ts";
-import { type Actor, actorOf } from "../../contract/roles.ts";
-import type { AuditEvent } from "../../contract/shapes.ts";
+import type { EventData, EventType } from "../../contract/events.ts";
+import { type Actor, actorOf, type Caller, SYSTEM } from "../../contract/roles.ts";
+import { canonicalJson } from "../../storage/canonical.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime, sha256 } from "../../storage/ids.ts";
-import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
-import { canonicalJson } from "../../storage/canonical.ts";
+import type { Events } from "../events.ts";
 
-interface Row {
+/** A clock that goes back by less than this is waited for: events keep the time of the one before. */
+const CLOCK_SLACK_MS = 60_000;
+
+export interface AuditEntry {
+  type: EventType;
+  by: Actor & Pick<Caller, "setOffBy">;
+  data: EventData;
+  /** What users wrote, and may want erased. */
+  payload?: unknown;
+}
+
+interface Head {
   seq: number;
   at: number;
-  type: string;
-  role: string;
-  subject: string;
-  prev: string | null;
-  hash: string;
-  data: string;
-  payload: string | null;
-}
-
-type Condition = [sql: string, ...bindings: (string | number)[]];
-
-export type EventData = Record<string, unknown> & { extension?: string };
-
-function typesMatching(patterns: string): string[] {
-  return Object.keys(EVENT_TYPES).filter((type) =>
-    patterns.split(",").some((pattern) => matchesWildcard(pattern.trim(), type)),
-  );
-}
-
-/** So that a slip in a filter does not read as "nothing happened". */
-export function warningAbout({ type }: AuditFilter): string | undefined {
-  const unknown = type?.split(",").find((pattern) => typesMatching(pattern).length === 0);
-  return unknown && `No event has the type "${unknown}".${didYouMean(unknown, Object.keys(EVENT_TYPES))}`;
+  hash: string | null;
 }
 
 export class AuditLog {
-  readonly #listeners = new Set<(type: EventType) => void>();
+  /** Only a hint, by which most requests need not read the head to check the clock. */
+  #latestAt: number | undefined;
 
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly events: Events,
+  ) {}
 
-  /** `listener` hears of each event once it is committed. The result removes it. */
-  listen(listener: (type: EventType) => void): () => void {
-    this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
-  }
-
-  /** Resolves once `holds` does, or the time is up. It is asked again after each event whose type fits `after`. */
-  async until(holds: () => boolean, timeoutMs: number, after: RegExp): Promise<void> {
-    if (timeoutMs <= 0 || holds()) return;
-    const { promise, resolve } = Promise.withResolvers<void>();
-    const timer = setTimeout(() => resolve(), timeoutMs);
-    const stopListening = this.listen((type) => void (after.test(type) && holds() && resolve()));
-    await promise;
-    clearTimeout(timer);
-    stopListening();
-  }
-
-  head(): { seq: number; at: number; hash: string | null } {
+  head(): Head {
     return this.db.one("SELECT seq, at, hash FROM audit ORDER BY seq DESC LIMIT 1") ?? { seq: 0, at: 0, hash: null };
   }
 
-  /** What users wrote, and may want erased, goes in `payload`. `data` is for ever. */
-  append(type: EventType, by: Actor, fields: EventData, payload?: unknown): void {
-    const head = this.head();
-    const seq = head.seq + 1;
-    // Time never runs backwards here, so a time filter is a range of `seq`.
-    const at = Math.max(Date.now(), head.at);
-    const actor = actorOf(by);
-    const payloadJson = payload === undefined ? undefined : canonicalJson(payload);
-    const data = payloadJson === undefined ? fields : { ...fields, payloadDigest: sha256(payloadJson) };
-    const hash = sha256(canonicalJson({ seq, at: isoTime(at), type, actor, data, prev: head.hash }));
+  /** A session comes into being with its first event. */
+  get isEmpty(): boolean {
+    return this.head().seq === 0;
+  }
+
+  append(type: EventType, by: AuditEntry["by"], data: EventData, payload?: unknown): void {
+    this.write({ type, by, data, payload });
+  }
+
+  write(entry: AuditEntry): void {
     this.db.transaction(() => {
-      this.db.run(
-        "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        seq,
-        at,
-        type,
-        actor.role,
-        actor.subject.toWellFormed(),
-        fields.extension,
-        head.hash,
-        hash,
-        this.db.pack(canonicalJson(data)),
-        payloadJson && this.db.pack(payloadJson),
-      );
-      this.db.afterCommit(() => this.#listeners.forEach((listener) => listener(type)));
+      this.checkClock();
+      const head = this.head();
+      this.#insert(entry, head, Math.max(Date.now(), head.at));
     });
   }
 
-  list(filter: AuditFilter & PageRequest & { order?: "oldest" | "newest" }, withPayloads = true): Page<AuditEvent> {
-    const newestFirst = filter.order === "newest";
-    const conditions = this.#conditions(filter);
-    const after = numericCursor(filter);
-    if (after !== undefined) conditions.push([newestFirst ? "seq < ?" : "seq > ?", after]);
-    const size = pageSize(filter, 100);
-    const rows = this.db.all<{ seq: number }>(
-      `SELECT seq FROM audit WHERE ${conditions.map(([sql]) => sql).join(" AND ")} ORDER BY seq ${newestFirst ? "DESC" : ""} LIMIT ?`,
-      ...conditions.flatMap(([, ...bindings]) => bindings),
-      size + 1,
-    );
-    return fillPage(
-      rows.map(({ seq }) => seq),
-      size,
-      (seq) => this.#event(seq, withPayloads),
-    );
+  /** Time runs backwards in the log only at a `clock.corrected`, so between two of those a time filter is a range of `seq`. */
+  checkClock(): void {
+    this.#latestAt ??= this.head().at;
+    if (Date.now() >= this.#latestAt - CLOCK_SLACK_MS) return;
+    const head = this.head();
+    this.#latestAt = head.at;
+    if (Date.now() >= head.at - CLOCK_SLACK_MS) return;
+    this.db.transaction(() => {
+      this.#insert({ type: "clock.corrected", by: SYSTEM, data: { from: isoTime(head.at) } }, head, Date.now());
+      this.events.emit("clockWentBack", undefined);
+    });
   }
 
-  activity({ spans: count, ...filter }: Input<"audit.activity">): Output<"audit.activity"> {
-    const conditions = this.#conditions(filter);
-    const where = conditions.map(([sql]) => sql).join(" AND ");
-    const bindings = conditions.flatMap(([, ...values]) => values);
-    const [first, last] = ["", "DESC"].map((order) =>
-      this.db.value<number>(`SELECT at FROM audit WHERE ${where} ORDER BY seq ${order} LIMIT 1`, ...bindings),
-    );
-    if (first === undefined || last === undefined) return { total: 0, spanMs: 0, spans: [] };
-    const spanMs = Math.ceil((last - first + 1) / count / 1000) * 1000;
-    const start = last + 1 - spanMs * count;
-    const spans = Array.from({ length: count }, (_, n) => ({ at: isoTime(start + n * spanMs), events: 0, denials: 0 }));
-    const denials = Object.keys(EVENT_TYPES).filter((type) => DENIAL.test(type));
-    const rows = this.db.all<{ n: number; events: number; denials: number }>(
-      `SELECT CAST((at - ?) / ? AS INTEGER) AS n, count(*) AS events, sum(type IN ('${denials.join("','")}')) AS denials FROM audit WHERE ${where} GROUP BY n`,
-      start,
-      spanMs,
-      ...bindings,
-    );
-    for (const { n, ...counts } of rows) Object.assign(spans[n]!, counts);
-    return { total: rows.reduce((sum, { events }) => sum + events, 0), spanMs, spans };
-  }
-
-  /** Whether a call, or one under it, used a capability for more than reading. */
-  showsEffectOf(callId: string, since: number): boolean {
-    return !!this.db.one(
-      `SELECT 1 FROM audit WHERE type = 'capability.used' AND seq >= ?1 AND instr((data ->> 'callId') || '.', ?2) = 1
-       AND data ->> 'changed' IS NOT 0 AND data ->> 'capability' != 'transcript'
-       AND NOT (data ->> 'capability' = 'kv' AND data ->> 'method' IN ('get', 'list', 'entries')) LIMIT 1`,
-      this.#firstAtOrAfter(since),
-      `${callId}.`,
-    );
-  }
-
+  /** It also puts on record a payload that has gone in some other way, so that the log verifies again. */
   erasePayload(seq: number, by: Actor): void {
-    const row = this.db.one<Row>("SELECT payload FROM audit WHERE seq = ?", seq);
+    const row = this.db.one<{ data: string; payload: string | null }>(
+      "SELECT data, payload FROM audit WHERE seq = ?",
+      seq,
+    );
     if (!row) throw new WhittleError("not_found", `There is no audit event ${seq}.`);
-    if (row.payload === null) return;
+    const hadOne = "payloadDigest" in (JSON.parse(this.db.unpack(row.data)) as EventData);
+    const isOnRecord = (): boolean =>
+      !!this.db.one("SELECT 1 FROM audit WHERE type = 'payload.erased' AND data ->> 'seq' = ?", seq);
+    if (row.payload === null && (!hadOne || isOnRecord())) return;
     this.db.transaction(() => {
       this.db.discard(row.payload);
       this.db.run("UPDATE audit SET payload = NULL WHERE seq = ?", seq);
@@ -156,41 +85,25 @@ export class AuditLog {
     });
   }
 
-  #conditions(filter: AuditFilter): Condition[] {
-    const conditions: Condition[] = [["1"]];
-    if (filter.since) conditions.push(["seq >= ?", this.#firstAtOrAfter(Date.parse(filter.since))]);
-    if (filter.until) conditions.push(["seq < ?", this.#firstAtOrAfter(Date.parse(filter.until) + 1)]);
-    if (filter.actor) conditions.push(["(subject = ? OR role = ?)", filter.actor, filter.actor]);
-    if (filter.extension) conditions.push(["extension = ?", filter.extension]);
-    if (filter.type) conditions.push([`type IN ('${typesMatching(filter.type).join("','")}')`]);
-    return conditions;
-  }
-
-  #event(seq: number, withPayload: boolean): AuditEvent {
-    const { at, type, role, subject, data, prev, hash, payload } = this.db.one<Row>(
-      "SELECT * FROM audit WHERE seq = ?",
+  #insert({ type, by, data: given, payload }: AuditEntry, head: Head, at: number): void {
+    const seq = head.seq + 1;
+    const actor = actorOf(by);
+    const payloadJson = payload === undefined ? undefined : canonicalJson(payload);
+    const data = { ...given, setOffBy: by.setOffBy, payloadDigest: payloadJson && sha256(payloadJson) };
+    const hash = sha256(canonicalJson({ seq, at: isoTime(at), type, actor, data, prev: head.hash }));
+    this.db.run(
+      "INSERT INTO audit (seq, at, type, role, subject, prev, hash, data, payload) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
       seq,
-    )!;
-    return {
-      seq,
-      at: isoTime(at),
+      at,
       type,
-      actor: { role, subject },
-      data: JSON.parse(this.db.unpack(data)) as AuditEvent["data"],
-      prev,
+      actor.role,
+      actor.subject.toWellFormed(),
+      head.hash,
       hash,
-      ...(withPayload && payload !== null && { payload: JSON.parse(this.db.unpack(payload)) as unknown }),
-    };
-  }
-
-  #firstAtOrAfter(time: number): number {
-    let low = 1;
-    let high = this.head().seq + 1;
-    while (low < high) {
-      const middle = Math.floor((low + high) / 2);
-      if (this.db.value<number>("SELECT at FROM audit WHERE seq = ?", middle)! >= time) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+      this.db.pack(canonicalJson(data)),
+      payloadJson && this.db.pack(payloadJson),
+    );
+    this.#latestAt = at;
+    this.events.emit("audited", { seq, type });
   }
 }

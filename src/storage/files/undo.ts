@@ -1,24 +1,33 @@
 // What each execution's writes replaced, so that they can be rolled back.
 import type { Database } from "../database.ts";
-import type { Draft } from "../../drivers/files/overlay.ts";
-import type { Change, Entry, StoredTree } from "./tree.ts";
+import type { Contents } from "./contents.ts";
+import type { Change, StoredFile } from "./tree.ts";
 
 interface Row {
   path: string;
   before: string | null;
   after: string | null;
-  /** Someone else wrote the file between two of this execution's writes. */
   mixed: number;
 }
 
+export interface Replaced {
+  path: string;
+  before?: StoredFile;
+  /** What the execution left there, as `stateOf` gives it. */
+  after: string | null;
+  /** Someone else wrote the file between two of this execution's writes. */
+  isMixed: boolean;
+}
+
 /** Contents never change, so their id says whether a path still holds what it did. */
-const stateOf = (entry: Entry | undefined): string | null => (entry ? (entry.content ?? "folder") : null);
-const parse = (json: string | null): Entry | undefined => (json === null ? undefined : (JSON.parse(json) as Entry));
+export const stateOf = (entry: StoredFile | undefined): string | null => (entry ? (entry.content ?? "folder") : null);
+const parse = (json: string | null): StoredFile | undefined =>
+  json === null ? undefined : (JSON.parse(json) as StoredFile);
 
 export class Undo {
   constructor(
     private readonly db: Database,
-    private readonly tree: StoredTree,
+    private readonly contents: Contents,
   ) {}
 
   /** Call within the transaction of the changes. */
@@ -39,37 +48,19 @@ export class Undo {
         before && JSON.stringify(before),
         stateOf(after),
       );
-      this.tree.retain(before?.content);
+      this.contents.retain(before?.content);
     }
   }
 
-  /** Puts back in `draft` every path that still holds what the execution left there. */
-  revert(executionId: string, draft: Draft): { restored: string[]; refused: string[] } {
-    const rows = this.db.all<Row>("SELECT * FROM undo WHERE execution_id = ? ORDER BY path", executionId);
-    const refused = new Set(rows.filter(({ path, after, mixed }) => mixed || stateOf(draft.entry(path)) !== after));
-    const clean = rows.filter((row) => !refused.has(row));
-    // What was made goes first, deepest first; then what was there comes back. A folder that is still in use stays.
-    for (const { path, after } of clean.toReversed()) {
-      if (after !== null && (after !== "folder" || draft.list(path).length === 0)) draft.restore(path, undefined);
-    }
-    for (const row of clean) {
-      const before = parse(row.before);
-      try {
-        if (before?.content && draft.entry(row.path)) refused.add(row);
-        else if (before) draft.restore(row.path, before);
-      } catch {
-        // A file now stands where its folder was.
-        refused.add(row);
-      }
-    }
-    const files = rows.filter(({ before, after }) => parse(before)?.content ?? (after !== null && after !== "folder"));
-    const paths = (wasRefused: boolean): string[] =>
-      files.filter((row) => refused.has(row) === wasRefused).map(({ path }) => path);
-    return { restored: paths(false), refused: paths(true) };
+  /** By path, so a folder comes before what is in it. */
+  list(executionId: string): Replaced[] {
+    return this.db
+      .all<Row>("SELECT * FROM undo WHERE execution_id = ? ORDER BY path", executionId)
+      .map(({ path, before, after, mixed }) => ({ path, before: parse(before), after, isMixed: mixed !== 0 }));
   }
 
   forget(executionId: string): void {
     const rows = this.db.all<Row>("DELETE FROM undo WHERE execution_id = ? RETURNING before", executionId);
-    for (const { before } of rows) this.tree.release(parse(before)?.content);
+    for (const { before } of rows) this.contents.release(parse(before)?.content);
   }
 }

@@ -1,5 +1,5 @@
-// An outside server's tools and results, in Whittle's terms.
-import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+// An outside server's tools, in Whittle's terms.
+import type { Tool } from "@modelcontextprotocol/client";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import type { JsonSchema } from "../../../runtime/json/schema.ts";
 import type { Callable } from "../../../runtime/json/typescript.ts";
@@ -47,21 +47,4 @@ export function definitionsOf(server: string, url: string, tools: Tool[], named:
       digest: sha256(canonicalJson([url, tool])),
     };
   });
-}
-
-export function textIn({ content = [] }: CallToolResult): string {
-  return content.flatMap((item) => (item.type === "text" ? item.text : [])).join("\n");
-}
-
-/** Structured content; else text, parsed if it is a JSON object or list; else the content, in the shape that passes through. */
-export function valueOf(result: CallToolResult): unknown {
-  const { structuredContent, content = [] } = result;
-  if (structuredContent !== undefined) return structuredContent;
-  if (content.some(({ type }) => type !== "text")) return { content };
-  const text = textIn(result);
-  try {
-    return /^\s*[[{]/.test(text) ? JSON.parse(text) : content.length > 0 ? text : null;
-  } catch {
-    return text;
-  }
 }

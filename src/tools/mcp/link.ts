@@ -1,11 +1,5 @@
 // A connection to one outside MCP server, opened when it is needed and closed when it has been idle.
-import {
-  type CallToolResult,
-  Client,
-  SSEClientTransport,
-  StreamableHTTPClientTransport,
-  type Tool,
-} from "@modelcontextprotocol/client";
+import { Client, SSEClientTransport, StreamableHTTPClientTransport, type Tool } from "@modelcontextprotocol/client";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 
 export interface Target {
@@ -46,11 +40,11 @@ export class McpLink {
   constructor(
     readonly target: Target,
     private readonly send: typeof fetch,
-    private readonly callMs: number,
+    readonly callMs: number,
   ) {}
 
   list(): Promise<Tool[]> {
-    return this.#use(true, async (client) => {
+    return this.use({ isRepeatable: true }, async (client) => {
       const tools: Tool[] = [];
       const signal = AbortSignal.timeout(this.callMs);
       for (let [cursor, pages] = [undefined as string | undefined, 0]; pages === 0 || cursor; pages++) {
@@ -64,22 +58,13 @@ export class McpLink {
     });
   }
 
-  call(name: string, input: unknown): Promise<CallToolResult> {
-    return this.#use(false, (client) =>
-      client.request(
-        { method: "tools/call", params: { name, arguments: input as Record<string, unknown> } },
-        { timeout: this.callMs },
-      ),
-    );
-  }
-
   close(): void {
     this.#client?.then((client) => client.close()).catch(() => undefined);
     this.#client = undefined;
   }
 
   /** An old connection may have gone stale. A call is sent again only after a 404, by which the server says that it did not run. */
-  async #use<T>(repeatable: boolean, work: (client: Client) => Promise<T>): Promise<T> {
+  async use<T>({ isRepeatable }: { isRepeatable: boolean }, work: (client: Client) => Promise<T>): Promise<T> {
     const wasOpen = !!this.#client;
     const connecting = (this.#client ??= this.#connect());
     if (this.#idle) clearTimeout(this.#idle);
@@ -87,7 +72,7 @@ export class McpLink {
     try {
       return await work(await connecting);
     } catch (error) {
-      const isStale = wasOpen && (repeatable || statusOf(error) === 404);
+      const isStale = wasOpen && (isRepeatable || statusOf(error) === 404);
       if (this.#client === connecting && (isStale || this.#users === 1)) this.close();
       if (!isStale) throw error;
       return await work(await (this.#client ??= this.#connect()));

@@ -1,63 +1,56 @@
 // The outside MCP servers of a session. Their tools are stored as last listed, so the session works while one is down.
-import { Buffer } from "node:buffer";
-import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import { LIMITS } from "../../../capabilities/limits.ts";
 import { nestsDeeperThan } from "../../../runtime/json/depth.ts";
-import type { Checked } from "../../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { checkExtensionName } from "../../contract/names.ts";
 import type { Input } from "../../contract/operations.ts";
 import type { McpServer } from "../../contract/operations/work.ts";
 import { type Actor, SYSTEM } from "../../contract/roles.ts";
+import { Scrubber } from "../../credentials/scrubber.ts";
+import type { Vault } from "../../credentials/vault.ts";
+import type { Catalog } from "../../extensions/catalog.ts";
+import type { ApprovalQueue } from "../../kernel/approvals.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
-import type { Gate, Gated } from "../../kernel/policy.ts";
-import type { Vault } from "../../credentials/secrets.ts";
+import type { SessionPolicy } from "../../kernel/policy.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
-import type { Resolved } from "../directory.ts";
-import { type Definition, definitionsOf, textIn, valueOf } from "./definitions.ts";
+import { type EmbeddedTool, type McpTool, subjectOf } from "../tool.ts";
+import { credentialsOf } from "./credentials.ts";
+import { type Definition, definitionsOf } from "./definitions.ts";
 import { McpLink, type Target } from "./link.ts";
-import { scrub, scrubJson } from "./credentials.ts";
 
-export interface McpParts {
+export interface McpDependencies {
   db: Database;
   audit: AuditLog;
-  gate: Gate;
+  policy: SessionPolicy;
+  approvals: ApprovalQueue;
   vault: Vault;
+  catalog: Catalog;
+  embedded: ReadonlyMap<string, EmbeddedTool>;
   send: typeof fetch;
   callMs: number;
-  /** Whether an extension or the host has a tool of this name. */
-  isTaken(name: string): boolean;
-  /** Runs in the transaction that changes or removes a tool. */
-  onChanged(call: string): void;
 }
 
 const FRESH_MS = 60_000;
-
-const gatedOf = ({ name, digest }: Definition): Gated => ({
-  call: `tools.${name}`,
-  rules: [`tools.${name}`],
-  digest,
-  asksByDefault: true,
-});
 
 export class McpServers {
   readonly #links = new Map<string, McpLink>();
   readonly #listing = new Map<string, Promise<void>>();
   readonly #checkedAt = new Map<string, number>();
 
-  constructor(private readonly parts: McpParts) {}
+  constructor(private readonly deps: McpDependencies) {}
 
   names(after = ""): string[] {
-    return this.parts.db
+    return this.deps.db
       .all<{ name: string }>("SELECT name FROM mcp_tools WHERE name > ?", after)
       .map(({ name }) => name);
   }
 
   all(): McpServer[] {
-    return this.parts.db
+    return this.deps.db
       .all<{ name: string; listed_at: number }>("SELECT name, listed_at FROM mcp_servers ORDER BY name")
       .map(({ name, listed_at }) => {
-        const { url, headers, transport = "http" } = this.#link(name).target;
+        const { url, headers, transport = "http" } = this.link(name).target;
         return {
           name,
           origin: new URL(url).origin,
@@ -70,7 +63,7 @@ export class McpServers {
   }
 
   async set({ name, url, headers }: Input<"mcpServers.set">, by: Actor): Promise<McpServer> {
-    const { db, audit, vault, send, callMs } = this.parts;
+    const { db, audit, vault, send, callMs } = this.deps;
     checkExtensionName(name, "an MCP server");
     if (db.value<number>("SELECT count(*) FROM mcp_servers WHERE name != ?", name)! >= LIMITS.mcpServers)
       throw new WhittleError("limit_exceeded", `A session has at most ${LIMITS.mcpServers} MCP servers. Detach one.`);
@@ -103,7 +96,7 @@ export class McpServers {
   }
 
   delete(name: string, by: Actor): void {
-    const { db, audit } = this.parts;
+    const { db, audit } = this.deps;
     db.transaction(() => {
       if (!db.one("DELETE FROM mcp_servers WHERE name = ? RETURNING 1", name))
         throw new WhittleError("not_found", `No MCP server ${name} is attached. GET /mcp-servers lists them.`);
@@ -116,10 +109,10 @@ export class McpServers {
 
   /** An approval, given or remembered, is for one definition, so a call that rests on one first asks whether that still holds. */
   async refreshFor(tool: string): Promise<void> {
-    const found = this.#find(tool);
+    const found = this.find(tool);
     if (!found) return;
-    const { server, definition } = found;
-    const isAllowed = this.parts.gate.verdict({ ...gatedOf(definition), digest: undefined }).action !== "ask";
+    const { server } = found;
+    const isAllowed = !this.deps.policy.asksAbout({ ...subjectOf(found), digest: undefined });
     if (isAllowed && Date.now() - (this.#checkedAt.get(server) ?? 0) < FRESH_MS) return;
     if (!this.#listing.has(server))
       this.#listing.set(
@@ -129,51 +122,17 @@ export class McpServers {
     await this.#listing.get(server);
   }
 
-  resolve(tool: string): Resolved | undefined {
-    const found = this.#find(tool);
-    return (
-      found && {
-        spec: found.definition,
-        gated: gatedOf(found.definition),
-        invoke: (input, _, beforeStart) => (beforeStart(), this.#call(found.server, found.definition, input)),
-      }
-    );
-  }
-
-  async #call(server: string, { remote }: Definition, input: string): Promise<Checked> {
-    const link = this.#link(server);
-    const failure = (message: string, code?: string): Checked => ({
-      ok: false,
-      error: { code, message: scrub(message, link.target).slice(0, 20_000) },
-      logs: [],
-    });
-    try {
-      const result = await link.call(remote, JSON.parse(input));
-      if (result.isError) return failure(textIn(result) || `${remote} failed, and did not say why.`);
-      const json = scrubJson(JSON.stringify(valueOf(result)), link.target);
-      if (Buffer.byteLength(json) > LIMITS.valueBytes || nestsDeeperThan(json, LIMITS.jsonDepth))
-        return failure(`The result is over ${formatBytes(LIMITS.valueBytes)}, or nested too deep. Ask for less.`);
-      return { ok: true, value: JSON.parse(json), logs: [] };
-    } catch (error) {
-      return failure(
-        `The MCP server ${server} failed, and the call may or may not have run: ${(error as Error).message}`,
-        "outcome_unknown",
-      );
-    }
-  }
-
   async #list(server: string, link: McpLink): Promise<Definition[]> {
+    const scrubber = new Scrubber(credentialsOf(link.target));
     try {
-      const json = scrubJson(JSON.stringify(await link.list()), link.target);
+      const json = scrubber.json(JSON.stringify(await link.list()));
       if (json.length > LIMITS.valueBytes || nestsDeeperThan(json, LIMITS.jsonDepth))
         throw new Error("its list of tools is too large");
       this.#checkedAt.set(server, Date.now());
-      const named = [...this.#digests(server).keys()].map(
-        (name) => [this.#find(name)!.definition.remote, name] as const,
-      );
+      const named = [...this.#digests(server).keys()].map((name) => [this.find(name)!.spec.remote, name] as const);
       return definitionsOf(server, link.target.url, JSON.parse(json) as [], new Map(named));
     } catch (error) {
-      const why = scrub((error as Error).message, link.target).slice(0, 500);
+      const why = scrubber.text((error as Error).message).slice(0, 500);
       throw new WhittleError(
         "mcp_failed",
         `The MCP server ${server} did not list its tools, so nothing was done: ${why}. Check that it is up, and its URL and headers.`,
@@ -182,8 +141,8 @@ export class McpServers {
   }
 
   async #refresh(server: string): Promise<void> {
-    const { db, audit } = this.parts;
-    const link = this.#link(server);
+    const { db, audit } = this.deps;
+    const link = this.link(server);
     const definitions = (await this.#list(server, link)).filter(({ name }) => !this.#isTaken(name, server));
     if (this.#links.get(server) !== link) return;
     db.transaction(() => {
@@ -196,7 +155,7 @@ export class McpServers {
 
   /** Gives the names of the tools that were added, changed or removed. */
   #store(server: string, definitions: Definition[]): string[] {
-    const { db, gate } = this.parts;
+    const { db, policy, approvals } = this.deps;
     const before = this.#digests(server);
     const after = new Map(definitions.map((each) => [each.name, each]));
     const changed = [...new Set([...before.keys(), ...after.keys()])].filter(
@@ -214,32 +173,34 @@ export class McpServers {
           db.pack(JSON.stringify(definition)),
         );
       if (!before.has(name)) continue;
-      gate.forgetCall(`tools.${name}`);
-      this.parts.onChanged(`tools.${name}`);
+      const call = `tools.${name}`;
+      policy.forgetCall(call);
+      approvals.endAll(approvals.pendingIdsOfCall(call), "withdrawn", SYSTEM, `${call} was changed or removed.`);
     }
     return changed;
   }
 
   #digests(server: string): Map<string, string> {
     return new Map(
-      this.parts.db
+      this.deps.db
         .all<Definition>("SELECT name, digest FROM mcp_tools WHERE server = ? ORDER BY name", server)
         .map(({ name, digest }) => [name, digest]),
     );
   }
 
   #isTaken(tool: string, server: string): boolean {
-    return this.parts.isTaken(tool) || (this.#find(tool)?.server ?? server) !== server;
+    const { embedded, catalog } = this.deps;
+    return embedded.has(tool) || !!catalog.ownerOf(tool) || (this.find(tool)?.server ?? server) !== server;
   }
 
-  #find(tool: string): { server: string; definition: Definition } | undefined {
-    const { db } = this.parts;
+  find(tool: string): McpTool | undefined {
+    const { db } = this.deps;
     const row = db.one<{ server: string; json: string }>("SELECT server, json FROM mcp_tools WHERE name = ?", tool);
-    return row && { server: row.server, definition: JSON.parse(db.unpack(row.json)) as Definition };
+    return row && { kind: "mcp", server: row.server, spec: JSON.parse(db.unpack(row.json)) as Definition };
   }
 
-  #link(server: string): McpLink {
-    const { db, vault, send, callMs } = this.parts;
+  link(server: string): McpLink {
+    const { db, vault, send, callMs } = this.deps;
     if (!this.#links.has(server)) {
       const sealed = db.value<ArrayBuffer>("SELECT sealed FROM mcp_servers WHERE name = ?", server);
       const json = sealed && vault.open(`mcp/${server}`, sealed);

@@ -2,29 +2,40 @@
 // takes its outcome in the transaction that ends it.
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { toErrorBody, WhittleError } from "../../contract/errors.ts";
+import type { EventData } from "../../contract/events.ts";
 import type { Input, Output } from "../../contract/operations.ts";
-import { type Actor, type Caller, SYSTEM } from "../../contract/roles.ts";
-import type { AuditLog, EventData } from "../../kernel/audit/log.ts";
-import type { PreparedCall } from "../../kernel/effect.ts";
-import type { Effects } from "../../executions/effects.ts";
+import { type Actor, actorOf, type Caller, SYSTEM } from "../../contract/roles.ts";
+import type { ScriptCompiler } from "../../executions/compiler.ts";
 import type { Executor } from "../../executions/executor.ts";
-import type { Ledger } from "../../executions/lifecycle.ts";
-import type { Outcome, Status } from "../../executions/store.ts";
+import type { Executions } from "../../executions/lifecycle.ts";
+import type { ExecutionStore, Outcome } from "../../executions/store.ts";
+import type { AuditLog } from "../../kernel/audit/log.ts";
+import type { Effect } from "../../kernel/effect.ts";
+import type { Events, SessionEvents } from "../../kernel/events.ts";
+import type { Kernel } from "../../kernel/perform.ts";
+import type { Run, Runs } from "../../kernel/run.ts";
+import { LATE_MS, type Task } from "../../kernel/scheduler.ts";
+import type { Tokens } from "../../kernel/tokens.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime, newId } from "../../storage/ids.ts";
 import { Locks } from "../../storage/locks.ts";
+import type { Snippets, SnippetSources } from "../../tools/snippets.ts";
 import { backOff, nextTick, timeOf } from "./schedule.ts";
-import type { FiberStore, StoredFiber } from "./store.ts";
+import { type FiberStore, hasEnded, type StoredFiber } from "./store.ts";
 
-export interface FiberParts {
+export interface FiberDependencies {
   db: Database;
   audit: AuditLog;
+  events: Events;
+  tokens: Tokens;
+  kernel: Kernel;
+  runs: Runs;
   store: FiberStore;
-  ledger: Ledger;
+  snippets: Snippets;
+  compiler: ScriptCompiler;
+  executionStore: ExecutionStore;
+  executions: Executions;
   executor: Executor;
-  effects: Effects;
-  prepareTool(name: string, input: unknown): Promise<PreparedCall>;
-  hasEnded(caller: Caller): boolean;
 }
 
 type Answer = Output<"fibers.create">;
@@ -35,23 +46,30 @@ const HEARTBEAT_MS = 5000;
 const invalid = (message: string): WhittleError => new WhittleError("invalid_input", message);
 const isJob = ({ tool, code }: { tool?: string; code?: string }): boolean => tool !== undefined || code !== undefined;
 
-export class Fibers {
+const callOf = ({ tool, input }: { tool?: string; input?: unknown }): Effect => ({
+  name: `tools.${tool}`,
+  args: input ?? {},
+});
+
+const NOT_RETRIED = "It is not retried, since that could be the effect twice.";
+
+export class Fibers implements Task {
   readonly #locks = new Locks();
   /** Those that have been picked up, and whose execution is not open yet. */
   readonly #starting = new Set<string>();
 
-  constructor(private readonly parts: FiberParts) {}
+  constructor(private readonly deps: FiberDependencies) {}
 
   get nextDue(): number | undefined {
-    const { store } = this.parts;
+    const { store } = this.deps;
     const busy = store.active().length + this.#starting.size;
     const soon = Date.now() + HEARTBEAT_MS;
     if (this.#starting.size > 0 || busy >= LIMITS.fibersAtOnce) return soon;
     return busy > 0 ? Math.min(soon, store.firstDue ?? soon) : store.firstDue;
   }
 
-  create({ runAt, result, idempotencyKey: key, ...job }: Input<"fibers.create">, by: Caller): Promise<Answer> {
-    const { store, executor } = this.parts;
+  create({ runAt, result, idempotencyKey: key, ...job }: Input<"fibers.create">, run: Run): Promise<Answer> {
+    const { db, store, kernel, compiler } = this.deps;
     const idempotencyKey = key.toWellFormed();
     return this.#locks.with(`key ${idempotencyKey}`, async () => {
       const first = store.find("key", idempotencyKey);
@@ -69,8 +87,9 @@ export class Fibers {
       const tick = cron === undefined ? undefined : nextTick(cron, timezone);
       if (cron !== undefined && !tick) throw invalid("cron: that time never comes.");
       const due = runAt === undefined ? tick : timeOf(runAt, timezone);
-      if (tool !== undefined) await this.parts.prepareTool(tool, input ?? {});
-      if (code !== undefined) await executor.compile(code);
+      if (tool !== undefined) await kernel.validate(run, callOf(job));
+      const script = code === undefined ? undefined : await compiler.compile(code);
+      run.checkLive();
       const status = result !== undefined ? "completed" : due === undefined ? "pending" : "scheduled";
       const fiber: StoredFiber = {
         id: newId("fib"),
@@ -82,24 +101,32 @@ export class Fibers {
         runs: 0,
         failures: 0,
         faults: 0,
-        caller: by,
+        caller: run.caller,
         createdAt: isoTime(Date.now()),
       };
-      this.#save(fiber, "created", by, { tool, cron }, { idempotencyKey, code, input, result });
+      db.transaction(() => {
+        store.keepSnippets(fiber.id, script?.snippets ?? {});
+        this.#save(fiber, "created", run.caller, { tool, cron }, { idempotencyKey, code, input, result });
+      });
       return { fiber: store.view(fiber), reused: false };
     });
   }
 
   /** Answers once the run has ended or paused. A cron fiber runs once more each time. */
-  execute({ id, result, error }: Input<"fibers.execute">, by: Caller): Promise<Answer> {
-    const { store } = this.parts;
+  execute({ id, result, error }: Input<"fibers.execute">, request: Run): Promise<Answer> {
+    const { store } = this.deps;
+    const by = request.caller;
     return this.#locks.with(id, async () => {
+      request.checkLive();
       const fiber = store.get(id);
-      const reused = fiber.status !== "pending" && fiber.status !== "scheduled";
       if (isJob(fiber) && (result !== undefined || error !== undefined))
         throw invalid("This fiber runs a tool or code, and makes its own result. Send no body.");
-      if (!reused && isJob(fiber)) await this.#run(fiber);
-      else if (!reused && error !== undefined)
+      if (fiber.status !== "pending" && fiber.status !== "scheduled") return { fiber: store.view(fiber), reused: true };
+      if (isJob(fiber)) {
+        const isCreator = by.tokenId === fiber.caller.tokenId;
+        const caller = { ...fiber.caller, setOffBy: isCreator ? undefined : actorOf(by) };
+        await request.within({ caller }, (run) => this.#run(fiber, run));
+      } else if (error !== undefined) {
         this.#save(
           { ...fiber, status: "failed", error: { code: "failed", message: error } },
           "failed",
@@ -107,94 +134,123 @@ export class Fibers {
           {},
           { error },
         );
-      else if (!reused)
+      } else {
         this.#save({ ...fiber, status: "completed", result: result ?? null }, "completed", by, {}, { result });
-      return { fiber: store.view(store.get(id)), reused };
+      }
+      return { fiber: store.view(store.get(id)), reused: false };
     });
   }
 
   cancel(id: string, by: Actor, why = `${by.subject} cancelled it.`): void {
-    const { db, store, ledger } = this.parts;
+    const { db, store, executions } = this.deps;
     const fiber = store.get(id);
     if (fiber.status === "cancelled") return;
-    if (fiber.status === "completed" || fiber.status === "failed")
-      throw new WhittleError("conflict", `This fiber has already ended: it is ${fiber.status}.`);
+    if (hasEnded(fiber)) throw new WhittleError("conflict", `This fiber has already ended: it is ${fiber.status}.`);
     db.transaction(() => {
       this.#save({ ...fiber, status: "cancelled", error: { code: "cancelled", message: why } }, "cancelled", by);
-      if (fiber.status === "running" || fiber.resumes) ledger.cancel(fiber.executionId!, by, why);
+      if (fiber.status === "running" || fiber.resumes) executions.cancel(fiber.executionId!, by, why);
     });
   }
 
-  /** For the alarm. The runs go on after it returns. */
-  startDue(): void {
-    const { store } = this.parts;
-    for (const id of store
-      .due(Math.max(0, LIMITS.fibersAtOnce - store.active().length))
-      .filter((each) => !this.#starting.has(each))) {
+  runDue(): void {
+    const { runs, store } = this.deps;
+    const room = Math.max(0, LIMITS.fibersAtOnce - store.active().length);
+    for (const id of store.due(room).filter((each) => !this.#starting.has(each))) {
       this.#starting.add(id);
-      const run = async (): Promise<void> => {
+      const start = async (): Promise<void> => {
         const fiber = store.get(id);
-        if (fiber.status === "scheduled" && fiber.due! <= Date.now()) await this.#run(fiber);
+        if (fiber.status === "scheduled" && fiber.due! <= Date.now())
+          await runs.start(fiber.caller).during((run) => this.#run(fiber, run));
       };
       void this.#locks
-        .with(id, run)
+        .with(id, start)
         .catch(console.error)
         .finally(() => this.#starting.delete(id));
     }
   }
 
-  /** At wake-up, for an execution that was running. Gives whether it is to go on, which it may if no effect is in doubt. */
-  keepsAfterCrash(executionId: string): boolean {
-    const { store, effects } = this.parts;
-    const fiber = store.find("execution_id", executionId);
-    if (!fiber || !effects.reopenCutShort(executionId)) return false;
-    if (fiber.status === "running") this.#defer({ ...fiber, resumes: true });
-    return true;
+  executionInterrupted(executionId: string): void {
+    const fiber = this.deps.store.find("execution_id", executionId);
+    if (fiber?.status === "running") this.#defer({ ...fiber, resumes: true });
   }
 
-  /** Runs in the transaction that ends an execution. */
-  ended(executionId: string, status: Status, outcome: Outcome): void {
-    const { store, effects } = this.parts;
-    const fiber = store.find("execution_id", executionId);
+  /** A run starts again from its top only if it is known what it did, and it failed by its own doing. */
+  executionEnded({ id, caller, status, result, error }: SessionEvents["executionEnded"]): void {
+    const { store, executionStore } = this.deps;
+    const fiber = store.find("execution_id", id);
     if (!fiber || fiber.status === "cancelled") return;
-    if (outcome.error?.code === "unavailable" && effects.hadNone(executionId))
-      return this.#defer({ ...fiber, resumes: false });
-    this.#conclude(fiber, outcome, status === "failed" && !effects.isInDoubt(executionId));
+    if (status !== "failed" || !error) return this.#conclude(fiber, { result, error }, caller, false);
+    const { impact } = executionStore.journal(id);
+    if (error.code === "unavailable" && impact === "none") return this.#defer({ ...fiber, resumes: false });
+    if (impact === "unknown" && error.code !== "interrupted" && error.code !== "limit_exceeded")
+      return this.#conclude(
+        fiber,
+        { error: { code: "outcome_unknown", message: `${error.message} ${NOT_RETRIED}` } },
+        caller,
+        false,
+      );
+    const isOwnDoing = error.code !== "unavailable" && error.code !== "replay_diverged";
+    this.#conclude(fiber, { error }, caller, impact === "none" || (impact === "some" && isOwnDoing));
   }
 
-  async #run(fiber: StoredFiber): Promise<void> {
-    const { store, executor } = this.parts;
-    const { id, tool, code, input, caller } = fiber;
-    if (this.parts.hasEnded(caller)) return this.cancel(id, SYSTEM, "The token that made it no longer works.");
-    const onOpened = (executionId: string): void => {
+  /** What was planned by a clock that was ahead is planned again. A time that someone gave stands. */
+  clockWentBack(): void {
+    const { store } = this.deps;
+    for (const fiber of store.scheduled().map((id) => store.get(id))) {
+      const { cron, timezone, runs, failures, faults, resumes } = fiber;
+      const isTick = cron !== undefined && failures === 0 && !resumes;
+      const wasPlanned = runs + faults > 0 || (isTick && Date.parse(fiber.createdAt) > Date.now());
+      const due = isTick ? nextTick(cron, timezone) : Date.now() + backOff(failures);
+      if (wasPlanned && due && due < fiber.due!) store.save({ ...fiber, due });
+    }
+  }
+
+  async #run(fiber: StoredFiber, run: Run): Promise<void> {
+    const { store, executor, snippets, tokens } = this.deps;
+    const { id, code, input, due = Date.now() } = fiber;
+    if (tokens.hasEnded(fiber.caller)) {
+      // A cancel is for good, and a clock that has just leapt may be put right. So a run this late is looked at again.
+      if (Date.now() - due > LATE_MS && fiber.faults === 0) return this.#defer(fiber, LATE_MS);
+      return this.cancel(id, SYSTEM, "The token that made it no longer works.");
+    }
+    const onOpened = (executionId: string, used?: SnippetSources): void => {
       if (store.get(id).status === "cancelled") throw new WhittleError("conflict", "It was cancelled as it started.");
       this.#starting.delete(id);
-      this.#save({ ...fiber, status: "running", executionId, resumes: false }, "started", caller, { executionId });
+      if (used) store.keepSnippets(id, used);
+      this.#save({ ...fiber, status: "running", executionId, resumes: false }, "started", run.caller, { executionId });
     };
     try {
-      if (fiber.resumes) await executor.resume(fiber.executionId!, onOpened);
-      else if (code !== undefined) await executor.start(code, caller, { input, onOpened });
-      else await executor.startCall(await this.parts.prepareTool(tool!, input ?? {}), caller, { onOpened });
+      if (fiber.resumes) {
+        await executor.resume(fiber.executionId!, run, onOpened);
+      } else if (code !== undefined) {
+        const script = await executor.compile(code, run, () => snippets.sourcesFor(fiber.caller, store.snippets(id)));
+        await executor.startScript(script, run, { input, onOpened: (opened) => onOpened(opened, script.snippets) });
+      } else {
+        await this.deps.kernel.validate(run, callOf(fiber));
+        await executor.startCall(callOf(fiber), run, { onOpened });
+      }
     } catch (thrown) {
       const { code: cause, message } = toErrorBody(thrown);
       this.#starting.delete(id);
       if (store.get(id).status !== fiber.status) return;
+      // Whoever set it off has been stopped, which is no failure of the fiber's.
+      if (run.isStopped) throw thrown;
       if (cause === "unavailable" || cause === "storage_full") this.#defer(fiber);
-      else this.#conclude({ ...fiber, executionId: undefined }, { error: { code: cause, message } }, true);
+      else this.#conclude({ ...fiber, executionId: undefined }, { error: { code: cause, message } }, run.caller, true);
     }
   }
 
   /** A fault of the platform uses nothing up. */
-  #defer(fiber: StoredFiber): void {
+  #defer(fiber: StoredFiber, waitMs = backOff(fiber.faults)): void {
     this.#save(
-      { ...fiber, status: "scheduled", due: Date.now() + backOff(fiber.faults), faults: fiber.faults + 1 },
+      { ...fiber, status: "scheduled", due: Date.now() + waitMs, faults: fiber.faults + 1 },
       "deferred",
       SYSTEM,
     );
   }
 
-  #conclude(fiber: StoredFiber, { result, error }: Outcome, mayRetry: boolean): void {
-    const { cron, timezone, failures, retries, runs, caller, executionId } = fiber;
+  #conclude(fiber: StoredFiber, { result, error }: Outcome, by: Caller, mayRetry: boolean): void {
+    const { cron, timezone, failures, retries, runs, executionId } = fiber;
     const isRetried = !!error && mayRetry && failures < retries;
     const due = isRetried ? Date.now() + backOff(failures) : cron === undefined ? undefined : nextTick(cron, timezone);
     const ending = error ? "failed" : "completed";
@@ -206,7 +262,7 @@ export class Fibers {
       result,
       error: error && { code: error.code, message: error.message },
     };
-    this.#save(next, ending, caller, { executionId, code: error?.code, nextRunAt: due && isoTime(due) });
+    this.#save(next, ending, by, { executionId, code: error?.code, nextRunAt: due && isoTime(due) });
   }
 
   #save(
@@ -216,10 +272,11 @@ export class Fibers {
     data: EventData = {},
     payload?: object,
   ): void {
-    const { db, audit, store } = this.parts;
+    const { db, audit, events, store } = this.deps;
     db.transaction(() => {
       store.save(fiber);
       audit.append(`fiber.${verb}`, by, { fiberId: fiber.id, ...data }, payload);
+      events.emit("fiberChanged", undefined);
     });
   }
 }

@@ -1,9 +1,13 @@
+import { LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Fiber } from "../../contract/operations/work.ts";
 import { actorOf, type Caller } from "../../contract/roles.ts";
+import type { ExecutionStore } from "../../executions/store.ts";
+import type { Retained } from "../../kernel/retention.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
+import type { SnippetSources } from "../../tools/snippets.ts";
 
 /** A paused fiber is stored as `running`: its execution knows which it is. */
 export interface StoredFiber extends Omit<Fiber, "nextRunAt" | "createdBy"> {
@@ -18,10 +22,14 @@ export interface StoredFiber extends Omit<Fiber, "nextRunAt" | "createdBy"> {
 
 const OPEN = "status IN ('pending', 'scheduled', 'running')";
 
-export class FiberStore {
+export const hasEnded = ({ status }: StoredFiber): boolean => /^(completed|failed|cancelled)$/.test(status);
+
+export class FiberStore implements Retained {
+  readonly table = "fibers";
+
   constructor(
     private readonly db: Database,
-    private readonly isPaused: (executionId: string) => boolean,
+    private readonly executions: ExecutionStore,
   ) {}
 
   get openCount(): number {
@@ -38,7 +46,11 @@ export class FiberStore {
 
   get(id: string): StoredFiber {
     const fiber = this.find("id", id);
-    if (!fiber) throw new WhittleError("not_found", `This session has no fiber ${id}. GET /fibers lists them.`);
+    if (!fiber)
+      throw new WhittleError(
+        "not_found",
+        `This session has no fiber ${id}. GET /fibers lists them. One is kept for ${LIMITS.recordDays} days after it ends.`,
+      );
     return fiber;
   }
 
@@ -46,12 +58,16 @@ export class FiberStore {
     return this.#ids("status = 'scheduled' AND due <= ? ORDER BY due LIMIT ?", Date.now(), limit);
   }
 
+  scheduled(): string[] {
+    return this.#ids("status = 'scheduled'");
+  }
+
   /** Those that are running and do not wait for a person. */
   active(): string[] {
     const rows = this.db.all<{ id: string; execution_id: string }>(
       "SELECT id, execution_id FROM fibers WHERE status = 'running'",
     );
-    return rows.filter((row) => !this.isPaused(row.execution_id)).map(({ id }) => id);
+    return rows.filter((row) => !this.executions.isPaused(row.execution_id)).map(({ id }) => id);
   }
 
   openFor(tokenId: string): string[] {
@@ -67,7 +83,7 @@ export class FiberStore {
     const { id, idempotencyKey, status, due, caller, executionId } = fiber;
     db.discard(db.value("SELECT json FROM fibers WHERE id = ? AND json LIKE '@%'", id));
     db.run(
-      "INSERT INTO fibers VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE SET status = ?3, due = ?4, execution_id = ?6, json = ?7",
+      "INSERT INTO fibers VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO UPDATE SET status = ?3, due = ?4, execution_id = ?6, json = ?7, ended_at = ?8",
       id,
       idempotencyKey,
       status,
@@ -75,11 +91,32 @@ export class FiberStore {
       caller.tokenId,
       executionId,
       db.pack(JSON.stringify(fiber)),
+      hasEnded(fiber) ? Date.now() : undefined,
     );
+    if (hasEnded(fiber)) this.keepSnippets(id, {});
+  }
+
+  /** The snippets that its code was last compiled with. */
+  snippets(id: string): SnippetSources {
+    const rows = this.db.all<{ name: string; code: string }>(
+      "SELECT name, code FROM fiber_snippets WHERE fiber_id = ?",
+      id,
+    );
+    return Object.fromEntries(rows.map(({ name, code }) => [name, code]));
+  }
+
+  keepSnippets(id: string, snippets: SnippetSources): void {
+    this.db.run("DELETE FROM fiber_snippets WHERE fiber_id = ?", id);
+    for (const [name, code] of Object.entries(snippets))
+      this.db.run("INSERT INTO fiber_snippets VALUES (?, ?, ?)", id, name, code);
+  }
+
+  drop(id: string): void {
+    this.db.discard(this.db.value("DELETE FROM fibers WHERE id = ? RETURNING json", id));
   }
 
   view({ caller, due, failures: _, faults: __, resumes: ___, ...fiber }: StoredFiber): Fiber {
-    const status = fiber.status === "running" && this.isPaused(fiber.executionId!) ? "paused" : fiber.status;
+    const status = fiber.status === "running" && this.executions.isPaused(fiber.executionId!) ? "paused" : fiber.status;
     return {
       ...fiber,
       status,

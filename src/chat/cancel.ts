@@ -1,0 +1,92 @@
+// Cancels turns and sub-agents, with all that is below them.
+import type { Caller } from "../contract/roles.ts";
+import type { Executions } from "../executions/lifecycle.ts";
+import type { ApprovalQueue } from "../kernel/approvals.ts";
+import { stopped } from "../kernel/run.ts";
+import type { Fibers } from "../triggers/fibers/fibers.ts";
+import type { FiberStore } from "../triggers/fibers/store.ts";
+import type { ActiveTurns } from "./active-turns.ts";
+import { type AgentStore, jobKeyPrefix } from "./agents/store.ts";
+import type { Chat } from "./chat.ts";
+import type { Harness } from "./engine.ts";
+import type { Outcomes } from "./outcomes.ts";
+import type { TurnRow, Turns } from "./turns.ts";
+import type { Waits } from "./waits.ts";
+
+export interface CancellationDependencies {
+  harness: Harness;
+  turns: Turns;
+  active: ActiveTurns;
+  waits: Waits;
+  agents: AgentStore;
+  outcomes: Outcomes;
+  chat: Chat;
+  approvals: ApprovalQueue;
+  executions: Executions;
+  fibers: Fibers;
+  fiberStore: FiberStore;
+}
+
+const AGENT_CANCELLED = "The sub-agent that asked for it was cancelled.";
+
+export class Cancellation {
+  constructor(private readonly deps: CancellationDependencies) {}
+
+  /** Gives whether there were any. */
+  async turns(which: (turn: TurnRow) => boolean): Promise<boolean> {
+    const { harness, turns, active, chat } = this.deps;
+    const open = turns.open().filter(which);
+    for (const turn of open) active.of(turn).run.stop(stopped("Its turn was cancelled."));
+    // The queued ones go first, or each would start as the one before it stops.
+    for (const { id, conversation } of open.toReversed()) await harness.session(conversation).abort(id);
+    for (const { conversation, caller } of open) await this.agentsBelow(conversation, caller);
+    await Promise.all(open.map(({ id, caller }) => chat.ended(id, caller)));
+    return open.length > 0;
+  }
+
+  /** With what it waits for, its jobs, and the sub-agents below it. */
+  async agent(id: string, by: Caller): Promise<void> {
+    const { agents, waits, fibers, fiberStore } = this.deps;
+    if (!agents.open().some((agent) => agent.id === id)) return;
+    agents.cancel(id, by);
+    const withdrawAll = (): void => {
+      for (const { target } of waits.all(id)) {
+        waits.markTold(id, target);
+        this.withdraw(target, by, AGENT_CANCELLED);
+      }
+      for (const job of fiberStore.openUnder(jobKeyPrefix(id))) fibers.cancel(job, by, AGENT_CANCELLED);
+    };
+    withdrawAll();
+    await this.turns(({ conversation }) => conversation === id);
+    await this.agentsBelow(id, by);
+    // Its turn may have added some as it stopped.
+    withdrawAll();
+  }
+
+  /** Gives whether there were any. The parent is told in the transcript, and does not go on by itself. */
+  async agentsBelow(conversation: string, by: Caller): Promise<boolean> {
+    const { agents, waits } = this.deps;
+    const children = agents.open().filter(({ parent }) => parent === conversation);
+    for (const { id } of children) waits.markTold(conversation, id);
+    await Promise.all(children.map(({ id }) => this.agent(id, by)));
+    return children.length > 0;
+  }
+
+  async forToken(tokenId: string, by: Caller): Promise<void> {
+    const { agents, turns } = this.deps;
+    const own = agents.open().filter(({ id }) => turns.latest(id)?.caller.tokenId === tokenId);
+    await Promise.all([
+      ...own.map(({ id }) => this.agent(id, by)),
+      this.turns(({ caller }) => caller.tokenId === tokenId),
+    ]);
+  }
+
+  /** Takes back what a paused result waits for, unless that has its outcome. */
+  withdraw(id: string, by: Caller, why: string): void {
+    const { approvals, executions, outcomes } = this.deps;
+    if (outcomes.isSettled(id, by)) return;
+    if (id.startsWith("apr_")) approvals.endAll([id], "withdrawn", by, why);
+    else if (id.startsWith("agt_")) this.agent(id, by).catch(console.error);
+    else executions.cancel(id, by, why);
+  }
+}

@@ -1,0 +1,59 @@
+// Goes on with each idle conversation whose paused calls have an outcome.
+import pLimit from "p-limit";
+import type { Tokens } from "../kernel/tokens.ts";
+import type { Database } from "../storage/database.ts";
+import { newId } from "../storage/ids.ts";
+import type { Cancellation } from "./cancel.ts";
+import { type Chat, stubOf } from "./chat.ts";
+import type { Harness } from "./engine.ts";
+import type { Outcomes } from "./outcomes.ts";
+import type { Turns } from "./turns.ts";
+import type { Wait, Waits } from "./waits.ts";
+
+export interface ResumerDependencies {
+  db: Database;
+  tokens: Tokens;
+  harness: Harness;
+  turns: Turns;
+  waits: Waits;
+  outcomes: Outcomes;
+  chat: Chat;
+  cancellation: Cancellation;
+}
+
+export class Resumer {
+  readonly #inTurn = pLimit(1);
+
+  constructor(private readonly deps: ResumerDependencies) {}
+
+  /** Never rejects. */
+  resumeDue(): Promise<void> {
+    return this.#inTurn(async () => {
+      for (const [conversation, waiting] of Map.groupBy(this.deps.waits.all(), (wait) => wait.conversation))
+        await this.#resume(conversation, waiting);
+    }).catch(console.error);
+  }
+
+  async #resume(conversation: string, waiting: Wait[]): Promise<void> {
+    const { db, tokens, harness, turns, waits, outcomes, chat, cancellation } = this.deps;
+    // The loop rewrites the message that it is working on, so that is left alone until its turn ends.
+    if (turns.open(conversation).length > 0) return;
+    const left = waiting.filter((wait) => !waits.isOnActiveBranch(wait));
+    for (const { target, caller } of left)
+      cancellation.withdraw(target, caller, "The conversation has left the branch that asked for it.");
+    if (chat.awaitedCalls(conversation).length > 0) return;
+
+    const id = newId("turn");
+    const goesOn = db.transaction(() => {
+      const news = waiting
+        .filter(({ target, caller }) => outcomes.isSettled(target, caller))
+        .map((wait) => ({ wait, text: waits.settle(wait, outcomes.of(wait.target, wait.caller)) }))
+        .filter(({ wait }) => !wait.told && !left.includes(wait));
+      const caller = news.map(({ wait }) => wait.caller).findLast((each) => !tokens.hasEnded(each));
+      const text = news.map((each) => each.text).join("\n\n");
+      if (caller) turns.add(id, conversation, caller, { id, role: "system", parts: [{ type: "text", text }] });
+      return !!caller;
+    });
+    if (goesOn) await harness.session(conversation).submit(stubOf({ id, role: "system" }), { operationId: id });
+  }
+}

@@ -1,0 +1,79 @@
+// What of a request is sent on, what a redirect keeps of it, and what of a response a guest is given.
+import type { FetchReply, FetchRequest } from "../../../runtime/guest/protocol.ts";
+import { type Secret, secretRefusal, secretsNamedIn } from "../../credentials/placeholders.ts";
+import type { Scrubber } from "../../credentials/scrubber.ts";
+
+/** The runtime sets these. An encoding that the guest chose could also hide an echo from the scrubber. */
+export const DROPPED_HEADERS = new Set([
+  "host",
+  "connection",
+  "content-length",
+  "transfer-encoding",
+  "accept-encoding",
+  "expect",
+  "te",
+]);
+const CREDENTIALS = new Set(["authorization", "cookie", "proxy-authorization"]);
+export const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+
+export function afterRedirect(
+  request: FetchRequest,
+  status: number,
+  from: URL,
+  to: URL,
+  secrets: readonly Secret[],
+): FetchRequest {
+  const toGet = status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST";
+  const headers = request.headers.filter(
+    ([name, value]) =>
+      !(toGet && name.startsWith("content-")) &&
+      !(to.origin !== from.origin && CREDENTIALS.has(name)) &&
+      secretsNamedIn(value).every((secret) => secretRefusal(secrets, secret, to) === undefined),
+  );
+  return { ...request, url: to.href, headers, ...(toGet && { method: "GET", body: null }) };
+}
+
+/** The same bytes. `onBroken` hears if they break off. */
+export function watched(body: ReadableStream<Uint8Array>, onBroken: () => void): ReadableStream<Uint8Array> {
+  const reader = body.getReader();
+  let isCancelled = false;
+  return new ReadableStream({
+    async pull(controller): Promise<void> {
+      const { done, value } = await reader.read().catch((error: unknown) => {
+        if (!isCancelled) onBroken();
+        throw error;
+      });
+      if (isCancelled) return;
+      if (done) controller.close();
+      else controller.enqueue(value);
+    },
+    cancel(reason): Promise<void> {
+      isCancelled = true;
+      return reader.cancel(reason);
+    },
+  });
+}
+
+export function toReply(response: Response, url: URL, redirected: boolean, scrubber: Scrubber): FetchReply {
+  // The runtime decodes gzip and Brotli, but not this.
+  const deflated = response.headers.get("content-encoding")?.toLowerCase() === "deflate";
+  const body = (
+    deflated ? response.body?.pipeThrough(new DecompressionStream("deflate")) : response.body
+  ) as FetchReply["body"];
+  // Decoding and scrubbing change the body's length.
+  const resized = response.body !== null && (!scrubber.isEmpty || response.headers.has("content-encoding"));
+  const headers = [...response.headers]
+    .filter(
+      ([name]) =>
+        name !== "content-encoding" && !(resized && name === "content-length") && scrubber.text(name) === name,
+    )
+    .map(([name, value]): [string, string] => [name, scrubber.text(value)]);
+  return {
+    status: response.status,
+    statusText: scrubber.text(response.statusText),
+    headers,
+    url: scrubber.text(url.href),
+    redirected,
+    body: body && (scrubber.isEmpty ? body : body.pipeThrough(scrubber.stream())),
+  };
+}

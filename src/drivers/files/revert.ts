@@ -1,0 +1,34 @@
+import { type Replaced, stateOf } from "../../storage/files/undo.ts";
+import type { Overlay } from "./overlay.ts";
+
+export interface Reverted {
+  restored: string[];
+  refused: string[];
+}
+
+/** Puts back every path that still holds what an execution left there. */
+export function revert(replaced: Replaced[], overlay: Overlay): Reverted {
+  const refused = new Set(
+    replaced.filter(({ path, after, isMixed }) => isMixed || stateOf(overlay.entry(path)) !== after),
+  );
+  const clean = replaced.filter((each) => !refused.has(each));
+  // What was made goes first, deepest first; then what was there comes back. A folder that is still in use stays.
+  for (const { path, after } of clean.toReversed()) {
+    if (after !== null && (after !== "folder" || overlay.list(path).length === 0)) overlay.restore(path, undefined);
+  }
+  for (const each of clean) {
+    const { path, before } = each;
+    try {
+      if (before?.content && overlay.entry(path)) refused.add(each);
+      else if (before) overlay.restore(path, before);
+    } catch {
+      // A file now stands where its folder was.
+      refused.add(each);
+    }
+  }
+  const files = replaced.filter(({ before, after }) => before?.content ?? (after !== null && after !== "folder"));
+  return {
+    restored: files.filter((each) => !refused.has(each)).map(({ path }) => path),
+    refused: files.filter((each) => refused.has(each)).map(({ path }) => path),
+  };
+}

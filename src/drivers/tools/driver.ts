@@ -1,0 +1,118 @@
+// `tools.*`: every tool of the session, be it an extension's, an outside MCP server's or an embedded one.
+import { Buffer } from "node:buffer";
+import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import type { Callable } from "../../../runtime/json/typescript.ts";
+import { Validator } from "../../../runtime/json/validate.ts";
+import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
+import type { Trace } from "../../../runtime/sandbox/trace.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import type { SecretValues } from "../../credentials/placeholders.ts";
+import type { Driver, Performed, PreparedEffect, Scope } from "../../kernel/effect.ts";
+import { type SessionTool, subjectOf, type ToolSource } from "../../tools/tool.ts";
+import { unlessHeld } from "../declared.ts";
+import { callEmbedded, needsApproval } from "./embedded.ts";
+import { checkNotSuspended, type ExtensionRunner } from "./extension.ts";
+import { callMcp } from "./mcp.ts";
+
+/** What differs between the kinds of tool. */
+interface Target extends Pick<PreparedEffect, "class" | "isolate" | "isCurrent"> {
+  call: (scope: Scope) => Promise<GuestOutcome>;
+}
+
+const validators = new WeakMap<Callable, Validator>();
+
+/** A schema's patterns are its author's, so `trace` says whose they are before the host runs them. */
+function validate(spec: Callable, input: unknown, trace?: Trace): void {
+  const validator = validators.get(spec) ?? new Validator(spec.inputSchema);
+  validators.set(spec, validator);
+  if (validator.runsPatterns) trace?.run();
+  const problem = validator.check(input, "input");
+  if (problem) throw new WhittleError("invalid_input", problem.message, { path: problem.path });
+}
+
+/** An extension can throw any code that it likes, so only that of a limit is passed on as the call's own. */
+function resultOf(outcome: GuestOutcome, { kind }: SessionTool): Performed {
+  const { logs } = outcome;
+  if (outcome.ok) return { value: outcome.value, logs };
+  const { code: cause, message, stack = message } = outcome.error;
+  const isOwnCode = cause === "limit_exceeded" || (cause === "outcome_unknown" && kind !== "extension");
+  const code = outcome.isFault ? "unavailable" : isOwnCode ? cause : "tool_failed";
+  throw new WhittleError(code, message, { stack, logs, ...(cause && cause !== code && { cause }) });
+}
+
+export function toolsDriver(tools: ToolSource, extensions: ExtensionRunner, secrets: SecretValues): Driver {
+  async function targetOf(tool: SessionTool, input: unknown, json: string): Promise<Target> {
+    if (tool.kind === "extension") {
+      const { live, spec } = tool;
+      checkNotSuspended(live);
+      const runnable = await extensions.ofVersion(live);
+      validate(spec, input, runnable.guest.trace);
+      return {
+        class: "read",
+        isolate: runnable.guest.id,
+        isCurrent: () => extensions.isLive(live),
+        call: (scope) => runnable.run(scope, { name: spec.exported, arguments: spec.arguments, input: json }),
+      };
+    }
+    validate(tool.spec, input);
+    if (tool.kind === "embedded")
+      return { class: "external", call: (scope) => callEmbedded(tool, JSON.parse(json), scope) };
+    return { class: "external", call: (scope) => callMcp(tool, tools.linkTo(tool.server), secrets, input, scope) };
+  }
+
+  return {
+    refusal: (name, permissions) => unlessHeld(permissions, { kind: "tools", target: name }, `tools: ["${name}"]`),
+
+    unprepared: (name, { code, message }) => ({
+      type: "tool.refused",
+      data: { tool: name.slice(0, 100).toWellFormed(), extension: tools.ownerOf(name), version: undefined, code },
+      payload: { message },
+    }),
+
+    async prepare(name, input, run) {
+      if (run.depth > LIMITS.callDepth)
+        throw new WhittleError("limit_exceeded", `Tools call each other at most ${LIMITS.callDepth} deep.`);
+      if (!tools.ownerOf(name)) await tools.refresh(name);
+      const tool = tools.get(name);
+      const json = JSON.stringify(input);
+      if (Buffer.byteLength(json) > LIMITS.valueBytes) {
+        const limit = formatBytes(LIMITS.valueBytes);
+        throw new WhittleError("too_large", `A tool's input is at most ${limit}. Put large data in the workspace.`);
+      }
+      const { call, ...target } = await targetOf(tool, input, json);
+      const subject = subjectOf(tool);
+      if (tool.kind === "embedded") subject.tagged = await needsApproval(tool, input);
+      const version = tool.kind === "extension" ? tool.live.version : undefined;
+      const data = { tool: name, extension: subject.extension, version, digest: subject.digest };
+      let startedAt = 0;
+      return {
+        ...target,
+        isCall: true,
+        subject,
+        refusal: (permissions) => this.refusal!(name, permissions),
+        opening: run.grant.extension
+          ? { type: "capability.used", data: { capability: "tools", tool: name, callId: run.callId } }
+          : undefined,
+        closing(outcome) {
+          const durationMs = startedAt && Date.now() - startedAt;
+          if (outcome.ok)
+            return {
+              type: "tool.invoked",
+              data: { ...data, durationMs, status: "completed" },
+              payload: { input, result: outcome.value },
+            };
+          const { code, message } = outcome.error;
+          return {
+            type: "tool.invoked",
+            data: { ...data, durationMs, status: "failed", code },
+            payload: { input, error: message },
+          };
+        },
+        async perform(scope) {
+          startedAt = Date.now();
+          return resultOf(await call(scope), tool);
+        },
+      };
+    },
+  };
+}

@@ -1,0 +1,46 @@
+// Executions, as the API shows them.
+import { WhittleError } from "../contract/errors.ts";
+import { actorOf, type Caller } from "../contract/roles.ts";
+import type { Call, Execution } from "../contract/shapes.ts";
+import type { ApprovalQueue } from "../kernel/approvals.ts";
+import { isoTime } from "../storage/ids.ts";
+import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { type ExecutionStore, isOpen, type Status } from "./store.ts";
+
+export class ExecutionViews {
+  constructor(
+    private readonly store: ExecutionStore,
+    private readonly approvals: ApprovalQueue,
+  ) {}
+
+  of(id: string, viewer: Caller): Execution {
+    const { store, approvals } = this;
+    const { status, caller, startedAt, endedAt } = store.head(id);
+    const pending = isOpen(status) ? approvals.pendingIds("execution_id", id) : [];
+    return {
+      id,
+      status,
+      logs: [],
+      ...store.read(id, "outcome"),
+      calls: this.store.journal(id).views(),
+      approvals: pending.map((approval) => approvals.present(approvals.get(approval), viewer)),
+      code: store.read(id, "code"),
+      startedBy: actorOf(caller),
+      setOffBy: caller.setOffBy,
+      startedAt: isoTime(startedAt),
+      endedAt: endedAt === undefined ? undefined : isoTime(endedAt),
+    };
+  }
+
+  call(id: string, seq: number): Call {
+    const call = this.store.journal(this.store.head(id).id).view(seq);
+    if (!call) throw new WhittleError("not_found", `This execution has no call ${seq}.`);
+    return call;
+  }
+
+  list(request: PageRequest & { status?: Status }, viewer: Caller): Page<Execution> {
+    const size = pageSize(request, 100);
+    const ids = this.store.page(numericCursor(request) ?? Number.MAX_SAFE_INTEGER, size + 1, request.status);
+    return fillPage([...ids.keys()], size, (seq) => this.of(ids.get(seq)!, viewer));
+  }
+}

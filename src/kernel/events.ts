@@ -1,0 +1,75 @@
+// How one feature hears of another's changes. session/reactions.ts says who listens to what.
+import type { EventType } from "../contract/events.ts";
+import type { Actor, Caller } from "../contract/roles.ts";
+import type { Execution } from "../contract/shapes.ts";
+import type { Database } from "../storage/database.ts";
+import type { StoredApproval } from "./approvals.ts";
+
+export interface SessionEvents {
+  /** For what follows the log itself. */
+  audited: { seq: number; type: EventType };
+  clockWentBack: undefined;
+  /** Something is due at another time than it was. */
+  scheduleChanged: undefined;
+  tokenRevoked: { tokenId: string; by: Actor };
+  approvalRequested: StoredApproval;
+  approvalEnded: { approval: StoredApproval; by: Actor };
+  executionPaused: { id: string };
+  /** A crash or a fault of the platform cut it short, with no effect in doubt. It is open, and can be resumed. */
+  executionInterrupted: { id: string };
+  executionEnded: { id: string; caller: Caller } & Pick<Execution, "status" | "result" | "error">;
+  fiberChanged: undefined;
+  turnEnded: { caller: Caller };
+  agentCancelled: undefined;
+  /** By a request, and not by a turn. */
+  transcriptChanged: undefined;
+}
+
+export type EventName = keyof SessionEvents;
+type Listener<Name extends EventName> = (event: SessionEvents[Name]) => void;
+
+export class Events {
+  readonly #listeners = new Map<EventName, Set<Listener<never>>>();
+
+  constructor(private readonly db: Database) {}
+
+  /** Call within the transaction of the change. */
+  emit<Name extends EventName>(name: Name, event: SessionEvents[Name]): void {
+    for (const listener of this.#listeners.get(name) ?? []) listener(event as never);
+  }
+
+  /** `listener` runs within the transaction of the change, and commits with it. The result removes it. */
+  on<Name extends EventName>(name: Name, listener: Listener<Name>): () => void {
+    const listeners = this.#listeners.get(name) ?? new Set();
+    this.#listeners.set(name, listeners.add(listener as Listener<never>));
+    return () => listeners.delete(listener as Listener<never>);
+  }
+
+  /** `listener` runs once the change has committed. */
+  after<Name extends EventName>(name: Name, listener: Listener<Name>): () => void {
+    const hear = (event: SessionEvents[Name]): void => {
+      // The change stands, so whoever made it must not be told that it failed.
+      try {
+        listener(event);
+      } catch (error) {
+        console.error(error);
+      }
+    };
+    return this.on(name, (event) => this.db.afterCommit(() => hear(event)));
+  }
+
+  /** Resolves once `holds` does, or the time is up. It is asked again after each of the events. */
+  async until<Name extends EventName>(
+    names: Name[],
+    timeoutMs: number,
+    holds: (event?: SessionEvents[Name]) => boolean,
+  ): Promise<void> {
+    if (timeoutMs <= 0 || holds()) return;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const timer = setTimeout(() => resolve(), timeoutMs);
+    const stops = names.map((name) => this.after(name, (event) => holds(event) && resolve()));
+    await promise;
+    clearTimeout(timer);
+    for (const stop of stops) stop();
+  }
+}

@@ -1,0 +1,90 @@
+// The two commits of an effect. Before anything leaves the session, an intent is stored for it and for each call above
+// it; each is deleted with its outcome. So an intent that is there at wake-up is what a crash cut short, and a call that
+// has none had no effect. A call that only reads is never written here.
+import { WhittleError } from "../contract/errors.ts";
+import type { Database } from "../storage/database.ts";
+import { type Attempt, entryOf } from "./attempt.ts";
+import type { AuditEntry, AuditLog } from "./audit/log.ts";
+import type { EffectEvent, Outcome } from "./effect.ts";
+
+const CUT_SHORT: Outcome = {
+  ok: false,
+  error: new WhittleError(
+    "outcome_unknown",
+    "The server stopped during this call, which may or may not have had its effect.",
+  ),
+};
+
+/** An effect whose outcome is unknown always gets an event, which says so. */
+function closingOf({ run, callId, prepared }: Attempt, outcome: Outcome, isUnknown: boolean): AuditEntry | undefined {
+  const closing = prepared.closing?.(outcome);
+  if (!isUnknown) return closing && entryOf(run, callId, closing);
+  const event: EffectEvent = closing ?? { type: "effect.unknown", data: prepared.opening?.data ?? {} };
+  return entryOf(run, callId, { ...event, data: { ...event.data, outcome: "unknown" } });
+}
+
+export class Intents {
+  constructor(
+    private readonly db: Database,
+    private readonly audit: AuditLog,
+  ) {}
+
+  /** Before the driver is called. */
+  open(attempt: Attempt): void {
+    const { run, callId, prepared } = attempt;
+    const isExternal = prepared.class === "external";
+    if (run.grant.scratch || !(isExternal || prepared.opening)) return;
+    this.db.transaction(() => {
+      if (prepared.opening) this.audit.write(entryOf(run, callId, prepared.opening));
+      if (isExternal) this.#store(attempt.isRisky ? [attempt, ...attempt.callers] : attempt.callers);
+    });
+    if (isExternal) attempt.raiseImpact("some");
+  }
+
+  /** The outcome, a local effect's writes and the audit event commit together. */
+  close(attempt: Attempt, outcome: Outcome, write?: () => void): void {
+    const { run, prepared, options } = attempt;
+    if (run.grant.scratch) return write?.();
+    const isChange = prepared.class === "local" && outcome.ok;
+    const isSilent = run.grant.isPartOfCall && !isChange;
+    const closing = isSilent ? undefined : closingOf(attempt, outcome, attempt.impact === "unknown");
+    if (!isChange && !closing && !options.onOutcome && attempt.intent === undefined) return;
+    this.db.transaction(() => {
+      write?.();
+      if (isChange) this.#store(attempt.callers);
+      if (attempt.intent !== undefined) this.#delete(attempt.intent);
+      if (closing) this.audit.write(closing);
+      options.onOutcome?.(outcome, isChange ? "some" : attempt.impact);
+    });
+    if (isChange) attempt.raiseImpact("some");
+  }
+
+  /** For an effect that seemed to have gone well, such as a request whose answer then broke off. */
+  logUnknown(attempt: Attempt): void {
+    this.audit.write(closingOf(attempt, CUT_SHORT, true)!);
+  }
+
+  /** At wake-up, within a transaction: logs what was cut short, innermost first, and gives the ids of those calls. */
+  recover(): Set<string> {
+    const rows = this.db.all<{ seq: number; call_id: string }>("SELECT seq, call_id FROM intents ORDER BY seq DESC");
+    for (const { seq } of rows) {
+      this.audit.write(this.db.json<AuditEntry>("SELECT event FROM intents WHERE seq = ?", seq)!);
+      this.#delete(seq);
+    }
+    return new Set(rows.map((row) => row.call_id));
+  }
+
+  #store(attempts: Attempt[]): void {
+    for (const attempt of attempts.filter(({ intent }) => intent === undefined).reverse()) {
+      const event = this.db.pack(JSON.stringify(closingOf(attempt, CUT_SHORT, true)));
+      const seq = this.db.value<number>("INSERT INTO intents VALUES (NULL, ?, ?) RETURNING seq", attempt.callId, event);
+      this.db.afterCommit(() => (attempt.intent = seq));
+    }
+  }
+
+  #delete(seq: number): void {
+    this.db.discard(
+      this.db.value("DELETE FROM intents WHERE seq = ? RETURNING iif(event LIKE '@%', event, NULL)", seq),
+    );
+  }
+}

@@ -1,0 +1,176 @@
+// The one way to a driver. Every effect of every run comes through `perform`, so its checks hold by every route.
+import { toWhittleError, WhittleError } from "../contract/errors.ts";
+import type { Log } from "../contract/shapes.ts";
+import { Attempt, entryOf, type PerformOptions } from "./attempt.ts";
+import type { AuditLog } from "./audit/log.ts";
+import type { Checks, NeedsApproval } from "./checks.ts";
+import type { Drivers, Effect, Performed, PolicySubject, Scope } from "./effect.ts";
+import { askBeforeToolCall, type HookIndex, isSeenByHooks } from "./hooks.ts";
+import type { Intents } from "./intents.ts";
+import type { Run } from "./run.ts";
+import type { Slot, Slots } from "./slots.ts";
+import { warmExchange } from "./warm.ts";
+
+export interface KernelDependencies {
+  audit: AuditLog;
+  checks: Checks;
+  intents: Intents;
+  slots: Slots;
+  hooks: HookIndex;
+}
+
+export interface Result {
+  value?: unknown;
+  logs?: Log[];
+  /** Nothing has happened: a person must approve it first. Only for an asker that can pause. */
+  needsApproval?: NeedsApproval;
+}
+
+export class Kernel {
+  readonly #drivers: Drivers;
+
+  constructor(
+    private readonly deps: KernelDependencies,
+    drivers: Drivers,
+  ) {
+    this.#drivers = drivers;
+  }
+
+  /** Rejects with a `WhittleError`, whose details have the logs and stack of guest code that failed. */
+  async perform(run: Run, effect: Effect, options: PerformOptions = {}): Promise<Result> {
+    const { audit, checks, slots, hooks } = this.deps;
+
+    // 1. Validate.
+    const attempt = await this.#prepare(run, effect, options);
+    const { prepared } = attempt;
+
+    // 2. What is refused, or needs a person, does not wait to hear so.
+    const needsApproval = checks.check(attempt, options.canPause);
+    if (needsApproval) return { needsApproval };
+
+    // 3. Wait: for the hooks, and for a slot.
+    if (isSeenByHooks(run, effect)) {
+      const call = { tool: effect.name.slice("tools.".length), input: effect.args };
+      await askBeforeToolCall(this, hooks, audit, run, call);
+    }
+    const slot = prepared.isolate === undefined ? undefined : await slots.take(prepared.isolate, run);
+
+    let performed: Performed | undefined;
+    try {
+      // 4. Check the run, the grant and the policy as they are now. Nothing waits between here and the driver.
+      const isUnchanged = !checks.check(attempt, options.canPause) && prepared.isCurrent?.() !== false;
+      if (isUnchanged) performed = await this.#carryOut(attempt, slot);
+    } finally {
+      slot?.release();
+    }
+    if (!performed) return this.perform(run, effect, { ...options, callId: attempt.callId });
+    return performed.next ? this.perform(run, performed.next) : { value: performed.value, logs: performed.logs };
+  }
+
+  /** Throws unless the effect's arguments are valid. It performs nothing, and logs nothing. */
+  async validate(run: Run, effect: Effect): Promise<PolicySubject | undefined> {
+    const { family, method } = split(effect);
+    const driver = this.#drivers.get(family);
+    if (!driver) throw noConnector(family);
+    return (await driver.prepare(method, effect.args, run)).subject;
+  }
+
+  /** Frees what the drivers hold for an execution that has ended. */
+  async release(executionId: string): Promise<void> {
+    for (const driver of this.#drivers.values()) await driver.release?.(executionId);
+  }
+
+  async #prepare(run: Run, effect: Effect, options: PerformOptions): Promise<Attempt> {
+    const { audit, checks } = this.deps;
+    const { family, method } = split(effect);
+    const driver = this.#drivers.get(family);
+    const asker = { run, capability: driver?.capability ?? family, callId: options.callId ?? run.callId };
+    if (!run.grant.families.includes(family))
+      throw checks.logIfRefusal(asker, new WhittleError("denied", "There is no such capability."));
+    if (!driver) throw noConnector(family);
+    if (driver.refusal) checks.checkGrant(asker, (permissions) => driver.refusal!(method, permissions));
+    try {
+      const prepared = await driver.prepare(method, effect.args, run);
+      const callId = options.callId ?? (prepared.isCall ? run.nextCallId() : run.callId);
+      return new Attempt(run, asker.capability, prepared, options, callId);
+    } catch (thrown) {
+      const error = toWhittleError(thrown);
+      if (driver.unprepared && !options.onOutcome)
+        audit.write(entryOf(run, asker.callId, driver.unprepared(method, error)));
+      throw error;
+    }
+  }
+
+  async #carryOut(attempt: Attempt, slot: Slot | undefined): Promise<Performed> {
+    const { checks, intents } = this.deps;
+    let performed: Performed | undefined;
+    let committed = false;
+
+    // 5. Commit the intent.
+    intents.open(attempt);
+    const waiting = attempt.isRisky ? attempt.callers : [];
+    for (const caller of waiting) caller.inFlight++;
+    try {
+      // 6. Call the driver.
+      performed = await attempt.prepared.perform(this.#scopeOf(attempt, slot));
+      if (attempt.inFlight > 0) attempt.raiseImpact("unknown");
+
+      // 7. Commit the outcome. A local effect happens only now, so it is checked once more.
+      if (performed.write) checks.check(attempt);
+      intents.close(attempt, { ok: true, value: performed.value, logs: performed.logs }, performed.write);
+      committed = true;
+      return performed;
+    } catch (thrown) {
+      const error = assessFailure(attempt, checks.logIfRefusal(attempt, toWhittleError(thrown)));
+      intents.close(attempt, { ok: false, error });
+      throw error;
+    } finally {
+      attempt.isClosed = true;
+      for (const caller of waiting) caller.inFlight--;
+      performed?.release?.(committed);
+    }
+  }
+
+  #scopeOf(attempt: Attempt, slot: Slot | undefined): Scope {
+    const { checks, intents } = this.deps;
+    const { run } = attempt;
+    return {
+      callId: attempt.callId ?? "",
+      check: () => void checks.check(attempt),
+      runGuest: (grant, trace, work) =>
+        run.within({ grant, trace, slot, call: attempt, depth: run.depth + 1 }, (guest) =>
+          work(warmExchange(this, guest)),
+        ),
+      reportImpact(impact): void {
+        if (impact === "none") attempt.impact = impact;
+        else attempt.raiseImpact(impact);
+        if (attempt.isClosed) intents.logUnknown(attempt);
+      },
+      reportRefusal: (reason) => void checks.logIfRefusal(attempt, new WhittleError("denied", reason)),
+    };
+  }
+}
+
+function split({ name }: Effect): { family: string; method: string } {
+  const dot = name.indexOf(".");
+  return dot === -1 ? { family: name, method: "" } : { family: name.slice(0, dot), method: name.slice(dot + 1) };
+}
+
+function noConnector(family: string): WhittleError {
+  return new WhittleError("not_found", `This server has no connector ${family}.`);
+}
+
+/** Settles what a failed effect did. `unavailable` invites another try, so it is kept only for one that did nothing. */
+function assessFailure(attempt: Attempt, error: WhittleError): WhittleError {
+  const isFault = error.code === "unavailable";
+  if (attempt.inFlight > 0 || (isFault && attempt.impact !== "none")) attempt.raiseImpact("unknown");
+  else if (error.code === "limit_exceeded" && attempt.impact === "some") attempt.impact = "partial";
+  if (attempt.impact === "unknown")
+    return new WhittleError(isFault ? "outcome_unknown" : error.code, error.message, {
+      ...error.details,
+      outcome: "unknown",
+    });
+  return isFault && attempt.prepared.isCall
+    ? new WhittleError(error.code, error.message, { ...error.details, started: true })
+    : error;
+}

@@ -1,0 +1,80 @@
+// Hands each decision to the feature whose approval it is.
+import { type ErrorBody, toErrorBody, WhittleError } from "../../contract/errors.ts";
+import type { Input, Output } from "../../contract/operations.ts";
+import type { Decided } from "../../contract/operations/approvals.ts";
+import type { Caller } from "../../contract/roles.ts";
+import type { Executor } from "../../executions/executor.ts";
+import type { ExecutionViews } from "../../executions/views.ts";
+import type { Deployer } from "../../extensions/deployer.ts";
+import type { ApprovalQueue, StoredApproval } from "../../kernel/approvals.ts";
+import type { Run } from "../../kernel/run.ts";
+import type { HandlersOf } from "./handler.ts";
+
+export function approvalHandlers(
+  approvals: ApprovalQueue,
+  deployer: Deployer,
+  executor: Executor,
+  executions: ExecutionViews,
+): HandlersOf<"approvals"> {
+  /** An approval as it stands, with its execution. */
+  function outcome(id: string, viewer: Caller): Decided {
+    const approval = approvals.present(approvals.get(id), viewer);
+    return { approval, execution: approval.executionId ? executions.of(approval.executionId, viewer) : undefined };
+  }
+
+  async function approve(decision: Input<"approvals.approve">, run: Run): Promise<Decided> {
+    const approval = approvals.pending(decision.id);
+    if (approval.executionId) {
+      await executor.approve(approval.executionId, [decision], run);
+      return outcome(decision.id, run.caller);
+    }
+    if (decision.args !== undefined)
+      throw new WhittleError(
+        "invalid_input",
+        "A deploy cannot be edited. Approve it as it is, or reject it with a reason.",
+      );
+    return deployer.approve(approval, decision, run);
+  }
+
+  /** The calls of one execution are approved in one step, so they run side by side as the code meant them to. */
+  async function decideAll(
+    { ids, decision, note }: Input<"approvals.decide">,
+    run: Run,
+  ): Promise<Output<"approvals.decide">> {
+    const errors = new Map<string, ErrorBody>();
+    const decide = async (group: StoredApproval[]): Promise<void> => {
+      const { id, executionId } = group[0]!;
+      try {
+        if (decision === "reject") approvals.decide(id, "rejected", run.caller, { note });
+        else if (executionId)
+          await executor.approve(
+            executionId,
+            group.map((each) => ({ id: each.id, note })),
+            run,
+          );
+        else await approve({ id, note }, run);
+      } catch (error) {
+        for (const each of group) errors.set(each.id, toErrorBody(error));
+      }
+    };
+    const all = [...new Set(ids)].map((id) => approvals.get(id));
+    const groups = Map.groupBy(all, ({ id, executionId, status }) => (status === "pending" && executionId) || id);
+    await Promise.all([...groups.values()].map(decide));
+    return {
+      results: ids.map((id) => ({ approval: approvals.present(approvals.get(id), run.caller), error: errors.get(id) })),
+    };
+  }
+
+  return {
+    "approvals.list": (request, { caller }) => {
+      const { items, next } = approvals.list(request);
+      return { approvals: items.map((approval) => approvals.present(approval, caller)), next };
+    },
+    "approvals.get": ({ id }, { caller }) => ({ approval: approvals.present(approvals.get(id), caller) }),
+    "approvals.approve": approve,
+    "approvals.reject": ({ id, reason }, { caller }) =>
+      outcome(approvals.decide(id, "rejected", caller, { note: reason }).id, caller),
+    "approvals.decide": decideAll,
+    "approvals.withdraw": ({ id }, { caller }) => outcome(approvals.withdraw(id, caller).id, caller),
+  };
+}

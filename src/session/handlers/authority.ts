@@ -1,0 +1,55 @@
+import type { Sign } from "../../../capabilities/jwt.ts";
+import type { Secrets } from "../../credentials/secrets.ts";
+import { nextEvents } from "../../kernel/audit/feed.ts";
+import type { AuditLog } from "../../kernel/audit/log.ts";
+import { type AuditReader, warningAbout } from "../../kernel/audit/reader.ts";
+import type { Events } from "../../kernel/events.ts";
+import type { SessionPolicy } from "../../kernel/policy.ts";
+import type { Tokens } from "../../kernel/tokens.ts";
+import type { Webhook } from "../../triggers/webhook.ts";
+import { type HandlersOf, named } from "./handler.ts";
+
+export function authorityHandlers(
+  session: string,
+  tokens: Tokens,
+  policy: SessionPolicy,
+  secrets: Secrets,
+  webhook: Webhook,
+): HandlersOf<"me" | "tokens" | "policy" | "secrets" | "webhook"> {
+  return {
+    me: (_, { caller: { role, subject } }) => ({ role, subject, session }),
+    "tokens.create": (input, { caller }) => tokens.create(input, caller),
+    "tokens.list": (page) => named("tokens", tokens.list(page)),
+    "tokens.revoke": ({ id }, { caller }) => tokens.revoke(id, caller),
+    "policy.get": () => ({ policy: policy.current }),
+    "policy.set": (fields, { caller }) => ({ policy: policy.set(fields, caller) }),
+    "secrets.set": (secret, { caller }) => secrets.set(secret, caller),
+    "secrets.list": (page) => named("secrets", secrets.list(page)),
+    "secrets.delete": ({ name }, { caller }) => secrets.delete(name, caller),
+    "webhook.set": (target, { caller }) => webhook.set(target, caller),
+    "webhook.get": () => ({ url: webhook.target?.url ?? null }),
+    "webhook.delete": (_, { caller }) => webhook.delete(caller),
+  };
+}
+
+export function auditHandlers(
+  session: string,
+  audit: AuditLog,
+  reader: AuditReader,
+  events: Events,
+  sign: Sign,
+): HandlersOf<"audit" | "events"> {
+  return {
+    "audit.list": (filter) => ({
+      ...named("events", reader.list(filter, filter.payloads)),
+      warning: warningAbout(filter),
+    }),
+    "audit.activity": (filter) => reader.activity(filter),
+    "audit.erase": ({ seq }, { caller }) => audit.erasePayload(seq, caller),
+    "audit.checkpoint": async () => {
+      const { seq, hash } = audit.head();
+      return { checkpoint: await sign("checkpoint", { session, seq, hash }) };
+    },
+    "events.next": (request) => nextEvents({ audit, reader, events }, request),
+  };
+}

@@ -1,0 +1,71 @@
+import { WhittleError } from "../../contract/errors.ts";
+import type { ScriptCompiler } from "../../executions/compiler.ts";
+import type { Executor } from "../../executions/executor.ts";
+import type { Executions } from "../../executions/lifecycle.ts";
+import type { Rollbacks } from "../../executions/rollback.ts";
+import type { ExecutionViews } from "../../executions/views.ts";
+import type { Snippets } from "../../tools/snippets.ts";
+import type { Fibers } from "../../triggers/fibers/fibers.ts";
+import type { FiberStore } from "../../triggers/fibers/store.ts";
+import { type HandlersOf, named } from "./handler.ts";
+
+export function executionHandlers(
+  executor: Executor,
+  executions: Executions,
+  views: ExecutionViews,
+  rollbacks: Rollbacks,
+): HandlersOf<"executions"> {
+  return {
+    "executions.start": async ({ code }, run) => {
+      const id = await executor.startScript(await executor.compile(code, run), run);
+      return { execution: views.of(id, run.caller) };
+    },
+    "executions.list": (request, { caller }) => named("executions", views.list(request, caller)),
+    "executions.get": ({ id }, { caller }) => ({ execution: views.of(id, caller) }),
+    "executions.call": ({ id, seq }) => ({ call: views.call(id, seq) }),
+    "executions.cancel": ({ id }, { caller }) => {
+      executions.cancel(id, caller);
+      return { execution: views.of(id, caller) };
+    },
+    "executions.rollback": async ({ id }, run) => {
+      await rollbacks.rollBack(id, run);
+      return { execution: views.of(id, run.caller) };
+    },
+    "executions.blame": ({ id, reason }) => executions.blame(id, reason),
+  };
+}
+
+export function snippetHandlers(
+  snippets: Snippets,
+  compiler: ScriptCompiler,
+  executions: ExecutionViews,
+): HandlersOf<"snippets"> {
+  return {
+    "snippets.save": async ({ executionId, code: given, ...snippet }, run) => {
+      const sent = executionId === undefined ? given : executions.of(executionId, run.caller).code;
+      if (sent === undefined || (executionId !== undefined && given !== undefined))
+        throw new WhittleError(
+          "invalid_input",
+          "Send either `code`, or the `executionId` of an execution that has code.",
+        );
+      const { code } = await compiler.compile(sent);
+      run.checkLive();
+      return { snippet: snippets.save({ ...snippet, code }, run.caller) };
+    },
+    "snippets.list": (page) => named("snippets", snippets.list(page)),
+    "snippets.delete": ({ name }, { caller }) => snippets.delete(name, caller),
+  };
+}
+
+export function fiberHandlers(fibers: Fibers, store: FiberStore): HandlersOf<"fibers"> {
+  return {
+    "fibers.create": (input, run) => fibers.create(input, run),
+    "fibers.list": (request) => named("fibers", store.list(request)),
+    "fibers.get": ({ id }) => ({ fiber: store.view(store.get(id)) }),
+    "fibers.execute": (input, run) => fibers.execute(input, run),
+    "fibers.cancel": ({ id }, { caller }) => {
+      fibers.cancel(id, caller);
+      return { fiber: store.view(store.get(id)) };
+    },
+  };
+}

@@ -1,0 +1,52 @@
+import type { RemoteLibrary } from "../../account/library-store.ts";
+import type { Catalog } from "../../extensions/catalog.ts";
+import type { Deployer } from "../../extensions/deployer.ts";
+import type { Library } from "../../extensions/library.ts";
+import type { ExtensionViews } from "../../extensions/views.ts";
+import { pageByName } from "../../storage/page.ts";
+import type { McpServers } from "../../tools/mcp/servers.ts";
+import { type HandlersOf, named } from "./handler.ts";
+
+export function extensionHandlers(
+  deployer: Deployer,
+  views: ExtensionViews,
+  catalog: Catalog,
+): HandlersOf<"extensions"> {
+  return {
+    "extensions.deploy": (source, run) => deployer.deploy(source, run),
+    "extensions.check": (source, run) => deployer.check(source, run),
+    "extensions.list": (page) => named("extensions", views.list(page)),
+    "extensions.get": ({ name }) => ({ extension: views.of(views.live(name)) }),
+    "extensions.versions": ({ name, ...page }) => named("versions", views.versions(name, page)),
+    "extensions.version": ({ name, version: number }) => {
+      const version = views.version(name, number);
+      return { extension: { ...views.of(version), files: catalog.files(version), lock: version.lock } };
+    },
+    "extensions.rollback": (input, run) => deployer.rollback(input, run),
+    "extensions.delete": ({ name }, run) => deployer.delete(name, run),
+    "extensions.suspend": (input) => deployer.suspend(input),
+  };
+}
+
+export function libraryHandlers(library: Library, store: RemoteLibrary): HandlersOf<"library" | "publishers"> {
+  return {
+    "library.publish": async (input, { caller }) => ({ entry: await library.publish(input, caller) }),
+    "library.list": async (request) => named("entries", await store("list", request)),
+    "library.get": async ({ name, version }) => ({ ...(await library.get(name, version)), lock: undefined }),
+    "library.install": (input, run) => library.install(input, run),
+    "library.export": async (input, { caller }) => ({ signed: await library.export(input, caller) }),
+    "library.import": async ({ signed }, run) => ({ entry: await library.import(signed, run) }),
+    "library.delete": ({ name }, { caller }) => library.remove(name, caller),
+    "publishers.trust": (input, { caller }) => library.trust(input, caller),
+    "publishers.list": async (page) => named("publishers", pageByName(await store("publishers"), page)),
+    "publishers.delete": ({ name }, { caller }) => library.distrust(name, caller),
+  };
+}
+
+export function mcpServerHandlers(mcp: McpServers): HandlersOf<"mcpServers"> {
+  return {
+    "mcpServers.set": async (input, { caller }) => ({ server: await mcp.set(input, caller) }),
+    "mcpServers.list": (page) => named("servers", pageByName(mcp.all(), page)),
+    "mcpServers.delete": ({ name }, { caller }) => mcp.delete(name, caller),
+  };
+}

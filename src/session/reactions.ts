@@ -1,0 +1,99 @@
+// Who hears of what. `on` runs within the transaction of the change, in this order, and `after` once that has committed.
+import type { Cancellation } from "../chat/cancel.ts";
+import type { Resumer } from "../chat/resume.ts";
+import type { ChatSockets } from "../chat/sockets.ts";
+import type { MediaMover } from "../chat/transcript/media.ts";
+import type { Executor } from "../executions/executor.ts";
+import type { Executions } from "../executions/lifecycle.ts";
+import type { ExecutionStore } from "../executions/store.ts";
+import type { Deployer } from "../extensions/deployer.ts";
+import type { ApprovalQueue } from "../kernel/approvals.ts";
+import type { Events } from "../kernel/events.ts";
+import type { Retention } from "../kernel/retention.ts";
+import type { Runs } from "../kernel/run.ts";
+import type { Scheduler } from "../kernel/scheduler.ts";
+import type { Fibers } from "../triggers/fibers/fibers.ts";
+import type { FiberStore } from "../triggers/fibers/store.ts";
+import type { Webhook } from "../triggers/webhook.ts";
+import type { Listing } from "./listing.ts";
+
+const REVOKED = "The token that asked for it was revoked.";
+
+export function connectWork(
+  events: Events,
+  work: {
+    runs: Runs;
+    approvals: ApprovalQueue;
+    deployer: Deployer;
+    executionStore: ExecutionStore;
+    executions: Executions;
+    executor: Executor;
+    fiberStore: FiberStore;
+    fibers: Fibers;
+    webhook: Webhook;
+  },
+): void {
+  const { runs, approvals, deployer, executionStore, executions, executor, fiberStore, fibers, webhook } = work;
+
+  events.after("tokenRevoked", ({ tokenId }) => runs.revoked(tokenId));
+  // From the top down, so that each is cancelled for this reason and not for the end of what is below it.
+  events.on("tokenRevoked", ({ tokenId, by }) => {
+    for (const id of fiberStore.openFor(tokenId)) fibers.cancel(id, by, REVOKED);
+    for (const id of executionStore.openFor(tokenId)) executions.cancel(id, by, REVOKED);
+    approvals.endAll(approvals.pendingIds("token_id", tokenId), "withdrawn", by, REVOKED);
+  });
+
+  events.on("approvalRequested", (approval) => webhook.announce(approval));
+  events.on("approvalEnded", ({ approval, by }) => {
+    if (approval.status === "approved") return;
+    if (approval.kind === "call") executions.refused(approval, by);
+    else deployer.dropProposal(approval);
+  });
+
+  events.on("executionInterrupted", ({ id }) => fibers.executionInterrupted(id));
+  events.on("executionEnded", (event) => fibers.executionEnded(event));
+  events.after("executionEnded", ({ id, status }) => executor.ended(id, status));
+
+  events.on("clockWentBack", () => {
+    for (const each of [approvals, fibers, webhook]) each.clockWentBack();
+  });
+}
+
+export function connectChat(
+  events: Events,
+  chat: { resumer: Resumer; cancellation: Cancellation; media: MediaMover; sockets: ChatSockets },
+): void {
+  const { resumer, cancellation, media, sockets } = chat;
+  for (const name of [
+    "approvalEnded",
+    "executionPaused",
+    "executionEnded",
+    "agentCancelled",
+    "turnEnded",
+    "transcriptChanged",
+  ] as const)
+    events.after(name, () => void resumer.resumeDue());
+  events.after("turnEnded", ({ caller }) => void media.moveOld(caller));
+  events.after(
+    "tokenRevoked",
+    ({ tokenId, by }) => void cancellation.forToken(tokenId, { ...by, origin: "" }).catch(console.error),
+  );
+  // Announcing also closes the sockets of a token that no longer works.
+  for (const name of ["transcriptChanged", "tokenRevoked"] as const)
+    events.after(name, () => void sockets.announce().catch(console.error));
+}
+
+export function connectUpkeep(events: Events, scheduler: Scheduler, listing: Listing, retention: Retention): void {
+  const relist = (): void => {
+    listing.runDue();
+    scheduler.rearm();
+  };
+  events.after("approvalRequested", relist);
+  events.after("approvalEnded", relist);
+  for (const name of ["fiberChanged", "executionPaused", "scheduleChanged", "clockWentBack"] as const)
+    events.after(name, () => scheduler.rearm());
+  events.after("audited", () => {
+    if (!listing.isListed) relist();
+    retention.tick();
+  });
+}

@@ -1,0 +1,361 @@
+// Builds a session's features from the bottom up, and hands each the few others that it needs. Nothing here is given
+// anything that is built after it: what goes the other way is an event, in reactions.ts.
+import type { Sign } from "../../capabilities/jwt.ts";
+import { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
+import { directoryOf, remoteLibrary } from "../account/directory.ts";
+import { ActiveTurns } from "../chat/active-turns.ts";
+import { Agents } from "../chat/agents/agents.ts";
+import { AgentStore } from "../chat/agents/store.ts";
+import { Cancellation } from "../chat/cancel.ts";
+import { Chat } from "../chat/chat.ts";
+import { ContextBlocks } from "../chat/context-blocks.ts";
+import type { Harness } from "../chat/engine.ts";
+import { ChatHooks } from "../chat/hooks.ts";
+import { ChatLoop } from "../chat/loop.ts";
+import { Model } from "../chat/models.ts";
+import { Outcomes } from "../chat/outcomes.ts";
+import { Prompts } from "../chat/prompts.ts";
+import { Resumer } from "../chat/resume.ts";
+import type { ChatSockets, SocketHost } from "../chat/sockets.ts";
+import { Offer } from "../chat/toolbox/offer.ts";
+import { Overflow } from "../chat/toolbox/overflow.ts";
+import { Toolbox, type ToolboxOperation } from "../chat/toolbox/toolbox.ts";
+import { MediaMover } from "../chat/transcript/media.ts";
+import { Messages } from "../chat/transcript/messages.ts";
+import { TranscriptReader } from "../chat/transcript/reader.ts";
+import { Transcript } from "../chat/transcript/transcript.ts";
+import { Windows } from "../chat/transcript/window.ts";
+import { Turns } from "../chat/turns.ts";
+import { Waits } from "../chat/waits.ts";
+import { sessionDamaged } from "../contract/errors.ts";
+import { Secrets } from "../credentials/secrets.ts";
+import { Vault } from "../credentials/vault.ts";
+import { createDrivers } from "../drivers/index.ts";
+import { ScriptCompiler } from "../executions/compiler.ts";
+import { Executor } from "../executions/executor.ts";
+import { Executions } from "../executions/lifecycle.ts";
+import { Rollbacks } from "../executions/rollback.ts";
+import { ExecutionStore } from "../executions/store.ts";
+import { ExecutionViews } from "../executions/views.ts";
+import { Builder } from "../extensions/builder.ts";
+import { Catalog } from "../extensions/catalog.ts";
+import { Deployer } from "../extensions/deployer.ts";
+import { Drafts } from "../extensions/drafts.ts";
+import { LibraryChanges } from "../extensions/library-changes.ts";
+import { Library } from "../extensions/library.ts";
+import { Bundles } from "../extensions/packages/bundles.ts";
+import { Registry } from "../extensions/packages/registry.ts";
+import { ExtensionViews } from "../extensions/views.ts";
+import { ApprovalQueue } from "../kernel/approvals.ts";
+import { AuditLog } from "../kernel/audit/log.ts";
+import { AuditReader } from "../kernel/audit/reader.ts";
+import { Checks } from "../kernel/checks.ts";
+import { Events } from "../kernel/events.ts";
+import { Intents } from "../kernel/intents.ts";
+import { Kernel } from "../kernel/perform.ts";
+import { SessionPolicy } from "../kernel/policy.ts";
+import { Retention } from "../kernel/retention.ts";
+import { Runs } from "../kernel/run.ts";
+import { Scheduler } from "../kernel/scheduler.ts";
+import { Slots } from "../kernel/slots.ts";
+import { Tokens } from "../kernel/tokens.ts";
+import type { Database } from "../storage/database.ts";
+import { Contents } from "../storage/files/contents.ts";
+import { StoredTree } from "../storage/files/tree.ts";
+import { Undo } from "../storage/files/undo.ts";
+import { Kv } from "../storage/kv.ts";
+import { createConnectors } from "../tools/connectors.ts";
+import { ToolDirectory } from "../tools/directory.ts";
+import { McpServers } from "../tools/mcp/servers.ts";
+import { Reference } from "../tools/reference.ts";
+import { Snippets } from "../tools/snippets.ts";
+import type { EmbeddedTool } from "../tools/tool.ts";
+import { Fibers } from "../triggers/fibers/fibers.ts";
+import { FiberStore } from "../triggers/fibers/store.ts";
+import { Webhook } from "../triggers/webhook.ts";
+import { Access } from "./access.ts";
+import { Dispatcher, Operations } from "./dispatcher.ts";
+import { approvalHandlers } from "./handlers/approvals.ts";
+import { auditHandlers, authorityHandlers } from "./handlers/authority.ts";
+import { agentHandlers, chatHandlers, contextHandlers, messageHandlers, modelHandlers } from "./handlers/chat.ts";
+import { effectHandlers } from "./handlers/effects.ts";
+import { executionHandlers, fiberHandlers, snippetHandlers } from "./handlers/executions.ts";
+import { extensionHandlers, libraryHandlers, mcpServerHandlers } from "./handlers/extensions.ts";
+import { sessionHandlers } from "./handlers/session.ts";
+import { Idempotency } from "./idempotency.ts";
+import { Listing } from "./listing.ts";
+import { RateLimit } from "./rate-limit.ts";
+import { connectChat, connectUpkeep, connectWork } from "./reactions.ts";
+import { type Env, settingsOf } from "./settings.ts";
+
+/** What the Durable Object brings. */
+export interface SessionHost {
+  session: string;
+  db: Database;
+  env: Env;
+  sign: Sign;
+  embedded: ReadonlyMap<string, EmbeddedTool>;
+  harness: Harness;
+  sockets: ChatSockets;
+  setAlarm: (time: number) => Promise<unknown>;
+}
+
+/** The ways into a session that is awake. */
+export interface OpenSession {
+  dispatcher: Dispatcher;
+  scheduler: Scheduler;
+  listing: Listing;
+  loop: ChatLoop;
+  socketHost: SocketHost;
+}
+
+export async function openSession(host: SessionHost): Promise<OpenSession> {
+  const { session, db, env, sign, embedded, harness, sockets } = host;
+  const settings = settingsOf(env);
+  const { adminFetch, verify } = settings;
+
+  // The records, and who may do what.
+  const events = new Events(db);
+  const audit = new AuditLog(db, events);
+  if (audit.isEmpty && (await directoryOf(env).has(session))) throw sessionDamaged(session, "is missing");
+  const policy = new SessionPolicy(db, audit);
+  const tokens = new Tokens(db, audit, events, session, sign);
+  const approvals = new ApprovalQueue(db, audit, events, { session, lifeSeconds: settings.approvalSeconds });
+  const access = new Access(session, audit, tokens, new RateLimit(settings.requestsPerSecond));
+
+  // What effects act on.
+  const kv = new Kv(db);
+  const tree = new StoredTree(db, new Contents(db, session, env.BUCKET));
+  const undo = new Undo(db, tree.contents);
+  const vault = new Vault(settings.keyFor(`vault/${session}`));
+  const secrets = new Secrets(db, audit, vault);
+  const sandboxes = new Sandboxes(settings.platform, db.value("SELECT incarnation FROM session")!);
+  const bundles = new Bundles(db, sandboxes, () => new Registry(settings.registry, adminFetch));
+  const catalog = new Catalog(db, bundles);
+  const callMs = sandboxes.budget.wallMs;
+  const mcp = new McpServers({ db, audit, policy, approvals, vault, catalog, embedded, send: adminFetch, callMs });
+  const tools = new ToolDirectory(embedded, catalog, mcp, policy);
+  const snippets = new Snippets(db, audit);
+  const container = env.SANDBOX && (() => env.SANDBOX!.getByName(session));
+  const { browser } = settings;
+  const connectors = createConnectors(tools, policy, { container: !!container, browser: !!browser });
+  const reference = new Reference(connectors, snippets);
+  const messages = new Messages(db);
+  const windows = new Windows(db, messages);
+  const reader = new TranscriptReader(messages, windows);
+
+  // The kernel, which alone holds the drivers.
+  const runs = new Runs(tokens);
+  const slots = new Slots();
+  const intents = new Intents(db, audit);
+  const network = { local: env.LOCAL_NETWORK, ownPort: settings.ownPort };
+  const kernel = new Kernel(
+    { audit, checks: new Checks(policy, audit), intents, slots, hooks: catalog },
+    createDrivers({
+      session,
+      db,
+      kv,
+      tree,
+      undo,
+      secrets,
+      network,
+      sandboxes,
+      catalog,
+      verify,
+      tools,
+      reference,
+      transcript: reader,
+      container,
+      browser,
+    }),
+  );
+
+  // Extensions.
+  const views = new ExtensionViews(catalog, policy);
+  const builder = new Builder(sandboxes, catalog, bundles, tools, kernel, kv);
+  const drafts = new Drafts(db);
+  const deployer = new Deployer({
+    session,
+    db,
+    audit,
+    policy,
+    catalog,
+    views,
+    builder,
+    bundles,
+    drafts,
+    approvals,
+    sign,
+    kv,
+  });
+  const store = remoteLibrary(env);
+  const changes = new LibraryChanges(db, audit, store);
+  const library = new Library({
+    session,
+    audit,
+    catalog,
+    views,
+    builder,
+    deployer,
+    store,
+    changes,
+    sign,
+    jwks: settings.jwks,
+  });
+
+  // Executions, and what sets them off.
+  const compiler = new ScriptCompiler(sandboxes, connectors, snippets);
+  const executionStore = new ExecutionStore(db);
+  const executions = new Executions({ db, audit, events, approvals, store: executionStore, undo });
+  const executionViews = new ExecutionViews(executionStore, approvals);
+  const executor = new Executor({
+    session,
+    db,
+    audit,
+    policy,
+    approvals,
+    kernel,
+    runs,
+    slots,
+    sandboxes,
+    compiler,
+    store: executionStore,
+    executions,
+  });
+  const fiberStore = new FiberStore(db, executionStore);
+  const fibers = new Fibers({
+    db,
+    audit,
+    events,
+    tokens,
+    kernel,
+    runs,
+    store: fiberStore,
+    snippets,
+    compiler,
+    executionStore,
+    executions,
+    executor,
+  });
+  const webhook = new Webhook(db, audit, events, approvals, vault, adminFetch);
+  const blocks = new ContextBlocks(db, audit);
+  const belowChat = {
+    ...authorityHandlers(session, tokens, policy, secrets, webhook),
+    ...auditHandlers(session, audit, new AuditReader(db), events, sign),
+    ...extensionHandlers(deployer, views, catalog),
+    ...libraryHandlers(library, store),
+    ...mcpServerHandlers(mcp),
+    ...effectHandlers(kernel, tools, executor, executionViews),
+    ...executionHandlers(executor, executions, executionViews, new Rollbacks(kernel, executionStore)),
+    ...snippetHandlers(snippets, compiler, executionViews),
+    ...fiberHandlers(fibers, fiberStore),
+    ...approvalHandlers(approvals, deployer, executor, executionViews),
+    ...contextHandlers(blocks),
+  };
+
+  // The chat, whose model uses those operations.
+  const model = new Model(settings.model);
+  const turns = new Turns(db, audit, events);
+  const active = new ActiveTurns(db, turns, runs);
+  const waits = new Waits(db, messages, windows);
+  const media = new MediaMover(messages, kernel, runs);
+  const transcript = new Transcript({ db, audit, events, messages, windows, reader, media, turns, blocks, model });
+  const agentStore = new AgentStore(db, audit, events, turns, waits);
+  const overflow = new Overflow(db);
+  const offer = new Offer(tools);
+  const outcomes = new Outcomes({
+    approvals,
+    executions: executionViews,
+    catalog,
+    views,
+    fiberStore,
+    agents: agentStore,
+    turns,
+    waits,
+    messages,
+    overflow,
+  });
+  const chat = new Chat({ harness, model, messages, windows, turns, active, waits, offer, outcomes });
+  const agents = new Agents(db, agentStore, chat, outcomes);
+  const cancellation = new Cancellation({
+    harness,
+    turns,
+    active,
+    waits,
+    agents: agentStore,
+    outcomes,
+    chat,
+    approvals,
+    executions,
+    fibers,
+    fiberStore,
+  });
+  const resumer = new Resumer({ db, tokens, harness, turns, waits, outcomes, chat, cancellation });
+  const toolbox = new Toolbox({
+    operations: new Operations<ToolboxOperation>(belowChat, access, approvals),
+    events,
+    deployer,
+    fiberStore,
+    agents,
+    blocks,
+    reader,
+    outcomes,
+    overflow,
+    describing: { catalog, views, deployer, reference, library: store },
+  });
+  const hooks = new ChatHooks(kernel, catalog, audit);
+  const prompts = new Prompts(db, messages, blocks);
+  const loop = new ChatLoop({ hooks, messages, windows, turns, active, waits, prompts, model, offer, toolbox });
+  const belowSession = {
+    ...belowChat,
+    ...chatHandlers(chat, cancellation, loop),
+    ...agentHandlers(agents, outcomes, reader, cancellation, resumer),
+    ...modelHandlers(offer, toolbox),
+    ...messageHandlers(transcript, reader),
+  };
+
+  // The session as a whole.
+  const operations = new Operations(belowSession, access, approvals);
+  const handlers = {
+    ...belowSession,
+    ...sessionHandlers({
+      session,
+      operations,
+      catalog,
+      kv,
+      tree,
+      reader,
+      sign,
+      audit,
+      runs,
+      kernel,
+      executionStore,
+      cancellation,
+      container,
+    }),
+  };
+  const idempotency = new Idempotency(db);
+  const dispatcher = new Dispatcher(new Operations(handlers, access, approvals), access, audit, runs, idempotency);
+  const listing = new Listing(db, audit, approvals, (pending) => directoryOf(env).report(session, pending));
+  const scheduler = new Scheduler([approvals, fibers, webhook, listing], audit, host.setAlarm);
+  const retention = new Retention(db, [executions, approvals, fiberStore, turns, tokens], [tokens, idempotency]);
+  connectWork(events, { runs, approvals, deployer, executionStore, executions, executor, fiberStore, fibers, webhook });
+  connectChat(events, { resumer, cancellation, media, sockets });
+  connectUpkeep(events, scheduler, listing, retention);
+
+  // Settle what the last waking left unfinished.
+  await changes.recover();
+  db.transaction(() => executions.recover(intents.recover()));
+  // The chat waits for the session to be open, so it is not awaited here.
+  chat
+    .recover()
+    .then(() => resumer.resumeDue())
+    .catch(console.error);
+  return {
+    dispatcher,
+    scheduler,
+    listing,
+    loop,
+    socketHost: { chat, cancellation, turns, messages, transcript, tokens, access },
+  };
+}

@@ -1,0 +1,45 @@
+// A tool of the session, from whichever source.
+import type { Tool } from "ai";
+import type { Callable } from "../../runtime/json/typescript.ts";
+import { type BuiltTool, type Live, subjectOfTool } from "../extensions/catalog.ts";
+import type { PolicySubject } from "../kernel/effect.ts";
+import type { Definition } from "./mcp/definitions.ts";
+import type { McpLink } from "./mcp/link.ts";
+
+export interface ExtensionTool {
+  kind: "extension";
+  spec: BuiltTool;
+  live: Live;
+}
+
+export interface McpTool {
+  kind: "mcp";
+  spec: Definition;
+  server: string;
+}
+
+export interface EmbeddedTool {
+  kind: "embedded";
+  spec: Callable;
+  definition: Tool;
+}
+
+export type SessionTool = ExtensionTool | McpTool | EmbeddedTool;
+
+/** What the driver of `tools.*` needs to know of them. */
+export interface ToolSource {
+  /** Throws `not_found`. */
+  get(name: string): SessionTool;
+  ownerOf(name: string): string | undefined;
+  /** Reads an outside server's list again, if a call of this tool must not rest on the stored one. */
+  refresh(name: string): Promise<void>;
+  linkTo(server: string): McpLink;
+}
+
+export function subjectOf(tool: SessionTool): PolicySubject {
+  if (tool.kind === "extension") return subjectOfTool(tool.live, tool.spec);
+  const call = `tools.${tool.spec.name}`;
+  return tool.kind === "mcp"
+    ? { call, rules: [call], digest: tool.spec.digest, asksByDefault: true }
+    : { call, rules: [call], tagged: !!tool.definition.needsApproval };
+}
