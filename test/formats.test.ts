@@ -1,17 +1,34 @@
+import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { Api, ownServer } from "./support/api.ts";
+import { Api, eventually, ownServer } from "./support/api.ts";
 import { verifiedEvents } from "./support/audit.ts";
 import { terminal } from "./support/cli.ts";
+import { faultyServer } from "./support/faulty.ts";
 import { startMock } from "./support/mock.ts";
+import { startModel } from "./support/model.ts";
 import { startServer } from "./support/server.ts";
 
 const formats = fs.globSync("*.json", { cwd: "test/formats" }).map(Number.parseFloat);
 
 test("the storage format of today has a fixture", async () => {
   const { server } = await ownServer();
-  expect(formats).toContain(Number(fs.readFileSync(`${server.data}/format`, "utf8")));
+  const format = Number(fs.readFileSync(`${server.data}/format`, "utf8"));
+  expect(formats).toContain(format);
+  expect(fs.existsSync(`test/formats/midway/${format}.tar.gz`)).toBe(true);
+});
+
+test.each([
+  ["session-1.sql", "e75d5a994003254e"],
+  ["directory-1.sql", "6c06b8c6ecb68647"],
+])("the released migration %s is as it was", (file, digest) => {
+  expect(
+    createHash("sha256")
+      .update(fs.readFileSync(`src/storage/migrations/${file}`))
+      .digest("hex")
+      .slice(0, 16),
+  ).toBe(digest);
 });
 
 test.each(formats)("a data folder of format %i opens whole, and its work goes on", async (format) => {
@@ -38,6 +55,59 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
     (await api.post("/search", { query: "zebra" })).body.messages.length,
     mock.requests[0].headers.key,
   ]).toEqual([[true, "BEFORE"], 7, 2, 4, true, 1, "hush-hush"]);
+  await verifiedEvents(api);
+  expect(server.log()).toBe("");
+});
+
+test.each(formats)("work that SIGKILL cut short in format %i goes on, and repeats nothing", async (format) => {
+  const { whittle, cwd } = terminal();
+  await whittle("restore", path.resolve(`test/formats/midway/${format}.tar.gz`));
+  const { at, tokens, executions, approvals, fibers } = JSON.parse(
+    fs.readFileSync(`test/formats/midway/${format}.json`, "utf8"),
+  );
+  const [mock, model] = [await startMock(undefined, 18932), await startModel(undefined, "It was sent.")];
+  // The clock is put back to when it was written, since its tokens and approvals expire.
+  const clock = { WHITTLE_TEST_CLOCK_MS: String(at + 1000 - Date.now()) };
+  const { server } = await faultyServer({ ...model.env, ...clock }, { data: `${cwd}/.whittle` });
+  const api = new Api(server.url, "midway");
+  const agent = new Api(server.url, "midway", tokens.agent);
+  const read = async (kind, id) => (await agent.get(`/${kind}s/${id}`)).body[kind];
+  const approve = async ({ id }) => (await api.post(`/approvals/${id}/approve`)).body;
+  expect((await new Api(server.url, "midway", tokens.revoked).get("/me")).status).toBe(401);
+
+  await eventually(() => read("fiber", fibers.sleeping)).toMatchObject({
+    status: "completed",
+    result: "after",
+    runs: 1,
+  });
+  expect(await read("fiber", fibers.inDoubt)).toMatchObject({ status: "failed", error: { code: "interrupted" } });
+  await agent.put("/snippets/report", { code: '() => "as an agent saved it"' });
+  expect((await agent.post(`/fibers/${fibers.cron}/execute`)).body.fiber.result).toBe("as the admin saved it");
+
+  const [first, second] = (await read("execution", executions.paused)).approvals;
+  await approve(second);
+  expect((await approve(first)).execution).toMatchObject({ status: "completed", result: [first.args.value, "second"] });
+  const again = await agent.post("/tools/fx_gated", { value: "direct" }, { "idempotency-key": "k" });
+  expect(again.body.executionId).toBe(executions.direct);
+  expect((await approve(again.body.approval)).execution.result).toBe("direct");
+  await approve({ id: approvals.deploy });
+  expect(await agent.result("proposed_f")).toBe("proposed");
+  await approve({ id: approvals.chat });
+  await eventually(async () => (await api.get("/messages")).body.messages.at(-1).content).toBe("It was sent.");
+
+  const { id } = await api.execute('await state.appendFile({ path: "/large", content: "?" })');
+  expect((await api.get("/files/large")).text.slice(-3)).toBe("é!?");
+  for (const each of [id, executions.ended]) await api.post(`/executions/${each}/rollback`);
+  expect((await api.get("/files/large")).text === "é".repeat(600_000)).toBe(true);
+
+  expect(mock.requests.map(({ body }) => JSON.parse(body).value)).toEqual([
+    "after",
+    "second",
+    first.args.value,
+    "direct",
+    "chat",
+  ]);
+  expect((await api.get("/audit?extension=fx&type=extension.*")).body.events).toHaveLength(1);
   await verifiedEvents(api);
   expect(server.log()).toBe("");
 });

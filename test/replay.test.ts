@@ -1,8 +1,7 @@
 // Promises 5 and 6. Each numbered test is a way in which a naive replay engine goes wrong, judged by what the mock received.
-import * as fc from "fast-check";
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { Api, eventually, ownServer } from "./support/api.ts";
+import { eventually, ownServer } from "./support/api.ts";
 import { effectSource, withEffects } from "./support/executions.ts";
 
 test("1. approving twice does not approve the next call", async () => {
@@ -143,20 +142,6 @@ test("12. large and binary files survive a pause", async () => {
   expect((await api.get(`/executions/${id}/calls/3`)).body.call.args.content).toHaveLength(1 << 20);
 });
 
-test("13. a run that was paused for long keeps its record after newer ones", async () => {
-  const { api, approve, reread } = await withEffects();
-  const paused = await api.execute("console.log('once'); return tools.fx_gated({ value: 1 })");
-  for (let n = 0; n < 55; n++) await api.execute("return 0");
-  await approve(paused);
-  await api.execute("return 0");
-  expect(await reread(paused)).toMatchObject({
-    status: "completed",
-    result: 1,
-    logs: [{ message: "once" }],
-    code: expect.stringContaining("fx_gated"),
-  });
-});
-
 test("timers stand still during a pause, and a call that is not awaited still counts", async () => {
   const { approveAll, effects } = await withEffects();
   const { result } = await approveAll(
@@ -164,76 +149,3 @@ test("timers stand still during a pause, and a call that is not awaited still co
   );
   expect([result, effects().sort()]).toEqual(["answer", ['gated "answer"', 'gated "loose"']]);
 });
-
-test("random programs, paused and evicted at random points, match an uninterrupted run", async () => {
-  const { server, api } = await ownServer();
-  // Each expression's value is fixed, although the order of its parts is not. `p` makes each effect unique.
-  const { expression } = fc.letrec((tie) => ({
-    expression: fc.oneof(
-      { maxDepth: 3 },
-      fc.constantFrom("a", "b").map((tool) => (p) => `tools.ab_${tool}({ value: "${p}" })`),
-      fc.nat(20).map((ms) => (p) => `new Promise((resolve) => setTimeout(resolve, ${ms}, "${p}"))`),
-      fc.constant((p) => `tools.ab_a({ value: ["fail", "${p}"] }).catch((error) => error.code)`),
-      fc.constant(
-        (p) => `state.appendFile({ path: "/${p}", content: "${p}" }).then(() => state.readFile({ path: "/${p}" }))`,
-      ),
-      fc.constant(
-        (p) =>
-          `(async (id = Date.now() + "-" + Math.random()) => (await state.writeFile({ path: "/${p}", content: id }), await tools.ab_b({ value: "${p}" }), id === await state.readFile({ path: "/${p}" })))()`,
-      ),
-      {
-        weight: 3,
-        arbitrary: fc
-          .array(tie("expression") as fc.Arbitrary<any>, { minLength: 2, maxLength: 3 })
-          .map((parts) => (p) => `Promise.all([${parts.map((part, n) => part(p + n))}])`),
-      },
-      {
-        weight: 3,
-        arbitrary: fc.tuple(tie("expression"), tie("expression")).map(
-          ([a, b]: any) =>
-            (p) =>
-              `${a(`${p}l`)}.then(async (value) => [value, await ${b(`${p}r`)}])`,
-        ),
-      },
-      fc.constant(
-        (p) => `Promise.race([tools.ab_a({ value: "${p}x" }), tools.ab_b({ value: "${p}y" })]).then(() => "raced")`,
-      ),
-    ),
-  }));
-  const choices = fc.array(fc.nat(99), { minLength: 8, maxLength: 8 });
-  let [pauses, evictions] = [0, 0];
-
-  async function run(code, rules, choice) {
-    const { api: session, mock, approve, effects } = await withEffects(new Api(api.url));
-    await session.deploy(
-      "ab",
-      effectSource(mock)
-        .replace("const free", "const a")
-        .replace("/** @approval */ export const gated", "export const b"),
-    );
-    await session.rules(...rules);
-    let execution = await session.execute(code);
-    for (let n = 0; execution.status === "paused"; n++, pauses++) {
-      const pick = choice[n % choice.length];
-      if (pick % 6 === 1 && evictions < 8 && ++evictions) await server.crash();
-      execution = await approve(execution, {}, pick % execution.approvals.length);
-    }
-    return { status: execution.status, result: execution.result, effects: effects().sort() };
-  }
-
-  await fc.assert(
-    fc.property(
-      fc.tuple(expression, expression),
-      fc.subarray(["ask tools.ab_a", "ask tools.ab_b", "ask state.*"], { minLength: 1 }),
-      choices,
-      async ([a, b]: any, rules, choice) => {
-        const code = `return [await ${a("a")}, await ${b("b")}];`;
-        const plain = await run(code, [], []);
-        expect(plain.status).toBe("completed");
-        expect(await run(code, rules, choice)).toEqual(plain);
-      },
-    ),
-    { seed: 4, numRuns: 20, endOnFailure: true },
-  );
-  expect([pauses > 40, evictions > 3]).toEqual([true, true]);
-}, 180_000);

@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import fs from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
+import { isRoutine } from "../src/serve/workerd-log.ts";
 import { Api, eventually, ownServer } from "./support/api.ts";
 import { startMock } from "./support/mock.ts";
 import { scratchFolder, startServer } from "./support/server.ts";
@@ -49,3 +50,18 @@ test("a workerd that dies is replaced, and no guest is blamed", async () => {
   expect((await api.get("/extensions/a")).body.extension.suspended).toBeUndefined();
   expect(await api.result("a_f")).toBe(1);
 });
+
+test.each([
+  ["workerd/io/actor-sqlite.c++:1032: warning: NOSENTRY SQLite alarm handler canceled.; scheduledTime = 1", true],
+  [
+    "workerd/io/actor-sqlite.c++:1011: warning: NOSENTRY SQLite alarm handler canceled with requestScheduledAlarm.",
+    true,
+  ],
+  [
+    "workerd/io/actor-sqlite.c++:990: warning: NOSENTRY SQLite alarm overdue, running despite AlarmManager mismatch",
+    true,
+  ],
+  ["workerd/jsg/util.c++:331: error: e = workerd/util/sqlite.c++:926: failed: SQLite failed: SQLITE_NOTADB", false],
+  ["workerd/io/worker.c++:12: error: NOSENTRY output lock broke during alarm execution", false],
+  ["TypeError: Cannot read properties of undefined", false],
+])("workerd's line %s is kept out of the log: %s", (line, expected) => expect(isRoutine(line)).toBe(expected));

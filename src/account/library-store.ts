@@ -30,7 +30,7 @@ export class LibraryStore {
   change(id: string, name: LibraryChange, args: unknown[]): Receipt {
     return this.db.transaction(() => {
       this.db.run("INSERT INTO receipts VALUES (?, NULL)", id);
-      const result = Reflect.apply(this[name], this, args) as Receipt;
+      const result = (this[name] as (...args: unknown[]) => Receipt)(...args);
       this.db.run("UPDATE receipts SET result = ? WHERE id = ?", JSON.stringify(result), id);
       return result;
     });

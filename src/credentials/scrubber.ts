@@ -38,16 +38,24 @@ function compile(value: string): Compiled {
   return found;
 }
 
+/** How many of a spelling's bytes stand at `at`. */
+function matchingBytes(spelling: string, data: Uint8Array, at: number): number {
+  let count = 0;
+  while (count < spelling.length && data[at + count] === spelling.charCodeAt(count)) count++;
+  return count;
+}
+
 /** Where the longest spelling of `pattern` that starts at `start` ends, or 0 if none does. */
-function endOfMatch(pattern: Pattern, data: string, start: number, isLast: boolean): number {
+function endOfMatch(pattern: Pattern, data: Uint8Array, start: number, isLast: boolean): number {
   let positions = [start];
   for (const spellings of pattern) {
     const next: number[] = [];
     for (const at of positions) {
       for (const spelling of spellings) {
-        const end = at + spelling.length;
-        if (end > data.length && !isLast && spelling.startsWith(data.slice(at))) return UNDECIDED;
-        if (data.startsWith(spelling, at) && !next.includes(end)) next.push(end);
+        const end = at + matchingBytes(spelling, data, at);
+        if (end - at < spelling.length) {
+          if (end === data.length && !isLast) return UNDECIDED;
+        } else if (!next.includes(end)) next.push(end);
       }
     }
     if (next.length === 0) return 0;
@@ -76,9 +84,8 @@ export class Scrubber {
 
   text(text: string): string {
     if (this.isEmpty) return text;
-    const data = Buffer.from(text).toString("latin1");
-    const { output } = this.#scan(data, true);
-    return output === data ? text : Buffer.from(output, "latin1").toString();
+    const { parts } = this.#scan(Buffer.from(text), true);
+    return parts.length === 1 ? text : Buffer.concat(parts).toString();
   }
 
   /** Within strings and keys alone, so that it stays JSON. */
@@ -91,26 +98,33 @@ export class Scrubber {
 
   /** Holds back only what could be the start of a secret, so a slow stream is not delayed. */
   stream(): TransformStream<Uint8Array, Uint8Array> {
-    let held = "";
-    const pass = (data: string, isLast: boolean, controller: TransformStreamDefaultController<Uint8Array>): void => {
-      const { output, rest } = this.#scan(data, isLast);
+    let held: Uint8Array = new Uint8Array(0);
+    const pass = (
+      data: Uint8Array,
+      isLast: boolean,
+      controller: TransformStreamDefaultController<Uint8Array>,
+    ): void => {
+      const { parts, rest } = this.#scan(data, isLast);
+      const output = parts.length === 1 ? parts[0]! : Buffer.concat(parts);
       held = rest;
-      if (output.length > 0) controller.enqueue(new Uint8Array(Buffer.from(output, "latin1")));
+      // A copy, so that what is sent on shares no memory with a secret.
+      if (output.length > 0) controller.enqueue(new Uint8Array(output));
     };
     return new TransformStream({
-      transform: (chunk, controller) => pass(held + Buffer.from(chunk).toString("latin1"), false, controller),
+      transform: (chunk, controller) => pass(held.length > 0 ? Buffer.concat([held, chunk]) : chunk, false, controller),
       flush: (controller) => pass(held, true, controller),
     });
   }
 
   /** Leftmost match first, and of those the longest, so that the result does not depend on where chunks end. */
-  #scan(data: string, isLast: boolean): { output: string; rest: string } {
+  #scan(data: Uint8Array, isLast: boolean): { parts: Uint8Array[]; rest: Uint8Array } {
     const opens = this.#opens;
-    let output = "";
+    const parts: Uint8Array[] = [];
+    const last = data.length - 1;
     let copied = 0;
     let at = 0;
-    for (; at < data.length; at++) {
-      if (at + 1 < data.length && opens[data.charCodeAt(at) * 256 + data.charCodeAt(at + 1)] !== 1) continue;
+    for (; at <= last; at++) {
+      if (at < last && opens[data[at]! * 256 + data[at + 1]!] !== 1) continue;
       let longest = { end: 0, replacement: "" };
       for (const { pattern, replacement } of this.#patterns) {
         const end = endOfMatch(pattern, data, at, isLast);
@@ -118,10 +132,11 @@ export class Scrubber {
       }
       if (longest.end === UNDECIDED) break;
       if (longest.end === 0) continue;
-      output += data.slice(copied, at) + longest.replacement;
+      parts.push(data.subarray(copied, at), Buffer.from(longest.replacement));
       copied = longest.end;
       at = copied - 1;
     }
-    return { output: output + data.slice(copied, at), rest: data.slice(at) };
+    parts.push(data.subarray(copied, at));
+    return { parts, rest: data.subarray(at) };
   }
 }

@@ -77,7 +77,7 @@ export class SessionLink {
   async #deliver(request: SessionRequest): Promise<Answer> {
     const signed = this.#sign(request);
     try {
-      return (await this.env.SESSIONS.getByName(this.session).handle(signed)) as Answer;
+      return await this.env.SESSIONS.getByName(this.session).handle(signed);
     } catch (error) {
       // A session gives its errors as answers. This is all that the runtime says when it cannot open the database.
       if (!isPlatformFault(error) && (error as Error).message.startsWith("internal error"))

@@ -26,6 +26,8 @@ interface Row {
 
 export class ApprovalQueue implements Task, Retained {
   readonly table = "approvals";
+  /** None expires before this, so most requests need not look. */
+  #quietUntil = 0;
 
   constructor(
     private readonly db: Database,
@@ -55,6 +57,7 @@ export class ApprovalQueue implements Task, Retained {
       );
     }
     const expires = Date.now() + this.options.lifeSeconds * 1000;
+    this.#quietUntil = Math.min(this.#quietUntil, expires);
     const id = newId("apr");
     const approval: StoredApproval = {
       id,
@@ -177,6 +180,7 @@ export class ApprovalQueue implements Task, Retained {
 
   /** Expires what is due. The alarm calls this, and so does every request first: a late alarm never lets a stale approval through. */
   runDue(): void {
+    if (Date.now() < this.#quietUntil) return;
     const due = this.db.all<{ id: string }>(
       "SELECT id FROM approvals WHERE status = 'pending' AND expires_at <= ?",
       Date.now(),
@@ -186,10 +190,12 @@ export class ApprovalQueue implements Task, Retained {
       "expired",
       SYSTEM,
     );
+    this.#quietUntil = this.nextDue ?? Infinity;
   }
 
   /** One that was asked for while the clock was ahead gets its life from now. */
   clockWentBack(): void {
+    this.#quietUntil = 0;
     const latest = Date.now() + this.options.lifeSeconds * 1000;
     const rows = this.db.all<{ id: string }>(
       "SELECT id FROM approvals WHERE status = 'pending' AND expires_at > ?",

@@ -23,7 +23,12 @@ function closingOf({ run, callId, prepared }: Attempt, outcome: Outcome, isUnkno
   return entryOf(run, callId, { ...event, data: { ...event.data, outcome: "unknown" } });
 }
 
+/** How long the intent of an answered request may wait for another commit to be deleted with. */
+const LINGER_MS = 50;
+
 export class Intents {
+  readonly #answered = new Set<number>();
+
   constructor(
     private readonly db: Database,
     private readonly audit: AuditLog,
@@ -35,6 +40,7 @@ export class Intents {
     const isExternal = prepared.class === "external";
     if (run.grant.scratch || !(isExternal || prepared.opening)) return;
     this.db.transaction(() => {
+      this.#deleteAnswered();
       if (prepared.opening) this.audit.write(entryOf(run, callId, prepared.opening));
       if (isExternal) this.#store(attempt.isRisky ? [attempt, ...attempt.callers] : attempt.callers);
     });
@@ -48,8 +54,9 @@ export class Intents {
     const isChange = prepared.class === "local" && outcome.ok;
     const isSilent = run.grant.isPartOfCall && !isChange;
     const closing = isSilent ? undefined : closingOf(attempt, outcome, attempt.impact === "unknown");
-    if (!isChange && !closing && !options.onOutcome && attempt.intent === undefined) return;
+    if (!isChange && !closing && !options.onOutcome) return this.#deleteSoon(attempt.intent);
     this.db.transaction(() => {
+      this.#deleteAnswered();
       write?.();
       if (isChange) this.#store(attempt.callers);
       if (attempt.intent !== undefined) this.#delete(attempt.intent);
@@ -79,6 +86,23 @@ export class Intents {
       const event = this.db.pack(JSON.stringify(closingOf(attempt, CUT_SHORT, true)));
       const seq = this.db.value<number>("INSERT INTO intents VALUES (NULL, ?, ?) RETURNING seq", attempt.callId, event);
       this.db.afterCommit(() => (attempt.intent = seq));
+    }
+  }
+
+  /** An outcome with nothing else to store is not worth a commit. A crash before the next leaves it on record as unknown. */
+  #deleteSoon(seq: number | undefined): void {
+    if (seq === undefined) return;
+    this.#answered.add(seq);
+    scheduler
+      .wait(LINGER_MS)
+      .then(() => this.#deleteAnswered())
+      .catch(console.error);
+  }
+
+  #deleteAnswered(): void {
+    for (const seq of this.#answered) {
+      this.#delete(seq);
+      this.db.afterCommit(() => this.#answered.delete(seq));
     }
   }
 

@@ -9,6 +9,8 @@ type Binding = SqlStorageValue | Uint8Array | undefined;
 /** A Durable Object's SQLite database. Everything here is synchronous, so nothing can run in the middle of it. */
 export class Database {
   #afterCommit: (() => void)[] | undefined;
+  /** How many transactions have been rolled back. What is kept in memory of a write holds only while this stays the same. */
+  rollbacks = 0;
 
   constructor(private readonly storage: DurableObjectStorage) {}
 
@@ -52,6 +54,9 @@ export class Database {
     let result: T;
     try {
       result = this.storage.transactionSync(work);
+    } catch (error) {
+      this.rollbacks++;
+      throw error;
     } finally {
       this.#afterCommit = undefined;
     }

@@ -1,5 +1,6 @@
 // Whittle, embedded, with the faults that a platform can have and a test cannot otherwise cause. POST /faults sets them.
 import { tool } from "ai";
+import { env as variables } from "cloudflare:workers";
 import * as z from "zod";
 import whittle, { Sandbox as WhittleSandbox, Session as WhittleSession } from "../../dist/worker/index.js";
 
@@ -7,7 +8,7 @@ export { Directory, Signer } from "../../dist/worker/index.js";
 
 const faults = {
   /** How far ahead the clock is, and how much further for a session than for the main Worker. */
-  clockMs: Number(process.env.WHITTLE_TEST_CLOCK_MS ?? 0),
+  clockMs: Number(variables.WHITTLE_TEST_CLOCK_MS ?? 0),
   sessionSkewMs: 0,
   /** The flags and message of an error that ends each guest, once it has run. */
   guestError: undefined,
@@ -80,7 +81,9 @@ export class Session extends WhittleSession {
   protected override tools() {
     return {
       host_post: tool({
-        inputSchema: z.object({ url: z.string() }),
+        inputSchema: z.object({ url: z.string(), gate: z.string().optional() }),
+        // With a `gate`, the call waits there once it has been asked for.
+        needsApproval: async ({ gate }) => !!gate && !(await this.env.LOCAL_NETWORK.fetch(gate)).ok,
         execute: async ({ url }) => (await this.env.LOCAL_NETWORK.fetch(url, { method: "POST", body: "{}" })).status,
       }),
     };

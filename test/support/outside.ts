@@ -10,6 +10,8 @@ export async function startOutside({ sse = false } = {}) {
     inputSchema: name === "add" ? numbers : { type: "object" },
   }));
   const called = [];
+  const noted = [];
+  const gates = new Set();
   const build = () => {
     const server = new Server({ name: "outside", version: "1" }, { capabilities: { tools: {} } });
     server.setRequestHandler("tools/list", ({ params }) => {
@@ -18,6 +20,7 @@ export async function startOutside({ sse = false } = {}) {
     });
     server.setRequestHandler("tools/call", async ({ params: { name, arguments: input } }: any) => {
       called.push(name);
+      if (name === "note") noted.push(input.id);
       if (name === "hang") await new Promise(() => {});
       if (name === "add") return { content: [], structuredContent: { sum: input.a + input.b } };
       return {
@@ -31,6 +34,13 @@ export async function startOutside({ sse = false } = {}) {
   const state = { down: false, transport: undefined };
   const mock = await startMock(async ({ method, url, headers, body }, response) => {
     if (state.down) return response.destroy();
+    // A call with a `gate` waits there, and is then told that its session is gone. So it has not run, and may be sent again.
+    const { gate } = JSON.parse(body || "{}").params?.arguments ?? {};
+    if (gate && !gates.has(gate)) {
+      gates.add(gate);
+      await fetch(gate);
+      return response.writeHead(404).end();
+    }
     if (!sse) {
       const answer = await handler.fetch(new Request(mock.url + url, { method, headers, body: body || undefined }));
       return response.writeHead(answer.status, Object.fromEntries(answer.headers)).end(await answer.text());
@@ -48,6 +58,7 @@ export async function startOutside({ sse = false } = {}) {
   return {
     tools,
     called,
+    noted,
     state,
     attach: (api) =>
       api.put("/mcp-servers/out", { url: `${mock.url}/mcp`, headers: { authorization: "Bearer hush-hush" } }),

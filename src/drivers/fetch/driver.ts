@@ -89,7 +89,7 @@ export class FetchDriver implements Driver {
         type: "capability.used",
         data: { capability: "net", method: request.method, url: recorded, secrets: named },
       },
-      perform: (scope) => this.#send(new Hop(request, hop.redirects, needles), url, traffic, scope),
+      perform: (scope) => this.#send(new Hop(request, hop.redirects, needles), url, scrubber, traffic, scope),
     };
   }
 
@@ -115,6 +115,7 @@ export class FetchDriver implements Driver {
   async #send(
     { request, redirects, needles: before }: Hop,
     url: URL,
+    known: Scrubber,
     traffic: Traffic,
     scope: Scope,
   ): Promise<Performed> {
@@ -123,7 +124,7 @@ export class FetchDriver implements Driver {
       .filter(([name]) => !DROPPED_HEADERS.has(name))
       .map(([name, value]) => ({ name, ...reveal(value, secrets) }));
     const needles = [...before, ...revealed.flatMap(({ needle }) => needle ?? [])];
-    const scrubber = new Scrubber(needles);
+    const scrubber = needles.length > before.length ? new Scrubber(needles) : known;
     const failed = (message: string): WhittleError => new WhittleError("fetch_failed", scrubber.text(message));
 
     const aborter = traffic.aborters.get(request.id) ?? new AbortController();

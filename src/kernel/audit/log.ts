@@ -25,8 +25,7 @@ interface Head {
 }
 
 export class AuditLog {
-  /** Only a hint, by which most requests need not read the head to check the clock. */
-  #latestAt: number | undefined;
+  #known: { head: Head; rollbacks: number } | undefined;
 
   constructor(
     private readonly db: Database,
@@ -34,7 +33,12 @@ export class AuditLog {
   ) {}
 
   head(): Head {
-    return this.db.one("SELECT seq, at, hash FROM audit ORDER BY seq DESC LIMIT 1") ?? { seq: 0, at: 0, hash: null };
+    const { db } = this;
+    if (this.#known?.rollbacks !== db.rollbacks) {
+      const head = db.one<Head>("SELECT seq, at, hash FROM audit ORDER BY seq DESC LIMIT 1");
+      this.#known = { head: head ?? { seq: 0, at: 0, hash: null }, rollbacks: db.rollbacks };
+    }
+    return this.#known.head;
   }
 
   /** A session comes into being with its first event. */
@@ -56,10 +60,7 @@ export class AuditLog {
 
   /** Time runs backwards in the log only at a `clock.corrected`, so between two of those a time filter is a range of `seq`. */
   checkClock(): void {
-    this.#latestAt ??= this.head().at;
-    if (Date.now() >= this.#latestAt - CLOCK_SLACK_MS) return;
     const head = this.head();
-    this.#latestAt = head.at;
     if (Date.now() >= head.at - CLOCK_SLACK_MS) return;
     this.db.transaction(() => {
       this.#insert({ type: "clock.corrected", by: SYSTEM, data: { from: isoTime(head.at) } }, head, Date.now());
@@ -103,7 +104,7 @@ export class AuditLog {
       this.db.pack(canonicalJson(data)),
       payloadJson && this.db.pack(payloadJson),
     );
-    this.#latestAt = at;
+    this.#known = { head: { seq, at, hash }, rollbacks: this.db.rollbacks };
     this.events.emit("audited", { seq, type });
   }
 }
