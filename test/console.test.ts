@@ -5,6 +5,7 @@ import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { eventually, fixture, newSession, ownServer, withCapabilities } from "./support/api.ts";
 import { browserPath } from "./support/browser.ts";
 import { withEffects } from "./support/executions.ts";
+import { makeFiber } from "./support/fibers.ts";
 import { startMock } from "./support/mock.ts";
 import { calling, withModel } from "./support/model.ts";
 
@@ -262,5 +263,33 @@ describe.skipIf(!browserPath)("the console", () => {
     await click("Sign in");
     await sees("neither the admin key nor a token");
     await shoot("sign-in");
+  });
+
+  test("the inbox names a session that did not answer", async () => {
+    const { api, server } = await ownServer();
+    await withEffects(api);
+    await api.call("fx_gated", { value: 1 });
+    await server.end();
+    const [file] = server.sessionFiles();
+    for (const ending of ["", "-wal", "-shm"]) fs.rmSync(file + ending, { force: true });
+    await server.crash();
+    const { sees, shoot } = await open(api.root, `${api.url}/`);
+    await sees(`What waits in "${api.session}" is not shown`);
+    await shoot("damaged");
+  });
+
+  test("a fiber's run says who set it off, and the log marks an outcome that is unknown", async () => {
+    const api = newSession();
+    const mock = await startMock((_, response) => response.destroy());
+    const body = `export const send = () => fetch("${mock.url}", { method: "POST" }).then(() => 1);`;
+    await api.deploy("reset", withCapabilities({ net: [mock.host] }, body));
+    const { id } = await makeFiber(api, { tool: "reset_send", input: {} });
+    const { fiber } = (await (await api.as("agent", { subject: "planner" })).post(`/fibers/${id}/execute`)).body;
+    const { page, click, sees, shoot } = await open(api, `executions/${fiber.executionId}`);
+    await sees("Set off by planner.");
+    await shoot("set-off");
+    await click("Audit log", page.getByRole("navigation"));
+    await sees("outcome unknown · reset_send");
+    await shoot("unknown");
   });
 });

@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { openCheckpoint, verifyChain } from "../src/client/verify.ts";
 import { Api, eventually, ownServer } from "./support/api.ts";
 import { verifiedEvents } from "./support/audit.ts";
+import { terminal } from "./support/cli.ts";
 import { withEffects } from "./support/executions.ts";
 import { DAY_MS, faultyServer } from "./support/faulty.ts";
 import { makeFiber } from "./support/fibers.ts";
@@ -64,6 +65,11 @@ describe.each([
     expect((await sound.root.get("/inbox")).body).toMatchObject({
       approvals: [{ session: "sound" }],
       unavailable: [{ session: "broken" }],
+    });
+    const listed = await terminal(sound.root).whittle("approvals");
+    expect(listed).toMatchObject({
+      out: expect.stringContaining("sound"),
+      err: expect.stringContaining('What waits in "broken" is not shown'),
     });
     expect((await broken.delete("")).status).toBe(204);
     expect((await sound.root.get("/sessions")).body.sessions).toMatchObject([{ name: "sound" }]);

@@ -40,7 +40,8 @@ type Methods = {
 } & { [Name in Exclude<RoutedOperation, `${string}.${string}` | "events">]: Method<Name> };
 
 export type Listing = { [Name in RoutedOperation]: "next" extends keyof Output<Name> ? Name : never }[RoutedOperation];
-export type Item<Name extends Listing> = Extract<Output<Name>[keyof Output<Name>], unknown[]>[number];
+type Fields<Name extends Listing> = Output<Name>[Exclude<keyof Output<Name>, "unavailable">];
+export type Item<Name extends Listing> = Extract<Fields<Name>, unknown[]>[number];
 
 export type Client = Methods & {
   readonly options: ClientOptions;

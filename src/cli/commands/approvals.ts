@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { readInbox } from "../../client/inbox.ts";
 import { type Approval, type Client, WhittleError } from "../../client/index.ts";
 import { everything, group, remote, type Reply } from "../command.ts";
 import { readJson } from "../files.ts";
@@ -9,7 +10,10 @@ const subjectOf = ({ call, action, extension }: Approval): string => call ?? `${
 /** With no session named, the admin sees every session's. */
 async function pending(client: Client): Promise<Approval[]> {
   const everywhere = !client.options.session && (await client.me()).role === "admin";
-  return everything(client, everywhere ? "inbox" : "approvals.list");
+  if (!everywhere) return everything(client, "approvals.list");
+  const { approvals, warnings } = await readInbox(client);
+  for (const warning of warnings) console.error(`whittle: ${oneLine(warning)}`);
+  return approvals;
 }
 
 /** The client for the session that an approval is in. */

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
+import { readInbox } from "../../client/inbox.ts";
 import type { Approval } from "../../client/index.ts";
 import { ApprovalCard, titleOf } from "../parts/approval.tsx";
 import { Empty, Failure, Header, Load } from "../parts/layout.tsx";
@@ -23,8 +24,12 @@ function Inbox(): JSX.Element {
   const isAdmin = me.role === "admin";
   // A card keeps its place when it is decided, and new ones come last, so nothing moves under the pointer.
   const shown = useRef(new Map<string, Approval>()).current;
+  const [warnings, setWarnings] = useState<string[]>([]);
   const loaded = useLoad(async () => {
-    const pending = await collect(client.all(isAdmin ? "inbox" : "approvals.list", { limit: AT_ONCE }), AT_ONCE);
+    const { approvals: pending, warnings = [] } = isAdmin
+      ? await readInbox(client, AT_ONCE)
+      : { approvals: await collect(client.all("approvals.list", { limit: AT_ONCE }), AT_ONCE) };
+    setWarnings(warnings);
     const gone = [...shown.values()].filter(
       ({ id, status }) => status === "pending" && !pending.some((each) => each.id === id),
     );
@@ -73,6 +78,9 @@ function Inbox(): JSX.Element {
         )}
       </Header>
       <Failure error={action.error} />
+      {warnings.map((warning) => (
+        <Failure key={warning} error={new Error(warning)} />
+      ))}
       <Load of={loaded}>
         {(approvals) =>
           approvals.length === 0 ? (

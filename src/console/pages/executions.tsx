@@ -30,7 +30,20 @@ function One({ id }: { id: string }): JSX.Element {
   return (
     <Load of={loaded}>
       {({
-        execution: { status, code, calls, logs, result, error, approvals, rollback, startedBy, startedAt, endedAt },
+        execution: {
+          status,
+          code,
+          calls,
+          logs,
+          result,
+          error,
+          approvals,
+          rollback,
+          startedBy,
+          setOffBy,
+          startedAt,
+          endedAt,
+        },
       }) => (
         <>
           <Header
@@ -39,6 +52,7 @@ function One({ id }: { id: string }): JSX.Element {
             about={
               <>
                 <Status is={status} /> Started by <Text>{startedBy.subject}</Text>, <When at={startedAt} />.
+                {setOffBy && <Text>{` Set off by ${setOffBy.subject}.`}</Text>}
               </>
             }
           >

@@ -27,7 +27,8 @@ function gistOf({ data }: AuditEvent): string {
     "code",
     "reason",
   ].map((field) => data[field]);
-  return [data.tool || data.call ? undefined : data.extension, ...telling]
+  const doubt = data.outcome === "unknown" && "outcome unknown";
+  return [doubt, data.tool || data.call ? undefined : data.extension, ...telling]
     .filter((each) => typeof each === "string")
     .join(" · ")
     .slice(0, 300);
