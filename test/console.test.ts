@@ -289,7 +289,7 @@ describe.skipIf(!browserPath)("the console", () => {
     await sees("Set off by planner.");
     await shoot("set-off");
     await click("Audit log", page.getByRole("navigation"));
-    await sees("outcome unknown · reset_send");
+    await sees("outcome unknown · set off by planner · reset_send");
     await shoot("unknown");
   });
 });

@@ -84,7 +84,7 @@ function Inbox(): JSX.Element {
       <Load of={loaded}>
         {(approvals) =>
           approvals.length === 0 ? (
-            <Empty title="Nothing is waiting">
+            <Empty title={warnings.length > 0 ? "Nothing else is waiting" : "Nothing is waiting"}>
               <p>A call or deploy that needs a person shows up here as soon as it is asked for.</p>
             </Empty>
           ) : (

@@ -28,7 +28,8 @@ function gistOf({ data }: AuditEvent): string {
     "reason",
   ].map((field) => data[field]);
   const doubt = data.outcome === "unknown" && "outcome unknown";
-  return [doubt, data.tool || data.call ? undefined : data.extension, ...telling]
+  const setOff = data.setOffBy && `set off by ${(data.setOffBy as AuditEvent["actor"]).subject}`;
+  return [doubt, setOff, data.tool || data.call ? undefined : data.extension, ...telling]
     .filter((each) => typeof each === "string")
     .join(" · ")
     .slice(0, 300);
