@@ -95,7 +95,13 @@ describe("a token that is revoked while its deploy runs its examples", () => {
   });
 });
 
-test("calls that a tool leaves behind end with it", async () => {
+test.each([
+  ["called directly", (api) => api.result("parent_run")],
+  [
+    "rolled back",
+    async (api) => api.post(`/executions/${(await api.execute("await tools.parent_run()")).id}/rollback`),
+  ],
+])("calls that a tool leaves behind end with it: %s", async (_, callParent) => {
   const [api, held, mock] = [newSession(), await startHeldMock(), await startMock()];
   await api.deploy(
     "child",
@@ -114,9 +120,8 @@ test("calls that a tool leaves behind end with it", async () => {
       "export const run = (ctx: Context) => Promise.race([ctx.tools.child_run(), new Promise((r) => setTimeout(r, 500))]);",
     ),
   );
-  const { id } = await api.execute("await tools.parent_run()");
+  await callParent(api);
   await eventually(() => held.requests.length).toBe(1);
-  await api.post(`/executions/${id}/rollback`);
   held.release();
   await eventually(() => api.events("tool.invoked")).toHaveLength(2);
   expect(mock.requests).toEqual([]);
