@@ -149,3 +149,58 @@ test("a person's approval lets a call go on after its token has expired", async 
   await eventually(async () => (await agent.get("/me")).status).toBe(401);
   expect(await approve(paused)).toMatchObject({ status: "completed", result: 1 });
 });
+
+test("a cancelled command does not log a refusal for each file that it goes on to ask for", async () => {
+  const api = newSession();
+  const running = api.post("/shell", { command: "echo a > /a; sleep 2; for i in $(seq 50); do cat /a; done" });
+  await eventually(async () => (await api.get("/files/a")).status).toBe(200);
+  await api.post(`/executions/${(await api.get("/executions")).body.executions[0].id}/cancel`);
+  await running;
+  expect((await api.events("*.denied")).length).toBeLessThan(2);
+});
+
+describe("a turn that is cancelled", () => {
+  test("takes with it a script that a person has approved, and the model does not go on", async () => {
+    const { api, model } = await withModel();
+    const held = await startHeldMock();
+    const { effects } = await withEffects(api, () => fetch(held.url).then(() => true));
+    const code = "await tools.fx_gated({ value: 1 }); await tools.fx_free({ value: 2 })";
+    model.say(calling("whittle_execute", { code }), { text: "", hold: new Promise(() => undefined) });
+    const turn = api.post("/chat", { message: "go" });
+    await eventually(() => model.requests.length).toBe(2);
+    const approving = api.post(`/approvals/${(await api.get("/approvals")).body.approvals[0].id}/approve`);
+    await eventually(effects).toHaveLength(1);
+    await api.post("/chat/cancel");
+    held.release();
+    await turn;
+    expect((await approving).body.execution.status).toBe("cancelled");
+    expect(effects()).toHaveLength(1);
+    expect(await api.events("chat.started")).toHaveLength(1);
+  });
+
+  test("while it is queued spares the sub-agent of the turn before it", async () => {
+    const { api, model } = await withModel();
+    const hold = Promise.withResolvers<string>();
+    model.say(calling("whittle_delegate", { task: "t" }), { text: "done", hold: hold.promise }, "all done");
+    const first = api.post("/chat", { message: "go" });
+    await eventually(() => model.requests.length).toBe(2);
+    const second = api.post("/chat", { message: "later", turnId: "second" });
+    await eventually(() => api.events("chat.started")).toHaveLength(3);
+    await api.post("/chat/cancel", { turnId: "second" });
+    hold.resolve("");
+    expect([(await first).body.status, (await second).body.status]).toEqual(["completed", "cancelled"]);
+    expect(await api.events("agent.cancelled")).toEqual([]);
+  });
+
+  test("does not sit out a wait in whittle_status", async () => {
+    const { api, model } = await withModel();
+    await withEffects(api);
+    const { executionId } = (await api.call("fx_gated", { value: 1 })).body;
+    model.say(calling("whittle_status", { id: executionId, waitSeconds: 120 }));
+    const turn = api.post("/chat", { message: "go" });
+    await eventually(() => model.requests.length).toBe(1);
+    await sleep(300);
+    await api.post("/chat/cancel");
+    expect((await turn).body.status).toBe("cancelled");
+  }, 20_000);
+});

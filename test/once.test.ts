@@ -47,10 +47,19 @@ describe("a fiber", () => {
   const resetInBody = (_, response) =>
     response.writeHead(200).write("{", () => setTimeout(() => response.destroy(), 50));
 
+  const resetAfterRedirect = ({ method }, response) =>
+    method === "POST" ? response.writeHead(303, { location: "/done" }).end() : response.destroy();
+
   test.each([
     ["its connection is reset", reset, { tool: "pay_now" }],
     ["its answer is cut off", resetInBody, { tool: "pay_now" }],
     ["the tool stops waiting", never, { tool: "pay_impatiently" }],
+    [
+      "the tool stops waiting for the rest",
+      (_, response) => response.write("{") && never(),
+      { tool: "pay_impatiently" },
+    ],
+    ["the page that it is redirected to is cut off", resetAfterRedirect, { tool: "pay_now" }],
     [
       "the code catches that and throws later",
       reset,
@@ -74,7 +83,7 @@ describe("a fiber", () => {
     expect((await api.get(`/executions/${fiber.executionId}`)).body.execution.calls).toMatchObject([
       { status: "unknown" },
     ]);
-    expect(mock.requests).toHaveLength(1);
+    expect(mock.requests.filter(({ method }) => method === "POST")).toHaveLength(1);
   });
 
   test("repeats a GET whose connection is reset", async () => {

@@ -1,8 +1,10 @@
 // Promise 3: no one gets code run under another's authority.
 import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { newSession } from "./support/api.ts";
+import { eventually, newSession } from "./support/api.ts";
+import { withEffects } from "./support/executions.ts";
 import { makeFiber } from "./support/fibers.ts";
+import { startHeldMock } from "./support/mock.ts";
 
 describe("a fiber's snippets", () => {
   const save = (api, name, code) => api.put(`/snippets/${name}`, { code });
@@ -85,4 +87,19 @@ test("a session that is deleted and made again shares no memory with the first",
     expect(await api.result("count_next")).toBe(1);
     await api.delete("");
   }
+});
+
+test("a fiber's run is its creator's, and outlives the token that set it off", async () => {
+  const [api, held] = [newSession(), await startHeldMock()];
+  const { effects } = await withEffects(api, () => fetch(held.url).then(() => true));
+  const agent = await api.as("agent");
+  const code = "await tools.fx_free({ value: 1 }); await tools.fx_free({ value: 2 })";
+  const fiber = await makeFiber(api, { code, retries: 1 });
+  const running = agent.post(`/fibers/${fiber.id}/execute`);
+  await eventually(effects).toHaveLength(1);
+  await api.delete(`/tokens/${agent.tokenId}`);
+  held.release();
+  await running;
+  expect((await api.get(`/fibers/${fiber.id}`)).body.fiber).toMatchObject({ status: "completed", runs: 1 });
+  expect(effects()).toHaveLength(2);
 });

@@ -27,6 +27,15 @@ test("top-level calls queue in order, and one that is stopped leaves the queue",
   expect(admitted).toEqual(["nothing", "a", "b"]);
 });
 
+test("the queue's limit counts top-level calls alone", async () => {
+  const slots = new Slots();
+  const script = await slots.take("script", below());
+  for (let n = 0; n < LIMITS.queuedCalls + 10; n++) void slots.take(`own${n}`, below(script));
+  for (let n = 0; n < 2; n++) expect(await slots.take(`direct${n}`, below())).toBeDefined();
+  for (let n = 0; n < LIMITS.queuedCalls; n++) void slots.take(`queued${n}`, below());
+  await expect(slots.take("one too many", below())).rejects.toMatchObject({ code: "limit_exceeded" });
+});
+
 test("a call is refused only when every holder waits for one", async () => {
   const slots = new Slots();
   const chain = [];

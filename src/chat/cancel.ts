@@ -27,6 +27,7 @@ export interface CancellationDependencies {
   fiberStore: FiberStore;
 }
 
+const TURN_CANCELLED = "The turn that asked for it was cancelled.";
 const AGENT_CANCELLED = "The sub-agent that asked for it was cancelled.";
 
 export class Cancellation {
@@ -36,12 +37,28 @@ export class Cancellation {
   async turns(which: (turn: TurnRow) => boolean): Promise<boolean> {
     const { harness, turns, active, chat } = this.deps;
     const open = turns.open().filter(which);
-    for (const turn of open) active.of(turn).run.stop(stopped("Its turn was cancelled."));
+    const running = open.filter(({ id, conversation }) => turns.open(conversation)[0]!.id === id);
+    for (const turn of open) active.of(turn).run.stop(stopped(TURN_CANCELLED));
+    const stopping = running.map((turn) => this.#stopWorkOf(turn));
     // The queued ones go first, or each would start as the one before it stops.
     for (const { id, conversation } of open.toReversed()) await harness.session(conversation).abort(id);
-    for (const { conversation, caller } of open) await this.agentsBelow(conversation, caller);
+    await Promise.all(stopping);
     await Promise.all(open.map(({ id, caller }) => chat.ended(id, caller)));
     return open.length > 0;
+  }
+
+  /** What a running turn has started and no longer has below its run: calls that paused, and sub-agents. */
+  async #stopWorkOf({ conversation, messageId, caller }: TurnRow): Promise<void> {
+    const { agents, waits } = this.deps;
+    const waiting = waits.all(conversation);
+    const unanswered = agents
+      .open()
+      .filter(({ id, parent }) => parent === conversation && !waiting.some(({ target }) => target === id));
+    for (const { target } of waiting.filter((wait) => wait.messageId === messageId)) {
+      waits.markTold(conversation, target);
+      this.withdraw(target, caller, TURN_CANCELLED);
+    }
+    await Promise.all(unanswered.map(({ id }) => this.agent(id, caller)));
   }
 
   /** With what it waits for, its jobs, and the sub-agents below it. */

@@ -19,7 +19,7 @@ function escapes(units: string, prefix: string, digits: number): string[] {
   return [numbers, numbers.map((number) => number.toUpperCase())].map((each) => prefix + each.join(prefix));
 }
 
-/** As it is, in JSON, in JSON within JSON, in a URL, in a URL within a URL, and in HTML. */
+/** As it is, in JSON, in a URL and in HTML, and any of those within JSON or a URL. */
 function escapesOf(text: string): string[] {
   const json = [JSON.stringify(text).slice(1, -1), text.replaceAll("/", "\\/"), ...escapes(text, "\\u", 4)];
   const nested = json.map((each) => JSON.stringify(each).slice(1, -1));
@@ -30,12 +30,14 @@ function escapesOf(text: string): string[] {
     points.map((point) => `&#x${point.toString(16)};`),
     points.map((point) => `&#x${point.toString(16).toUpperCase()};`),
   ].map((entities) => entities.join(""));
+  if (Object.hasOwn(ENTITIES, text)) html.push(`&${ENTITIES[text]};`);
   return [
     ...[text, ...json, ...nested, ...nested.map((each) => each.replaceAll("/", "\\/"))].map(utf8),
     ...escapes(utf8(text), "%", 2),
     ...escapes(utf8(text), "%25", 2),
     ...html,
-    ...(Object.hasOwn(ENTITIES, text) ? [`&${ENTITIES[text]};`] : []),
+    ...html.map((each) => each.replaceAll("&", "\\u0026")),
+    ...[...json, ...html].map((each) => encodeURIComponent(each.toWellFormed())),
   ];
 }
 
@@ -43,6 +45,8 @@ function spell(character: string): string[] {
   const point = character.codePointAt(0)!;
   const spellings = escapesOf(character);
   if (character === " ") spellings.push("+", "%2b", "%2B");
+  // A plus that was put into a query as it is, is read as a space.
+  if (character === "+") spellings.push(" ", "%20");
   // A header has no encoding of its own: its UTF-8 may be read as Latin-1, and Latin-1 as broken UTF-8.
   if (point >= 0x80) spellings.push(...escapesOf(utf8(character)));
   if (point >= 0x80 && point <= 0xff) spellings.push(character, ...escapes(character, "%", 2), utf8("\uFFFD"));

@@ -16,6 +16,7 @@ type Asker = Pick<Attempt, "run" | "capability" | "callId">;
 
 export class Checks {
   readonly #logged = new WeakSet<WhittleError>();
+  readonly #refusedRuns = new WeakSet<Run>();
 
   constructor(
     private readonly policy: SessionPolicy,
@@ -41,7 +42,10 @@ export class Checks {
     try {
       run.checkLive();
     } catch (error) {
-      throw deny(toWhittleError(error));
+      // A command goes on after a refusal, and would be refused for each of its files.
+      const isLogged = run.grant.isPartOfCall && this.#refusedRuns.has(run);
+      this.#refusedRuns.add(run);
+      throw isLogged ? error : deny(toWhittleError(error));
     }
     if (prepared.refusal) this.checkGrant(attempt, (permissions) => prepared.refusal!(permissions));
     if (!subject || run.grant.scratch) return undefined;

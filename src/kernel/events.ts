@@ -58,16 +58,18 @@ export class Events {
     return this.on(name, (event) => this.db.afterCommit(() => hear(event)));
   }
 
-  /** Resolves once `holds` does, or the time is up. It is asked again after each of the events. */
+  /** Resolves once `holds` does, the time is up, or `signal` aborts. It is asked again after each of the events. */
   async until<Name extends EventName>(
     names: Name[],
     timeoutMs: number,
     holds: (event?: SessionEvents[Name]) => boolean,
+    signal?: AbortSignal,
   ): Promise<void> {
-    if (timeoutMs <= 0 || holds()) return;
+    if (timeoutMs <= 0 || signal?.aborted || holds()) return;
     const { promise, resolve } = Promise.withResolvers<void>();
     const timer = setTimeout(() => resolve(), timeoutMs);
     const stops = names.map((name) => this.after(name, (event) => holds(event) && resolve()));
+    signal?.addEventListener("abort", () => resolve());
     await promise;
     clearTimeout(timer);
     for (const stop of stops) stop();

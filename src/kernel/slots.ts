@@ -49,13 +49,14 @@ export class Slots {
   readonly #isolates = new Tally();
   readonly #topLevel = new Tally();
   #scripts = 0;
+  #topLevelWaiting = 0;
   /** In the order of arrival, each with how to end its wait. */
   readonly #waiting = new Map<Claim, (refusal?: WhittleError) => void>();
 
   /** Gives nothing if the taker's signal aborts first. */
   async take(isolate: string, taker: Taker, { isScript = false } = {}): Promise<Slot | undefined> {
     const claim: Claim = new Claim(isolate, isScript, taker.slot as Claim | undefined, () => this.#release(claim));
-    if (!claim.parent && this.#waiting.size >= LIMITS.queuedCalls)
+    if (!claim.parent && this.#topLevelWaiting >= LIMITS.queuedCalls)
       throw new WhittleError(
         "limit_exceeded",
         `${LIMITS.queuedCalls} calls are already waiting in this session. Try again shortly.`,
@@ -75,12 +76,14 @@ export class Slots {
       const end = (refusal?: WhittleError): void => {
         signal.removeEventListener("abort", giveUp);
         this.#waiting.delete(claim);
+        if (!claim.parent) this.#topLevelWaiting--;
         for (const ancestor of claim.ancestors) ancestor.waitingBelow--;
         if (refusal) reject(refusal);
         else resolve();
       };
       signal.addEventListener("abort", giveUp);
       this.#waiting.set(claim, end);
+      if (!claim.parent) this.#topLevelWaiting++;
       for (const ancestor of claim.ancestors) ancestor.waitingBelow++;
       this.#admit();
     });

@@ -133,7 +133,7 @@ export class Toolbox {
       const { events, outcomes, overflow } = this.deps;
       if (id.startsWith("res_")) return overflow.read(id, offset);
       const waitMs = Math.min(waitSeconds, LIMITS.statusSeconds) * 1000;
-      await events.until(SETTLING, waitMs, () => outcomes.isSettled(id, run.caller));
+      await events.until(SETTLING, waitMs, () => outcomes.isSettled(id, run.caller), run.signal);
       return outcomes.of(id, run.caller);
     },
     whittle_schedule: async ({ key: own, cancel, ...job }, run, { conversation }) => {

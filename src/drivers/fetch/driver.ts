@@ -43,6 +43,8 @@ class Hop {
     readonly redirects = 0,
     /** What the hosts before it may say back, and so may have put in its URL. */
     readonly needles: Needle[] = [],
+    /** Whether its answer is that of a request that must not happen twice: itself, or one that was redirected to it. */
+    readonly answersChange = !isRepeatable(request),
   ) {}
 }
 
@@ -51,6 +53,9 @@ interface Traffic {
   sent: number;
   aborters: Map<unknown, AbortController>;
 }
+
+/** Why the requests of a run that has ended are aborted. An answer that no one wanted to read was not lost. */
+const UNREAD = new Error("The call has ended.");
 
 const isRepeatable = ({ method }: FetchRequest): boolean => /^(GET|HEAD|OPTIONS)$/i.test(method);
 
@@ -89,7 +94,8 @@ export class FetchDriver implements Driver {
         type: "capability.used",
         data: { capability: "net", method: request.method, url: recorded, secrets: named },
       },
-      perform: (scope) => this.#send(new Hop(request, hop.redirects, needles), url, scrubber, traffic, scope),
+      perform: (scope) =>
+        this.#send(new Hop(request, hop.redirects, needles, hop.answersChange), url, scrubber, traffic, scope),
     };
   }
 
@@ -98,7 +104,7 @@ export class FetchDriver implements Driver {
     if (known) return known;
     const traffic: Traffic = { sent: 0, aborters: new Map() };
     this.#traffic.set(run, traffic);
-    run.ended.addEventListener("abort", () => traffic.aborters.forEach((aborter) => aborter.abort()));
+    run.ended.addEventListener("abort", () => traffic.aborters.forEach((aborter) => aborter.abort(UNREAD)));
     return traffic;
   }
 
@@ -113,7 +119,7 @@ export class FetchDriver implements Driver {
   }
 
   async #send(
-    { request, redirects, needles: before }: Hop,
+    { request, redirects, needles: before, answersChange }: Hop,
     url: URL,
     known: Scrubber,
     traffic: Traffic,
@@ -147,7 +153,7 @@ export class FetchDriver implements Driver {
       const { message } = error as Error;
       // The runtime words a refused connection just as a broken one, so only these are known not to have been sent.
       const mayHaveArrived =
-        !isRepeatable(request) && !(error instanceof TypeError) && !/TLS handshake|DNS/.test(message);
+        answersChange && (redirects > 0 || !(error instanceof TypeError || /TLS handshake|DNS/.test(message)));
       if (mayHaveArrived) scope.reportImpact("unknown");
       const reason = message.startsWith("internal error")
         ? "its name has no public address, or it does not answer."
@@ -161,8 +167,8 @@ export class FetchDriver implements Driver {
       REDIRECTS.has(response.status) && request.redirect !== "manual" && response.headers.get("location");
     if (!location) {
       const reply = toReply(response, url, redirects > 0, scrubber);
-      if (reply.body && !isRepeatable(request))
-        reply.body = watched(reply.body, () => aborter.signal.aborted || scope.reportImpact("unknown"));
+      if (reply.body && answersChange)
+        reply.body = watched(reply.body, () => aborter.signal.reason === UNREAD || scope.reportImpact("unknown"));
       return { value: reply };
     }
     await response.body?.cancel();
@@ -171,6 +177,6 @@ export class FetchDriver implements Driver {
     if (redirects === LIMITS.redirects)
       throw new WhittleError("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);
     const next = afterRedirect(request, response.status, url, to, secrets);
-    return { next: { name: "fetch", args: new Hop(next, redirects + 1, needles) } };
+    return { next: { name: "fetch", args: new Hop(next, redirects + 1, needles, answersChange) } };
   }
 }

@@ -125,7 +125,8 @@ export class Fibers implements Task {
       if (isJob(fiber)) {
         const isCreator = by.tokenId === fiber.caller.tokenId;
         const caller = { ...fiber.caller, setOffBy: isCreator ? undefined : actorOf(by) };
-        await request.within({ caller }, (run) => this.#run(fiber, run));
+        // The run is the creator's, and does not end with the token that set it off.
+        await this.deps.runs.start(caller).during((run) => this.#run(fiber, run));
       } else if (error !== undefined) {
         this.#save(
           { ...fiber, status: "failed", error: { code: "failed", message: error } },
@@ -233,7 +234,7 @@ export class Fibers implements Task {
       const { code: cause, message } = toErrorBody(thrown);
       this.#starting.delete(id);
       if (store.get(id).status !== fiber.status) return;
-      // Whoever set it off has been stopped, which is no failure of the fiber's.
+      // Being stopped is no failure of the fiber's.
       if (run.isStopped) throw thrown;
       if (cause === "unavailable" || cause === "storage_full") this.#defer(fiber);
       else this.#conclude({ ...fiber, executionId: undefined }, { error: { code: cause, message } }, run.caller, true);
