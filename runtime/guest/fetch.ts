@@ -13,11 +13,21 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
 }
 
 /** The same bytes, with the wait for each chunk kept off the run's CPU budget. */
-function metered(body: ReadableStream<Uint8Array>, run: Run, signal: AbortSignal): ReadableStream<Uint8Array> {
+function metered(
+  body: ReadableStream<Uint8Array>,
+  run: Run,
+  signal: AbortSignal,
+  beforeFailing: () => Promise<unknown> | undefined,
+): ReadableStream<Uint8Array> {
   const reader = body.getReader();
   return new ReadableStream({
     async pull(controller): Promise<void> {
-      const { done, value } = await unlessAborted(reader.read(), signal).finally(() => resume(run));
+      const { done, value } = await unlessAborted(reader.read(), signal)
+        .catch(async (error: unknown) => {
+          await beforeFailing();
+          throw error;
+        })
+        .finally(() => resume(run));
       if (done) controller.close();
       else controller.enqueue(value);
     },
@@ -48,8 +58,10 @@ export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): P
       () => "A secret is filled in only in headers. In a URL or a body, its placeholder is sent as it is.",
     );
   }
-  signal.addEventListener("abort", () => void issue("fetch.abort", sent.id).catch(() => undefined));
+  // A body fails only once the host has heard of the abort, or the call could end with its lost answer unnoticed.
+  let hostHeard: Promise<unknown> | undefined;
+  signal.addEventListener("abort", () => (hostHeard = issue("fetch.abort", sent.id).catch(() => undefined)));
   const { body, url, redirected, ...head } = (await unlessAborted(issue("fetch", sent, site), signal)) as FetchReply;
-  const response = new Response(body && metered(body, run, signal), head);
+  const response = new Response(body && metered(body, run, signal, () => hostHeard), head);
   return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected } });
 }

@@ -168,7 +168,11 @@ export class FetchDriver implements Driver {
     if (!location) {
       const reply = toReply(response, url, redirects > 0, scrubber);
       if (reply.body && answersChange)
-        reply.body = watched(reply.body, () => aborter.signal.reason === UNREAD || scope.reportImpact("unknown"));
+        reply.body = watched(
+          reply.body,
+          aborter.signal,
+          () => aborter.signal.reason === UNREAD || scope.reportImpact("unknown"),
+        );
       return { value: reply };
     }
     await response.body?.cancel();

@@ -33,22 +33,34 @@ export function afterRedirect(
   return { ...request, url: to.href, headers, ...(toGet && { method: "GET", body: null }) };
 }
 
-/** The same bytes. `onBroken` hears if they break off. */
-export function watched(body: ReadableStream<Uint8Array>, onBroken: () => void): ReadableStream<Uint8Array> {
+/** The same bytes. `onBroken` hears, once, if they break off or `signal` aborts before their end. */
+export function watched(
+  body: ReadableStream<Uint8Array>,
+  signal: AbortSignal,
+  onBroken: () => void,
+): ReadableStream<Uint8Array> {
   const reader = body.getReader();
+  let isOver = false;
+  const breakOff = (): void => {
+    if (!isOver) onBroken();
+    isOver = true;
+  };
+  signal.addEventListener("abort", breakOff);
   let isCancelled = false;
   return new ReadableStream({
     async pull(controller): Promise<void> {
       const { done, value } = await reader.read().catch((error: unknown) => {
-        if (!isCancelled) onBroken();
+        breakOff();
         throw error;
       });
       if (isCancelled) return;
+      isOver ||= done;
       if (done) controller.close();
       else controller.enqueue(value);
     },
     cancel(reason): Promise<void> {
       isCancelled = true;
+      isOver = true;
       return reader.cancel(reason);
     },
   });
