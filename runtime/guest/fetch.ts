@@ -60,7 +60,9 @@ export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): P
   }
   // A body fails only once the host has heard of the abort, or the call could end with its lost answer unnoticed.
   let hostHeard: Promise<unknown> | undefined;
-  signal.addEventListener("abort", () => (hostHeard = issue("fetch.abort", sent.id).catch(() => undefined)));
+  signal.addEventListener("abort", () => {
+    hostHeard = issue("fetch.abort", sent.id).catch(() => undefined);
+  });
   const { body, url, redirected, ...head } = (await unlessAborted(issue("fetch", sent, site), signal)) as FetchReply;
   const response = new Response(body && metered(body, run, signal, () => hostHeard), head);
   return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected } });
