@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { WEB_GLOBALS } from "../runtime/compiler/web-globals.ts";
-import { fixture, newSession, withCapabilities } from "./support/api.ts";
+import { fixture, newSession, ownServer, withCapabilities } from "./support/api.ts";
 
 const api = newSession();
 const refusal = async (source) => (await api.post("/extensions", { name: "x", source })).error;
@@ -101,6 +101,8 @@ describe("modules", () => {
   });
 
   test("a source of 1 MiB in 200 files compiles", async () => {
+    // It holds the thread for seconds, which would fire the timers of other tests on the shared server.
+    const { api } = await ownServer();
     const body = (file) =>
       Array.from(
         { length: 45 },
