@@ -11,7 +11,7 @@ import type { Chat } from "./chat.ts";
 import type { Harness } from "./engine.ts";
 import type { Outcomes } from "./outcomes.ts";
 import type { TurnRow, Turns } from "./turns.ts";
-import type { Waits } from "./waits.ts";
+import type { Wait, Waits } from "./waits.ts";
 
 export interface CancellationDependencies {
   harness: Harness;
@@ -54,10 +54,8 @@ export class Cancellation {
     const unanswered = agents
       .open()
       .filter(({ id, parent }) => parent === conversation && !waiting.some(({ target }) => target === id));
-    for (const { target } of waiting.filter((wait) => wait.messageId === messageId)) {
-      waits.markTold(conversation, target);
-      this.withdraw(target, caller, TURN_CANCELLED);
-    }
+    const own = waiting.filter((wait) => wait.messageId === messageId);
+    this.#withdrawWaits(own, caller, TURN_CANCELLED);
     await Promise.all(unanswered.map(({ id }) => this.agent(id, caller)));
   }
 
@@ -67,10 +65,7 @@ export class Cancellation {
     if (!agents.open().some((agent) => agent.id === id)) return;
     agents.cancel(id, by);
     const withdrawAll = (): void => {
-      for (const { target } of waits.all(id)) {
-        waits.markTold(id, target);
-        this.withdraw(target, by, AGENT_CANCELLED);
-      }
+      this.#withdrawWaits(waits.all(id), by, AGENT_CANCELLED);
       for (const job of fiberStore.openUnder(jobKeyPrefix(id))) fibers.cancel(job, by, AGENT_CANCELLED);
     };
     withdrawAll();
@@ -96,6 +91,14 @@ export class Cancellation {
       ...own.map(({ id }) => this.agent(id, by)),
       this.turns(({ caller }) => caller.tokenId === tokenId),
     ]);
+  }
+
+  /** Each is marked as told first, so that its outcome starts no new turn. */
+  #withdrawWaits(waiting: Wait[], by: Caller, why: string): void {
+    for (const { conversation, target } of waiting) {
+      this.deps.waits.markTold(conversation, target);
+      this.withdraw(target, by, why);
+    }
   }
 
   /** Takes back what a paused result waits for, unless that has its outcome. */
