@@ -70,7 +70,7 @@ module.exports = {
       "src/contract/",
       "src/serve/",
       "runtime/guest/protocol",
-      "runtime/sandbox/trace",
+      "runtime/runner/supervision",
     ]),
     only("client", "^src/client/", ["capabilities/", "src/(contract|client)/"]),
     only("cli-uses-the-client", "^src/cli/", ["capabilities/", "runtime/json/", "src/(contract|client|cli|serve)/"]),

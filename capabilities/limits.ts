@@ -7,6 +7,7 @@ export const LIMITS = {
   sourceFiles: 500,
   checkerSteps: 400_000,
   checkerStepsPerCharacter: 1,
+  buildMs: 120_000,
   diagnostics: 20,
   schemaNodes: 50_000,
   schemaDepth: 64,

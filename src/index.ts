@@ -1,6 +1,9 @@
 // The Worker's exports.
+import { WhittleError } from "./contract/errors.ts";
+import { errorResponse } from "./gateway/http/answers.ts";
 import { createApp } from "./gateway/http/app.ts";
 import { skipBody } from "./gateway/http/input.ts";
+import { shutdown } from "./kernel/shutdown.ts";
 import type { Env } from "./session/settings.ts";
 
 export { Directory } from "./account/directory.ts";
@@ -10,10 +13,29 @@ export { Signer } from "./session/signer.ts";
 
 const app = createApp();
 
-export default {
-  async fetch(request, env, ctx): Promise<Response> {
-    const response = await app.fetch(request, env, ctx);
+const STOPPING = new WhittleError("unavailable", "The server is stopping, and nothing was done. Try again.", {
+  retryAfter: 1,
+});
+
+async function answer(request: Request, env: Env, ctx: ExecutionContext): Promise<Response> {
+  const isSupervisors =
+    request.url.includes("/supervisor/") && new URL(request.url).pathname.startsWith("/supervisor/");
+  const isRefused = shutdown.hasBegun && !isSupervisors;
+  shutdown.setBusy(request, !isSupervisors && !isRefused);
+  try {
+    const response = isRefused ? errorResponse(STOPPING) : await app.fetch(request, env, ctx);
     await skipBody(request);
+    return response;
+  } finally {
+    shutdown.setBusy(request, false);
+  }
+}
+
+export default {
+  fetch(request, env, ctx): Promise<Response> {
+    const response = answer(request, env, ctx);
+    // Work is not abandoned because its client left. Only its answer is.
+    ctx.waitUntil(response);
     return response;
   },
 } satisfies ExportedHandler<Env>;

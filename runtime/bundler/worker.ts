@@ -4,7 +4,7 @@ import { createWorker } from "@cloudflare/worker-bundler";
 import { WorkerEntrypoint } from "cloudflare:workers";
 import type { Plugin } from "esbuild";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
-import { traceLine } from "../guest/protocol.ts";
+import { sayIdle, sayRunning } from "../guest/trace.ts";
 import { NODE_MODULES, STAND_INS } from "./builtins.ts";
 import { type BundleRequest, type BundlerApi, importsIn, type PackageTypes } from "./protocol.ts";
 import { EMPTY, Tree } from "./tree.ts";
@@ -118,9 +118,9 @@ function explain(error: unknown): string {
   return `${first?.location?.file.replace(/^npm:\/?/, "") ?? "A package"} cannot be bundled: ${first?.text ?? message}. Use another package or version.`;
 }
 
-export default class Bundler extends WorkerEntrypoint<{ supervised: boolean }> implements BundlerApi {
-  async bundle(request: BundleRequest): ReturnType<BundlerApi["bundle"]> {
-    const heartbeat = (): void => void (this.env.supervised && console.log(traceLine("run", "compiler")));
+export default class Bundler extends WorkerEntrypoint implements BundlerApi {
+  async bundle(request: BundleRequest, _?: undefined, trace?: string): ReturnType<BundlerApi["bundle"]> {
+    const heartbeat = (): void => sayRunning(trace);
     try {
       const tree = await treeOf(request, heartbeat);
       const entries = new Map(
@@ -149,6 +149,8 @@ export default class Bundler extends WorkerEntrypoint<{ supervised: boolean }> i
       };
     } catch (error) {
       return { ok: false, message: explain(error) };
+    } finally {
+      sayIdle(trace);
     }
   }
 }

@@ -8,15 +8,12 @@ export class BudgetExceeded extends Error {
   }
 }
 
-const HEARTBEAT_STEPS = 20_000;
 let remaining = Infinity;
-let heartbeat: (() => void) | undefined;
 
 // The build patches calls to this into TypeScript's checker.
 Object.assign(globalThis, {
   countCheckerStep(current?: ts.Node): void {
     if (--remaining < 0) throw new BudgetExceeded(current);
-    if (remaining % HEARTBEAT_STEPS === 0) heartbeat?.();
   },
 });
 
@@ -28,9 +25,4 @@ export function withBudget<T>(characters: number, work: () => T): T {
   } finally {
     remaining = Infinity;
   }
-}
-
-/** `listener` is called now and then during a long check, to show that the compiler is not stuck. */
-export function onProgress(listener: () => void): void {
-  heartbeat = listener;
 }

@@ -4,7 +4,7 @@ import { insertGuards, METER, RESERVED_PREFIX } from "./guards.ts";
 import type { Guarded } from "./protocol.ts";
 
 /** The bundle as the module packages.js: one function, with the same guards as an author's file. */
-export function guardBundle({ code, builtins }: Pick<Bundled, "code" | "builtins">, heartbeat: () => void): Guarded {
+export function guardBundle({ code, builtins }: Pick<Bundled, "code" | "builtins">): Guarded {
   const file = ts.createSourceFile("packages.js", code, ts.ScriptTarget.ES2025, false, ts.ScriptKind.JS);
   // esbuild has printed every name without escapes.
   if (code.includes(RESERVED_PREFIX))
@@ -12,9 +12,7 @@ export function guardBundle({ code, builtins }: Pick<Bundled, "code" | "builtins
       ok: false,
       message: `A package uses a name that starts with ${RESERVED_PREFIX}, which is reserved. Do not use it.`,
     };
-  heartbeat();
   const [guarded] = ts.transform(file, [insertGuards]).transformed;
-  heartbeat();
   const text = ts.createPrinter({ removeComments: true }).printFile(guarded!);
   const imports = builtins.map((name, n) => `import ${RESERVED_PREFIX}${n} from "node:${name}";`).join("");
   const table = builtins.map((name, n) => `"node:${name}": ${RESERVED_PREFIX}${n}`).join();

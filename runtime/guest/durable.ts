@@ -61,10 +61,11 @@ export async function runDurable(
   budget: Budget,
   replay: ReplayStart,
   exchange: Exchange,
+  trace: string | undefined,
   work: (channel: DurableChannel) => Promise<string>,
 ): Promise<Outcome> {
   const channel = new DurableChannel();
-  const run = new Run(budget, channel);
+  const run = new Run(budget, channel, trace);
   const clock = new Clock(replay.startedAt);
   clock.install();
   seedRandomness(replay.seed);

@@ -5,7 +5,6 @@ import { createContext } from "./context.ts";
 import { hostFetch } from "./fetch.ts";
 import { captureConsole, replaceGlobals } from "./globals.ts";
 import { toJson } from "./json.ts";
-import { traceAs } from "./meter.ts";
 import { Modules } from "./modules.ts";
 import { installNodeGlobals } from "./node.ts";
 import hasPackages from "./packages.js";
@@ -71,8 +70,7 @@ async function invoke(env: GuestEnv, entry: ExportEntry, run: Run): Promise<stri
 }
 
 export default class Extension extends WorkerEntrypoint<GuestEnv> implements GuestApi<ExportEntry> {
-  run({ entry, budget }: RunRequest<ExportEntry>, exchange: Exchange): Promise<Outcome> {
-    traceAs(this.env.trace);
-    return runWarm(budget, exchange, (run) => invoke(this.env, entry, run));
+  run({ entry, budget }: RunRequest<ExportEntry>, exchange: Exchange, trace?: string): Promise<Outcome> {
+    return runWarm(budget, exchange, trace, (run) => invoke(this.env, entry, run));
   }
 }

@@ -35,7 +35,8 @@ function metered(
   });
 }
 
-let requests = 0;
+/** Ids are not counted, since a call that starts again in another isolate must not repeat one. */
+const { random } = Math;
 
 export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
   const site = new Error();
@@ -45,7 +46,7 @@ export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): P
   const { signal } = request;
   signal.throwIfAborted();
   const sent: FetchRequest = {
-    id: ++requests,
+    id: random(),
     url: request.url,
     method: request.method,
     headers: [...request.headers],

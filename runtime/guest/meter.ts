@@ -3,8 +3,8 @@
 // Every so many steps a guard has the meter read the clock. Time since the last reading is charged to the current
 // run. Waiting is not: everything that a run can wait for calls `resume` first, which restarts the stopwatch.
 import { WhittleError } from "../../capabilities/errors.ts";
-import { traceLine } from "./protocol.ts";
 import { currentRun, type Run, setLatestRun } from "./run.ts";
+import { sayRunning } from "./trace.ts";
 
 const MAX_STEPS = 2048;
 /** On Cloudflare the clock stands still while code runs. There, this many steps count as a millisecond. */
@@ -12,17 +12,11 @@ const STEPS_PER_MS = 1_000_000;
 const HEARTBEAT_MS = 250;
 
 const now = Date.now;
-const print = console.log.bind(console);
 
-let trace: string | undefined;
 let tank = 1;
 let lastReading = 0;
 let lastHeartbeat = 0;
 let stepsInStillTime = 0;
-
-export function traceAs(id: string | undefined): void {
-  trace = id && traceLine("run", id);
-}
 
 /** Says that `run` has the thread again. If the process now hangs, the supervisor knows whom to blame. */
 export function resume(run: Run): void {
@@ -30,7 +24,7 @@ export function resume(run: Run): void {
   lastReading = lastHeartbeat = now();
   meter.fuel = stepsInStillTime = 0;
   tank = 2;
-  if (trace) print(trace);
+  sayRunning(run.trace);
 }
 
 function charge(ms: number): void {
@@ -62,9 +56,9 @@ function read(steps: number): number {
     stepsInStillTime = 0;
   }
   if (elapsed > 0 || tank === 1) charge(elapsed);
-  if (trace && time - lastHeartbeat > HEARTBEAT_MS) {
+  if (time - lastHeartbeat > HEARTBEAT_MS) {
     lastHeartbeat = time;
-    print(trace);
+    sayRunning(currentRun()?.trace);
   }
   return elapsed > 4 ? (steps >> 6) + 1 : steps * 2 > MAX_STEPS ? MAX_STEPS : steps * 2;
 }

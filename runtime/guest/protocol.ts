@@ -20,8 +20,8 @@ export const PACKAGE = "npm:";
 
 export interface GuestEnv {
   modules: ModuleTable;
-  /** Names this sandbox to the supervisor, where there is one. */
-  trace?: string;
+  /** For a platform whose clock may stand still while code runs. */
+  weighsBuiltins: boolean;
 }
 
 export interface Budget {
@@ -83,12 +83,9 @@ export function secretPlaceholder(name: string): string {
   return `{{secret:${name}}}`;
 }
 
-export const TRACE_PREFIX = "whittle-trace ";
-
-/** A line for the supervisor: `name` says who an id is, `run` that it has the thread, `idle` that its call is over. */
-export function traceLine(verb: "name" | "run" | "idle", detail: string): string {
-  return `${TRACE_PREFIX}${verb} ${detail}`;
-}
+/** Lines for the supervisor, each followed by a call's trace: it has the thread, and it is over. */
+export const RUNNING = "whittle-running ";
+export const IDLE = "whittle-idle ";
 
 export const SCRIPT = "code.ts";
 
@@ -153,5 +150,5 @@ export interface Delivery {
 export type Exchange = (report: Report) => Promise<Delivery | undefined>;
 
 export interface GuestApi<Entry> {
-  run(request: RunRequest<Entry>, exchange: Exchange): Promise<Outcome>;
+  run(request: RunRequest<Entry>, exchange: Exchange, trace?: string): Promise<Outcome>;
 }

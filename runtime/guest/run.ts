@@ -26,6 +26,7 @@ export class Run {
   constructor(
     readonly budget: Budget,
     readonly channel: Channel,
+    readonly trace: string | undefined,
   ) {
     const { promise, reject } = Promise.withResolvers<never>();
     this.stopped = promise;

@@ -4,7 +4,6 @@ import { WhittleError } from "../../capabilities/errors.ts";
 import { type DurableChannel, runDurable } from "./durable.ts";
 import { captureConsole, replaceGlobals } from "./globals.ts";
 import { toJson } from "./json.ts";
-import { traceAs } from "./meter.ts";
 import { methods } from "./methods.ts";
 import { Modules } from "./modules.ts";
 import {
@@ -18,6 +17,7 @@ import {
   type ScriptEntry,
   snippetFile,
 } from "./protocol.ts";
+import { sayIdle } from "./trace.ts";
 
 Error.stackTraceLimit = 30;
 captureConsole();
@@ -60,8 +60,8 @@ async function runScript(entry: ScriptEntry, table: ModuleTable, channel: Durabl
 }
 
 export default class Script extends WorkerEntrypoint<GuestEnv> implements GuestApi<ScriptEntry> {
-  run({ entry, budget, replay }: RunRequest<ScriptEntry>, exchange: Exchange): Promise<Outcome> {
-    traceAs(this.env.trace);
-    return runDurable(budget, replay!, exchange, (channel) => runScript(entry, this.env.modules, channel));
+  run({ entry, budget, replay }: RunRequest<ScriptEntry>, exchange: Exchange, trace?: string): Promise<Outcome> {
+    const work = (channel: DurableChannel): Promise<string> => runScript(entry, this.env.modules, channel);
+    return runDurable(budget, replay!, exchange, trace, work).finally(() => sayIdle(trace));
   }
 }

@@ -4,16 +4,18 @@ import { decode, encode, isAlwaysText } from "./codec.ts";
 import { describeError, unwrap } from "./errors.ts";
 import { resume } from "./meter.ts";
 import type { Budget, Exchange, Outcome } from "./protocol.ts";
-import { Run, within } from "./run.ts";
+import { type Channel, Run, within } from "./run.ts";
 import { clearTimers, realSetTimeout } from "./timers.ts";
+import { sayIdle } from "./trace.ts";
 
 /** `work` gives the result as JSON. */
 export async function runWarm(
   budget: Budget,
   exchange: Exchange,
+  trace: string | undefined,
   work: (run: Run) => Promise<string>,
 ): Promise<Outcome> {
-  const run: Run = new Run(budget, {
+  const channel: Channel = {
     async issue(call, given, site): Promise<unknown> {
       const isText = isAlwaysText(call);
       const args = isText ? encode(call, given, "input") : given;
@@ -22,7 +24,8 @@ export async function runWarm(
       const value = unwrap(delivery!.reply!, site);
       return isText ? decode(call, value as string) : value;
     },
-  });
+  };
+  const run = new Run(budget, channel, trace);
   const tooSlow = `The call was stopped after ${budget.wallMs} ms. Look for a promise that never settles.`;
   run.timers.add(realSetTimeout(() => run.stop(new WhittleError("limit_exceeded", tooSlow)), budget.wallMs));
   resume(run);
@@ -35,5 +38,6 @@ export async function runWarm(
   } finally {
     run.ended = true;
     clearTimers(run);
+    sayIdle(trace);
   }
 }

@@ -59,9 +59,17 @@ function bare(value: unknown): unknown {
   );
 }
 
+/** Keywords that run a regular expression, or that the library descends through. */
+const UNBOUNDED = /"(pattern\w*|format|not|if|contains|dependen\w+|propertyNames|unevaluated\w+)":|"items":\[/;
+/** Without those, the time is at most in proportion to the schema's size times the value's. This much is a few milliseconds. */
+const QUICK_PRODUCT = 4_000_000;
+
+/** Whether a check is sure to end soon. Both are JSON. */
+export function isQuickToCheck(schema: string, value: string): boolean {
+  return schema.length * value.length <= QUICK_PRODUCT && value.length <= 32_000 && !UNBOUNDED.test(schema);
+}
+
 export class Validator {
-  /** Whether a check can run a regular expression, and so take any time at all. */
-  readonly runsPatterns: boolean;
   readonly #root: JsonSchema;
   readonly #ownKeywords = new Map<JsonSchema, JsonSchema | undefined>();
   #lookup: ReturnType<typeof dereference> | undefined;
@@ -70,7 +78,6 @@ export class Validator {
 
   constructor(schema: JsonSchema) {
     this.#root = structuredClone(schema);
-    this.runsPatterns = /"(pattern|patternProperties|format)":/.test(JSON.stringify(schema));
   }
 
   /** What is wrong with a JSON value, or undefined if nothing is. */

@@ -4,7 +4,12 @@ import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import type { Program } from "../compiler/protocol.ts";
 import type { Log, Reply } from "../guest/protocol.ts";
 import { nestsDeeperThan } from "../json/depth.ts";
+import { isPlatformFault } from "./faults.ts";
+import { JobOverLimit } from "./job.ts";
 import { mapStack } from "./stack.ts";
+
+const LEFT_UNFINISHED =
+  "it waited for a promise that an earlier call left unfinished. Timers and requests end with their call.";
 
 const Text = z.string().max(20_000);
 
@@ -34,7 +39,7 @@ function overLimit(message: string, logs: Log[]): GuestOutcome {
 }
 
 /** A guest can rewrite its own runtime, so the limits that it applies to itself are applied again here. */
-export function checkOutcome(raw: unknown, program: () => Program): GuestOutcome {
+export function checkOutcome(raw: unknown, program: () => Pick<Program, "maps">): GuestOutcome {
   const outcome = Shape.safeParse(raw).data;
   if (!outcome) throw new Error("its answer was malformed");
   if (!outcome.ok) {
@@ -52,4 +57,17 @@ export function checkOutcome(raw: unknown, program: () => Program): GuestOutcome
     return overLimit(`The result is nested more than ${LIMITS.jsonDepth} deep.`, outcome.logs);
   }
   return { ...outcome, value: JSON.parse(outcome.value) };
+}
+
+/** The outcome of a guest that gave none. */
+export function stoppedOutcome(error: unknown): GuestOutcome {
+  const message = (error as Error).message.replace(/.*cross_request_promise[^]*/, LEFT_UNFINISHED);
+  // Cloudflare flags a guest that passed its memory or CPU limit as `overloaded`, but that is the code's own doing.
+  const isLimit = error instanceof JobOverLimit || /exceeded|too large|limit/i.test(message);
+  return {
+    ok: false,
+    error: { code: isLimit ? "limit_exceeded" : undefined, message: `The sandbox stopped: ${message}` },
+    logs: [],
+    isFault: !isLimit && isPlatformFault(error),
+  };
 }

@@ -1,86 +1,55 @@
-// The only user of the Worker Loader.
-import { createHmac } from "node:crypto";
+// One session's way to everything that runs outside it: guests, the helper, the compiler and the bundler.
 import pLimit from "p-limit";
+import { WhittleError } from "../../capabilities/errors.ts";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { BundleRequest, BundlerApi } from "../bundler/protocol.ts";
 import type { CompilerApi, Program } from "../compiler/protocol.ts";
-import type { Budget, Exchange, ExportEntry, GuestApi, GuestEnv, ReplayStart, ScriptEntry } from "../guest/protocol.ts";
-import { PACKAGE } from "../guest/protocol.ts";
+import type { Budget, Exchange, ExportEntry, ReplayStart, Reply, RunRequest, ScriptEntry } from "../guest/protocol.ts";
+import type { FileExchange, FilesRequest, ValidateRequest } from "../helper/protocol.ts";
+import type { JsonSchema } from "../json/schema.ts";
+import { isQuickToCheck, type Problem, Validator } from "../json/validate.ts";
+import type { IsolateCode } from "./code.ts";
 import { isPlatformFault } from "./faults.ts";
-import { type GuestOutcome, checkOutcome } from "./outcome.ts";
+import { type Host, type Isolates, type Job, JobOverLimit, type Suspect } from "./job.ts";
+import { checkOutcome, type GuestOutcome, stoppedOutcome } from "./outcome.ts";
 
-import { type Suspect, Trace } from "./trace.ts";
-
-/** A digest of the compiler and the guest code. It is part of every id, so that an upgrade gets new isolates. */
-declare const RUNTIME_BUILD: string;
-
-const COMPATIBILITY = {
-  compatibilityDate: "2026-12-01",
-  compatibilityFlags: ["no_nodejs_compat", "no_nodejs_compat_v2", "nodejs_als", "disallow_eval_during_startup"],
-};
-const WITH_NODE = ["nodejs_compat", "nodejs_compat_do_not_populate_process_env", "disallow_eval_during_startup"];
-const NO_PACKAGES = "export const builtins = {}; export default undefined;";
-/** The guest stops itself at its wall-clock limit and keeps its logs. The host gives up this much later. */
-const GRACE_MS = 2000;
-
-const LEFT_UNFINISHED =
-  "it waited for a promise that an earlier call left unfinished. Timers and requests end with their call.";
+/** A compile of more characters than this is a large build. */
+const SMALL_CHARACTERS = 64_000;
 
 export interface Platform {
-  loader: WorkerLoader;
-  assets: Fetcher;
+  isolates: Isolates;
+  /** True where there are no runners, as on Cloudflare. Its limits on an isolate then hold. */
+  isOneProcess: boolean;
   budget: Budget;
-  /** Set under `whittle serve`: a secret that trace ids are made from. */
-  supervisorKey?: string;
 }
 
-/** An extension's code, ready to be called. Its isolate holds no authority: that comes with each call. */
+/** Code that is ready to be called. Its isolate holds no authority: that comes with each call. */
 export interface Guest {
   id: string;
-  trace: Trace;
-  /** Read only when the isolate starts, or a stack needs mapping. */
-  program: () => Program;
+  suspect: Suspect;
+  /** Read only when the isolate starts, or a stack needs mapping. The shell has none. */
+  program?: () => Program;
 }
 
-const assetTexts = new Map<string, string>();
+export type GuestHost = Host<Exchange>;
 
-async function fetchAsset(assets: Fetcher, file: string): Promise<Response> {
-  const response = await assets.fetch(`https://assets/runtime/${file}`);
-  if (!response.ok) throw new Error(`The asset runtime/${file} is missing (${response.status}). Build again.`);
-  return response;
+type Compiled<Method extends keyof CompilerApi> = Promise<ReturnType<CompilerApi[Method]>>;
+type CompilerRequest<Method extends keyof CompilerApi> = Parameters<CompilerApi[Method]>[0];
+
+const validators = new WeakMap<JsonSchema, { text: string; validator?: Validator }>();
+
+function isSmall(request: CompilerRequest<keyof CompilerApi>): boolean {
+  if ("builtins" in request || ("files" in request && request.packages)) return false;
+  return JSON.stringify(request).length <= SMALL_CHARACTERS;
 }
 
-/** The guests' own code is small and often needed, so it is kept. */
-async function guestCode(assets: Fetcher, name: string): Promise<string> {
-  if (!assetTexts.has(name)) assetTexts.set(name, await (await fetchAsset(assets, `${name}.js`)).text());
-  return assetTexts.get(name)!;
-}
-
-type Remote<Api> = {
-  [Method in keyof Api]: Api[Method] extends (...args: infer A) => infer R
-    ? (...args: A) => Promise<Awaited<R>>
-    : never;
-};
-
-/** All sessions share one compiler: it keeps nothing between requests but the parsed standard library. */
-export function compilerOf({ loader, assets, supervisorKey }: Platform): Remote<CompilerApi> {
-  const worker = loader.get(`compiler/${RUNTIME_BUILD}`, async () => ({
-    ...COMPATIBILITY,
-    mainModule: "compiler.js",
-    modules: { "compiler.js": await (await fetchAsset(assets, "compiler.js")).text() },
-    env: { supervised: supervisorKey !== undefined },
-    globalOutbound: null,
-  }));
-  return worker.getEntrypoint() as unknown as Remote<CompilerApi>;
-}
-
-/** One session's Dynamic Workers. */
 export class Sandboxes {
-  readonly #oneCompile = pLimit(1);
+  readonly #oneBuild = pLimit(1);
 
   /** `incarnation` tells this session from an earlier one of the same name, whose isolates may still be there. */
   constructor(
     private readonly platform: Platform,
+    private readonly session: string,
     private readonly incarnation: string,
   ) {}
 
@@ -93,101 +62,112 @@ export class Sandboxes {
     return this.budget.wallMs * LIMITS.passWallFactor;
   }
 
-  compile<T>(work: (compiler: Remote<CompilerApi>) => Promise<T>): Promise<T> {
-    return this.#oneCompile(() => work(compilerOf(this.platform)));
+  /** Changes when the session's guests have been moved, and have lost their module state. */
+  get place(): string {
+    return this.platform.isolates.placeOf(this.session);
   }
 
-  /** All sessions share one bundler too. It takes the compiler's slot. */
+  /** Sessions share the compiler: it keeps nothing between requests but parsed declarations. */
+  compile<Method extends keyof CompilerApi>(method: Method, request: CompilerRequest<Method>): Compiled<Method> {
+    const lane = isSmall(request) ? "small build" : "large build";
+    return this.#build("compiler", lane, method, request) as Compiled<Method>;
+  }
+
   bundle(request: BundleRequest): ReturnType<BundlerApi["bundle"]> {
-    const { loader, assets, supervisorKey } = this.platform;
-    const code = async (): Promise<WorkerLoaderWorkerCode> => ({
-      ...COMPATIBILITY,
-      mainModule: "bundler.js",
-      modules: {
-        "bundler.js": await (await fetchAsset(assets, "bundler.js")).text(),
-        "esbuild.wasm": { wasm: await (await fetchAsset(assets, "esbuild.wasm")).arrayBuffer() },
-      },
-      env: { supervised: supervisorKey !== undefined },
-      globalOutbound: null,
-    });
-    return this.#oneCompile(() =>
-      (loader.get(`bundler/${RUNTIME_BUILD}`, code).getEntrypoint() as unknown as BundlerApi).bundle(request),
-    );
+    return this.#build("bundler", "large build", "bundle", request) as ReturnType<BundlerApi["bundle"]>;
+  }
+
+  /** What is wrong with an input, if anything. A check that could take long is the helper's. */
+  async validate(schema: JsonSchema, input: unknown, json: string, suspect?: Suspect): Promise<Problem | undefined> {
+    const known = validators.get(schema) ?? { text: JSON.stringify(schema) };
+    validators.set(schema, known);
+    if (isQuickToCheck(known.text, json)) return (known.validator ??= new Validator(schema)).check(input, "input");
+    const request: ValidateRequest = { schema: known.text, json };
+    return (await this.#help("The check of the input", { method: "validate", request }, suspect)) as
+      Problem | undefined;
+  }
+
+  /** Runs one of the state methods that search, compare or unpack. */
+  async workOnFiles(request: FilesRequest, host: Host<FileExchange>, suspect?: Suspect): Promise<unknown> {
+    const reply = (await this.#help(`state.${request.method}`, { method: "files", request, host }, suspect)) as Reply;
+    if (reply.ok) return reply.value;
+    const { code, message } = reply.error;
+    const isKnown = code === "not_found" || code === "conflict" || code === "limit_exceeded" || code === "unavailable";
+    throw new WhittleError(isKnown ? code : "invalid_input", message);
   }
 
   /** `key` names the isolate within its session. */
-  guest(key: string, suspect: Suspect, program: () => Program): Guest {
-    const { supervisorKey, budget } = this.platform;
-    const id = `${suspect.session}/${this.incarnation}/${key}/${RUNTIME_BUILD}/${budget.cpuMs}`;
-    // An isolate can outlive this object, so its trace id must come out the same next time.
-    const traceId = supervisorKey && createHmac("sha256", supervisorKey).update(id).digest("base64url").slice(0, 16);
-    return { id, program, trace: new Trace(suspect, traceId) };
-  }
-
-  /** The shell is an extension whose one file hands on a package. */
-  async shell(suspect: Suspect): Promise<Guest> {
-    const packages = await guestCode(this.platform.assets, "shell");
-    const code = 'export default { "index.ts": (exports, require) => Object.assign(exports, require("shell")) };';
-    return this.guest("(shell)", suspect, () => ({
-      format: 1,
-      code,
-      packages,
-      maps: [],
-      modules: { "index.ts": { imports: { shell: PACKAGE } } },
-    }));
+  guest(key: string, suspect: Suspect, program?: () => Program): Guest {
+    return { id: `${this.session}/${this.incarnation}/${key}/${this.budget.cpuMs}`, suspect, program };
   }
 
   /** A warm run. It never rejects: whatever goes wrong in or with the sandbox is an outcome. */
-  async runExport(guest: Guest, entry: ExportEntry, exchange: Exchange, wallMs = Infinity): Promise<GuestOutcome> {
+  runExport(guest: Guest, entry: ExportEntry, host: GuestHost, wallMs = Infinity): Promise<GuestOutcome> {
     const budget = { ...this.budget, wallMs: Math.min(wallMs, this.budget.wallMs) };
-    const worker = this.platform.loader.get(guest.id, () => this.#code(guest, "extension"));
-    const api = worker.getEntrypoint() as unknown as GuestApi<ExportEntry>;
-    return this.#settle(guest, budget.wallMs, api.run({ entry, budget }, exchange));
+    const request: RunRequest<ExportEntry> = { entry, budget };
+    return this.#runGuest(guest, "extension", { isolate: guest.id, request, host, wallMs: budget.wallMs });
   }
 
   /** One pass of a durable run, in a new isolate: nothing of an earlier pass or another execution can be in it. */
-  async runScript(guest: Guest, entry: ScriptEntry, replay: ReplayStart, exchange: Exchange): Promise<GuestOutcome> {
-    const { loader, budget } = this.platform;
-    const api = loader.load(await this.#code(guest, "script")).getEntrypoint() as unknown as GuestApi<ScriptEntry>;
-    return this.#settle(guest, this.passMs + budget.cpuMs, api.run({ entry, budget, replay }, exchange));
+  runScript(guest: Guest, entry: ScriptEntry, replay: ReplayStart, host: GuestHost): Promise<GuestOutcome> {
+    const { budget } = this;
+    const request: RunRequest<ScriptEntry> = { entry, budget, replay };
+    return this.#runGuest(guest, "script", { request, host, wallMs: this.passMs + budget.cpuMs });
   }
 
-  async #code(guest: Guest, main: string): Promise<WorkerLoaderWorkerCode> {
-    const { code, modules, packages } = guest.program();
-    return {
-      ...COMPATIBILITY,
-      ...(packages && { compatibilityFlags: WITH_NODE }),
-      mainModule: "guest.js",
-      modules: {
-        "guest.js": await guestCode(this.platform.assets, main),
-        "program.js": code,
-        "packages.js": packages ?? NO_PACKAGES,
-      },
-      env: { modules, trace: guest.trace.id } satisfies GuestEnv,
-      globalOutbound: null,
-      // Enforced on Cloudflare only. The guards stop first, and can say where the code was.
-      limits: { cpuMs: this.budget.cpuMs * 2, subRequests: LIMITS.hostCalls * 2 },
+  async #runGuest(
+    { suspect, program }: Guest,
+    kind: "extension" | "script",
+    job: Pick<Job, "isolate" | "request" | "host" | "wallMs">,
+  ): Promise<GuestOutcome> {
+    const code = (): IsolateCode => {
+      const settings = { cpuMs: this.budget.cpuMs, weighsBuiltins: this.platform.isOneProcess };
+      if (!program) return { kind: "shell", ...settings };
+      const { code, modules, packages } = program();
+      return { kind, program: { code, modules, packages }, ...settings };
     };
+    try {
+      const raw = await this.platform.isolates.run({ ...job, lane: "guest", suspect, code, method: "run" });
+      return checkOutcome(raw, () => program?.() ?? { maps: [] });
+    } catch (error) {
+      return stoppedOutcome(error);
+    }
   }
 
-  async #settle(guest: Guest, wallMs: number, running: Promise<unknown>): Promise<GuestOutcome> {
-    const { promise: late, reject } = Promise.withResolvers<never>();
-    const timer = setTimeout(() => reject(new Error(`it exceeded the time limit of ${wallMs} ms`)), wallMs + GRACE_MS);
+  #build(kind: "compiler" | "bundler", lane: Job["lane"], method: string, request: unknown): Promise<unknown> {
+    const suspect: Suspect = { kind: "request", session: this.session };
+    const job: Job = { lane, suspect, isolate: kind, code: () => ({ kind }), method, request, wallMs: LIMITS.buildMs };
+    return this.#oneBuild(() => this.#runOwnCode("The build", job));
+  }
+
+  #help(
+    what: string,
+    call: Pick<Job, "method" | "request" | "host">,
+    suspect: Suspect = { kind: "request", session: this.session },
+  ): Promise<unknown> {
+    const { isOneProcess } = this.platform;
+    const isolate = isOneProcess ? `${this.session}/(helper)` : "helper";
+    const job: Job = {
+      ...call,
+      lane: "guest",
+      suspect,
+      isolate,
+      code: () => ({ kind: "helper" }),
+      wallMs: this.passMs,
+    };
+    // Cloudflare counts a session's isolates in flight, and only one of them is not the guests'.
+    return isOneProcess ? this.#oneBuild(() => this.#runOwnCode(what, job)) : this.#runOwnCode(what, job);
+  }
+
+  async #runOwnCode(what: string, job: Job): Promise<unknown> {
     try {
-      return checkOutcome(await Promise.race([running, late]), guest.program);
+      return await this.platform.isolates.run({ ...job, isShared: true });
     } catch (error) {
-      const message = (error as Error).message.replace(/.*cross_request_promise[^]*/, LEFT_UNFINISHED);
-      // Cloudflare flags a guest that passed its memory or CPU limit as `overloaded`, but that is the code's own doing.
-      const isLimit = /exceeded|too large|limit/i.test(message);
-      return {
-        ok: false,
-        error: { code: isLimit ? "limit_exceeded" : undefined, message: `The sandbox stopped: ${message}` },
-        logs: [],
-        isFault: !isLimit && isPlatformFault(error),
-      };
-    } finally {
-      clearTimeout(timer);
-      guest.trace.idle();
+      const { message } = error as Error;
+      if (error instanceof JobOverLimit || /exceeded|too large|limited to/i.test(message))
+        throw new WhittleError("limit_exceeded", `${what} was stopped. ${message}`);
+      if (isPlatformFault(error)) throw new WhittleError("unavailable", `${what} was cut short. ${message}`);
+      throw error;
     }
   }
 }

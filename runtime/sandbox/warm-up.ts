@@ -1,4 +1,4 @@
-import { compilerOf, type Platform } from "./sandboxes.ts";
+import { type Platform, Sandboxes } from "./sandboxes.ts";
 
 /** It touches the paths that ordinary extensions do, so that V8 has compiled them before the first real one. */
 const SAMPLE = `import type { Context } from "whittle";
@@ -16,8 +16,9 @@ const SCRIPT = "async () => { for (const n of [1, 2]) console.log(await tools.co
 
 /** Starts the compiler's isolate, and compiles one of each. */
 export async function warmUp(platform: Platform): Promise<void> {
-  const compiled = await compilerOf(platform).extension({ files: { "index.ts": SAMPLE }, tools: {} });
-  await compilerOf(platform).script({
+  const sandboxes = new Sandboxes(platform, "(warm-up)", "");
+  const compiled = await sandboxes.compile("extension", { files: { "index.ts": SAMPLE }, tools: {} });
+  await sandboxes.compile("script", {
     code: SCRIPT,
     connectors: { tools: "{ count(n: number): Promise<number[]> }" },
     snippets: {},

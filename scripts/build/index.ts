@@ -78,6 +78,13 @@ await Promise.all([
     minifyWhitespace: true,
   }),
   build({
+    ...forWorkerd,
+    entryPoints: ["runtime/helper/worker.ts"],
+    outfile: "dist/assets/runtime/helper.js",
+    minify: true,
+  }),
+  build({ ...forWorkerd, entryPoints: ["runtime/runner/worker.ts"], outfile: "dist/runner.js" }),
+  build({
     ...portable,
     entryPoints: ["src/client/index.ts", "src/client/ai.ts", "src/client/verify.ts"],
     outdir: "dist/client",
@@ -93,7 +100,7 @@ await Promise.all([
   }),
   build({
     plugins: [routesAsData],
-    entryPoints: { cli: "src/cli/main.ts" },
+    entryPoints: { cli: "src/cli/main.ts", "port-thread": "src/serve/port-thread.ts" },
     outdir: "dist",
     splitting: true,
     chunkNames: "cli-[hash]",

@@ -15,7 +15,7 @@ export async function buildShell(): Promise<void> {
     minify: true,
     logLevel: "error",
   });
-  const guarded = guardBundle({ code: outputFiles[0]!.text, builtins: ["buffer", "zlib"] }, () => undefined);
+  const guarded = guardBundle({ code: outputFiles[0]!.text, builtins: ["buffer", "zlib"] });
   if (!guarded.ok) throw new Error(guarded.message);
   fs.mkdirSync("dist/assets/runtime", { recursive: true });
   fs.writeFileSync("dist/assets/runtime/shell.js", guarded.code);

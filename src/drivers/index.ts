@@ -52,9 +52,9 @@ export function createDrivers(resources: Resources): Drivers {
   const drivers = new Map<string, Driver>([
     ["fetch", new FetchDriver(network, secrets)],
     ["kv", new KvDriver(resources.kv)],
-    ["state", stateDriver(workspace)],
+    ["state", stateDriver(workspace, sandboxes)],
     ["files", filesDriver(workspace, resources.undo)],
-    ["tools", toolsDriver(resources.tools, extensions, secrets)],
+    ["tools", toolsDriver(resources.tools, extensions, sandboxes, secrets)],
     ["hook", hookDriver(catalog, extensions)],
     ["example", exampleDriver(extensions)],
     ["shell", shellDriver(session, sandboxes)],

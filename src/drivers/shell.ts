@@ -9,7 +9,7 @@ import type { Driver, Grant } from "../kernel/effect.ts";
 
 export function shellDriver(session: string, sandboxes: Sandboxes): Driver {
   return {
-    prepare(method, given, { executionId = "" }) {
+    prepare(method, given, run) {
       if (method !== "run")
         throw new WhittleError("not_found", `shell.${method} does not exist. There is shell.run({ command }).`);
       const args = parseInput(ShellInput, given, "shell.run: ");
@@ -37,12 +37,11 @@ export function shellDriver(session: string, sandboxes: Sandboxes): Driver {
             secrets: [],
             instance: "shell",
           };
-          const guest = await sandboxes.shell({ kind: "execution", session, executionId });
-          const outcome = await scope.runGuest(grant, guest.trace, (exchange) =>
-            sandboxes.runExport(guest, entry, exchange),
-          );
+          const guest = sandboxes.guest("(shell)", run.suspect ?? { kind: "request", session });
+          const outcome = await scope.runGuest(grant, guest.suspect, (host) => sandboxes.runExport(guest, entry, host));
           if (outcome.ok) return { value: outcome.value };
           const { code, message } = outcome.error;
+          if (outcome.isFault) throw new WhittleError("unavailable", message);
           throw new WhittleError(code === "limit_exceeded" ? code : "tool_failed", message);
         },
       };

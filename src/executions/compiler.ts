@@ -38,7 +38,7 @@ export class ScriptCompiler {
     const connectors = Object.fromEntries(
       this.connectors.map((connector) => [connector.name, connector.typeFor(code)]),
     );
-    const compiled = await this.sandboxes.compile((compiler) => compiler.script({ code, connectors, snippets }));
+    const compiled = await this.sandboxes.compile("script", { code, connectors, snippets });
     if (!compiled.ok) throw compileFailed(compiled.diagnostics);
     return { code, program: compiled.program, snippets };
   }

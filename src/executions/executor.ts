@@ -160,13 +160,14 @@ export class Executor {
     const { session, sandboxes, executions } = this.deps;
     const { id, caller } = head;
     const { program } = replay;
-    const guest = program && sandboxes.guest(id, { kind: "execution", session, executionId: id }, () => program);
+    const suspect = { kind: "execution", session, executionId: id } as const;
+    const guest = program && sandboxes.guest(id, suspect, () => program);
     const run = parent.start({
       caller,
       grant: this.#grant,
       executionId: id,
       depth: guest ? 1 : 0,
-      trace: guest?.trace,
+      suspect,
     });
     const cancel = (): void => {
       const { message } = parent.signal.reason as Error;
@@ -221,7 +222,7 @@ export class Executor {
       if (run.isStopped) return { ok: true, value: null, logs: [] };
       const entry = { connectors: compiler.connectors.map(({ name }) => name), input };
       const start = { seed: new Uint8Array(Buffer.from(seed, "hex")), startedAt };
-      return await sandboxes.runScript(guest, entry, start, pass.exchange);
+      return await sandboxes.runScript(guest, entry, start, pass);
     } finally {
       slot?.release();
     }

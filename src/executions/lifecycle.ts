@@ -111,9 +111,10 @@ export class Executions implements Retained {
   }
 
   blame(id: string, reason: string): void {
-    const { db, audit, store } = this.deps;
+    const { db, audit, events, store } = this.deps;
     db.transaction(() => {
-      const error = { code: "limit_exceeded", message: `The server had to restart. ${reason}` };
+      const error = { code: "limit_exceeded", message: `The sandbox had to be killed. ${reason}` };
+      events.emit("executionBlamed", { id, error });
       this.end(id, "failed", { error }, SYSTEM);
       store.addToOutcome(id, { error });
       audit.append("execution.blamed", SYSTEM, {

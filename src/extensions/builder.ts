@@ -69,11 +69,9 @@ export class Builder {
     const bundle = lock && (await this.bundles.bundleFor(lock, files, registry));
     const tools = this.tools.declarations(Object.values(files).join("\n"));
     const packages = bundle && { key: bundle.key, specifiers: bundle.specifiers, names: Object.keys(lock.root) };
-    const compiled = await this.sandboxes.compile(
-      async (compiler) =>
-        (await compiler.extension({ files, tools, packages })) ??
-        (await compiler.extension({ files, tools, packages: { ...packages!, types: bundle!.types } }))!,
-    );
+    const compiled =
+      (await this.sandboxes.compile("extension", { files, tools, packages })) ??
+      (await this.sandboxes.compile("extension", { files, tools, packages: { ...packages!, types: bundle!.types } }))!;
     if (!compiled.ok) throw compileFailed(compiled.diagnostics);
     const { capabilities, program, warnings } = compiled;
     const named = compiled.tools.map((tool) => ({
@@ -99,6 +97,17 @@ export class Builder {
   /** Throws, with `details.diagnostics`, if its examples fail or it does not start. */
   async tryOut(built: Built, run: Run): Promise<void> {
     if (!this.runsCode(built)) return;
+    const { place } = this.sandboxes;
+    try {
+      await this.#tryOnce(built, run);
+    } catch (error) {
+      // Later examples build on the module state of earlier ones, which is lost if the guest is moved between them.
+      if (this.sandboxes.place === place) throw error;
+      await this.#tryOnce(built, run);
+    }
+  }
+
+  async #tryOnce(built: Built, run: Run): Promise<void> {
     const { build, code } = built;
     const scratch = { id: newId("examples") };
     const runExport: RunExport = async (what) => {
@@ -111,7 +120,7 @@ export class Builder {
     eraseScratch();
     try {
       if (!built.hasExamples) return await this.#checkStarts(code, runExport);
-      const failure = await runExamples(build, runExport);
+      const failure = await runExamples(build, runExport, this.sandboxes);
       if (failure) throw examplesFailed(code.files, failure);
     } finally {
       eraseScratch();

@@ -2,8 +2,8 @@
 import * as z from "zod";
 import { LIMITS } from "../../capabilities/limits.ts";
 import { didYouMean } from "../../runtime/json/nearest.ts";
-import { Validator } from "../../runtime/json/validate.ts";
 import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
+import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import type { Log } from "../contract/shapes.ts";
 import { canonicalJson } from "../storage/canonical.ts";
 import type { Build, ExampleRun } from "./catalog.ts";
@@ -45,6 +45,7 @@ async function tryExample(
   example: Example,
   { tools }: Build,
   runExport: RunExport,
+  sandboxes: Sandboxes,
 ): Promise<ExampleFailure | undefined> {
   const tool =
     tools.find(({ exported }) => exported === example.tool) ?? tools.find(({ name }) => name === example.tool);
@@ -59,7 +60,8 @@ async function tryExample(
   if ((output === undefined) === (throws === undefined))
     return { message: "needs either `output` or `throws`. For no result, write `output: null`." };
 
-  const problem = new Validator(tool.inputSchema).check(example.input, "input");
+  const input = JSON.stringify(example.input);
+  const problem = await sandboxes.validate(tool.inputSchema, example.input, input);
   if (problem)
     return throws !== undefined && problem.message.includes(throws)
       ? undefined
@@ -67,7 +69,7 @@ async function tryExample(
   const outcome = await runExport({
     name: tool.exported,
     arguments: tool.arguments,
-    input: JSON.stringify(example.input),
+    input,
   });
   const { logs } = outcome;
   if (!outcome.ok) {
@@ -87,7 +89,11 @@ async function tryExample(
 }
 
 /** The first failure. Later examples build on earlier ones, so theirs would only mislead. */
-export async function runExamples(build: Build, runExport: RunExport): Promise<ExampleFailure | undefined> {
+export async function runExamples(
+  build: Build,
+  runExport: RunExport,
+  sandboxes: Sandboxes,
+): Promise<ExampleFailure | undefined> {
   const read = await runExport({ name: "examples", input: "{}" });
   if (!read.ok)
     return {
@@ -98,7 +104,7 @@ export async function runExamples(build: Build, runExport: RunExport): Promise<E
   const examples = Examples.safeParse(read.value).data;
   if (!examples) return { message: `\`examples\` must be ${SHAPE}.` };
   for (const [index, example] of examples.entries()) {
-    const failure = await tryExample(example, build, runExport);
+    const failure = await tryExample(example, build, runExport, sandboxes);
     if (failure)
       return {
         ...failure,

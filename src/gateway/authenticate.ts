@@ -42,7 +42,7 @@ export async function authenticate(
   let claims = verified.get(credential);
   if (!claims) {
     if (sameKey(credential, settings.adminKey)) return { caller: { role: "admin", subject: "admin", origin } };
-    if (sameKey(credential, settings.platform.supervisorKey))
+    if (sameKey(credential, settings.supervisorKey))
       return { caller: { role: "system", subject: "supervisor", origin } };
     verified.set(credential, (claims = await claimsOf(settings, credential)));
   }

@@ -6,6 +6,7 @@ import { openApiDocument } from "../contract/openapi.ts";
 import type { GatewayOperation, Input, Output } from "../contract/operations.ts";
 import type { Approval } from "../contract/shapes.ts";
 import { streamOf } from "../contract/stream.ts";
+import { shutdown } from "../kernel/shutdown.ts";
 import { pageSize } from "../storage/page.ts";
 import { answerMcp } from "./mcp.ts";
 import { type Env, settingsOf } from "../session/settings.ts";
@@ -113,6 +114,7 @@ export const gatewayHandlers: GatewayHandlers = {
             .map((event) => `id: ${event.seq}\nevent: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`)
             .join("") || ": waiting\n\n"
         );
+        if (shutdown.hasBegun) return;
         const next = await link()
           .call("events.next", { after: round.cursor, waitSeconds: 15 })
           .catch(() => undefined);

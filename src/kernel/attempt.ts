@@ -15,7 +15,9 @@ export interface PerformOptions {
   canPause?: boolean;
   /** A person has approved this very effect, for the code with this digest. */
   approved?: { digest?: string };
-  /** Runs in the transaction of the outcome, for an effect that has started. */
+  /** Called once the effect is known to be valid. It refuses the effect by throwing. */
+  onPrepared?(attempt: Attempt): Promise<void> | undefined;
+  /** For an effect that has started. What it hands to `Database.defer` commits with the outcome. */
   onOutcome?(outcome: Outcome, impact: Impact): void;
 }
 

@@ -1,7 +1,8 @@
 // What the kernel and the drivers know of each other. It is the only file of the kernel that a driver may import.
 import type { Permission } from "../../capabilities/compare.ts";
-import type { Exchange } from "../../runtime/guest/protocol.ts";
-import type { Trace } from "../../runtime/sandbox/trace.ts";
+import type { Suspect } from "../../runtime/sandbox/job.ts";
+import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
+import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import type { WhittleError } from "../contract/errors.ts";
 import type { EventData, EventType } from "../contract/events.ts";
 import type { Log } from "../contract/shapes.ts";
@@ -66,8 +67,8 @@ export interface RunView {
   readonly executionId?: string;
   /** How many guests are waiting for its effects, its own included. */
   readonly depth: number;
-  /** For work that the host does on a guest's say, such as running its regular expression. */
-  readonly trace?: Trace;
+  /** Who is to blame if work that is done on its say, such as running its regular expression, hangs a runner. */
+  readonly suspect?: Suspect;
   /** Aborts once it may have no more effects. */
   readonly signal: AbortSignal;
   /** Aborts once its code has ended too, and nothing waits for the effects that it left in flight. */
@@ -78,8 +79,8 @@ export interface Scope {
   readonly callId: string;
   /** Throws unless the effect may still happen. Call it after any wait, just before something leaves. */
   check(): void;
-  /** Starts a run below this effect. It lasts as long as `work`, and `exchange` performs its effects. */
-  runGuest<T>(grant: Grant, trace: Trace, work: (exchange: Exchange) => Promise<T>): Promise<T>;
+  /** Starts a run below this effect. It lasts as long as `work`, and `host` performs its effects. */
+  runGuest(grant: Grant, suspect: Suspect, work: (host: GuestHost) => Promise<GuestOutcome>): Promise<GuestOutcome>;
   /** For an external effect that did not go well: it certainly did not happen, or there is no telling. */
   reportImpact(impact: "none" | "unknown"): void;
   /** For something that the grant stopped, without that failing the effect. */

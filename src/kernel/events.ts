@@ -4,6 +4,10 @@ import type { Actor, Caller } from "../contract/roles.ts";
 import type { Execution } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
 import type { StoredApproval } from "./approvals.ts";
+import { shutdown } from "./shutdown.ts";
+
+/** A wait ends when the server begins to stop. One that starts after that is this short. */
+const STOPPING_WAIT_MS = 500;
 
 export interface SessionEvents {
   /** For what follows the log itself. */
@@ -17,6 +21,8 @@ export interface SessionEvents {
   executionPaused: { id: string };
   /** A crash or a fault of the platform cut it short, with no effect in doubt. It is open, and can be resumed. */
   executionInterrupted: { id: string };
+  /** A runner had to be killed because of it. This comes before it is ended, if it is still open. */
+  executionBlamed: { id: string; error: { code: string; message: string } };
   executionEnded: { id: string; caller: Caller } & Pick<Execution, "status" | "result" | "error">;
   fiberChanged: undefined;
   turnEnded: { caller: Caller };
@@ -67,8 +73,9 @@ export class Events {
   ): Promise<void> {
     if (timeoutMs <= 0 || signal?.aborted || holds()) return;
     const { promise, resolve } = Promise.withResolvers<void>();
-    const timer = setTimeout(() => resolve(), timeoutMs);
+    const timer = setTimeout(() => resolve(), shutdown.hasBegun ? Math.min(timeoutMs, STOPPING_WAIT_MS) : timeoutMs);
     const stops = names.map((name) => this.after(name, (event) => holds(event) && resolve()));
+    stops.push(shutdown.onBegin(resolve));
     signal?.addEventListener("abort", () => resolve());
     await promise;
     clearTimeout(timer);

@@ -55,6 +55,11 @@ export class Intents {
     const isSilent = run.grant.isPartOfCall && !isChange;
     const closing = isSilent ? undefined : closingOf(attempt, outcome, attempt.impact === "unknown");
     if (!isChange && !closing && !options.onOutcome) return this.#deleteSoon(attempt.intent);
+    // Only a guest hears of this, and nothing that it then does can commit or leave before this has.
+    if (run.depth > 0 && prepared.class === "read" && attempt.impact === "none") {
+      options.onOutcome?.(outcome, "none");
+      return closing && this.db.defer(() => this.audit.write(closing));
+    }
     this.db.transaction(() => {
       this.#deleteAnswered();
       write?.();

@@ -55,6 +55,7 @@ export class Journal {
   ) {}
 
   entries(): JournalEntry[] {
+    this.db.flush();
     return this.db.all(
       "SELECT seq, call, fingerprint, status, digest, line, size, impact FROM calls WHERE execution_id = ? ORDER BY seq",
       this.executionId,
@@ -62,7 +63,7 @@ export class Journal {
   }
 
   add(seq: number, call: string, fingerprint: string, args: string): void {
-    this.db.transaction(() =>
+    this.db.defer(() =>
       this.db.run(
         "INSERT INTO calls (execution_id, seq, call, fingerprint, status, size, args) VALUES (?, ?, ?, ?, 'running', ?, ?)",
         this.executionId,
@@ -100,11 +101,14 @@ export class Journal {
   }
 
   deliveries(): Place[] {
+    this.db.flush();
     return this.db.all("SELECT seq, at, elapsed FROM deliveries WHERE execution_id = ? ORDER BY n", this.executionId);
   }
 
   addDelivery(n: number, { seq, at, elapsed }: Place): void {
-    this.db.run("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?)", this.executionId, n, seq, at, elapsed);
+    this.db.defer(() =>
+      this.db.run("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?)", this.executionId, n, seq, at, elapsed),
+    );
   }
 
   /** For a run that has ended: whatever had not started never will, and nothing is replayed. */
@@ -146,20 +150,22 @@ export class Journal {
     );
   }
 
-  /** Call within a transaction. With no `result`, the effect failed, and `notes` say how. */
+  /** With no `result`, the effect failed, and `notes` say how. */
   settle(seq: number, result: string | undefined, notes: Notes, impact: Impact): void {
     const { db } = this;
     const failed = impact === "unknown" ? "unknown" : "failed";
     this.#latest = result === undefined ? undefined : { seq, result };
-    db.run(
-      "UPDATE calls SET status = ?, impact = ?, size = size + ?, result = ?, notes = ? WHERE execution_id = ? AND seq = ?",
-      result === undefined ? failed : "done",
-      impact,
-      result?.length ?? 0,
-      result && db.pack(result),
-      notes.error || notes.logs?.length ? db.pack(JSON.stringify(notes)) : undefined,
-      this.executionId,
-      seq,
+    db.defer(() =>
+      db.run(
+        "UPDATE calls SET status = ?, impact = ?, size = size + ?, result = ?, notes = ? WHERE execution_id = ? AND seq = ?",
+        result === undefined ? failed : "done",
+        impact,
+        result?.length ?? 0,
+        result && db.pack(result),
+        notes.error || notes.logs?.length ? db.pack(JSON.stringify(notes)) : undefined,
+        this.executionId,
+        seq,
+      ),
     );
   }
 
@@ -178,6 +184,7 @@ export class Journal {
 
   /** Large values are cut short, and the call marked `truncated`. */
   views(): Call[] {
+    this.db.flush();
     let budget = PREVIEW_BUDGET;
     const fits = (packed: string): boolean =>
       !packed.startsWith("@") &&
@@ -201,6 +208,7 @@ export class Journal {
   }
 
   #row(seq: number): Row | undefined {
+    this.db.flush();
     return this.db.one("SELECT * FROM calls WHERE execution_id = ? AND seq = ?", this.executionId, seq);
   }
 

@@ -1,14 +1,16 @@
 // The host's side of one pass of a durable run (runtime/guest/durable.ts has the replay invariant). The guest is given
-// the journal's deliveries in order. An outcome takes the next place among them as it commits, and a timer when the
-// guest has heard them all, so the guest never hears anything that a crash could take back.
+// the journal's deliveries in order. An outcome takes the next place among them as it is recorded, and a timer when the
+// guest has heard them all. A crash can take back only deliveries that nothing has come of: reads since the last commit.
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { decode, encode } from "../../runtime/guest/codec.ts";
 import type { Delivery, Exchange, Issued, Place, Report } from "../../runtime/guest/protocol.ts";
 import { nestsDeeperThan } from "../../runtime/json/depth.ts";
+import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import { toWhittleError, WhittleError } from "../contract/errors.ts";
 import type { Log } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
 import { sha256 } from "../storage/ids.ts";
+import { Pace } from "../storage/pace.ts";
 import type { Impact, PerformOptions } from "./attempt.ts";
 import type { NeedsApproval } from "./checks.ts";
 import type { Outcome } from "./effect.ts";
@@ -42,7 +44,7 @@ function fingerprintOf({ call, inStep }: Issued, args: string): string {
   return sha256(inStep || call === "codemode.step" ? call : `${call} ${args}`);
 }
 
-export class Pass {
+export class Pass implements GuestHost {
   /** The effects that need a person, and have no approval yet. */
   readonly asking: (NeedsApproval & { seq: number })[] = [];
   /** Why the host ended the pass, if it did for a reason of its own. */
@@ -52,6 +54,11 @@ export class Pass {
   readonly #deliveries: Place[];
   readonly #toReplay: number;
   readonly #placed: Set<number>;
+  /** Of every effect so far, in this pass or an earlier one. */
+  readonly #fingerprints: { call: string; fingerprint: string }[];
+  /** How many effects the guest had issued when it was last started again. Those are under way already. */
+  #issuedBefore = 0;
+  #restarts = 0;
   #running = 0;
   #issued = 0;
   #delivered = 0;
@@ -62,6 +69,7 @@ export class Pass {
 
   constructor(private readonly options: PassOptions) {
     this.#recorded = options.journal.entries();
+    this.#fingerprints = [...this.#recorded];
     this.#deliveries = [...options.deliveries];
     this.#toReplay = options.deliveries.length;
     this.#placed = new Set(options.deliveries.map(({ seq }) => seq));
@@ -77,10 +85,28 @@ export class Pass {
     return this.options.elapsed + (this.#liveSince === undefined ? 0 : Math.max(0, Date.now() - this.#liveSince));
   }
 
+  get restart(): GuestHost["restart"] {
+    return this.#issued === 0 ? "harmless" : "replay";
+  }
+
+  /** The guest is given the same deliveries again, and the effects that it has issued go on meanwhile. */
+  rewind(): void {
+    if (this.#liveSince !== undefined) this.#issuedBefore = Math.max(this.#issuedBefore, this.#issued);
+    this.#issued = this.#delivered = this.#timers = 0;
+    this.#restarts++;
+    this.#notify();
+  }
+
   readonly exchange: Exchange = async (report) => {
+    const restarts = this.#restarts;
+    const isCurrent = (): boolean => restarts === this.#restarts && !this.options.run.isStopped;
+    const pace = new Pace();
     try {
-      for (const issued of report.issued) this.#issue(issued);
-      return report.state === "waiting" ? await this.#next(report) : undefined;
+      for (const [index, issued] of report.issued.entries()) {
+        if (index > 0) await pace.step();
+        if (isCurrent()) this.#issue(issued);
+      }
+      return report.state === "waiting" && isCurrent() ? await this.#next(report, isCurrent) : undefined;
     } catch (error) {
       this.#abort(error);
       return undefined;
@@ -104,16 +130,16 @@ export class Pass {
   }
 
   #issue(issued: Issued): void {
-    const { journal, run } = this.options;
-    if (run.isStopped) return;
+    const { journal } = this.options;
     const { call } = issued;
     const args = String(issued.args);
     const seq = ++this.#issued;
     const fingerprint = fingerprintOf(issued, args);
-    const recorded = this.#recorded[seq - 1];
-    if (recorded) {
-      if (recorded.fingerprint !== fingerprint) throw diverged(`call ${seq} (${recorded.call}) came out differently`);
-      if (this.#liveSince !== undefined) this.#resume(recorded);
+    const known = this.#fingerprints[seq - 1];
+    if (known) {
+      if (known.fingerprint !== fingerprint) throw diverged(`call ${seq} (${known.call}) came out differently`);
+      const recorded = this.#recorded[seq - 1];
+      if (recorded && this.#liveSince !== undefined && seq > this.#issuedBefore) this.#resume(recorded);
       return;
     }
     if (seq > LIMITS.executionCalls || call.length > 200 || nestsDeeperThan(args, LIMITS.jsonDepth + 2))
@@ -121,6 +147,7 @@ export class Pass {
     this.#count(args.length);
     const decoded = decode(call, args);
     journal.add(seq, call, fingerprint, args);
+    this.#fingerprints.push({ call, fingerprint });
     this.#start(seq, call, decoded, { stack: issued.stack });
   }
 
@@ -195,10 +222,8 @@ export class Pass {
   #place(seq: number): void {
     const { db, journal } = this.options;
     const place = { seq, at: Date.now(), elapsed: this.elapsed };
-    db.transaction(() => {
-      journal.addDelivery(this.#deliveries.length, place);
-      db.afterCommit(() => this.#deliveries.push(place));
-    });
+    journal.addDelivery(this.#deliveries.length, place);
+    db.afterCommit(() => this.#deliveries.push(place));
   }
 
   #deliver(place: Place): Delivery {
@@ -209,12 +234,12 @@ export class Pass {
     return { place, reply: place.seq === 0 ? undefined : this.options.journal.reply(place.seq) };
   }
 
-  async #next({ wakeAt = Infinity }: Report): Promise<Delivery | undefined> {
-    const { run, limitMs } = this.options;
+  async #next({ wakeAt = Infinity }: Report, isCurrent: () => boolean): Promise<Delivery | undefined> {
+    const { limitMs } = this.options;
     const deadline = this.options.elapsed + limitMs;
     const tooLong = (): WhittleError => limit(`An execution runs for at most ${limitMs} ms between pauses.`);
     if (this.#delivered >= this.#toReplay) this.#goLive();
-    while (!run.isStopped) {
+    while (isCurrent()) {
       const { elapsed } = this;
       const place = this.#deliveries[this.#delivered];
       if (!place && this.#running === 0) {

@@ -9,7 +9,7 @@ import { askBeforeToolCall, type HookIndex, isSeenByHooks } from "./hooks.ts";
 import type { Intents } from "./intents.ts";
 import type { Run } from "./run.ts";
 import type { Slot, Slots } from "./slots.ts";
-import { warmExchange } from "./warm.ts";
+import { WarmHost } from "./warm.ts";
 
 export interface KernelDependencies {
   audit: AuditLog;
@@ -43,6 +43,7 @@ export class Kernel {
     // 1. Validate.
     const attempt = await this.#prepare(run, effect, options);
     const { prepared } = attempt;
+    await options.onPrepared?.(attempt);
 
     // 2. What is refused, or needs a person, does not wait to hear so.
     const needsApproval = checks.check(attempt, options.canPause);
@@ -137,9 +138,9 @@ export class Kernel {
     return {
       callId: attempt.callId ?? "",
       check: () => void checks.check(attempt),
-      runGuest: (grant, trace, work) =>
-        run.within({ grant, trace, slot, call: attempt, depth: run.depth + 1 }, (guest) =>
-          work(warmExchange(this, guest)),
+      runGuest: (grant, suspect, work) =>
+        run.within({ grant, suspect, slot, call: attempt, depth: run.depth + 1 }, (guest) =>
+          new WarmHost(this, guest).serve(work),
         ),
       reportImpact(impact): void {
         if (impact === "none") attempt.impact = impact;

@@ -1,12 +1,13 @@
 // A run is a piece of running work: a request, a turn of the chat, a pass of an execution, a tool's call or a hook's.
 // Runs form trees, and live in memory alone. Stopping one stops all below it.
 import { permissionsOf } from "../../capabilities/compare.ts";
-import type { Trace } from "../../runtime/sandbox/trace.ts";
+import type { Suspect } from "../../runtime/sandbox/job.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { type Caller, SYSTEM } from "../contract/roles.ts";
 import { newId } from "../storage/ids.ts";
 import type { Attempt } from "./attempt.ts";
 import type { Grant, RunView } from "./effect.ts";
+import { shutdown } from "./shutdown.ts";
 import type { Slot } from "./slots.ts";
 import { tokenEnded, type Tokens } from "./tokens.ts";
 
@@ -27,7 +28,7 @@ export interface RunOptions {
   /** The call whose code this run is. */
   call?: Attempt;
   slot?: Slot;
-  trace?: Trace;
+  suspect?: Suspect;
 }
 
 export const stopped = (why: string): WhittleError => new WhittleError("denied", why);
@@ -40,9 +41,10 @@ export class Run implements RunView {
   readonly executionId?: string;
   readonly depth: number;
   readonly call?: Attempt;
-  readonly trace?: Trace;
+  readonly suspect?: Suspect;
   /** The slot that it, or the nearest guest above it, holds. */
   slot?: Slot;
+  onEnd?: () => void;
 
   readonly #children = new Set<Run>();
   #stopReason: WhittleError | undefined;
@@ -63,7 +65,7 @@ export class Run implements RunView {
     this.executionId = options.executionId ?? parent?.executionId;
     this.depth = options.depth ?? parent?.depth ?? 0;
     this.call = options.call;
-    this.trace = options.trace;
+    this.suspect = options.suspect ?? parent?.suspect;
     this.slot = options.slot ?? parent?.slot;
     if (!parent) return;
     parent.#children.add(this);
@@ -88,6 +90,10 @@ export class Run implements RunView {
     this.#ending ??= new AbortController();
     if (this.#hasEnded) this.#ending.abort();
     return this.#ending.signal;
+  }
+
+  get hasChildren(): boolean {
+    return this.#children.size > 0;
   }
 
   /** An id for a call that this run makes. Under a call that replays, it is the same each time. */
@@ -144,6 +150,7 @@ export class Run implements RunView {
     this.#hasEnded = true;
     this.#ending?.abort();
     if (this.parent) this.parent.#children.delete(this);
+    this.onEnd?.();
   }
 }
 
@@ -151,17 +158,21 @@ export class Run implements RunView {
 export class Runs {
   readonly #all: Run;
 
-  constructor(private readonly tokens: Tokens) {
+  constructor(
+    private readonly tokens: Tokens,
+    private readonly session: string,
+  ) {
     this.#all = new Run((id) => tokens.check(id), undefined, { caller: SYSTEM });
+    shutdown.setBusy(session, false);
   }
 
   start(caller: Caller): Run {
-    return this.#all.start({ caller });
+    return this.#counted(this.#all.start({ caller }));
   }
 
   /** For work that a person has just approved. That keeps it going though its token has expired since it asked. */
   startApproved(caller: Caller): Run {
-    return this.#all.start({ caller }, (id) => this.tokens.check(id, { mayBeExpired: true }));
+    return this.#counted(this.#all.start({ caller }, (id) => this.tokens.check(id, { mayBeExpired: true })));
   }
 
   revoked(tokenId: string): void {
@@ -171,5 +182,12 @@ export class Runs {
   /** For a session that is being deleted. */
   stopAll(): void {
     this.#all.stopBelow(stopped("The session was deleted."));
+    shutdown.setBusy(this.session, false);
+  }
+
+  #counted(run: Run): Run {
+    shutdown.setBusy(this.session, true);
+    run.onEnd = () => shutdown.setBusy(this.session, this.#all.hasChildren);
+    return run;
   }
 }

@@ -1,6 +1,7 @@
 // What a session does by itself. The time of the next round is always derived from the tables, so a lost or late
 // alarm loses nothing, and a session with nothing due never wakes.
 import type { AuditLog } from "./audit/log.ts";
+import { shutdown } from "./shutdown.ts";
 
 /** An alarm that is this late means that the server was off, or that its clock has leapt. */
 export const LATE_MS = 5 * 60_000;
@@ -38,6 +39,8 @@ export class Scheduler {
 
   /** For the alarm that was set for `dueAt`. Gives the time of the next round, if there is to be one. */
   round(dueAt: number): number | undefined {
+    // What is due is started after the restart.
+    if (shutdown.hasBegun) return Date.now() + 1000;
     this.audit.checkClock();
     // The alarm that is running needs no bringing forward.
     this.#armedFor = -Infinity;

@@ -1,36 +1,86 @@
 // The host's side of a warm run: each report is one effect, which is performed at once. Nothing that the sandbox says
 // about itself is believed.
-import { LIMITS } from "../../capabilities/limits.ts";
+import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { isAlwaysText } from "../../runtime/guest/codec.ts";
-import type { Exchange, Issued } from "../../runtime/guest/protocol.ts";
+import type { Exchange, Issued, Reply } from "../../runtime/guest/protocol.ts";
 import { nestsDeeperThan } from "../../runtime/json/depth.ts";
+import { sizeOf } from "../../runtime/json/size.ts";
+import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
+import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
+import type { PerformOptions } from "./attempt.ts";
 import type { Kernel } from "./perform.ts";
+import { Recording } from "./recording.ts";
 import type { Run } from "./run.ts";
 
 const EXAMPLES_NOTE = " Examples run with a scratch kv and workspace and no other capability, whatever is declared.";
 
-export function warmExchange(kernel: Kernel, run: Run): Exchange {
-  let uses = 0;
+const DIVERGED: GuestOutcome = {
+  ok: false,
+  error: {
+    message:
+      "The process that ran this call was restarted, for a reason that was not this code's, and the call did not go the same way again. What it had changed stays changed.",
+  },
+  logs: [],
+  isFault: true,
+};
 
-  async function perform({ call, args }: Issued): Promise<unknown> {
-    const name = String(call).slice(0, 120);
-    // An update is two effects, and one use of `ctx`.
-    if (name !== "kv.update" && ++uses > LIMITS.hostCalls)
-      throw new WhittleError("limit_exceeded", `One call uses ctx at most ${LIMITS.hostCalls} times.`);
-    if (!isAlwaysText(name)) return (await kernel.perform(run, { name, args })).value;
-    if (typeof args !== "string" || nestsDeeperThan(args, LIMITS.jsonDepth))
-      throw new WhittleError("invalid_input", "A tool's input must be JSON.");
-    return JSON.stringify((await kernel.perform(run, { name, args: JSON.parse(args) })).value);
+export class WarmHost implements GuestHost {
+  readonly #recording = new Recording();
+  #uses = 0;
+
+  constructor(
+    private readonly kernel: Kernel,
+    private readonly run: Run,
+  ) {}
+
+  get restart(): GuestHost["restart"] {
+    return this.run.isStopped ? "impossible" : this.#recording.restart;
   }
 
-  return async ({ issued }) => {
+  rewind(): void {
+    this.#uses = 0;
+    this.#recording.rewind();
+  }
+
+  /** Gives the outcome of `work`, unless that was started again and left out or altered a change that it had made. */
+  async serve(work: (host: GuestHost) => Promise<GuestOutcome>): Promise<GuestOutcome> {
+    const outcome = await work(this);
+    const wasStopped = !outcome.ok && outcome.error.code === "limit_exceeded";
+    return !wasStopped && (await this.#recording.hasDiverged()) ? DIVERGED : outcome;
+  }
+
+  readonly exchange: Exchange = async ({ issued: [given] }) => {
+    const issued = { call: String(given?.call).slice(0, 120), args: given?.args };
+    // An update is two effects, and one use of `ctx`.
+    if (issued.call !== "kv.update" && ++this.#uses > LIMITS.hostCalls) {
+      const message = `One call uses ctx at most ${LIMITS.hostCalls} times.`;
+      return { reply: { ok: false, error: { code: "limit_exceeded", message } } };
+    }
+    return { reply: await this.#recording.replyTo(issued, (options) => this.#reply(issued, options)) };
+  };
+
+  async #reply(issued: Issued, options: PerformOptions): Promise<Reply> {
     try {
-      return { reply: { ok: true, value: await perform(issued[0]!) } };
+      return { ok: true, value: await this.#perform(issued, options) };
     } catch (error) {
       const { code, message } = toErrorBody(error);
-      const note = code === "denied" && run.grant.scratch ? EXAMPLES_NOTE : "";
-      return { reply: { ok: false, error: { code, message: message + note } } };
+      const note = code === "denied" && this.run.grant.scratch ? EXAMPLES_NOTE : "";
+      return { ok: false, error: { code, message: message + note } };
     }
-  };
+  }
+
+  async #perform({ call: name, args }: Issued, options: PerformOptions): Promise<unknown> {
+    const { kernel, run } = this;
+    // What crosses can hold the same part many times over, and so be far larger once it is written out.
+    if (sizeOf(args, LIMITS.crossingBytes) > LIMITS.crossingBytes)
+      throw new WhittleError(
+        "limit_exceeded",
+        `At most ${formatBytes(LIMITS.crossingBytes)} leaves a sandbox at once. Send less, and nothing that holds itself.`,
+      );
+    if (!isAlwaysText(name)) return (await kernel.perform(run, { name, args }, options)).value;
+    if (typeof args !== "string" || nestsDeeperThan(args, LIMITS.jsonDepth))
+      throw new WhittleError("invalid_input", "A tool's input must be JSON.");
+    return JSON.stringify((await kernel.perform(run, { name, args: JSON.parse(args) }, options)).value);
+  }
 }

@@ -27,15 +27,35 @@ export function killGroup({ pid }: ChildProcess): void {
   }
 }
 
-/** A process's resident memory in bytes, or 0 if it has gone. */
-export function residentBytes(pid: number): number {
+export interface Usage {
+  /** Resident memory. */
+  bytes: number;
+  cpuMs: number;
+}
+
+const TICK_MS = 10;
+
+function linuxUsage(pid: number): Usage {
+  const fields = fs
+    .readFileSync(`/proc/${pid}/stat`, "latin1")
+    .replace(/^.*\) /s, "")
+    .split(" ");
+  const kib = /VmRSS:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, "latin1"))?.[1];
+  return { bytes: Number(kib ?? 0) * 1024, cpuMs: (Number(fields[11]) + Number(fields[12])) * TICK_MS };
+}
+
+function otherUsage(pid: number): Usage {
+  const printed = execFileSync("ps", ["-o", "rss=,time=", "-p", String(pid)], { encoding: "utf8" });
+  const [kib, time = ""] = printed.trim().split(/\s+/);
+  const seconds = time.split(":").reduce((sum, part) => sum * 60 + Number(part), 0);
+  return { bytes: Number(kib) * 1024, cpuMs: seconds * 1000 };
+}
+
+/** Zeroes for a process that has gone. */
+export function usageOf(pid: number): Usage {
   try {
-    const kib =
-      process.platform === "linux"
-        ? /VmRSS:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]
-        : execFileSync("ps", ["-o", "rss=", "-p", String(pid)], { encoding: "utf8" });
-    return Number(kib ?? 0) * 1024;
+    return process.platform === "linux" ? linuxUsage(pid) : otherUsage(pid);
   } catch {
-    return 0;
+    return { bytes: 0, cpuMs: 0 };
   }
 }

@@ -8,11 +8,11 @@ import { randomKey } from "../../capabilities/keys.ts";
 import { BrowserService } from "./browser.ts";
 import { findBrowser } from "./chromium.ts";
 import { DataFolder } from "./data-folder.ts";
-import { Front } from "./front.ts";
-import { Problem } from "./problem.ts";
+import { holdPort } from "./port.ts";
 import { makeRunFolder } from "./run-folder.ts";
+import { sizesFor, thisMachine } from "./sizes.ts";
 import { takeSnapshot } from "./snapshot.ts";
-import { Supervisor } from "./supervisor.ts";
+import { type Started, Supervisor } from "./supervisor.ts";
 import { supervisorSocket } from "./workerd-config.ts";
 
 export interface ServeOptions {
@@ -23,18 +23,15 @@ export interface ServeOptions {
   dist: string;
 }
 
-export interface Server {
+export interface Server extends Started {
   url: string;
   data: string;
   adminKey: string;
   /** Whether the key came from WHITTLE_ADMIN_KEY, and so is not ours to print. */
   keyWasGiven: boolean;
-  /** Rejects if workerd can no longer be started. */
-  running: Promise<void>;
-  stop(): Promise<void>;
+  /** Work that is under way is waited for, until `hurry` resolves. */
+  stop(hurry?: Promise<unknown>): Promise<void>;
 }
-
-const STOP_PATIENCE_MS = 3000;
 
 function givenVariables(): Record<string, string> {
   return Object.fromEntries(
@@ -53,12 +50,11 @@ function npmRegistry(): Promise<string> {
 
 export async function serve({ port, host, data: folder, dist }: ServeOptions): Promise<Server> {
   const given = givenVariables();
-  const recycleMegabytes = Number(given.WHITTLE_MEMORY_MB ?? 700);
-  if (!(recycleMegabytes >= 300)) throw new Problem("WHITTLE_MEMORY_MB must be a number, 300 or more.");
+  const sizes = sizesFor(thisMachine(), given);
 
-  const cleanUps: (() => unknown)[] = [];
-  const stop = async (): Promise<void> => {
-    for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+  const cleanUps: ((hurry?: Promise<unknown>) => unknown)[] = [];
+  const stop: Server["stop"] = async (hurry) => {
+    for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp(hurry);
   };
   try {
     const run = makeRunFolder(folder);
@@ -70,9 +66,9 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
 
     const data = new DataFolder(folder);
     cleanUps.push(await data.open(holder));
-    const front = new Front(() => data.isFull);
-    const ownPort = await front.listen(port, host);
-    cleanUps.push(() => front.close());
+    const held = await holdPort(dist, port, host);
+    cleanUps.push(() => held.close());
+    const ownPort = held.port;
     const url = `http://${["0.0.0.0", "::"].includes(host) ? "127.0.0.1" : host.includes(":") ? `[${host}]` : host}:${ownPort}`;
     data.write("server.json", JSON.stringify({ ...holder, url }));
 
@@ -90,13 +86,14 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
       WHITTLE_OWN_PORT: String(ownPort),
     };
     const layout = { dist, run, objects: data.file("objects") };
-    const supervisor = new Supervisor({ layout, data, front, variables, recycleBytes: recycleMegabytes * 1024 * 1024 });
-    cleanUps.push(() => supervisor.stop(STOP_PATIENCE_MS));
+    const supervisor = new Supervisor({ layout, data, variables, sizes, socket: held.fd });
+    cleanUps.push((hurry) => supervisor.stop(hurry));
     let registry: Promise<string> | undefined;
     control.on("request", (request, response) => {
       const { url = "" } = request;
       try {
         if (url === "/registry") void (registry ??= npmRegistry()).then((address) => response.end(address));
+        else if (url === "/disk") response.end(data.isFull ? "full" : "");
         else if (url === "/snapshot") response.end(supervisor.whileFrozen(() => takeSnapshot(data)));
         else if (url.startsWith("/sessions/")) {
           data.removeSession(url.slice("/sessions/".length));
@@ -107,8 +104,8 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
         response.writeHead(500).end((error as Error).message);
       }
     });
-    const { running } = await supervisor.start();
-    return { url, data: data.path, adminKey, keyWasGiven: given.WHITTLE_ADMIN_KEY !== undefined, running, stop };
+    const started = await supervisor.start();
+    return { url, data: data.path, adminKey, keyWasGiven: given.WHITTLE_ADMIN_KEY !== undefined, ...started, stop };
   } catch (error) {
     await stop();
     throw error;

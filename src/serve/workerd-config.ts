@@ -1,6 +1,7 @@
-// workerd's configuration, derived from wrangler.toml as the build copied it.
+// workerd's configurations: the sessions', derived from wrangler.toml as the build copied it, and a runner's.
 import fs from "node:fs";
 import path from "node:path";
+import { bindingOf, type PoolName } from "../../runtime/runner/supervision.ts";
 
 interface Wrangler {
   compatibility_date: string;
@@ -18,22 +19,48 @@ export interface Layout {
   objects: string;
 }
 
+export interface RunnerName {
+  pool: PoolName;
+  index: number;
+}
+
 const text = (value: string): string => `"${value.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 const list = (items: string[]): string => `[${items.join(", ")}]`;
+const unix = (socket: string): string => text(`unix:${socket}`);
+const RPC = 'http = (capnpConnectHost = "rpc")';
 
 export const workerSocket = ({ run }: Layout): string => path.join(run, "worker");
 export const supervisorSocket = ({ run }: Pick<Layout, "run">): string => path.join(run, "supervisor");
+export const runnerFolder = ({ run }: Layout, { pool, index }: RunnerName): string => path.join(run, `${pool}${index}`);
+export const runnerSocket = (layout: Layout, name: RunnerName): string => path.join(runnerFolder(layout, name), "rpc");
+export const runtimeFolder = ({ dist }: Layout): string => fs.realpathSync(path.join(dist, "assets/runtime"));
 
-/** Writes the file and gives its path. `variables` are read from workerd's environment, so no key is written to disk. */
-export function writeWorkerdConfig(layout: Layout, variables: string[]): string {
+function writeConfig(folder: string, sockets: string[], services: string[]): string {
+  const file = path.join(folder, "config.capnp");
+  const config = `(sockets = ${list(sockets)}, services = ${list(services)})`;
+  fs.writeFileSync(
+    file,
+    `using Workerd = import "/workerd/workerd.capnp";\nconst config :Workerd.Config = ${config};\n`,
+  );
+  return file;
+}
+
+/**
+ * Writes the file and gives its path. `variables` are read from workerd's environment, so no key is written to disk.
+ * With runners the process has no Worker Loader, and so no way to start a guest itself.
+ */
+export function writeSessionsConfig(layout: Layout, variables: string[], runners: RunnerName[]): string {
   const { dist, run, objects } = layout;
   const wrangler = JSON.parse(fs.readFileSync(path.join(dist, "wrangler.json"), "utf8")) as Wrangler;
   const classes = wrangler.durable_objects.bindings;
+  const loaders = runners.length === 0 ? wrangler.worker_loaders : [];
+  const nameOf = ({ pool, index }: RunnerName): string => text(bindingOf(pool, index));
   fs.copyFileSync(path.join(dist, "worker/index.js"), path.join(run, "index.js"));
   const bindings = [
     ...variables.map((name) => `(name = ${text(name)}, fromEnvironment = ${text(name)})`),
     ...classes.map(({ name, class_name }) => `(name = ${text(name)}, durableObjectNamespace = ${text(class_name)})`),
-    ...wrangler.worker_loaders.map(({ binding }) => `(name = ${text(binding)}, workerLoader = ())`),
+    ...loaders.map(({ binding }) => `(name = ${text(binding)}, workerLoader = ())`),
+    ...runners.map((runner) => `(name = ${nameOf(runner)}, service = ${nameOf(runner)})`),
     `(name = ${text(wrangler.assets.binding)}, service = "assets")`,
     `(name = "LOCAL_NETWORK", service = "local")`,
     `(name = "SUPERVISOR", service = "supervisor")`,
@@ -43,29 +70,52 @@ export function writeWorkerdConfig(layout: Layout, variables: string[]): string 
     ({ class_name }) =>
       `(className = ${text(class_name)}, uniqueKey = ${text(class_name.toLowerCase())}, enableSql = true)`,
   );
-  const file = path.join(run, "config.capnp");
-  fs.writeFileSync(
-    file,
-    `using Workerd = import "/workerd/workerd.capnp";
-const config :Workerd.Config = (
-  sockets = [(name = "http", address = ${text(`unix:${workerSocket(layout)}`)}, http = (), service = "whittle")],
-  services = [
-    (name = "whittle", worker = (
+  const sockets = [
+    `(name = "http", http = (), service = "whittle")`,
+    `(name = "private", address = ${unix(workerSocket(layout))}, http = (), service = "whittle")`,
+  ];
+  return writeConfig(run, sockets, [
+    `(name = "whittle", worker = (
       modules = [(name = "index.js", esModule = embed "index.js")],
       compatibilityDate = ${text(wrangler.compatibility_date)},
       compatibilityFlags = ${list(wrangler.compatibility_flags.map(text))},
       bindings = ${list(bindings)},
       durableObjectNamespaces = ${list(namespaces)},
       durableObjectStorage = (localDisk = "objects"),
-    )),
-    (name = "objects", disk = (path = ${text(objects)}, writable = true)),
-    (name = "assets", disk = (path = ${text(path.join(dist, "assets"))})),
-    (name = "internet", network = (allow = ["public"], tlsOptions = (trustBrowserCas = true))),
-    (name = "local", network = (allow = ["public", "private"], tlsOptions = (trustBrowserCas = true))),
-    (name = "supervisor", external = (address = ${text(`unix:${supervisorSocket(layout)}`)}, http = ())),
-  ],
-);
-`,
-  );
-  return file;
+    ))`,
+    `(name = "objects", disk = (path = ${text(objects)}, writable = true))`,
+    `(name = "assets", disk = (path = ${text(path.join(dist, "assets"))}))`,
+    `(name = "internet", network = (allow = ["public"], tlsOptions = (trustBrowserCas = true)))`,
+    `(name = "local", network = (allow = ["public", "private"], tlsOptions = (trustBrowserCas = true)))`,
+    `(name = "supervisor", external = (address = ${unix(supervisorSocket(layout))}, http = ()))`,
+    ...runners.map(
+      (each) => `(name = ${nameOf(each)}, external = (address = ${unix(runnerSocket(layout, each))}, ${RPC}))`,
+    ),
+  ]);
+}
+
+/** Makes the runner's folder afresh: nothing that the one before it left is used. */
+export function writeRunnerConfig(layout: Layout, name: RunnerName, idleMs: number): string {
+  const folder = runnerFolder(layout, name);
+  fs.rmSync(folder, { recursive: true, force: true });
+  fs.mkdirSync(folder);
+  fs.copyFileSync(path.join(layout.dist, "runner.js"), path.join(folder, "runner.js"));
+  const sockets = [`(name = "rpc", address = ${unix(runnerSocket(layout, name))}, ${RPC}, service = "runner")`];
+  return writeConfig(folder, sockets, [
+    `(name = "runner", worker = (
+      modules = [(name = "runner.js", esModule = embed "runner.js")],
+      compatibilityDate = "2026-12-01",
+      compatibilityFlags = ["no_nodejs_compat", "no_nodejs_compat_v2"],
+      bindings = [
+        (name = "LOADER", workerLoader = ()),
+        (name = "RUNTIME", service = "runtime"),
+        (name = "KEEPERS", durableObjectNamespace = "Keeper"),
+        (name = "IDLE_MS", json = "${idleMs}"),
+      ],
+      durableObjectNamespaces = [(className = "Keeper", ephemeralLocal = void, preventEviction = true)],
+      durableObjectStorage = (none = void),
+    ))`,
+    `(name = "runtime", disk = (path = ${text(runtimeFolder(layout))}))`,
+    `(name = "internet", network = (allow = []))`,
+  ]);
 }

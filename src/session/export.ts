@@ -55,7 +55,7 @@ export async function* exportSession(deps: ExportDependencies, run: Run): AsyncG
     for (const key of kv.everyKey(name))
       yield record("kv", { extension: name, key, value: JSON.parse(kv.get(name, key) ?? "null") as unknown });
   }
-  for (const { path, content } of tree.descendants("/")) {
+  for (const { path, content } of tree.everything()) {
     const bytes = content && tree.entry(path)?.content ? await operations.run("files.get", { path }, run) : undefined;
     yield record("file", {
       path,

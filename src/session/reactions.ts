@@ -51,6 +51,7 @@ export function connectWork(
   });
 
   events.on("executionInterrupted", ({ id }) => fibers.executionInterrupted(id));
+  events.on("executionBlamed", (event) => fibers.executionBlamed(event));
   events.on("executionEnded", (event) => fibers.executionEnded(event));
   events.after("executionEnded", ({ id, status }) => executor.ended(id, status));
 

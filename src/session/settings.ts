@@ -4,6 +4,10 @@ import { hkdfSync } from "node:crypto";
 import { createSigner, createVerifier, type Sign, type Verify } from "../../capabilities/jwt.ts";
 import { type Jwks, jwksOf, Keys } from "../../capabilities/keys.ts";
 import { LIMITS } from "../../capabilities/limits.ts";
+import type { RunnerApi } from "../../runtime/runner/protocol.ts";
+import { bindingOf } from "../../runtime/runner/supervision.ts";
+import { OnLoader } from "../../runtime/sandbox/on-loader.ts";
+import { OnRunners } from "../../runtime/sandbox/on-runners.ts";
 import type { Platform } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { ModelSettings } from "../chat/models.ts";
@@ -16,7 +20,8 @@ type Variable = `WHITTLE_${string}`;
 export interface Env extends Partial<Record<Variable, string>> {
   SESSIONS: DurableObjectNamespace<Session>;
   DIRECTORY: DurableObjectNamespace<Directory>;
-  LOADER: WorkerLoader;
+  /** Under `whittle serve` there is none, and each runner has a binding. */
+  LOADER?: WorkerLoader;
   ASSETS: Fetcher;
   BUCKET?: R2Bucket;
   /** Under `whittle serve`: the network with its private addresses, which the global `fetch` does not reach. */
@@ -30,6 +35,7 @@ export interface Env extends Partial<Record<Variable, string>> {
 
 export interface Settings {
   adminKey: string;
+  supervisorKey?: string;
   jwks: Jwks;
   sign: Sign;
   verify: Verify;
@@ -75,6 +81,16 @@ function browserOf({ BROWSER, SUPERVISOR, WHITTLE_BROWSER }: Env): Settings["bro
   return SUPERVISOR && WHITTLE_BROWSER ? { kind: "local", binding: SUPERVISOR } : undefined;
 }
 
+function isolatesOf(env: Env): Omit<Platform, "budget"> {
+  if (env.LOADER) return { isolates: new OnLoader(env.LOADER, env.ASSETS), isOneProcess: true };
+  if (bindingOf("runner", 0) in env)
+    return { isolates: new OnRunners(env as unknown as Record<string, RunnerApi>), isOneProcess: false };
+  throw new WhittleError(
+    "not_configured",
+    "The binding LOADER is missing. wrangler.toml has it, under worker_loaders.",
+  );
+}
+
 function read(env: Env): Settings {
   const keys = keysOf(env);
   const adminKey = env.WHITTLE_ADMIN_KEY?.trim();
@@ -96,7 +112,8 @@ function read(env: Env): Settings {
     sign: createSigner(keys),
     verify: createVerifier(jwks),
     requestKey: keyFor("request"),
-    platform: { loader: env.LOADER, assets: env.ASSETS, budget, supervisorKey: env.WHITTLE_SUPERVISOR_KEY },
+    supervisorKey: env.WHITTLE_SUPERVISOR_KEY,
+    platform: { ...isolatesOf(env), budget },
     approvalSeconds: positive(env, "WHITTLE_APPROVAL_SECONDS") ?? LIMITS.approvalSeconds,
     requestsPerSecond: positive(env, "WHITTLE_RATE_LIMIT") ?? LIMITS.requestsPerSecond,
     adminFetch,

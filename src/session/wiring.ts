@@ -129,7 +129,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const undo = new Undo(db, tree.contents);
   const vault = new Vault(settings.keyFor(`vault/${session}`));
   const secrets = new Secrets(db, audit, vault);
-  const sandboxes = new Sandboxes(settings.platform, db.value("SELECT incarnation FROM session")!);
+  const sandboxes = new Sandboxes(settings.platform, session, db.value("SELECT incarnation FROM session")!);
   const bundles = new Bundles(db, sandboxes, () => new Registry(settings.registry, adminFetch));
   const catalog = new Catalog(db, bundles);
   const callMs = sandboxes.budget.wallMs;
@@ -145,7 +145,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const reader = new TranscriptReader(messages, windows);
 
   // The kernel, which alone holds the drivers.
-  const runs = new Runs(tokens);
+  const runs = new Runs(tokens, session);
   const slots = new Slots();
   const intents = new Intents(db, audit);
   const network = { local: env.LOCAL_NETWORK, ownPort: settings.ownPort };

@@ -4,6 +4,9 @@ import { Buffer } from "node:buffer";
 const INLINE_CHARACTERS = 200_000;
 const CHUNK_BYTES = 1_000_000;
 
+/** Deferred writes wait for another commit for this long, and while there are no more than this many. */
+const DEFERRED = { ms: 25, writes: 100 };
+
 type Binding = SqlStorageValue | Uint8Array | undefined;
 
 /** A Durable Object's SQLite database. Everything here is synchronous, so nothing can run in the middle of it. */
@@ -11,6 +14,7 @@ export class Database {
   #afterCommit: (() => void)[] | undefined;
   /** How many transactions have been rolled back. What is kept in memory of a write holds only while this stays the same. */
   rollbacks = 0;
+  #deferred: (() => void)[] = [];
 
   constructor(private readonly storage: DurableObjectStorage) {}
 
@@ -44,12 +48,42 @@ export class Database {
   }
 
   run(sql: string, ...bindings: Binding[]): void {
+    this.flush();
     this.all(sql, ...bindings);
   }
 
   /** All of `work` commits, or none of it. An inner transaction is part of the outer one. */
   transaction<T>(work: () => T): T {
     if (this.#afterCommit) return work();
+    this.flush();
+    return this.#commit(work);
+  }
+
+  /**
+   * For a write that a crash may lose, so long as it loses all that came after too. It is made before the next
+   * `transaction` or `run`, and no read sees it until then. Within a transaction it is made at once.
+   */
+  defer(write: () => void): void {
+    if (this.#afterCommit) return write();
+    const count = this.#deferred.push(write);
+    if (count >= DEFERRED.writes) return this.flush();
+    if (count > 1) return;
+    scheduler
+      .wait(DEFERRED.ms)
+      .then(() => this.flush())
+      .catch(console.error);
+  }
+
+  /** Makes the deferred writes. If that fails they stay deferred, so that nothing can commit without them. */
+  flush(): void {
+    if (this.#afterCommit || this.#deferred.length === 0) return;
+    this.#commit(() => {
+      this.afterCommit(() => (this.#deferred = []));
+      for (const write of this.#deferred) write();
+    });
+  }
+
+  #commit<T>(work: () => T): T {
     const callbacks: (() => void)[] = (this.#afterCommit = []);
     let result: T;
     try {

@@ -18,6 +18,18 @@ export function scratchFolder() {
   return fs.mkdtempSync(path.join(os.tmpdir(), "whittle-test-"));
 }
 
+function workerdsUnder(supervisor) {
+  const lines = spawnSync("ps", ["-e", "-ww", "-o", "pid=,ppid=,rss=,args="], { encoding: "utf8" }).stdout.split("\n");
+  const all = lines.map((line) => line.trim().split(/\s+/));
+  const children = new Set(all.filter(([, parent]) => parent === String(supervisor)).map(([pid]) => pid));
+  return all
+    .filter(([pid, parent, , program]) => program?.endsWith("/workerd") && (children.has(pid) || children.has(parent)))
+    .map(([pid, , kib, , , config = ""]) => {
+      const [, role = "sessions", index] = /\/(runner|builder)(\d+)\/config/.exec(config) ?? [];
+      return { pid: Number(pid), role, index: Number(index), megabytes: Number(kib) / 1024 };
+    });
+}
+
 /** A real `whittle serve` on a free port. `under` is a command that ends by becoming it. */
 export async function startServer(env = {}, { data = scratchFolder(), port = 0, under = [], cli = CLI } = {}) {
   const [command, ...args] = [
@@ -32,7 +44,8 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
     data,
   ];
   const child = spawn(command, args, {
-    env: { ...cleanEnv, WHITTLE_ADMIN_KEY: ADMIN_KEY, ...env },
+    // Many tests end with a call still held.
+    env: { ...cleanEnv, WHITTLE_ADMIN_KEY: ADMIN_KEY, WHITTLE_DRAIN_SECONDS: "1", ...env },
     stdio: ["ignore", "pipe", "pipe"],
   });
   let log = "";
@@ -52,11 +65,17 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
     data,
     adminKey,
     pid: child.pid,
-    log: () => log,
+    /** What it has logged, but for what it says of this machine at each start. */
+    log: () => log.replace(/^whittle: the OS does not confine.*\n/, ""),
+    wholeLog: () => log,
     end,
-    /** Its workerd's process id, or 0 between two of them. */
-    workerd: () => Number(spawnSync("pgrep", ["-n", "-P", String(child.pid), "workerd"]).stdout),
-    megabytes: () => Number(spawnSync("ps", ["-o", "rss=", "-p", String(server.workerd())]).stdout) / 1024,
+    /** The id of its sessions' process, or 0 between two of them. */
+    workerd: () => workerdsUnder(child.pid).find(({ role }) => role === "sessions")?.pid ?? 0,
+    /** Its processes whose role is "runner" or "builder". */
+    pool: (role) => workerdsUnder(child.pid).filter((each) => each.role === role),
+    /** The memory of all its workerds, or of those with this role. */
+    megabytes: (role?) =>
+      workerdsUnder(child.pid).reduce((sum, each) => sum + (!role || each.role === role ? each.megabytes : 0), 0),
     /** SIGKILL, then a new server on the same folder and port. */
     async crash(newEnv = env) {
       await server.end("SIGKILL");

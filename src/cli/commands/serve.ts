@@ -1,5 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { once } from "node:events";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { serve, type Server } from "../../serve/serve.ts";
 
@@ -23,6 +25,16 @@ Deploy a tool, then call it:
     --data-binary 'export const greet = (name: string) => "Hello, " + name'
   curl ${url}/tools/hello_greet ${authorization} -d '{"name": "world"}'
 `;
+}
+
+function unconfined(why: string): string {
+  return `whittle: the OS does not confine the runners (${why}). They are given no keys, data or network, but code that broke out of V8 could reach those. docs/running.md says what is needed.`;
+}
+
+/** A second signal. One that comes at once is the first again, passed on by npm or a shell. */
+async function toldToHurry(): Promise<void> {
+  await sleep(500);
+  await Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal)));
 }
 
 /** Resolves on a signal to stop. npm passes on no SIGKILL, so under npm the loss of the parent counts as one. */
@@ -50,8 +62,9 @@ export function addServe(program: Command): void {
       const stopped = toldToStop();
       const server = await serve({ ...options, dist: path.dirname(fileURLToPath(import.meta.url)) });
       const { url, data, adminKey, keyWasGiven } = server;
+      if (server.whyNotConfined) console.error(unconfined(server.whyNotConfined));
       console.log(options.json ? JSON.stringify({ url, data, ...(!keyWasGiven && { adminKey }) }) : welcome(server));
-      await Promise.race([stopped, server.running]).finally(() => server.stop());
+      await Promise.race([stopped, server.running]).finally(() => server.stop(toldToHurry()));
       process.exit(0);
     });
 }

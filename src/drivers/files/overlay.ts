@@ -2,18 +2,25 @@
 // in memory, so that a method commits whole, with its audit event, or not at all.
 import type { FileSystem } from "@cloudflare/shell";
 import { Buffer } from "node:buffer";
-import picomatch from "picomatch";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { isWithin, normalizePath, parentOf } from "../../../capabilities/paths.ts";
+import { textOfFile } from "../../../runtime/helper/text.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { MIN_BLOCK_BYTES } from "../../storage/files/blocks.ts";
 import type { NewContent } from "../../storage/files/contents.ts";
-import type { Change, StoredFile, Tree } from "../../storage/files/tree.ts";
+import { type Change, type StoredFile, type Tree, TREE_PAGE } from "../../storage/files/tree.ts";
+import { Pace } from "../../storage/pace.ts";
 
 /** Whether the caller may read or write a normalized path. */
 export type Access = (mode: "read" | "write", path: string) => boolean;
 
 type Stat = Awaited<ReturnType<FileSystem["stat"]>>;
+
+/** `next` is the `after` of the page that follows. Entries that are not stored yet all come on the first. */
+interface Listing {
+  entries: StoredFile[];
+  next?: string;
+}
 
 const ROOT: StoredFile = { path: "/", size: 0, modified: 0, content: null };
 const byPath = (a: StoredFile, b: StoredFile): number => (a.path < b.path ? -1 : 1);
@@ -23,11 +30,12 @@ const missing = (path: string): WhittleError =>
   new WhittleError("not_found", `ENOENT: there is no file or folder ${path}.`);
 const conflict = (message: string): WhittleError => new WhittleError("conflict", message);
 
-export class Overlay implements FileSystem {
-  readonly #edits = new Map<string, StoredFile | undefined>();
+export class Overlay implements Omit<FileSystem, "glob"> {
+  #edits = new Map<string, StoredFile | undefined>();
   readonly #contents = new Map<string, NewContent>();
   #access: Access = () => true;
   #traffic = 0;
+  readonly #pace = new Pace();
   /** The first refusal. The shell wraps some errors in its own, and this must not be lost in them. */
   refusal: WhittleError | undefined;
 
@@ -40,9 +48,23 @@ export class Overlay implements FileSystem {
     this.refusal = undefined;
   }
 
-  changes(): Change[] {
-    const all = [...this.#edits].map(([path, after]) => ({ path, before: this.base.entry(path), after }));
-    return all.filter(({ before, after }) => before ?? after);
+  /** Gives the function that undoes whatever is done from now on. */
+  mark(): () => void {
+    const edits = new Map(this.#edits);
+    return () => {
+      this.#edits = new Map(edits);
+      this.begin(this.#access);
+    };
+  }
+
+  async changes(): Promise<Change[]> {
+    const changes: Change[] = [];
+    for (const [path, after] of this.#edits) {
+      await this.#pace.step();
+      const before = this.base.entry(path);
+      if (before ?? after) changes.push({ path, before, after });
+    }
+    return changes;
   }
 
   /** The contents that the changes refer to and that are not stored yet, by id. */
@@ -55,10 +77,29 @@ export class Overlay implements FileSystem {
     return path === "/" ? ROOT : this.#edits.has(path) ? this.#edits.get(path) : this.base.entry(path);
   }
 
-  list(given: string): StoredFile[] {
+  readable(path: string): StoredFile {
+    return this.#existing("read", path);
+  }
+
+  isVisible(given: string): boolean {
+    const path = normalizePath(given);
+    return this.#access("read", path) && this.entry(path) !== undefined;
+  }
+
+  children(given: string, after: string): Listing {
     const folder = this.#existing("read", given);
     if (folder.content !== null) throw conflict(`ENOTDIR: ${folder.path} is a file.`);
-    return this.#overlay(this.base.children(folder.path), (path) => parentOf(path) === folder.path);
+    return this.#overlay(this.base.children(folder.path, after), after, (path) => parentOf(path) === folder.path);
+  }
+
+  /** What the caller may not read is left out, as if it were not there. */
+  descendants(folder: string, after: string): Listing {
+    const { entries, next } = this.#pageUnder(normalizePath(folder), after);
+    return { entries: entries.filter(({ path }) => this.#access("read", path)), next };
+  }
+
+  list(folder: string): Promise<StoredFile[]> {
+    return this.#allOf((after) => this.children(folder, after));
   }
 
   /** Puts back an entry as it once was, or with none, removes the path. */
@@ -68,8 +109,7 @@ export class Overlay implements FileSystem {
   }
 
   async readFile(path: string): Promise<string> {
-    const bytes = await this.readFileBytes(path);
-    return new TextDecoder(encodingOf(bytes)).decode(bytes);
+    return textOfFile(await this.readFileBytes(path));
   }
 
   async readFileBytes(path: string): Promise<Uint8Array> {
@@ -124,7 +164,7 @@ export class Overlay implements FileSystem {
   }
 
   async readdirWithFileTypes(path: string): Promise<{ name: string; type: Stat["type"] }[]> {
-    return this.list(path).map((entry) => ({
+    return (await this.list(path)).map((entry) => ({
       name: entry.path.slice(entry.path.lastIndexOf("/") + 1),
       type: typeOf(entry),
     }));
@@ -133,7 +173,7 @@ export class Overlay implements FileSystem {
   async rm(given: string, options?: { recursive?: boolean; force?: boolean }): Promise<void> {
     if (options?.force && !this.entry(this.#allowed("write", given))) return;
     const { path } = this.#existing("write", given);
-    const inside = this.#under(path);
+    const inside = await this.#under(path);
     if (path === "/") throw conflict("EPERM: the root cannot be removed.");
     if (inside.length > 0 && !options?.recursive)
       throw conflict(`ENOTEMPTY: ${path} is not empty. Remove it with recursive: true.`);
@@ -147,7 +187,8 @@ export class Overlay implements FileSystem {
       throw conflict(`EISDIR: ${source.path} is a folder. Copy it with recursive: true.`);
     if (isWithin(source.path, target) || isWithin(target, source.path))
       throw conflict(`EINVAL: ${source.path} and ${target} overlap.`);
-    for (const entry of [source, ...this.#under(source.path)]) {
+    for (const entry of [source, ...(await this.#under(source.path))]) {
+      await this.#pace.step();
       const path = this.#allowed("write", target + entry.path.slice(source.path.length));
       if (entry.content === null) this.#makeFolders(path);
       else this.#put({ ...entry, path });
@@ -174,21 +215,6 @@ export class Overlay implements FileSystem {
 
   resolvePath(base: string, path: string): string {
     return normalizePath(path.startsWith("/") ? path : `${base}/${path}`);
-  }
-
-  /** What the caller may not read is left out, as if it were not there. */
-  async glob(given: string): Promise<string[]> {
-    const pattern = normalizePath(given);
-    const special = pattern.search(/[*?[{]/);
-    if (special === -1) return this.#access("read", pattern) && this.entry(pattern) ? [pattern] : [];
-    const matches = picomatch(pattern.replace(/[()|]/g, "\\$&"), {
-      dot: true,
-      noextglob: true,
-      nonegate: true,
-      strictSlashes: true,
-    });
-    const paths = this.#under(parentOf(pattern.slice(0, special + 1))).map(({ path }) => path);
-    return paths.filter((path) => this.#access("read", path) && matches(path));
   }
 
   #refuse(code: "denied" | "limit_exceeded", message: string): WhittleError {
@@ -220,13 +246,36 @@ export class Overlay implements FileSystem {
     );
   }
 
-  #overlay(stored: StoredFile[], belongs: (path: string) => boolean): StoredFile[] {
-    const edited = [...this.#edits.values()].filter((entry): entry is StoredFile => !!entry && belongs(entry.path));
-    return [...stored.filter(({ path }) => !this.#edits.has(path)), ...edited].sort(byPath);
+  #overlay(stored: StoredFile[], after: string, belongs: (path: string) => boolean): Listing {
+    const edits = after === "" ? [...this.#edits.values()] : [];
+    const edited = edits.filter((entry): entry is StoredFile => !!entry && belongs(entry.path));
+    return {
+      entries: [...stored.filter(({ path }) => !this.#edits.has(path)), ...edited],
+      next: stored.length === TREE_PAGE ? stored.at(-1)!.path : undefined,
+    };
   }
 
-  #under(folder: string): StoredFile[] {
-    return this.#overlay(this.base.descendants(folder), (path) => path !== folder && isWithin(folder, path));
+  #pageUnder(folder: string, after: string): Listing {
+    return this.#overlay(
+      this.base.descendants(folder, after),
+      after,
+      (path) => path !== folder && isWithin(folder, path),
+    );
+  }
+
+  #under(folder: string): Promise<StoredFile[]> {
+    return this.#allOf((after) => this.#pageUnder(folder, after));
+  }
+
+  async #allOf(pageAfter: (after: string) => Listing): Promise<StoredFile[]> {
+    const pages: StoredFile[][] = [];
+    for (let after: string | undefined = ""; after !== undefined;) {
+      await this.#pace.step();
+      const { entries, next }: Listing = pageAfter(after);
+      pages.push(entries);
+      after = next;
+    }
+    return pages.flat().sort(byPath);
   }
 
   #write(path: string, fresh: NewContent): void {
@@ -253,9 +302,4 @@ export class Overlay implements FileSystem {
     if (entry?.content) throw conflict(`ENOTDIR: ${path} is a file.`);
     if (!entry) this.restore(path, { path, size: 0, modified: Date.now(), content: null });
   }
-}
-
-/** A spreadsheet's "Unicode text" and PowerShell's `>` are UTF-16, and say so with a byte-order mark. */
-function encodingOf([first, second]: Uint8Array): string {
-  return first === 0xff && second === 0xfe ? "utf-16le" : first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
 }

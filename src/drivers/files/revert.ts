@@ -1,4 +1,5 @@
 import { type Replaced, stateOf } from "../../storage/files/undo.ts";
+import { Pace } from "../../storage/pace.ts";
 import type { Overlay } from "./overlay.ts";
 
 export interface Reverted {
@@ -7,16 +8,21 @@ export interface Reverted {
 }
 
 /** Puts back every path that still holds what an execution left there. */
-export function revert(replaced: Replaced[], overlay: Overlay): Reverted {
-  const refused = new Set(
-    replaced.filter(({ path, after, isMixed }) => isMixed || stateOf(overlay.entry(path)) !== after),
-  );
+export async function revert(replaced: Replaced[], overlay: Overlay): Promise<Reverted> {
+  const pace = new Pace();
+  const refused = new Set<Replaced>();
+  for (const each of replaced) {
+    await pace.step();
+    if (each.isMixed || stateOf(overlay.entry(each.path)) !== each.after) refused.add(each);
+  }
   const clean = replaced.filter((each) => !refused.has(each));
   // What was made goes first, deepest first; then what was there comes back. A folder that is still in use stays.
   for (const { path, after } of clean.toReversed()) {
-    if (after !== null && (after !== "folder" || overlay.list(path).length === 0)) overlay.restore(path, undefined);
+    if (after !== null && (after !== "folder" || (await overlay.list(path)).length === 0))
+      overlay.restore(path, undefined);
   }
   for (const each of clean) {
+    await pace.step();
     const { path, before } = each;
     try {
       if (before?.content && overlay.entry(path)) refused.add(each);

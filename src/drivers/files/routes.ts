@@ -15,9 +15,8 @@ const ofRoute = (rule: string): PolicySubject => ({ call: rule, rules: [rule], s
 
 async function read(overlay: Overlay, { path, ...request }: Input<"files.get">): Promise<Output<"files.get">> {
   if (overlay.entry(normalizePath(path))?.content !== null) return overlay.readFileBytes(path);
-  const entries = new Map(overlay.list(path).map((entry) => [entry.path, entry]));
-  const paths = [...entries.keys()].filter((each) => each > (request.after ?? ""));
-  const { items, next } = fillPage(paths, pageSize(request), (each) => {
+  const entries = new Map(overlay.children(path, request.after ?? "").entries.map((entry) => [entry.path, entry]));
+  const { items, next } = fillPage([...entries.keys()], pageSize(request), (each) => {
     const entry = entries.get(each)!;
     return { path: each, type: typeOf(entry), size: entry.size, modifiedAt: isoTime(entry.modified) };
   });

@@ -1,16 +1,38 @@
 // `state.*`: the workspace, for a script, an extension or the shell.
+import { type FileSystem, FileSystemStateBackend } from "@cloudflare/shell";
+import { checkResultSize, sizeOf } from "../../../runtime/json/size.ts";
+import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { parseStateCall } from "../../contract/connectors/state.ts";
-import type { Driver } from "../../kernel/effect.ts";
+import type { Driver, RunView } from "../../kernel/effect.ts";
 import { undeclared } from "../declared.ts";
-import { Backend } from "./backend.ts";
-import { checkResultSize } from "./result-size.ts";
+import { HelperHost } from "./helper-host.ts";
+import type { Overlay } from "./overlay.ts";
 import type { Workspace } from "./workspace.ts";
 
 type Methods = Record<string, (...values: unknown[]) => Promise<unknown>>;
 
 const DECLARATION = 'state: { read: ["/data"], write: ["/out"] }';
 
-export function stateDriver(workspace: Workspace): Driver {
+/** These only move bytes and entries. The rest match, compare or unpack, and run in the helper. */
+const PLAIN = new Set([
+  ...["readFile", "readFileBytes", "readJson", "writeFile", "writeFileBytes", "appendFile"],
+  ...["exists", "stat", "lstat", "realpath", "resolvePath", "readdir", "readdirWithFileTypes"],
+  ...["mkdir", "rm", "removeTree", "mv", "moveTree", "cp", "copyTree"],
+]);
+
+/** Indenting can multiply a value's size, so only a small one is written here. */
+const SMALL_JSON = 4000;
+
+export function stateDriver(workspace: Workspace, sandboxes: Sandboxes): Driver {
+  async function call(overlay: Overlay, method: string, values: unknown[], run: RunView): Promise<unknown> {
+    if (PLAIN.has(method) || (method === "writeJson" && sizeOf(values, SMALL_JSON) <= SMALL_JSON)) {
+      const backend = new FileSystemStateBackend({ fs: overlay as unknown as FileSystem });
+      return checkResultSize(await (backend as unknown as Methods)[method]!(...values));
+    }
+    const host = new HelperHost(overlay);
+    return sandboxes.workOnFiles({ method, values }, host, run.suspect).finally(() => host.close());
+  }
+
   return {
     refusal: (_, permissions) =>
       permissions.some(({ kind }) => kind.startsWith("state.")) ? undefined : undeclared(DECLARATION),
@@ -23,10 +45,7 @@ export function stateDriver(workspace: Workspace): Driver {
         closing: ({ ok }) =>
           ok ? { type: "capability.used", data: { capability: "state", method, paths, changed } } : undefined,
         async perform() {
-          const staged = await workspace.stage(run, async (overlay) => {
-            run.trace?.run();
-            return checkResultSize(await (new Backend(overlay) as unknown as Methods)[method]!(...values));
-          });
+          const staged = await workspace.stage(run, (overlay) => call(overlay, method, values, run));
           changed = staged.changed;
           return staged;
         },

@@ -44,7 +44,7 @@ export class Workspace {
       const overlay = scratch ? this.#scratchOf(scratch) : new Overlay(this.tree);
       const value = await attempt(overlay, run, work);
       if (scratch) return { value, changed: 0, write: () => undefined, release };
-      const changes = overlay.changes();
+      const changes = await overlay.changes();
       const fresh = overlay.newContents();
       for (const [id, content] of fresh) {
         const upload = await contents.upload(content);

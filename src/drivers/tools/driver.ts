@@ -2,12 +2,12 @@
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import type { Callable } from "../../../runtime/json/typescript.ts";
-import { Validator } from "../../../runtime/json/validate.ts";
+import type { Suspect } from "../../../runtime/sandbox/job.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
-import type { Trace } from "../../../runtime/sandbox/trace.ts";
+import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { SecretValues } from "../../credentials/placeholders.ts";
-import type { Driver, Performed, PreparedEffect, Scope } from "../../kernel/effect.ts";
+import type { Driver, Performed, PreparedEffect, RunView, Scope } from "../../kernel/effect.ts";
 import { type SessionTool, subjectOf, type ToolSource } from "../../tools/tool.ts";
 import { unlessHeld } from "../declared.ts";
 import { callEmbedded, needsApproval } from "./embedded.ts";
@@ -17,17 +17,6 @@ import { callMcp } from "./mcp.ts";
 /** What differs between the kinds of tool. */
 interface Target extends Pick<PreparedEffect, "class" | "isolate" | "isCurrent"> {
   call: (scope: Scope) => Promise<GuestOutcome>;
-}
-
-const validators = new WeakMap<Callable, Validator>();
-
-/** A schema's patterns are its author's, so `trace` says whose they are before the host runs them. */
-function validate(spec: Callable, input: unknown, trace?: Trace): void {
-  const validator = validators.get(spec) ?? new Validator(spec.inputSchema);
-  validators.set(spec, validator);
-  if (validator.runsPatterns) trace?.run();
-  const problem = validator.check(input, "input");
-  if (problem) throw new WhittleError("invalid_input", problem.message, { path: problem.path });
 }
 
 /** An extension can throw any code that it likes, so only that of a limit is passed on as the call's own. */
@@ -40,13 +29,23 @@ function resultOf(outcome: GuestOutcome, { kind }: SessionTool): Performed {
   throw new WhittleError(code, message, { stack, logs, ...(cause && cause !== code && { cause }) });
 }
 
-export function toolsDriver(tools: ToolSource, extensions: ExtensionRunner, secrets: SecretValues): Driver {
-  async function targetOf(tool: SessionTool, input: unknown, json: string): Promise<Target> {
+export function toolsDriver(
+  tools: ToolSource,
+  extensions: ExtensionRunner,
+  sandboxes: Sandboxes,
+  secrets: SecretValues,
+): Driver {
+  async function targetOf(tool: SessionTool, input: unknown, json: string, run: RunView): Promise<Target> {
+    const validate = async ({ inputSchema }: Callable, suspect: Suspect | undefined): Promise<void> => {
+      const problem = await sandboxes.validate(inputSchema, input, json, suspect);
+      if (problem) throw new WhittleError("invalid_input", problem.message, { path: problem.path });
+    };
     if (tool.kind === "extension") {
       const { live, spec } = tool;
       checkNotSuspended(live);
       const runnable = await extensions.ofVersion(live);
-      validate(spec, input, runnable.guest.trace);
+      // A schema's patterns are its author's.
+      await validate(spec, runnable.guest.suspect);
       return {
         class: "read",
         isolate: runnable.guest.id,
@@ -54,7 +53,7 @@ export function toolsDriver(tools: ToolSource, extensions: ExtensionRunner, secr
         call: (scope) => runnable.run(scope, { name: spec.exported, arguments: spec.arguments, input: json }),
       };
     }
-    validate(tool.spec, input);
+    await validate(tool.spec, run.suspect);
     if (tool.kind === "embedded")
       return { class: "external", call: (scope) => callEmbedded(tool, JSON.parse(json), scope) };
     return { class: "external", call: (scope) => callMcp(tool, tools.linkTo(tool.server), secrets, input, scope) };
@@ -79,7 +78,7 @@ export function toolsDriver(tools: ToolSource, extensions: ExtensionRunner, secr
         const limit = formatBytes(LIMITS.valueBytes);
         throw new WhittleError("too_large", `A tool's input is at most ${limit}. Put large data in the workspace.`);
       }
-      const { call, ...target } = await targetOf(tool, input, json);
+      const { call, ...target } = await targetOf(tool, input, json, run);
       const subject = subjectOf(tool);
       if (tool.kind === "embedded") subject.tagged = await needsApproval(tool, input);
       const version = tool.kind === "extension" ? tool.live.version : undefined;

@@ -83,8 +83,8 @@ export class ExtensionRunner {
     return {
       guest,
       run: (scope, what, wallMs) =>
-        scope.runGuest(grant, guest.trace, (exchange) =>
-          this.sandboxes.runExport(guest, { ...what, ...declared, callId: scope.callId }, exchange, wallMs),
+        scope.runGuest(grant, guest.suspect, (host) =>
+          this.sandboxes.runExport(guest, { ...what, ...declared, callId: scope.callId }, host, wallMs),
         ),
     };
   }

@@ -105,9 +105,7 @@ export class Bundles {
     });
     const bundled = await this.sandboxes.bundle({ lock, specifiers, tarballs: Object.fromEntries(fetched) });
     if (!bundled.ok) throw refused(bundled.message);
-    const guarded = await this.sandboxes.compile((compiler) =>
-      compiler.guard({ code: bundled.code, builtins: bundled.builtins }),
-    );
+    const guarded = await this.sandboxes.compile("guard", { code: bundled.code, builtins: bundled.builtins });
     if (!guarded.ok) throw refused(guarded.message);
     return { key, code: guarded.code, specifiers: bundled.specifiers, types: bundled.types };
   }

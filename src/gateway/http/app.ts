@@ -1,7 +1,7 @@
 // The HTTP surface: one route for each operation of the contract.
 import { type Context, Hono } from "hono";
 import { nearest } from "../../../runtime/json/nearest.ts";
-import { WhittleError } from "../../contract/errors.ts";
+import { ERROR_STATUS, toErrorBody, WhittleError } from "../../contract/errors.ts";
 import { type Operation, routeOf } from "../../contract/operation.ts";
 import {
   type GatewayOperation,
@@ -19,6 +19,7 @@ import { answerResponse, errorResponse, JSON_TYPE, respond } from "./answers.ts"
 import { consoleRoutes } from "./console.ts";
 import { inputOf } from "./input.ts";
 import { supervisorRoutes } from "./supervisor.ts";
+import { inTurn } from "./uploads.ts";
 
 type HttpContext = Context<{ Bindings: Env }>;
 
@@ -42,8 +43,12 @@ async function toSession(name: SessionOperation, context: HttpContext): Promise<
   if (name === "chat.follow" && context.req.header("upgrade")?.toLowerCase() === "websocket")
     return (await linkFor(context, true)).connect();
   const link = await linkFor(context, name === "chat.window");
-  const input = await inputOf(operations[name], context.req.raw, paramsOf(context));
-  return answerResponse(await link.send(name, input, { idempotencyKey: context.req.header("idempotency-key") }));
+  const { raw } = context.req;
+  const send = async (): Promise<Response> => {
+    const input = await inputOf(operations[name], raw, paramsOf(context));
+    return answerResponse(await link.send(name, input, { idempotencyKey: context.req.header("idempotency-key") }));
+  };
+  return name === "files.put" ? inTurn(link.session, raw, send) : send();
 }
 
 async function toGateway(name: GatewayOperation, context: HttpContext): Promise<Response> {
@@ -85,6 +90,17 @@ function otherMethod({ req }: HttpContext, methods: string[]): Response {
   });
 }
 
+/** When it cannot make or write a session's database, workerd does not tell the Worker why. */
+async function orDiskFull({ SUPERVISOR }: Env, thrown: unknown): Promise<unknown> {
+  const error = toErrorBody(thrown);
+  if (!SUPERVISOR || ![500, 503].includes(ERROR_STATUS[error.code])) return error;
+  const disk = await SUPERVISOR.fetch("http://supervisor/disk").then(
+    (answer) => answer.text(),
+    () => "",
+  );
+  return disk === "full" ? new WhittleError("storage_full", "The server's disk is full. Free some space.") : error;
+}
+
 export function createApp(): Hono<{ Bindings: Env }> {
   const app = new Hono<{ Bindings: Env }>({ strict: false });
   const methods = new Map<string, string[]>();
@@ -115,6 +131,6 @@ export function createApp(): Hono<{ Bindings: Env }> {
       ),
     );
   });
-  app.onError((error) => errorResponse(error));
+  app.onError(async (error, { env }) => errorResponse(await orDiskFull(env, error)));
   return app;
 }

@@ -1,37 +1,57 @@
-// The two routes that only the supervisor of `whittle serve` can use.
+// The routes that only the supervisor of `whittle serve` can use.
 import { Hono } from "hono";
-import type { Suspect } from "../../../runtime/sandbox/trace.ts";
+import type { Notice } from "../../../runtime/runner/supervision.ts";
+import type { Suspect } from "../../../runtime/sandbox/job.ts";
+import { pool } from "../../../runtime/sandbox/pool.ts";
 import { warmUp } from "../../../runtime/sandbox/warm-up.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import { shutdown } from "../../kernel/shutdown.ts";
+import { type Env, settingsOf } from "../../session/settings.ts";
 import { authenticate, type Principal } from "../authenticate.ts";
 import { SessionLink } from "../sessions.ts";
-import { type Env, settingsOf } from "../../session/settings.ts";
 
-async function supervisor(env: Env, request: Request): Promise<Principal> {
-  const principal = await authenticate(settingsOf(env), request.headers.get("authorization"), request.url);
-  if (principal.caller.role !== "system") throw new WhittleError("forbidden", "This route is the supervisor's.");
-  return principal;
+/** Stops the culprit for good, in its own session. */
+async function record(env: Env, principal: Principal, suspect: Suspect, reason: string): Promise<void> {
+  const link = new SessionLink(env, principal, suspect.session);
+  if (suspect.kind === "execution") await link.call("executions.blame", { id: suspect.executionId, reason });
+  else if (suspect.kind !== "request") {
+    const { extension, digest } = suspect;
+    const version = suspect.kind === "extension" ? suspect.version : undefined;
+    await link.call("extensions.suspend", { extension, digest, reason, version });
+  }
 }
 
-export const supervisorRoutes = new Hono<{ Bindings: Env }>()
-  .post("/warm-up", async ({ env, req }) => {
-    await supervisor(env, req.raw);
-    await warmUp(settingsOf(env).platform);
-    return new Response(null, { status: 204 });
+export const supervisorRoutes = new Hono<{ Bindings: Env; Variables: { principal: Principal } }>()
+  .use(async (context, next) => {
+    const { env, req } = context;
+    const principal = await authenticate(settingsOf(env), req.header("authorization"), req.url);
+    if (principal.caller.role !== "system") throw new WhittleError("forbidden", "This route is the supervisor's.");
+    context.set("principal", principal);
+    await next();
   })
-  .post("/incident", async ({ env, req }) => {
-    const principal = await supervisor(env, req.raw);
-    const { suspect, reason } = await req.json<{ suspect: Suspect; reason: string }>();
-    const link = new SessionLink(env, principal, suspect.session);
-    if (suspect.kind === "execution") await link.call("executions.blame", { id: suspect.executionId, reason });
-    else {
-      const { extension, digest } = suspect;
-      await link.call("extensions.suspend", {
-        extension,
-        digest,
-        reason,
-        version: suspect.kind === "extension" ? suspect.version : undefined,
-      });
-    }
-    return new Response(null, { status: 204 });
+  .post("/warm-up", async (context) => {
+    await warmUp(settingsOf(context.env).platform);
+    return context.json({});
+  })
+  .post("/runners", async (context) => {
+    const { env, req, executionCtx } = context;
+    const { runners, blame } = await req.json<Notice>();
+    const recordBlame = (suspect: Suspect): Promise<void> => {
+      const recorded = record(env, context.get("principal"), suspect, blame!.reason).catch(console.error);
+      executionCtx.waitUntil(recorded);
+      return recorded;
+    };
+    // First, so that no job of the culprit's is started again.
+    const suspect = blame && pool.blame(blame, recordBlame);
+    pool.update(runners);
+    return context.json({ suspect });
+  })
+  .post("/incident", async (context) => {
+    const { suspect, reason } = await context.req.json<{ suspect: Suspect; reason: string }>();
+    await record(context.env, context.get("principal"), suspect, reason);
+    return context.json({});
+  })
+  .post("/drain", async (context) => {
+    await shutdown.drain();
+    return context.json({});
   });

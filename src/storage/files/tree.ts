@@ -5,7 +5,10 @@ import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../database.ts";
 import type { Contents } from "./contents.ts";
 
+/** One more than a page of the API, so that it is known whether another follows. */
+export const TREE_PAGE = LIMITS.pageItems + 1;
 const COLUMNS = "path, size, modified, content";
+const PAGE = `ORDER BY path LIMIT ${TREE_PAGE}`;
 
 export interface StoredFile {
   path: string;
@@ -24,8 +27,9 @@ export interface Change {
 /** What an overlay reads through to. */
 export interface Tree {
   entry(path: string): StoredFile | undefined;
-  children(folder: string): StoredFile[];
-  descendants(folder: string): StoredFile[];
+  /** These two give up to `TREE_PAGE` entries whose paths come after `after`, in order. */
+  children(folder: string, after: string): StoredFile[];
+  descendants(folder: string, after: string): StoredFile[];
   read(content: string): Promise<Uint8Array>;
 }
 
@@ -39,14 +43,23 @@ export class StoredTree implements Tree {
     return this.db.one(`SELECT ${COLUMNS} FROM files WHERE path = ?`, path);
   }
 
-  children(folder: string): StoredFile[] {
-    return this.db.all(`SELECT ${COLUMNS} FROM files WHERE parent = ?`, folder);
+  children(folder: string, after: string): StoredFile[] {
+    return this.db.all(`SELECT ${COLUMNS} FROM files WHERE parent = ? AND path > ? ${PAGE}`, folder, after);
   }
 
-  descendants(folder: string): StoredFile[] {
+  descendants(folder: string, after: string): StoredFile[] {
     // "0" is the character after "/".
     const stem = folder === "/" ? "" : folder;
-    return this.db.all(`SELECT ${COLUMNS} FROM files WHERE path > ? AND path < ?`, `${stem}/`, `${stem}0`);
+    return this.db.all(
+      `SELECT ${COLUMNS} FROM files WHERE path > ? AND path < ? ${PAGE}`,
+      after || `${stem}/`,
+      `${stem}0`,
+    );
+  }
+
+  *everything(): Generator<StoredFile> {
+    for (let page = this.descendants("/", ""); page.length > 0; page = this.descendants("/", page.at(-1)!.path))
+      yield* page;
   }
 
   read(content: string): Promise<Uint8Array> {

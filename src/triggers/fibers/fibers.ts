@@ -175,11 +175,23 @@ export class Fibers implements Task {
     if (fiber?.status === "running") this.#defer({ ...fiber, resumes: true });
   }
 
+  /** Its next run would cost other sessions a runner too, so it has none, by `retries` or by `cron`. */
+  executionBlamed({ id, error: { code, message } }: SessionEvents["executionBlamed"]): void {
+    const fiber = this.deps.store.find("execution_id", id);
+    if (!fiber || hasEnded(fiber)) return;
+    const error = { code, message: `${message} The fiber will not run again. Mend its code, and make a new one.` };
+    const stopped: StoredFiber = { ...fiber, status: "failed", error, due: undefined, resumes: false };
+    this.#save({ ...stopped, runs: fiber.runs + Number(fiber.status === "running") }, "failed", SYSTEM, {
+      executionId: id,
+      code,
+    });
+  }
+
   /** A run starts again from its top only if it is known what it did, and it failed by its own doing. */
   executionEnded({ id, caller, status, result, error }: SessionEvents["executionEnded"]): void {
     const { store, executionStore } = this.deps;
     const fiber = store.find("execution_id", id);
-    if (!fiber || fiber.status === "cancelled") return;
+    if (!fiber || hasEnded(fiber)) return;
     if (status !== "failed" || !error) return this.#conclude(fiber, { result, error }, caller, false);
     const { impact } = executionStore.journal(id);
     if (error.code === "unavailable" && impact === "none") return this.#defer({ ...fiber, resumes: false });

@@ -1,10 +1,9 @@
-// @cloudflare/shell's state methods run in the host's isolate, on a guest's input. These are the places where they
-// trust that input too far.
+// @cloudflare/shell's state methods, mended where they trust a guest's input too far.
 import { FileSystemStateBackend } from "@cloudflare/shell";
 import { createPatch } from "diff";
 import { gunzipSync } from "node:zlib";
-import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
-import { WhittleError } from "../../contract/errors.ts";
+import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import { WhittleError } from "../../capabilities/errors.ts";
 
 const TAR_BLOCK = 512;
 

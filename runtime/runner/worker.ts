@@ -1,0 +1,87 @@
+// A runner's own Worker. It starts isolates and passes calls on to them, and has no state worth keeping and no authority.
+import { DurableObject, WorkerEntrypoint } from "cloudflare:workers";
+import { type IsolateCode, type IsolateMethods, workerCode } from "../sandbox/code.ts";
+import type { Callback, IsolateCall, RunnerApi } from "./protocol.ts";
+import { BEAT, BEAT_MS } from "./supervision.ts";
+
+interface Env {
+  LOADER: WorkerLoader;
+  /** The folder of the runtime's own code. */
+  RUNTIME: Fetcher;
+  KEEPERS: { get(name: string): DurableObjectStub<Keeper> };
+  /** How long an isolate is kept with no call. */
+  IDLE_MS: number;
+}
+
+const SWEEP_MS = 1000;
+
+/** The isolates that are kept, by name. A keeper's name is new each time, so no call can reach one that is ending. */
+const kept = new Map<string, { keeper: string; calls: number; usedAt: number }>();
+let calls = 0;
+
+function invoke(worker: WorkerStub, { method, request, trace }: IsolateCall, callback?: Callback): Promise<unknown> {
+  return (worker.getEntrypoint() as unknown as IsolateMethods)[method]!(request, callback, trace);
+}
+
+async function load({ LOADER, RUNTIME }: Env, code: IsolateCode): Promise<WorkerStub> {
+  return LOADER.load(await workerCode((file) => RUNTIME.fetch(`http://runtime/${file}`), code));
+}
+
+/** workerd never frees an isolate that has a name, and frees any other with the request or object that loaded it. */
+export class Keeper extends DurableObject<Env> implements RunnerApi {
+  #worker: Promise<WorkerStub> | undefined;
+
+  async call(call: IsolateCall, callback?: Callback): ReturnType<RunnerApi["call"]> {
+    this.#worker ??= call.code && load(this.env, call.code);
+    return this.#worker && { result: await invoke(await this.#worker, call, callback) };
+  }
+
+  drop(): void {
+    this.ctx.abort("The isolate was idle.");
+  }
+}
+
+export default class Runner extends WorkerEntrypoint<Env> implements RunnerApi {
+  async call(call: IsolateCall, callback?: Callback): ReturnType<RunnerApi["call"]> {
+    calls++;
+    try {
+      if (call.isolate !== undefined) return await this.#callKept(call.isolate, call, callback);
+      return { result: await invoke(await load(this.env, call.code!), call, callback) };
+    } finally {
+      calls--;
+    }
+  }
+
+  /** The supervisor makes this request once, and it lasts as long as the process. */
+  override async fetch(): Promise<Response> {
+    setInterval(() => void this.#sweep(), SWEEP_MS);
+    for (;;) {
+      console.log(`${BEAT}${calls}`);
+      await scheduler.wait(BEAT_MS);
+    }
+  }
+
+  async #callKept(name: string, call: IsolateCall, callback?: Callback): ReturnType<RunnerApi["call"]> {
+    if (!call.code && !kept.has(name)) return undefined;
+    const use = kept.get(name) ?? { keeper: crypto.randomUUID(), calls: 0, usedAt: 0 };
+    kept.set(name, use);
+    use.calls++;
+    try {
+      return await (this.env.KEEPERS.get(use.keeper) as unknown as RunnerApi).call(call, callback);
+    } finally {
+      use.calls--;
+      use.usedAt = Date.now();
+    }
+  }
+
+  async #sweep(): Promise<void> {
+    for (const [name, { keeper, calls, usedAt }] of kept) {
+      if (calls > 0 || Date.now() - usedAt < this.env.IDLE_MS) continue;
+      kept.delete(name);
+      // It answers by ending.
+      await this.env.KEEPERS.get(keeper)
+        .drop()
+        .catch(() => undefined);
+    }
+  }
+}

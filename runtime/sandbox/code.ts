@@ -1,0 +1,106 @@
+// What each kind of isolate is made of. None has a network or a binding.
+import { LIMITS } from "../../capabilities/limits.ts";
+import type { Program } from "../compiler/protocol.ts";
+import type { GuestEnv } from "../guest/protocol.ts";
+import { PACKAGE } from "../guest/protocol.ts";
+
+type GuestProgram = Pick<Program, "code" | "modules" | "packages">;
+
+interface GuestSettings extends Pick<GuestEnv, "weighsBuiltins"> {
+  cpuMs: number;
+}
+
+export type IsolateCode =
+  | { kind: "compiler" | "bundler" | "helper" }
+  | ({ kind: "shell" } & GuestSettings)
+  | ({ kind: "extension" | "script"; program: GuestProgram } & GuestSettings);
+
+/** Every method of every isolate takes these. */
+export type IsolateMethods = Record<string, (request: unknown, callback?: unknown, trace?: string) => Promise<unknown>>;
+
+/** Gives a file of the runtime's own code. */
+type Assets = (file: string) => Promise<Response>;
+
+const SANDBOXED = {
+  compatibilityDate: "2026-12-01",
+  compatibilityFlags: ["no_nodejs_compat", "no_nodejs_compat_v2", "nodejs_als", "disallow_eval_during_startup"],
+  globalOutbound: null,
+};
+const WITH_NODE = ["nodejs_compat", "nodejs_compat_do_not_populate_process_env", "disallow_eval_during_startup"];
+const NO_PACKAGES = "export const builtins = {}; export default undefined;";
+
+/** The shell is an extension whose one file hands on a package. */
+const SHELL: GuestProgram = {
+  code: 'export default { "index.ts": (exports, require) => Object.assign(exports, require("shell")) };',
+  modules: { "index.ts": { imports: { shell: PACKAGE } } },
+};
+
+const texts = new Map<string, string>();
+
+async function fetchAsset(assets: Assets, file: string): Promise<Response> {
+  const response = await assets(file);
+  if (!response.ok) throw new Error(`The asset runtime/${file} is missing (${response.status}). Build again.`);
+  return response;
+}
+
+async function readText(assets: Assets, name: string): Promise<string> {
+  return (await fetchAsset(assets, `${name}.js`)).text();
+}
+
+/** For code that many isolates have. */
+async function keptText(assets: Assets, name: string): Promise<string> {
+  if (!texts.has(name)) texts.set(name, await readText(assets, name));
+  return texts.get(name)!;
+}
+
+function guestCode(
+  main: string,
+  { code, modules, packages }: GuestProgram,
+  { cpuMs, weighsBuiltins }: GuestSettings,
+): WorkerLoaderWorkerCode {
+  return {
+    ...SANDBOXED,
+    ...(packages && { compatibilityFlags: WITH_NODE }),
+    mainModule: "guest.js",
+    modules: { "guest.js": main, "program.js": code, "packages.js": packages ?? NO_PACKAGES },
+    env: { modules, weighsBuiltins } satisfies GuestEnv,
+    // Enforced on Cloudflare only. The guards stop first, and can say where the code was.
+    limits: { cpuMs: cpuMs * 2, subRequests: LIMITS.hostCalls * 2 },
+  };
+}
+
+export async function workerCode(assets: Assets, code: IsolateCode): Promise<WorkerLoaderWorkerCode> {
+  switch (code.kind) {
+    case "extension":
+    case "script":
+      return guestCode(await keptText(assets, code.kind), code.program, code);
+    case "shell":
+      return guestCode(
+        await keptText(assets, "extension"),
+        { ...SHELL, packages: await keptText(assets, "shell") },
+        code,
+      );
+    case "helper":
+      return {
+        ...SANDBOXED,
+        compatibilityFlags: WITH_NODE,
+        mainModule: "helper.js",
+        modules: { "helper.js": await keptText(assets, "helper") },
+      };
+    case "compiler":
+      return {
+        ...SANDBOXED,
+        mainModule: "compiler.js",
+        modules: { "compiler.js": await readText(assets, "compiler") },
+      };
+    case "bundler":
+      return {
+        ...SANDBOXED,
+        mainModule: "bundler.js",
+        modules: {
+          "bundler.js": await readText(assets, "bundler"),
+          "esbuild.wasm": { wasm: await (await fetchAsset(assets, "esbuild.wasm")).arrayBuffer() },
+        },
+      };
+  }
+}

@@ -1,0 +1,118 @@
+// Isolates in other processes, under `whittle serve`. A job whose runner is blocked by another session, or is killed,
+// starts again on another runner if its host says that it can.
+import type { Callback, IsolateCall, RunnerApi } from "../runner/protocol.ts";
+import { bindingOf } from "../runner/supervision.ts";
+import { isPlatformFault } from "./faults.ts";
+import { type Isolates, type Job, JobOverLimit, withinTime } from "./job.ts";
+import { pool, type Runner, type Try } from "./pool.ts";
+
+/** A job that has lost this many runners may be the cause, though nothing shows it. */
+const MAX_LOSSES = 5;
+/** A replay can fail where waiting would not, so a job that needs one first waits out a guest's usual CPU budget. */
+const REPLAY_PATIENCE_MS = 4000;
+const RECHECK_MS = 100;
+/** After a connection breaks, how long the supervisor may take to say why. */
+const NOTICE_MS = 2000;
+
+type Ending = { result: unknown } | "blocked" | "lost";
+
+function fault(message: string): Error {
+  return Object.assign(new Error(message), { retryable: true });
+}
+
+/** Resolves at the supervisor's next notice, once `ms` have passed, or with `other`. */
+async function nextNotice(ms: number | undefined, other?: Promise<unknown>): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  const stopListening = pool.onUpdate(resolve);
+  const timer = ms === undefined ? undefined : setTimeout(() => resolve(), ms);
+  await (other ? Promise.race([promise, other]) : promise).finally(() => {
+    stopListening();
+    clearTimeout(timer);
+  });
+}
+
+export class OnRunners implements Isolates {
+  /** `bindings` has one for each runner that the supervisor may start. */
+  constructor(private readonly bindings: Record<string, RunnerApi>) {}
+
+  async run(job: Job): Promise<unknown> {
+    for (let losses = 0; ;) {
+      const ending = await this.#try(job, pool.choose(job) ?? (await this.#waitForRunner(job)));
+      if (typeof ending === "object") return ending.result;
+      if (ending === "lost" && (++losses === MAX_LOSSES || job.host?.restart === "impossible"))
+        throw fault("the process that ran it was restarted, for a reason that was not this code's");
+      job.host?.rewind();
+    }
+  }
+
+  placeOf(session: string): string {
+    return pool.placeOf(session);
+  }
+
+  async #waitForRunner(job: Job): Promise<Runner> {
+    for (const end = Date.now() + Math.max(job.wallMs, 30_000); Date.now() < end;) {
+      await nextNotice(end - Date.now());
+      const runner = pool.choose(job);
+      if (runner) return runner;
+    }
+    throw fault("no process was free to run it");
+  }
+
+  async #try(job: Job, runner: Runner): Promise<Ending> {
+    const { host } = job;
+    const attempt = pool.begin(job.suspect);
+    const state = { isOver: false };
+    // A try that was given up may still be running. Nothing that it asks for is done.
+    const callback: Callback | undefined =
+      host && ((message) => (state.isOver ? Promise.reject(fault("The call has ended.")) : host.exchange(message)));
+    const sent = this.#send(job, runner, attempt, callback);
+    try {
+      return await withinTime(this.#follow(job, runner, attempt, sent, state), job.wallMs);
+    } finally {
+      state.isOver = true;
+      // Until it ends there, it can still hang its runner, and be blamed.
+      const forget = (): void => pool.end(attempt);
+      sent.then(forget, forget);
+    }
+  }
+
+  async #send(job: Job, { state }: Runner, { trace }: Try, callback?: Callback): Promise<{ result: unknown }> {
+    const { method, request, code } = job;
+    const api = this.bindings[bindingOf(state.pool, state.index)]!;
+    const isOwn = job.isolate !== undefined && !job.isShared;
+    const isolate = isOwn ? `${job.isolate}/${pool.placeOf(job.suspect.session)}` : job.isolate;
+    const call: IsolateCall = { isolate, method, request, trace };
+    const answer = isolate === undefined ? undefined : await api.call(call, callback);
+    return answer ?? (await api.call({ ...call, code: code() }, callback))!;
+  }
+
+  async #follow(
+    job: Job,
+    runner: Runner,
+    attempt: Try,
+    sent: Promise<{ result: unknown }>,
+    state: { isOver: boolean },
+  ): Promise<Ending> {
+    let answer: { result: unknown } | undefined;
+    const answered = sent.then((given) => (answer = given));
+    try {
+      while (!answer && !runner.hasEnded && !state.isOver) {
+        const isBlocked = pool.isBlockedFor(job.suspect.session, runner);
+        if (isBlocked && this.#shouldMove(job, runner)) return "blocked";
+        await nextNotice(isBlocked ? RECHECK_MS : undefined, answered);
+      }
+    } catch (error) {
+      if (!isPlatformFault(error) && !(error as Error).message.startsWith("internal error")) throw error;
+      for (const end = Date.now() + NOTICE_MS; !runner.hasEnded && Date.now() < end;) await nextNotice(RECHECK_MS);
+    }
+    if (answer) return answer;
+    if (attempt.blamed) throw new JobOverLimit(await attempt.blamed);
+    return "lost";
+  }
+
+  #shouldMove(job: Job, { state }: Runner): boolean {
+    const restart = job.host?.restart ?? "harmless";
+    const hasWaited = Date.now() - state.blocked!.since > REPLAY_PATIENCE_MS;
+    return (restart === "harmless" || (restart === "replay" && hasWaited)) && pool.choose(job) !== undefined;
+  }
+}

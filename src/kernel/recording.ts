@@ -1,0 +1,104 @@
+// What a warm run has asked for and been told, in memory, so that its code can start again if its runner is lost.
+//
+// The code is given the same replies to the same effects, and none of those is performed twice. Its clock and randomness
+// are real, so it may go another way. That does no harm once it has asked again for every change that it had made.
+// Before that it has diverged, and may change nothing more.
+import { isDeepStrictEqual } from "node:util";
+import type { Issued, Reply } from "../../runtime/guest/protocol.ts";
+import { sizeOf } from "../../runtime/json/size.ts";
+import type { Host } from "../../runtime/sandbox/job.ts";
+import { WhittleError } from "../contract/errors.ts";
+import type { Attempt, PerformOptions } from "./attempt.ts";
+
+/** A run whose effects and replies come to more than this is not recorded. */
+const MAX_BYTES = 4 * 1024 * 1024;
+
+interface Entry {
+  issued: Issued;
+  reply: Promise<Reply>;
+  /** It has changed something, or is under way and may. */
+  isChange: boolean;
+}
+
+/** A request's reply has a stream, which can be read only once. */
+const isRequest = ({ call }: Issued): boolean => call === "fetch" || call === "fetch.abort";
+
+function mayChange({ prepared }: Attempt): boolean {
+  return prepared.class === "read" ? !!prepared.isCall : !prepared.isRepeatable;
+}
+
+export class Recording {
+  #entries: Entry[] = [];
+  /** The entries that the code has not asked for again since it was restarted. */
+  #awaited: Entry[] = [];
+  #bytes = 0;
+  /** How many effects have changed something or may, recorded or not. */
+  #changes = 0;
+  #restarts = 0;
+  #isComplete = true;
+  #hasDiverged = false;
+
+  get restart(): Host["restart"] {
+    if (this.#changes === 0) return "harmless";
+    return this.#isComplete && !this.#hasDiverged ? "replay" : "impossible";
+  }
+
+  rewind(): void {
+    this.#restarts++;
+    this.#awaited = [...this.#entries];
+  }
+
+  /** Ask this when the code ends, or is about to change something new. */
+  async hasDiverged(): Promise<boolean> {
+    const changes = (): Entry[] => this.#awaited.filter(({ isChange }) => isChange);
+    // A call that is still under way may turn out to have changed nothing.
+    if (this.#awaited.length > 0) await Promise.all(changes().map(({ reply }) => reply));
+    this.#hasDiverged ||= changes().length > 0;
+    if (!this.#hasDiverged) this.#awaited = [];
+    return this.#hasDiverged;
+  }
+
+  replyTo(issued: Issued, perform: (options: PerformOptions) => Promise<Reply>): Promise<Reply> {
+    const index = this.#awaited.findIndex((entry) => isDeepStrictEqual(entry.issued, issued));
+    if (index !== -1) return this.#awaited.splice(index, 1)[0]!.reply;
+
+    const { promise: reply, resolve } = Promise.withResolvers<Reply>();
+    const entry: Entry = { issued, reply, isChange: false };
+    const restarts = this.#restarts;
+    let latest: Attempt | undefined;
+    const onPrepared = async (attempt: Attempt): Promise<void> => {
+      latest = attempt;
+      if (!mayChange(attempt)) return this.#mark(entry, false);
+      if (isRequest(issued)) this.#isComplete = false;
+      if (restarts === this.#restarts && (await this.hasDiverged()))
+        throw new WhittleError("unavailable", "The call cannot go on after its restart.");
+    };
+    this.#mark(entry, true);
+    if (!isRequest(issued)) this.#keep(entry);
+    void perform({ onPrepared }).then((given) => {
+      // An example's changes have no impact on record.
+      const isLocalChange = given.ok && latest?.prepared.class === "local";
+      if (!isLocalChange && (latest?.impact ?? "none") === "none") this.#mark(entry, false);
+      if (given.ok && !isRequest(issued)) this.#count(given.value);
+      resolve(given);
+    });
+    return reply;
+  }
+
+  #mark(entry: Entry, isChange: boolean): void {
+    this.#changes += Number(isChange) - Number(entry.isChange);
+    entry.isChange = isChange;
+  }
+
+  #keep(entry: Entry): void {
+    this.#entries.push(entry);
+    this.#count(entry.issued.args);
+  }
+
+  #count(value: unknown): void {
+    if (this.#bytes <= MAX_BYTES) this.#bytes += sizeOf(value, MAX_BYTES);
+    if (this.#bytes <= MAX_BYTES) return;
+    this.#entries = [];
+    this.#isComplete = false;
+  }
+}

@@ -1,0 +1,185 @@
+// One runner or builder, as the supervisor sees it. Guards stop most runaway code from inside; this finds what they cannot.
+import http from "node:http";
+import { LIMITS } from "../../capabilities/limits.ts";
+import type { Blame, RunnerState } from "../../runtime/runner/supervision.ts";
+import { usageOf } from "./child.ts";
+import { type Confinement, confined, PID_LINE } from "./confine.ts";
+import { Evidence } from "./evidence.ts";
+import { MiB, type Sizes } from "./sizes.ts";
+import { Workerd, workerdCommand } from "./workerd.ts";
+import { type Layout, type RunnerName, runnerFolder, runnerSocket, writeRunnerConfig } from "./workerd-config.ts";
+
+/** With no beat for this long it is blocked, if one session has had most of that time. Other sessions then leave it. */
+const BLOCKED_MS = 200;
+/** The same, if it has printed nothing at all. */
+const SILENT_MS = 1000;
+/** A guest that has used this much CPU time with no word from a guard is past their reach. */
+const HANG_MS = 6000;
+/** A runner that is silent for this long, and hardly runs, has been frozen from outside. */
+const FROZEN_MS = 30_000;
+/** What one call may add to its memory: four times what an isolate may have on Cloudflare. A build may add more. */
+const CALL_BYTES = { runner: 512 * MiB, builder: 1536 * MiB };
+/** When memory runs out before any call gets that far, this much growth marks a call as the cause. */
+const CULPRIT_BYTES = 192 * MiB;
+/** A retiring runner's calls have this long to end. */
+const RETIRING_MS = 130_000;
+/** How much of its other output is kept, in case it crashes. A guest can word some of it, so it is not passed on. */
+const KEPT_LINES = 5;
+
+const OUT_OF_MEMORY = "It used more memory than the server allows.";
+
+/** Why a runner has to go. */
+export interface Ending {
+  why: string;
+  blame?: Blame;
+}
+
+export interface RunnerOptions {
+  layout: Layout;
+  sizes: Sizes;
+  /** Absent where the machine cannot confine it. */
+  confinement?: Omit<Confinement, "own">;
+}
+
+let generations = 0;
+
+export class Runner {
+  /** Undefined until it has started. */
+  state: RunnerState | undefined;
+  /** When it last had a call. */
+  busyAt = performance.now();
+  readonly started: Promise<void>;
+  readonly #workerd: Workerd;
+  readonly #evidence = new Evidence(performance.now());
+  readonly #lastLines: string[] = [];
+  #pid: number;
+  #exit: string | number | undefined;
+  #retiring: { since: number; why: string } | undefined;
+  /** Its CPU time when it was last seen to have printed a line. */
+  #spoke = { lineAt: 0, cpuMs: 0 };
+
+  constructor(
+    readonly name: RunnerName,
+    private readonly options: RunnerOptions,
+  ) {
+    const { layout, sizes, confinement } = options;
+    // Every deploy and execution needs the first builder's compiler, which takes long to come up to speed.
+    const idleMs = name.pool === "builder" && name.index === 0 ? Number.MAX_SAFE_INTEGER : sizes.idleMs;
+    const command = workerdCommand(writeRunnerConfig(layout, name, idleMs), {});
+    const own = runnerFolder(layout, name);
+    this.#workerd = new Workerd(confinement ? confined(command, { ...confinement, own }) : command, {
+      onLine: (line) => this.#read(line),
+    });
+    this.#pid = this.#workerd.pid;
+    void this.#workerd.ended.then((exit) => (this.#exit = exit));
+    this.started = this.#workerd.started.then(
+      () => {
+        http.get({ socketPath: runnerSocket(layout, name), agent: false }).on("error", () => undefined);
+        this.#evidence.beatAt = this.#evidence.lineAt = performance.now();
+        this.state = { ...name, generation: ++generations, isRetiring: false };
+      },
+      () => Promise.reject(new Error(`A ${name.pool} did not start: ${JSON.stringify(this.#lastLines)}`)),
+    );
+  }
+
+  /** Whether any session could use it now, or soon. */
+  get isFree(): boolean {
+    return !this.state?.blocked && !this.#retiring;
+  }
+
+  kill(): Promise<void> {
+    return this.#workerd.kill();
+  }
+
+  /** It takes no more calls, and ends when it has none. */
+  retire(why: string): void {
+    this.#retiring ??= { since: performance.now(), why };
+  }
+
+  /** For after the supervisor itself stood still, as in a machine's sleep. That says nothing of the runner. */
+  excuseSilence(): void {
+    this.#evidence.beatAt = this.#evidence.lineAt = performance.now();
+  }
+
+  /** Brings `state` up to date, and says why the runner has to go, if it does. */
+  inspect(): Ending | undefined {
+    if (!this.state) return undefined;
+    if (this.#exit !== undefined) return this.#crash();
+    const now = performance.now();
+    const evidence = this.#evidence;
+    const { bytes, cpuMs } = usageOf(this.#pid);
+    evidence.readMemory(bytes);
+    if (evidence.calls > 0 || evidence.holder) this.busyAt = now;
+    if (evidence.lineAt !== this.#spoke.lineAt) this.#spoke = { lineAt: evidence.lineAt, cpuMs };
+    if (bytes > this.options.sizes.retireBytes) this.retire(`It has grown to ${Math.round(bytes / MiB)} MB.`);
+    this.state = { ...this.state, isRetiring: !!this.#retiring, blocked: this.#blockage(now) };
+    return this.#overMemory(bytes) ?? this.#hang(now, cpuMs - this.#spoke.cpuMs) ?? this.#retired(now);
+  }
+
+  #read(line: string): void {
+    if (this.#evidence.read(line, performance.now())) return;
+    if (!this.state && line.startsWith(PID_LINE)) this.#pid = Number(line.slice(PID_LINE.length));
+    else if (this.#lastLines.push(line.slice(0, 300)) > KEPT_LINES) this.#lastLines.shift();
+  }
+
+  #blockage(now: number): RunnerState["blocked"] {
+    const { beatAt, lineAt } = this.#evidence;
+    if (now - beatAt < BLOCKED_MS) return undefined;
+    const by = this.#evidence.hog(now);
+    if (!by && now - lineAt < SILENT_MS) return undefined;
+    return { since: this.state!.blocked?.since ?? Date.now(), by };
+  }
+
+  #overMemory(bytes: number): Ending | undefined {
+    const callBytes = CALL_BYTES[this.name.pool];
+    const isOver = this.#evidence.hungriest(callBytes) || bytes > this.options.sizes.retireBytes + 1.5 * callBytes;
+    if (!isOver) return undefined;
+    return blaming(
+      this.#evidence.hungriest(CULPRIT_BYTES),
+      OUT_OF_MEMORY,
+      `It has grown to ${Math.round(bytes / MiB)} MB.`,
+    );
+  }
+
+  #hang(now: number, silentCpuMs: number): Ending | undefined {
+    const { holder, lineAt } = this.#evidence;
+    const limitMs = this.name.pool === "runner" ? HANG_MS : LIMITS.buildMs;
+    const silentMs = now - lineAt;
+    // On a busy machine a guest may get only a part of the time that passes. It is not blamed for the rest.
+    if (silentMs > limitMs && silentCpuMs > limitMs / 2) {
+      const example = this.name.pool === "runner" ? ", as a runaway regular expression does" : "";
+      const reason = `It held a ${this.name.pool}'s thread for ${limitMs / 1000} s${example}.`;
+      return blaming(holder, reason, `Its thread was held for ${limitMs / 1000} s.`);
+    }
+    const isFrozen = silentMs > FROZEN_MS && silentCpuMs < silentMs / 20;
+    return isFrozen ? { why: `It has not run for ${FROZEN_MS / 1000} s.` } : undefined;
+  }
+
+  #retired(now: number): Ending | undefined {
+    if (!this.#retiring) return undefined;
+    const { since, why } = this.#retiring;
+    // Calls that were on their way have arrived by then.
+    const isEmpty = this.#evidence.calls === 0 && this.#evidence.beatAt > since + BLOCKED_MS;
+    return isEmpty || now - since > RETIRING_MS ? { why } : undefined;
+  }
+
+  /** A signal from outside is no one's fault. V8 gives up when an isolate's heap is full. */
+  #crash(): Ending {
+    const isOutOfMemory = this.#lastLines.some((line) =>
+      /out of memory|\bOOM\b|invalid (array|table) (length|size)/i.test(line),
+    );
+    const why = `It ended by itself (${this.#exit}).`;
+    if (isOutOfMemory && this.#exit !== "SIGKILL")
+      return blaming(this.#evidence.holder, OUT_OF_MEMORY, `${why} Its memory ran out.`);
+    return {
+      why:
+        this.#exit === "SIGKILL"
+          ? "It was killed from outside."
+          : `${why} Its last lines: ${JSON.stringify(this.#lastLines)}`,
+    };
+  }
+}
+
+function blaming(trace: string | undefined, reason: string, why: string): Ending {
+  return { why, blame: trace ? { trace, reason } : undefined };
+}
