@@ -1,17 +1,21 @@
-// The two servers that the sections share.
+// The servers that the sections share.
 import { transformSync } from "esbuild";
-import { startServer } from "../test/support/server.ts";
+import { startOneProcess } from "../test/support/one-process.ts";
+import { ADMIN_KEY, startServer } from "../test/support/server.ts";
 import { request, startPeers } from "./servers.ts";
 import { extension } from "./sources.ts";
 
 // One client at full speed is past a token's usual rate. The limiter still runs.
 export const SETTINGS = { WHITTLE_RATE_LIMIT: "100000" };
-export const [server, peers] = [await startServer(SETTINGS), await startPeers()];
+export const server = await startServer(SETTINGS);
+export const oneProcess = await startOneProcess(SETTINGS);
+export const peers = await startPeers();
 export const peer = (action, body) => request(`${peers.url}/${action}`, body);
 
-export async function session(name) {
-  const { token } = await request(`${server.url}/sessions/${name}/tokens`, { role: "agent" });
-  return (path, body?) => request(server.url + path, body, token);
+export async function session(name, { url }: { url: string } = server, role = "agent") {
+  if (role === "admin") return (path, body?) => request(`${url}/sessions/${name}${path}`, body, ADMIN_KEY);
+  const { token } = await request(`${url}/sessions/${name}/tokens`, { role });
+  return (path, body?) => request(url + path, body, token);
 }
 
 export const thinkSource = (n) => {
@@ -19,8 +23,8 @@ export const thinkSource = (n) => {
   return `(() => { ${body}; return { tools: { total: { execute: total }, merge: { execute: merge }, receipt: { execute: receipt } } }; })()`;
 };
 
-export async function withOrders(name) {
-  const whittle = await session(name);
+export async function withOrders(name, on: { url: string } = server) {
+  const whittle = await session(name, on);
   await whittle("/extensions", { name: "orders", source: extension(0) });
   await peer("thinkDeploy", { name: "orders", source: thinkSource(0) });
   return whittle;

@@ -1,18 +1,19 @@
 // Whittle, as shipped, against its peers: same workerd, over HTTP, interleaved. docs/performance.md has the method.
 import { parseArgs } from "node:util";
 import { alone } from "./alone.ts";
-import { peers, server } from "./contestants.ts";
+import { oneProcess, peers, server } from "./contestants.ts";
 import { figures, ratios } from "./measure.ts";
+import { neighbours } from "./neighbours.ts";
 import { versus } from "./versus.ts";
 
 const { values: flags } = parseArgs({ options: { json: { type: "boolean" }, only: { type: "string" } } });
-const sections = { ...versus, ...alone };
+const sections = { ...versus, ...neighbours, ...alone };
 
 try {
   for (const name of flags.only?.split(",") ?? Object.keys(sections).filter((each) => each !== "soak"))
     await sections[name]();
 } finally {
-  await Promise.all([server.dispose(), peers.dispose()]);
+  await Promise.all([server.dispose(), oneProcess.dispose(), peers.dispose()]);
 }
 console.log();
 for (const [name, value] of Object.entries<number>({ ...ratios, ...figures }))

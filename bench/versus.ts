@@ -2,14 +2,18 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
-import { peer, peers, session, thinkSource, withOrders } from "./contestants.ts";
+import { oneProcess, peer, peers, session, thinkSource, withOrders } from "./contestants.ts";
 import { figures, race, ratios } from "./measure.ts";
 import { request } from "./servers.ts";
 import { extension, KERNELS, ORDER } from "./sources.ts";
 
 export const versus = {
   async deploy() {
-    const whittle = await session("deploy");
+    const [whittle, inProcess] = [await session("deploy"), await session("deploy", oneProcess)];
+    const deployAndCall = (to) => async (n) => {
+      await to("/extensions", { name: "orders", source: extension(n) });
+      assert.equal((await to("/tools/orders_total", ORDER)).result.revision, n);
+    };
     const native = (name) => fs.globSync(`bench/node_modules/${name}`)[0];
     const [tsc, esbuild, file] = [
       native("@typescript/typescript-*/lib/tsc"),
@@ -21,10 +25,8 @@ export const versus = {
       "Source to first result, 50 lines",
       60,
       {
-        async whittle(n) {
-          await whittle("/extensions", { name: "orders", source: extension(n) });
-          assert.equal((await whittle("/tools/orders_total", ORDER)).result.revision, n);
-        },
+        whittle: deployAndCall(whittle),
+        "one process": deployAndCall(inProcess),
         async toolchain(n) {
           fs.writeFileSync(file, extension(n));
           execFileSync(
@@ -55,35 +57,40 @@ export const versus = {
     Object.assign(ratios, {
       deployVsToolchain: times.whittle / times.toolchain,
       deployVsThink: times.whittle / times.think,
+      deployVsThinkInProcess: times["one process"] / times.think,
     });
   },
 
   async call() {
-    const whittle = await withOrders("call");
+    const [whittle, inProcess] = [await withOrders("call"), await withOrders("call", oneProcess)];
     const times = await race("A warm call", 2000, {
       whittle: () => whittle("/tools/orders_total", ORDER),
+      "one process": () => inProcess("/tools/orders_total", ORDER),
       think: () => peer("thinkCall", { tool: "orders_total", input: ORDER }),
       floor: () => peer("floor", {}),
     });
     ratios["callVsThink"] = times.whittle / times.think;
+    ratios["callVsThinkInProcess"] = times["one process"] / times.think;
   },
 
   async execute() {
-    const whittle = await withOrders("execute");
-    const both = (code, expected) => ({
+    const [whittle, inProcess] = [await withOrders("execute"), await withOrders("execute", oneProcess)];
+    const each = (code, expected) => ({
       whittle: async (n) =>
         assert.equal((await whittle("/executions", { code: code(n) })).execution.result, expected(n)),
+      "one process": async (n) =>
+        assert.equal((await inProcess("/executions", { code: code(n) })).execution.result, expected(n)),
       codemode: async (n) => assert.equal((await peer("execute", { code: code(n) })).result, expected(n)),
     });
     const hundred = (call) =>
-      both(
+      each(
         (n) => `async () => { for (let i = 0; i < 100; i++) await ${call}; return ${n}; }`,
         (n) => n,
       );
     const trivial = await race(
       "A trivial execution",
       100,
-      both(
+      each(
         (n) => `async () => ${n} + 1`,
         (n) => n + 1,
       ),
@@ -98,11 +105,10 @@ export const versus = {
       16,
       hundred('state.writeFile({ path: "/f" + i, content: "x" })'),
     );
-    Object.assign(ratios, {
-      executeVsCodemode: trivial.whittle / trivial.codemode,
-      hundredCallsVsCodemode: tools.whittle / tools.codemode,
-      hundredWritesVsCodemode: writes.whittle / writes.codemode,
-    });
+    for (const [name, times] of Object.entries({ execute: trivial, hundredCalls: tools, hundredWrites: writes })) {
+      ratios[`${name}VsCodemode`] = times.whittle / times.codemode;
+      ratios[`${name}VsCodemodeInProcess`] = times["one process"] / times.codemode;
+    }
   },
 
   async guards() {

@@ -39,6 +39,7 @@ export const LIMITS = {
   fetches: 100,
   redirects: 10,
   requestBytes: 20 * MiB,
+  wholeResponseBytes: 200 * MiB,
   crossingBytes: 30 * MiB,
 
   kvKeyBytes: KiB,

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { createClient } from "../dist/client/index.js";
 import { Api, eventually, newSession, ownServer, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
-import { faultyServer } from "./support/faulty.ts";
+import { faultyCloudflare, faultyServer } from "./support/faulty.ts";
 import { makeFiber, soon } from "./support/fibers.ts";
 import { startMock } from "./support/mock.ts";
 import { startOutside } from "./support/outside.ts";
@@ -107,7 +107,7 @@ describe("a fiber", () => {
   });
 
   test("goes on where it was when the platform loses its sandbox", async () => {
-    const { api, setFaults } = await faultyServer();
+    const { api, setFaults } = await faultyCloudflare();
     const { effects } = await withEffects(api);
     await api.rules("ask state.write");
     const code = 'await tools.fx_free({ value: 1 }); await state.writeFile({ path: "/a", content: "" }); return "done"';
@@ -130,7 +130,7 @@ describe("one call of the typed client has its effect once", () => {
     [{ message: "Worker exceeded CPU time limit.", overloaded: true }, "limit_exceeded"],
     [{ message: "Network connection lost.", retryable: true }, "outcome_unknown"],
   ])("when its guest ends with %j", async (guestError, code) => {
-    const { api, setFaults } = await faultyServer();
+    const { api, setFaults } = await faultyCloudflare();
     const { effects } = await withEffects(api);
     await setFaults({ guestError });
     await expect(clientOf(api).tools.call({ tool: "fx_free", input: { value: 1 } })).rejects.toMatchObject({ code });

@@ -1,7 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { LIMITS } from "../capabilities/limits.ts";
-import { Api, eventually, fixture, ownServer, withCapabilities } from "./support/api.ts";
-import { startHeldMock } from "./support/mock.ts";
+import { Api, fixture } from "./support/api.ts";
 import { startServer } from "./support/server.ts";
 
 describe("guards", async () => {
@@ -73,54 +72,5 @@ describe("guards", async () => {
     });
     const { logs } = (await run("log-flood")).body;
     expect([logs.length, logs.at(-1).message]).toEqual([LIMITS.logEntries + 1, expect.stringContaining("truncated")]);
-  });
-});
-
-describe("promise 9: the supervisor", () => {
-  test.each([
-    ["regex", "thread"],
-    ["memory", "memory"],
-  ])("ends %s, suspends it until it is redeployed, and blames no one else", async (name, reason) => {
-    const [{ server, api }, mock] = [await ownServer(), await startHeldMock()];
-    const bystander = new Api(server.url);
-    await bystander.deploy(
-      "calm",
-      withCapabilities(
-        { net: [mock.host] },
-        `export const wait = async () => (await fetch("${mock.url}")).status; export const f = () => 1;`,
-      ),
-    );
-    await api.deploy(name, fixture(`misbehaving/${name}`));
-    const culprit = api.call(`${name}_run`);
-    const innocent = bystander.call("calm_wait");
-    expect((await culprit).error.code).toBe("unavailable");
-    mock.release();
-    await innocent;
-
-    expect((await api.call(`${name}_run`)).error).toMatchObject({
-      code: "suspended",
-      message: expect.stringContaining(reason),
-    });
-    expect(await api.events("extension.suspended")).toMatchObject([{ data: { extension: name, version: 1 } }]);
-    expect([await bystander.result("calm_f"), await bystander.events("extension.suspended")]).toEqual([1, []]);
-    await api.deploy(name, "export const run = () => 'mended';");
-    expect(await api.result(`${name}_run`)).toBe("mended");
-  });
-
-  test("replaces workerd before old isolates fill memory, and no request fails", async () => {
-    const { server, api } = await ownServer({ WHITTLE_MEMORY_MB: "350" });
-    await api.deploy("count", "let n = 0; export const next = () => ++n;");
-    // Each version keeps 10 MB. The counter starts again only in a new process.
-    const state = { recycled: false };
-    const watcher = (async () => {
-      for (let last = 0; !state.recycled; last++) state.recycled = (await api.result("count_next")) <= last;
-    })();
-    for (let n = 0; n < 100 && !state.recycled; n++) {
-      await api.deploy("heavy", `const kept = new Uint8Array(1e7).fill(1); export const f = () => kept[0] + ${n};`);
-      expect(await api.result("heavy_f")).toBe(n + 1);
-    }
-    await eventually(() => state.recycled).toBe(true);
-    await watcher;
-    expect(server.log()).toBe("");
   });
 });

@@ -1,5 +1,5 @@
 // The main module of an extension's sandbox.
-import { WorkerEntrypoint } from "cloudflare:workers";
+import { env as guestEnv, WorkerEntrypoint } from "cloudflare:workers";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createContext } from "./context.ts";
 import { hostFetch } from "./fetch.ts";
@@ -12,10 +12,12 @@ import type { Argument, Exchange, ExportEntry, GuestApi, GuestEnv, Outcome, RunR
 import { type Run, tellRunsApart } from "./run.ts";
 import { installTimers } from "./timers.ts";
 import { runWarm } from "./warm.ts";
+import { weighBuiltins } from "./weights.ts";
 
 Error.stackTraceLimit = 30;
 tellRunsApart(new AsyncLocalStorage());
 captureConsole();
+if ((guestEnv as GuestEnv).weighsBuiltins) weighBuiltins();
 installTimers();
 replaceGlobals({ fetch: hostFetch });
 if (hasPackages) installNodeGlobals();

@@ -1,4 +1,6 @@
 // The sandbox has no network. Its `fetch` hands the request to the host, which checks it and makes it.
+import { WhittleError } from "../../capabilities/errors.ts";
+import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { resume } from "./meter.ts";
 import type { FetchReply, FetchRequest } from "./protocol.ts";
 import { currentRun, issue, type Run } from "./run.ts";
@@ -18,6 +20,7 @@ function metered(
   run: Run,
   signal: AbortSignal,
   beforeFailing: () => Promise<unknown> | undefined,
+  onChunk: (bytes: number) => void,
 ): ReadableStream<Uint8Array> {
   const reader = body.getReader();
   return new ReadableStream({
@@ -28,11 +31,35 @@ function metered(
           throw error;
         })
         .finally(() => resume(run));
-      if (done) controller.close();
-      else controller.enqueue(value);
+      if (done) return controller.close();
+      onChunk(value.length);
+      controller.enqueue(value);
     },
     cancel: (reason) => reader.cancel(reason),
   });
+}
+
+/** A few kilobytes of gzip can inflate to more than a sandbox may hold. That is no fault of the author's, so it is an error and not a kill. */
+class WholeLimit {
+  #isReadWhole = false;
+  #bytes = 0;
+
+  readonly count = (bytes: number): void => {
+    this.#bytes += bytes;
+    if (!this.#isReadWhole || this.#bytes <= LIMITS.wholeResponseBytes) return;
+    const limit = formatBytes(LIMITS.wholeResponseBytes);
+    throw new WhittleError("limit_exceeded", `The response is over ${limit}. Ask for less, or read response.body in parts.`);
+  };
+
+  watch(response: Response): void {
+    for (const name of ["text", "json", "arrayBuffer", "bytes", "blob", "formData"] as const) {
+      const value = (): Promise<unknown> => {
+        this.#isReadWhole = true;
+        return Response.prototype[name].call(response);
+      };
+      Object.defineProperty(response, name, { value, writable: true, configurable: true });
+    }
+  }
 }
 
 /** Ids are not counted, since a call that starts again in another isolate must not repeat one. */
@@ -65,6 +92,8 @@ export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): P
     hostHeard = issue("fetch.abort", sent.id).catch(() => undefined);
   });
   const { body, url, redirected, ...head } = (await unlessAborted(issue("fetch", sent, site), signal)) as FetchReply;
-  const response = new Response(body && metered(body, run, signal, () => hostHeard), head);
+  const limit = new WholeLimit();
+  const response = new Response(body && metered(body, run, signal, () => hostHeard, limit.count), head);
+  limit.watch(response);
   return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected } });
 }

@@ -27,6 +27,11 @@ export function resume(run: Run): void {
   sayRunning(run.trace);
 }
 
+/** For work that takes far longer than the one step that it counts as. */
+export function addSteps(steps: number): void {
+  stepsInStillTime += steps;
+}
+
 function charge(ms: number): void {
   const run = currentRun();
   if (!run) return;
@@ -52,7 +57,7 @@ function read(steps: number): number {
   lastReading = time;
   stepsInStillTime = elapsed > 0 ? 0 : stepsInStillTime + steps;
   if (stepsInStillTime > 10 * STEPS_PER_MS) {
-    elapsed = 10;
+    elapsed = Math.floor(stepsInStillTime / STEPS_PER_MS);
     stepsInStillTime = 0;
   }
   if (elapsed > 0 || tank === 1) charge(elapsed);

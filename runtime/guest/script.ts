@@ -1,5 +1,5 @@
 // The main module of a script's sandbox.
-import { WorkerEntrypoint } from "cloudflare:workers";
+import { env, WorkerEntrypoint } from "cloudflare:workers";
 import { WhittleError } from "../../capabilities/errors.ts";
 import { type DurableChannel, runDurable } from "./durable.ts";
 import { captureConsole, replaceGlobals } from "./globals.ts";
@@ -18,9 +18,11 @@ import {
   snippetFile,
 } from "./protocol.ts";
 import { sayIdle } from "./trace.ts";
+import { weighBuiltins } from "./weights.ts";
 
 Error.stackTraceLimit = 30;
 captureConsole();
+if ((env as GuestEnv).weighsBuiltins) weighBuiltins();
 
 /** So that what `Promise.allSettled` gives can be returned. */
 function errorsAsData(value: unknown): unknown {

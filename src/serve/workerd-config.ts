@@ -63,7 +63,7 @@ export function writeSessionsConfig(layout: Layout, variables: string[], runners
     ...runners.map((runner) => `(name = ${nameOf(runner)}, service = ${nameOf(runner)})`),
     `(name = ${text(wrangler.assets.binding)}, service = "assets")`,
     `(name = "LOCAL_NETWORK", service = "local")`,
-    `(name = "SUPERVISOR", service = "supervisor")`,
+    ...(runners.length > 0 ? [`(name = "SUPERVISOR", service = "supervisor")`] : []),
   ];
   // A uniqueKey names a folder of stored objects, so it is part of the storage format.
   const namespaces = classes.map(

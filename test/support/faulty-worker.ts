@@ -12,6 +12,8 @@ const faults = {
   sessionSkewMs: 0,
   /** The flags and message of an error that ends each guest, once it has run. */
   guestError: undefined,
+  /** Whether the clock of a new guest stands still. */
+  stillClock: false,
   /** A session that hears no answer from the directory. */
   deafSession: undefined,
   /** A session that crashes in place of its next commit, once it has made this many more. */
@@ -41,9 +43,16 @@ function faultyLoader(loader) {
     throw Object.assign(new Error(faults.guestError.message), faults.guestError);
   };
   const faulty = (worker) => ({ getEntrypoint: () => intercepted(worker.getEntrypoint(), endGuest) });
+  const withClock = ({ modules, ...code }) => ({
+    ...code,
+    modules: { ...modules, "guest.js": (faults.stillClock ? "Date.now = () => 1e12;" : "") + modules["guest.js"] },
+  });
   return {
-    get: (id, code) => (/^(compiler|bundler)/.test(id) ? loader.get(id, code) : faulty(loader.get(id, code))),
-    load: (code) => faulty(loader.load(code)),
+    get: (id, code) =>
+      /^(compiler|bundler)|\(helper\)/.test(id)
+        ? loader.get(id, code)
+        : faulty(loader.get(id, async () => withClock(await code()))),
+    load: (code) => faulty(loader.load(withClock(code))),
   };
 }
 
@@ -67,7 +76,7 @@ export class Session extends WhittleSession {
     const setAlarm = ctx.storage.setAlarm.bind(ctx.storage);
     ctx.storage.setAlarm = (time) => setAlarm(Math.max(1, time - faults.clockMs));
     crashAtCommits(ctx);
-    super(ctx, { ...env, LOADER: faultyLoader(env.LOADER), DIRECTORY: directory });
+    super(ctx, { ...env, LOADER: env.LOADER && faultyLoader(env.LOADER), DIRECTORY: directory });
   }
 
   /** A request is opened before the first await, so only that sees the skew. */
