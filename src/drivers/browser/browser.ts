@@ -1,5 +1,4 @@
 // The two places where a page can live. Each gives an execution one page, in a browser context of its own.
-import { type BrowserBinding, connectBrowserSession, createBrowserSession, deleteBrowserSession } from "agents/browser";
 import { WhittleError } from "../../contract/errors.ts";
 
 export interface Command {
@@ -14,7 +13,7 @@ export interface CommandReply {
   error?: string;
   /** Why each request that was stopped since the last command was stopped. */
   refusals?: string[];
-  /** The page no longer exists. */
+  /** The page no longer exists. `error` may say why. */
   gone?: true;
 }
 
@@ -42,40 +41,14 @@ export function localBrowser(supervisor: Fetcher): Browser {
   };
 }
 
-/** The longest that Browser Rendering keeps an idle session. */
-const KEEP_ALIVE_MS = 600_000;
-
-/** Cloudflare's Browser Rendering: a session for each execution, fenced by guardrails that are fixed when it starts. */
-export function renderingBrowser(binding: BrowserBinding): Browser {
-  type Connection = Awaited<ReturnType<typeof connectBrowserSession>>;
-  const attached = new Map<string, Promise<{ connection: Connection; sessionId: string }>>();
-  const attach = async (handle: string): Promise<{ connection: Connection; sessionId: string }> => {
-    const [browserSession = "", targetId = ""] = handle.split(" ");
-    const connection = await connectBrowserSession(binding, browserSession);
-    return { connection, sessionId: await connection.attachToTarget(targetId) };
-  };
+/** Cloudflare's Browser Rendering. Its client is loaded on first use, to keep the Worker's start short. */
+export function renderingBrowser(binding: Fetcher): Browser {
+  let loading: Promise<Browser> | undefined;
+  const load = (): Promise<Browser> =>
+    (loading ??= import("./rendering.ts").then(({ RenderingBrowser }) => new RenderingBrowser(binding)));
   return {
-    async open(hosts): Promise<string> {
-      const guardrails = { allowedDomains: hosts.filter((host) => !host.includes(":")) };
-      const { sessionId, targets } = await createBrowserSession(binding, {
-        keepAliveMs: KEEP_ALIVE_MS,
-        includeTargets: true,
-        guardrails,
-      });
-      return `${sessionId} ${targets?.find(({ type }) => type === "page")?.id}`;
-    },
-    async send(handle, { method, params }): Promise<CommandReply> {
-      if (!attached.has(handle)) attached.set(handle, attach(handle));
-      const page = await attached.get(handle)?.catch(() => void attached.delete(handle));
-      if (!page) return { gone: true };
-      return page.connection.send(method, params, { sessionId: page.sessionId }).then(
-        (result: unknown) => ({ result }),
-        ({ message }: Error) => ({ error: message }),
-      );
-    },
-    async close(handle): Promise<void> {
-      attached.delete(handle);
-      await deleteBrowserSession(binding, handle.split(" ")[0]!);
-    },
+    open: async (hosts) => (await load()).open(hosts),
+    send: async (handle, command) => (await load()).send(handle, command),
+    close: async (handle) => (await load()).close(handle),
   };
 }

@@ -147,7 +147,7 @@ export class BrowserDriver implements Driver {
       this.#takeHandle(executionId);
       throw new WhittleError(
         "browser_failed",
-        "The browser was restarted, and this execution's page is gone. Open it again.",
+        `${error ?? "The browser was restarted"}, and this execution's page is gone. Open it again.`,
       );
     }
     if (error) throw new WhittleError("browser_failed", `${method}: ${error}`);
