@@ -43,7 +43,7 @@ export class Chat {
     if (known && known.conversation !== conversation)
       throw new WhittleError("conflict", "That turnId is taken. Use a new one.");
     if (known) return;
-    model.plain();
+    model.checkSettings();
     if (held && messages.find(held.id))
       throw new WhittleError(
         "conflict",

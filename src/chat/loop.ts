@@ -121,7 +121,7 @@ export class ChatLoop implements LoopCallbacks {
       node.seq === asked.seq ? prompt.reminder : prompts.reminderOn(node),
     );
     return {
-      model: model.listing(prompt.tools, (name) => own.has(name)),
+      model: await model.listing(prompt.tools, (name) => own.has(name)),
       system: prompt.system,
       messages: await requestOf(shown, model.showsImages),
     };

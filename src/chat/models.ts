@@ -1,8 +1,7 @@
-// The model that the settings name. The only user of the providers' packages.
-import { createAnthropic } from "@ai-sdk/anthropic";
-import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
+// The model that the settings name. The only user of the providers' packages, which are loaded on first use to keep
+// the Worker's start short.
 import { APICallError, type LanguageModel, RetryError, wrapLanguageModel } from "ai";
-import { createWorkersAI } from "workers-ai-provider";
+import type { WorkersAISettings } from "workers-ai-provider";
 import { WhittleError } from "../contract/errors.ts";
 import type { ModelTool } from "../contract/operations/model.ts";
 import { Scrubber } from "../credentials/scrubber.ts";
@@ -52,7 +51,7 @@ function failingOnError(body: ReadableStream<Uint8Array>): ReadableStream<Uint8A
   );
 }
 
-function workersAi(id: string, settings: ModelSettings): Provided {
+function workersAiOptions(settings: ModelSettings): WorkersAISettings {
   const { url, key, account, binding } = settings;
   const gateway = settings.gateway ? { id: settings.gateway } : undefined;
   if (binding && !key) {
@@ -60,7 +59,7 @@ function workersAi(id: string, settings: ModelSettings): Provided {
       const output: unknown = await binding.run(...args);
       return output instanceof ReadableStream ? failingOnError(output as ReadableStream<Uint8Array>) : output;
     };
-    return createWorkersAI({ binding: { run } as Ai, gateway })(id);
+    return { binding: { run } as Ai, gateway };
   }
   if (!key || !(account ?? url))
     throw unset("Workers AI needs the AI binding, or WHITTLE_MODEL_ACCOUNT and WHITTLE_MODEL_KEY.");
@@ -79,7 +78,7 @@ function workersAi(id: string, settings: ModelSettings): Provided {
       ? new Response(failingOnError(response.body as ReadableStream<Uint8Array>), response)
       : response;
   };
-  return createWorkersAI({ accountId: account ?? "-", apiKey: key, gateway, fetch: checked })(id);
+  return { accountId: account ?? "-", apiKey: key, gateway, fetch: checked };
 }
 
 export class Model {
@@ -91,19 +90,32 @@ export class Model {
   }
 
   /** Throws `not_configured`, saying what to set. */
-  plain(): Provided {
+  checkSettings(): void {
+    this.#loader();
+  }
+
+  plain(): Promise<Provided> {
+    return this.#loader()();
+  }
+
+  #loader(): () => Promise<Provided> {
     const { settings } = this;
     const { model, url, key } = settings;
     const [, provider, id = ""] = /^([\w-]+)\/(.+)$/.exec(model ?? "") ?? [];
-    if (provider === "workers-ai") return workersAi(id, settings);
+    if (provider === "workers-ai") {
+      const options = workersAiOptions(settings);
+      return async () => (await import("workers-ai-provider")).createWorkersAI(options)(id);
+    }
     if (provider === "anthropic") {
       if (!key && !url) throw unset("Set WHITTLE_MODEL_KEY to an Anthropic API key.");
       const baseURL = url && URL.parse(url)?.pathname === "/" ? `${url}/v1` : url;
-      return createAnthropic({ baseURL, apiKey: key ?? "none", fetch: withoutKey(settings) })(id);
+      const options = { baseURL, apiKey: key ?? "none", fetch: withoutKey(settings) };
+      return async () => (await import("@ai-sdk/anthropic")).createAnthropic(options)(id);
     }
     if (provider === "openai-compatible") {
       if (!url) throw unset("Set WHITTLE_MODEL_URL to the endpoint's base URL, such as http://127.0.0.1:11434/v1.");
-      return createOpenAICompatible({ name: provider, baseURL: url, apiKey: key, fetch: withoutKey(settings) })(id);
+      const options = { name: provider, baseURL: url, apiKey: key, fetch: withoutKey(settings) };
+      return async () => (await import("@ai-sdk/openai-compatible")).createOpenAICompatible(options)(id);
     }
     const forms = "anthropic/<id>, openai-compatible/<id> or workers-ai/<id>";
     throw unset(
@@ -114,7 +126,7 @@ export class Model {
   }
 
   /** The provider is sent exactly `listed`, and then the client's tools. The loop knows more, so a newer tool can still be called. */
-  listing(listed: ModelTool[], isServerTool: (name: string) => boolean): LanguageModel {
+  async listing(listed: ModelTool[], isServerTool: (name: string) => boolean): Promise<LanguageModel> {
     const own = listed.map(({ name, description, inputSchema }) => ({
       type: "function" as const,
       name,
@@ -123,7 +135,7 @@ export class Model {
     }));
     const isClients = (name: string): boolean => !isServerTool(name) && !listed.some((tool) => tool.name === name);
     return wrapLanguageModel({
-      model: this.plain(),
+      model: await this.plain(),
       middleware: {
         transformParams: ({ params }) =>
           Promise.resolve({

@@ -1,5 +1,5 @@
 // Finding out what there is to call. The only user of @cloudflare/codemode.
-import { type CodemodeConnector, createCodemodeRuntime, type Executor } from "@cloudflare/codemode";
+import type { CodemodeConnector, createCodemodeRuntime, Executor } from "@cloudflare/codemode";
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Connector } from "./connectors.ts";
@@ -19,7 +19,8 @@ export class Reference {
   ) {}
 
   /** Codemode's own ranking. Its runtime is given our snippets, so it never opens its facet and second database. */
-  search(query: string): ReturnType<ReturnType<typeof createCodemodeRuntime>["search"]> {
+  async search(query: string): ReturnType<ReturnType<typeof createCodemodeRuntime>["search"]> {
+    const { createCodemodeRuntime } = await import("@cloudflare/codemode");
     const connectors = this.connectors
       .filter(({ name }) => name !== "codemode")
       .map((connector) => {

@@ -9,7 +9,7 @@ const SUMMARIZE =
   "Summarize the conversation so far for an assistant who will go on with it and see nothing else. Keep the goals, decisions, names of tools and files, open questions and anything that waits for a person. Write only the summary.";
 
 export async function summarize(model: Model, messages: Messages, window: Window): Promise<string> {
-  const plain = model.plain();
+  const plain = await model.plain();
   // As one text: a provider refuses tool calls in a request that defines no tools.
   const told = JSON.stringify(
     await requestOf(withNotes(messages, window), false),

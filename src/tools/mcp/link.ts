@@ -1,5 +1,5 @@
 // A connection to one outside MCP server, opened when it is needed and closed when it has been idle.
-import { Client, SSEClientTransport, StreamableHTTPClientTransport, type Tool } from "@modelcontextprotocol/client";
+import type { Client, Tool } from "@modelcontextprotocol/client";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 
 export interface Target {
@@ -82,6 +82,7 @@ export class McpLink {
   }
 
   async #connect(): Promise<Client> {
+    const { Client, SSEClientTransport, StreamableHTTPClientTransport } = await import("./client.ts");
     const { target } = this;
     const open = async (transport: "http" | "sse"): Promise<Client> => {
       const client = new Client(
