@@ -26,6 +26,7 @@ test.each([
   "@ai-sdk/openai-compatible",
   "workers-ai-provider",
   "@modelcontextprotocol/client",
+  "@modelcontextprotocol/server",
   "@cloudflare/codemode",
   "@cloudflare/sandbox",
   "acorn",

@@ -8,7 +8,6 @@ import type { Approval } from "../contract/shapes.ts";
 import { streamOf } from "../contract/stream.ts";
 import { shutdown } from "../kernel/shutdown.ts";
 import { pageSize } from "../storage/page.ts";
-import { answerMcp } from "./mcp.ts";
 import { type Env, settingsOf } from "../session/settings.ts";
 import { fork } from "./fork.ts";
 import { SessionLink } from "./sessions.ts";
@@ -80,7 +79,8 @@ export const gatewayHandlers: GatewayHandlers = {
   jwks: (_, { env }) => ({ keys: settingsOf(env).jwks.keys.map((key) => ({ ...key })) }),
   guide: () => guide,
   inbox,
-  mcp: ({ input }, { link, request }) => answerMcp(link(), request, input),
+  // Loaded on first use, to keep the Worker's start short.
+  mcp: async ({ input }, { link, request }) => (await import("./mcp.ts")).answerMcp(link(), request, input),
   fork: (input, { link }) => fork(input, link()),
 
   "sessions.export": async ({ name }, { env, link }) =>
