@@ -61,14 +61,19 @@ export const neighbours = {
         while (calls.length < 2 * server.pool("runner").length) calls.push(await withOrders(server, `calm${made++}`));
         const work = await ready(await session(`hog${made++}`, server, "admin"), round);
         const next = (times) => timed(calls[times.length % calls.length]).then((time) => times.push(time));
-        for (const warmUp = []; warmUp.length < 1000; ) await next(warmUp);
+        for (const warmUp = []; warmUp.length < 1000;) await next(warmUp);
         for (let n = 0; n < 300; n++) await next(idle);
         let isOver = false;
         const working = work().finally(() => (isOver = true));
         while (!isOver) await next(during);
         await working;
       }
-      const row = { calls: during.length, idle: quantile(idle, 0.5), p99: quantile(during, 0.99), worst: quantile(during, 1) };
+      const row = {
+        calls: during.length,
+        idle: quantile(idle, 0.5),
+        p99: quantile(during, 0.99),
+        worst: quantile(during, 1),
+      };
       table[name] = Object.fromEntries(Object.entries(row).map(([key, value]) => [key, Number(value.toFixed(1))]));
       figures[`neighbourP99During${name}`] = row.p99 / row.idle;
       figures["neighbourWorstMs"] = Math.max(figures["neighbourWorstMs"] ?? 0, row.worst);

@@ -2,7 +2,7 @@
 import { WhittleError } from "./contract/errors.ts";
 import { errorResponse } from "./gateway/http/answers.ts";
 import { createApp } from "./gateway/http/app.ts";
-import { skipBody } from "./gateway/http/input.ts";
+import { afterBody } from "./gateway/http/input.ts";
 import { shutdown } from "./kernel/shutdown.ts";
 import type { Env } from "./session/settings.ts";
 
@@ -24,8 +24,7 @@ async function answer(request: Request, env: Env, ctx: ExecutionContext): Promis
   shutdown.setBusy(request, !isSupervisors && !isRefused);
   try {
     const response = isRefused ? errorResponse(STOPPING) : await app.fetch(request, env, ctx);
-    await skipBody(request);
-    return response;
+    return await afterBody(request, response);
   } finally {
     shutdown.setBusy(request, false);
   }

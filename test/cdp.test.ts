@@ -86,7 +86,7 @@ describe.skipIf(!browserPath)("cdp", async () => {
         )
       ).result,
     ).toBe("");
-    process.kill(Number(execFileSync("pgrep", ["-P", String(server.pid), "workerd"], { encoding: "utf8" })), "SIGKILL");
+    await server.killSessions();
     await api.get("/approvals");
     expect((await api.post(`/approvals/${paused.approvals[0].id}/approve`)).body.execution.result).toEqual([
       7,

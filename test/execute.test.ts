@@ -111,10 +111,9 @@ test("it runs under the guards, and with no browser says how to get one", async 
   expect((await api.post("/executions", { code: "await cdp.text()" })).error.message).toContain("WHITTLE_BROWSER");
 });
 
-test("an execution that hangs the server is named, and ends", async () => {
+test("an execution that hangs its runner is named, and ends", async () => {
   const { api } = await ownServer();
-  expect((await api.post("/executions", { code: "return /^(a+)+$/.test('a'.repeat(60) + '!')" })).status).toBe(503);
-  const [{ id, status, error }] = (await api.get("/executions")).body.executions;
+  const { id, status, error } = await api.execute("return /^(a+)+$/.test('a'.repeat(60) + '!')");
   expect([status, error.code, await api.events("execution.blamed")]).toMatchObject([
     "failed",
     "limit_exceeded",

@@ -46,6 +46,15 @@ describe("bad requests get an error of the usual shape", async () => {
     expect([answer.status, answer.error]).toMatchObject([status, { code, message: expect.any(String) }]);
   });
 
+  test("a body far too large, sent in chunks of no stated length", async () => {
+    let sent = 0;
+    const body = new ReadableStream({
+      pull: (controller) => (sent++ < 60 ? controller.enqueue(new Uint8Array(2 ** 20)) : controller.close()),
+    });
+    const init = { method: "PUT", headers: { authorization: `Bearer ${api.key}` }, body, duplex: "half" };
+    expect(await (await fetch(`${api.base}/files/a`, init)).json()).toMatchObject({ error: { code: "too_large" } });
+  });
+
   test("and input within the limits works", async () => {
     const value = "é".repeat(2 * 1024 * 1024);
     expect(await api.result("echo_it", { value })).toBe(value);

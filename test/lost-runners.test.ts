@@ -1,5 +1,5 @@
 // What a call that did nothing wrong is left with when its runner is killed.
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
 import { Api, eventually, ownServer, withCapabilities } from "./support/api.ts";
 import { makeFiber } from "./support/fibers.ts";
@@ -33,7 +33,9 @@ async function withKiller(body) {
 
 describe("a tool's call", () => {
   test("that has only read starts again, and is logged once", async () => {
-    const { api } = await withKiller('export const f = async (ctx: Context) => [await count(ctx), await get("/kill")];');
+    const { api } = await withKiller(
+      'export const f = async (ctx: Context) => [await count(ctx), await get("/kill")];',
+    );
     expect(await api.result("t_f")).toEqual([0, "answer"]);
     expect(await api.events("tool.invoked,extension.suspended")).toMatchObject([{ data: { status: "completed" } }]);
     await eventually(server.log).toContain("restarting runner 0. It was killed from outside. No guest is to blame.");
@@ -58,7 +60,12 @@ describe("a tool's call", () => {
   test.each([
     ["has sent a POST", 'await post("/mail"); await get("/kill");', ["/mail"], 0],
     ["is sending one", 'await post("/kill");', ["/kill"], 0],
-    ["writes something else the second time", 'await ctx.kv.put("r", Math.random()); await add(ctx); await get("/kill"); await post("/late");', [], 1],
+    [
+      "writes something else the second time",
+      'await ctx.kv.put("r", Math.random()); await add(ctx); await get("/kill"); await post("/late");',
+      [],
+      1,
+    ],
     ["leaves its write out the second time", 'if (await get("/first")) await add(ctx); await get("/kill");', [], 1],
   ])("that %s has an unknown outcome, and nothing is repeated", async (_, code, sent, count) => {
     const { api, posts } = await withKiller(`export async function f(ctx: Context) { ${code} }`);
@@ -85,18 +92,33 @@ describe("an execution", () => {
 
   test("of a fiber uses up no retry", async () => {
     const { api } = await withKiller(TOOLS);
-    const fiber = await makeFiber(api, { code: 'await tools.t_more(); await tools.t_wait({ path: "/kill" }); return tools.t_more();' });
+    const fiber = await makeFiber(api, {
+      code: 'await tools.t_more(); await tools.t_wait({ path: "/kill" }); return tools.t_more();',
+    });
     expect((await fiber.execute()).fiber).toMatchObject({ status: "completed", result: 2, runs: 1 });
   });
 
   test("makes each effect once, wherever among them its runner is killed", async () => {
-    const groups = fc.array(fc.array(fc.constantFrom("add", "read", "write", "sleep"), { minLength: 1, maxLength: 3 }), { minLength: 1, maxLength: 4 });
+    const groups = fc.array(
+      fc.array(fc.constantFrom("add", "read", "write", "sleep"), { minLength: 1, maxLength: 3 }),
+      { minLength: 1, maxLength: 4 },
+    );
     await fc.assert(
       fc.asyncProperty(groups, fc.nat(3), async (steps, killAt) => {
         const { api } = await withKiller(TOOLS);
-        const codeOf = { add: "tools.t_more()", read: 'state.exists({ path: "/log" })', write: 'state.appendFile({ path: "/log", content: "x" })', sleep: "new Promise((r) => setTimeout(r, 5))" };
-        const lines = steps.map((group, n) => [...group.map((step) => codeOf[step]), n === killAt % steps.length ? 'tools.t_wait({ path: "/kill" })' : "0"]);
-        const execution = await api.execute(`await state.writeFile({ path: "/log", content: "" }); ${lines.map((line) => `await Promise.all([${line}]);`).join("")}`);
+        const codeOf = {
+          add: "tools.t_more()",
+          read: 'state.exists({ path: "/log" })',
+          write: 'state.appendFile({ path: "/log", content: "x" })',
+          sleep: "new Promise((r) => setTimeout(r, 5))",
+        };
+        const lines = steps.map((group, n) => [
+          ...group.map((step) => codeOf[step]),
+          n === killAt % steps.length ? 'tools.t_wait({ path: "/kill" })' : "0",
+        ]);
+        const execution = await api.execute(
+          `await state.writeFile({ path: "/log", content: "" }); ${lines.map((line) => `await Promise.all([${line}]);`).join("")}`,
+        );
         const times = (name) => steps.flat().filter((step) => step === name).length;
         expect(execution.status, JSON.stringify(execution.error)).toBe("completed");
         expect(await api.result("t_count")).toBe(times("add"));
@@ -111,12 +133,16 @@ test("deploys and replacements in files go through while builders and runners ar
   const { server: own, api } = await ownServer();
   await api.execute('for (let n = 0; n < 300; n++) await state.writeFile({ path: "/d/" + n, content: "a" })');
   for (const [n, role] of ["builder", "runner", "runner"].entries()) {
-    const code = 'for (let n = 0; n < 4; n++) await state.replaceInFiles({ pattern: "/d/*", search: "a", replacement: "ba" })';
+    const code =
+      'for (let n = 0; n < 4; n++) await state.replaceInFiles({ pattern: "/d/*", search: "a", replacement: "ba" })';
     const work = Promise.all([api.deploy("a", `export const f = () => ${n};`), api.execute(code)]);
-    if (role === "runner") await eventually(async () => (await api.get("/files/d/0")).text.length).toBeGreaterThan(4 * n + 1);
+    if (role === "runner")
+      await eventually(async () => (await api.get("/files/d/0")).text.length).toBeGreaterThan(4 * n + 1);
     killAll(role, own);
     expect((await work)[1].status).toBe("completed");
   }
-  const found = await api.execute(`return (await state.searchFiles({ pattern: "/d/*", query: "^b{12}a$", options: { regex: true } })).length`);
+  const found = await api.execute(
+    `return (await state.searchFiles({ pattern: "/d/*", query: "^b{12}a$", options: { regex: true } })).length`,
+  );
   expect(found.result).toBe(300);
 });

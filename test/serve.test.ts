@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import fs from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
+import { sizesFor } from "../src/serve/sizes.ts";
 import { isRoutine } from "../src/serve/workerd-log.ts";
 import { Api, eventually, ownServer } from "./support/api.ts";
 import { startMock } from "./support/mock.ts";
@@ -36,19 +37,28 @@ test("a held data folder, a busy port and a bad setting are refused with the cur
 
 test.each(["SIGTERM", "SIGKILL"])("no child is left after %s", async (signal) => {
   const { server } = await ownServer();
-  const children = childrenOf(server.pid);
+  const children = [...childrenOf(server.pid), ...server.pool("runner").map(({ pid }) => String(pid))];
   expect(children.filter(isRunning).length).toBeGreaterThan(0);
   await server.end(signal);
   await eventually(() => children.filter(isRunning)).toEqual([]);
 });
 
-test("a workerd that dies is replaced, and no guest is blamed", async () => {
+test("a sessions' process that dies is replaced on the same port, and no guest is blamed", async () => {
   const { server, api } = await ownServer();
   await api.deploy("a", "export const f = () => 1;");
   await api.result("a_f");
-  process.kill(Number(execFileSync("pgrep", ["-P", String(server.pid), "workerd"], { encoding: "utf8" })), "SIGKILL");
+  await server.killSessions();
   expect((await api.get("/extensions/a")).body.extension.suspended).toBeUndefined();
   expect(await api.result("a_f")).toBe(1);
+});
+
+test.each([
+  [{ cores: 1, bytes: 2 ** 30 }, 2, 3, 400],
+  [{ cores: 2, bytes: 24 * 2 ** 30 }, 2, 10, 3072],
+  [{ cores: 16, bytes: 4 * 2 ** 30 }, 4, 6, 400],
+  [{ cores: 16, bytes: 64 * 2 ** 30 }, 16, 24, 1820],
+])("a machine of %j keeps %i runners free, of up to %i, each of %i MB", (machine, free, most, megabytes) => {
+  expect(sizesFor(machine, {})).toMatchObject({ runner: { free, most }, retireBytes: megabytes * 2 ** 20 });
 });
 
 test.each([

@@ -17,9 +17,14 @@ async function withHeldWork(env) {
 
 test("SIGTERM refuses new work, ends waits, and lets an approved call, a fiber and a chat finish", async () => {
   const model = await startModel(undefined, ({ messages }) =>
-    messages.some(({ role }) => role === "tool") ? "Done." : calling("whittle_call", { tool: "fx_free", input: { value: "chat" } }),
+    messages.some(({ role }) => role === "tool")
+      ? "Done."
+      : calling("whittle_call", { tool: "fx_free", input: { value: "chat" } }),
   );
-  const { server, api, fx, release, untilStopping } = await withHeldWork({ ...model.env, WHITTLE_DRAIN_SECONDS: "600" });
+  const { server, api, fx, release, untilStopping } = await withHeldWork({
+    ...model.env,
+    WHITTLE_DRAIN_SECONDS: "600",
+  });
   const approving = fx.approve(await api.execute('return tools.fx_gated({ value: "approved" })'));
   const fiber = await makeFiber(api, { tool: "fx_free", input: { value: "fiber" }, runAt: soon() });
   const chatting = api.post("/chat", { message: "Go." });

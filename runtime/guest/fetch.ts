@@ -48,7 +48,10 @@ class WholeLimit {
     this.#bytes += bytes;
     if (!this.#isReadWhole || this.#bytes <= LIMITS.wholeResponseBytes) return;
     const limit = formatBytes(LIMITS.wholeResponseBytes);
-    throw new WhittleError("limit_exceeded", `The response is over ${limit}. Ask for less, or read response.body in parts.`);
+    throw new WhittleError(
+      "limit_exceeded",
+      `The response is over ${limit}. Ask for less, or read response.body in parts.`,
+    );
   };
 
   watch(response: Response): void {

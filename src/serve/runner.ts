@@ -23,8 +23,8 @@ const CALL_BYTES = { runner: 512 * MiB, builder: 1536 * MiB };
 const CULPRIT_BYTES = 192 * MiB;
 /** A retiring runner's calls have this long to end. */
 const RETIRING_MS = 130_000;
-/** How much of its other output is kept, in case it crashes. A guest can word some of it, so it is not passed on. */
-const KEPT_LINES = 5;
+/** How much of its other output since its last trace or beat is kept, in case it crashes. A guest can word some of it, so it is not passed on. */
+const KEPT_LINES = 20;
 
 const OUT_OF_MEMORY = "It used more memory than the server allows.";
 
@@ -53,7 +53,7 @@ export class Runner {
   readonly #evidence = new Evidence(performance.now());
   readonly #lastLines: string[] = [];
   #pid: number;
-  #exit: string | number | undefined;
+  #hasEnded = false;
   #retiring: { since: number; why: string } | undefined;
   /** Its CPU time when it was last seen to have printed a line. */
   #spoke = { lineAt: 0, cpuMs: 0 };
@@ -71,7 +71,7 @@ export class Runner {
       onLine: (line) => this.#read(line),
     });
     this.#pid = this.#workerd.pid;
-    void this.#workerd.ended.then((exit) => (this.#exit = exit));
+    void this.#workerd.ended.then(() => (this.#hasEnded = true));
     this.started = this.#workerd.started.then(
       () => {
         http.get({ socketPath: runnerSocket(layout, name), agent: false }).on("error", () => undefined);
@@ -104,7 +104,7 @@ export class Runner {
   /** Brings `state` up to date, and says why the runner has to go, if it does. */
   inspect(): Ending | undefined {
     if (!this.state) return undefined;
-    if (this.#exit !== undefined) return this.#crash();
+    if (this.#hasEnded) return this.#crash();
     const now = performance.now();
     const evidence = this.#evidence;
     const { bytes, cpuMs } = usageOf(this.#pid);
@@ -117,9 +117,9 @@ export class Runner {
   }
 
   #read(line: string): void {
-    if (this.#evidence.read(line, performance.now())) return;
-    if (!this.state && line.startsWith(PID_LINE)) this.#pid = Number(line.slice(PID_LINE.length));
-    else if (this.#lastLines.push(line.slice(0, 300)) > KEPT_LINES) this.#lastLines.shift();
+    if (this.#evidence.read(line, performance.now())) this.#lastLines.length = 0;
+    else if (!this.state && line.startsWith(PID_LINE)) this.#pid = Number(line.slice(PID_LINE.length));
+    else if (this.#lastLines.length < KEPT_LINES) this.#lastLines.push(line.slice(0, 300));
   }
 
   #blockage(now: number): RunnerState["blocked"] {
@@ -163,20 +163,13 @@ export class Runner {
     return isEmpty || now - since > RETIRING_MS ? { why } : undefined;
   }
 
-  /** A signal from outside is no one's fault. V8 gives up when an isolate's heap is full. */
+  /** A runner that crashes says so as it goes. One that is killed from outside does not, and that is no one's fault. */
   #crash(): Ending {
-    const isOutOfMemory = this.#lastLines.some((line) =>
-      /out of memory|\bOOM\b|invalid (array|table) (length|size)/i.test(line),
-    );
-    const why = `It ended by itself (${this.#exit}).`;
-    if (isOutOfMemory && this.#exit !== "SIGKILL")
-      return blaming(this.#evidence.holder, OUT_OF_MEMORY, `${why} Its memory ran out.`);
-    return {
-      why:
-        this.#exit === "SIGKILL"
-          ? "It was killed from outside."
-          : `${why} Its last lines: ${JSON.stringify(this.#lastLines)}`,
-    };
+    const lastWords = this.#lastLines.filter((line) => /fatal|received signal|out of memory/i.test(line));
+    if (lastWords.length === 0) return { why: "It was killed from outside." };
+    const isOutOfMemory = lastWords.some((line) => /out of memory|\bOOM\b|invalid (size|array|table)/i.test(line));
+    const reason = isOutOfMemory ? OUT_OF_MEMORY : `It crashed a ${this.name.pool}.`;
+    return blaming(this.#evidence.holder, reason, `It crashed: ${JSON.stringify(lastWords)}.`);
   }
 }
 

@@ -60,21 +60,12 @@ export class Supervisor {
   /** New work is refused, and the rest has the drain's time to end, or until `hurry` resolves. */
   async stop(hurry?: Promise<unknown>): Promise<void> {
     this.#isStopping = true;
-    const { sizes, layout } = this.options;
     const sessions = this.#sessions;
-    if (sessions && this.#isServing) {
-      const drained = sessions.ask("/supervisor/drain", {}).catch(() => undefined);
-      const hasDrained = await Promise.race([inTime(drained, sizes.drainMs + 100), ...(hurry ? [hurry] : [])]);
-      if (hasDrained === true) {
-        sessions.signal("SIGTERM");
-        await inTime(sessions.ended, EXIT_MS);
-      } else
-        console.error("whittle: stopping with work unfinished. It is settled at the next start, as after a crash.");
-    }
+    if (sessions && this.#isServing) await this.#drain(sessions, hurry);
     clearInterval(this.#watch);
     await sessions?.kill();
     await this.#runners?.stop();
-    await foldLogs(layout.objects);
+    await foldLogs(this.options.layout.objects);
   }
 
   /** Runs `work` while the sessions' process stands still. It is synchronous, so no watch takes that for a hang. */
@@ -87,6 +78,22 @@ export class Supervisor {
     } finally {
       this.#sessions?.signal("SIGCONT");
     }
+  }
+
+  async #drain(sessions: SessionsProcess, hurry: Promise<unknown> = new Promise(() => undefined)): Promise<void> {
+    const ms = this.options.sizes.drainMs;
+    const cutShort = Promise.race([hurry, sleep(ms + EXIT_MS, undefined, { ref: false })]);
+    const { unfinished } = await Promise.race([
+      sessions.ask<{ unfinished?: string[] }>("/supervisor/drain", { ms }).catch(() => ({ unfinished: [] })),
+      cutShort.then(() => ({ unfinished: [] })),
+    ]);
+    if (!unfinished) {
+      sessions.signal("SIGTERM");
+      await inTime(sessions.ended, EXIT_MS);
+      return;
+    }
+    const where = unfinished.length > 0 ? `, in the sessions ${unfinished.slice(0, 20).join(", ")}` : "";
+    console.error(`whittle: stopping with work unfinished${where}. It is settled at the next start, as after a crash.`);
   }
 
   async #startSessions(): Promise<void> {
@@ -164,9 +171,11 @@ export class Supervisor {
   }
 
   async #warmUp(): Promise<void> {
-    for (let round = 0; round < WARM_UP.rounds && !this.#isStopping; round++) {
-      await this.#sessions!.ask("/supervisor/warm-up", {}).catch(() => undefined);
-      await sleep(round < WARM_UP.eager ? 1 : WARM_UP.pauseMs, undefined, { ref: false });
+    for (let rounds = 0; rounds < WARM_UP.rounds && !this.#isStopping;) {
+      const asked = this.#sessions!.ask<{ isDone: boolean }>("/supervisor/warm-up", {});
+      const { isDone } = await asked.catch(() => ({ isDone: false }));
+      if (isDone) rounds++;
+      await sleep(isDone && rounds < WARM_UP.eager ? 1 : WARM_UP.pauseMs, undefined, { ref: false });
     }
   }
 }

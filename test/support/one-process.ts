@@ -14,7 +14,10 @@ export async function startOneProcess(env = {}, { dist = path.resolve("dist"), v
   const variables = { ...keys, WHITTLE_ADMIN_KEY: ADMIN_KEY, ...env };
   const config = writeSessionsConfig({ dist, run, objects: `${run}/objects` }, Object.keys(variables), []);
   if (v8Flags.length > 0)
-    fs.writeFileSync(config, fs.readFileSync(config, "utf8").replace("(sockets", `(v8Flags = ${JSON.stringify(v8Flags)}, sockets`));
+    fs.writeFileSync(
+      config,
+      fs.readFileSync(config, "utf8").replace("(sockets", `(v8Flags = ${JSON.stringify(v8Flags)}, sockets`),
+    );
   const args = ["serve", config, "--experimental", "--control-fd=3", "--socket-addr=http=127.0.0.1:0"];
   const child = spawn(createRequire(import.meta.url)("workerd").default, args, {
     env: variables,

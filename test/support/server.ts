@@ -5,6 +5,7 @@ import os from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { DatabaseSync } from "node:sqlite";
+import { setTimeout as sleep } from "node:timers/promises";
 
 export const ADMIN_KEY = "test-admin-key";
 export const CLI = path.resolve("dist/cli.js");
@@ -71,6 +72,14 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
     end,
     /** The id of its sessions' process, or 0 between two of them. */
     workerd: () => workerdsUnder(child.pid).find(({ role }) => role === "sessions")?.pid ?? 0,
+    /** Resolves once the supervisor has seen it go, and with it every open connection. */
+    async killSessions() {
+      const restarts = () => log.split("restarting the sessions' process").length;
+      const before = restarts();
+      process.kill(server.workerd(), "SIGKILL");
+      while (restarts() === before) await once(child.stderr, "data");
+      await sleep(20);
+    },
     /** Its processes whose role is "runner" or "builder". */
     pool: (role) => workerdsUnder(child.pid).filter((each) => each.role === role),
     /** The memory of all its workerds, or of those with this role. */

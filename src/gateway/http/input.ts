@@ -8,6 +8,8 @@ import { decodeText } from "../../contract/text.ts";
 
 type Fields = Record<string, unknown>;
 
+const SKIP_MS = 10_000;
+
 /** Stops reading at the limit, whatever Content-Length says. */
 async function readBytes(request: Request, limit: number): Promise<Uint8Array> {
   const tooLarge = (): WhittleError =>
@@ -17,18 +19,33 @@ async function readBytes(request: Request, limit: number): Promise<Uint8Array> {
   if (declared !== null || !request.body) return new Uint8Array(await request.arrayBuffer());
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of request.body as ReadableStream<Uint8Array>) {
+  for await (const chunk of (request.body as ReadableStream<Uint8Array>).values({ preventCancel: true })) {
     if ((size += chunk.length) > limit) throw tooLarge();
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
 }
 
-/** A client that is still sending when the connection closes never sees its refusal, so a body of sane size is read out. */
-export async function skipBody(request: Request): Promise<void> {
-  const length = Number(request.headers.get("content-length"));
-  if (!request.bodyUsed && length > 0 && length <= LIMITS.fileBytes)
-    await request.body?.pipeTo(new WritableStream()).catch(() => undefined);
+/**
+ * A client that is still sending when the connection closes never sees its refusal. So that is sent at once, and is
+ * ended only when the rest of the body has been thrown away, or after a while.
+ */
+export async function afterBody({ body, bodyUsed, headers }: Request, response: Response): Promise<Response> {
+  const isUnread = !bodyUsed || (response.status === 413 && !headers.has("content-length"));
+  if (!body || !isUnread || headers.get("content-length") === "0") return response;
+  const skip = (): Promise<void> =>
+    body.pipeTo(new WritableStream(), { signal: AbortSignal.timeout(SKIP_MS) }).catch(() => undefined);
+  if (response.ok || !response.body) {
+    await skip();
+    return response;
+  }
+  const refusal = await response.bytes();
+  const { readable, writable } = new FixedLengthStream(refusal.length);
+  const writer = writable.getWriter();
+  Promise.all([writer.write(refusal), skip()])
+    .then(() => writer.close())
+    .catch(() => undefined);
+  return new Response(readable, response);
 }
 
 async function readText(request: Request): Promise<string> {

@@ -30,8 +30,10 @@ export const supervisorRoutes = new Hono<{ Bindings: Env; Variables: { principal
     await next();
   })
   .post("/warm-up", async (context) => {
-    await warmUp(settingsOf(context.env).platform);
-    return context.json({});
+    // Real work comes first.
+    const isQuiet = shutdown.quietMs > 100;
+    if (isQuiet) await warmUp(settingsOf(context.env).platform);
+    return context.json({ isDone: isQuiet });
   })
   .post("/runners", async (context) => {
     const { env, req, executionCtx } = context;
@@ -52,6 +54,6 @@ export const supervisorRoutes = new Hono<{ Bindings: Env; Variables: { principal
     return context.json({});
   })
   .post("/drain", async (context) => {
-    await shutdown.drain();
-    return context.json({});
+    const { ms } = await context.req.json<{ ms: number }>();
+    return context.json(await shutdown.drain(ms));
   });
