@@ -76,13 +76,15 @@ export class OnRunners implements Isolates {
     }
   }
 
-  async #send(job: Job, { state }: Runner, { trace }: Try, callback?: Callback): Promise<{ result: unknown }> {
+  async #send(job: Job, { state, isolates }: Runner, { trace }: Try, callback?: Callback): Promise<{ result: unknown }> {
     const { method, request, code } = job;
     const api = this.bindings[bindingOf(state.pool, state.index)]!;
     const isOwn = job.isolate !== undefined && !job.isShared;
     const isolate = isOwn ? `${job.isolate}/${pool.placeOf(job.suspect.session)}` : job.isolate;
     const call: IsolateCall = { isolate, method, request, trace };
-    const answer = isolate === undefined ? undefined : await api.call(call, callback);
+    const mayHaveStarted = isolate !== undefined && isolates.get(isolate);
+    if (isolate !== undefined && !mayHaveStarted) isolates.set(isolate, true);
+    const answer = mayHaveStarted ? await api.call(call, callback) : undefined;
     return answer ?? (await api.call({ ...call, code: code() }, callback))!;
   }
 

@@ -22,6 +22,8 @@ export interface Runner {
   /** How many sessions it is the home of. */
   tenants: number;
   wasBlockedAt: number;
+  /** The isolates whose code it has been sent. It may have freed them since. */
+  isolates: LRUCache<string, true>;
 }
 
 /** One try of a job. */
@@ -48,7 +50,7 @@ class Pool {
     const before = this.#runners;
     this.#runners = new Map();
     for (const state of states.toSorted((a, b) => a.index - b.index)) {
-      const runner = before.get(keyOf(state)) ?? { state, hasEnded: false, tenants: 0, wasBlockedAt: 0 };
+      const runner = before.get(keyOf(state)) ?? { state, hasEnded: false, tenants: 0, wasBlockedAt: 0, isolates: new LRUCache<string, true>({ max: 5000 }) };
       if (state.blocked ?? runner.state.blocked) runner.wasBlockedAt = Date.now();
       runner.state = state;
       this.#runners.set(keyOf(state), runner);

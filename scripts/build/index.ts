@@ -76,6 +76,7 @@ await Promise.all([
     external: ["cloudflare:*", "node:*", "./program.js", "./packages.js"],
     outdir: "dist/assets/runtime",
     minifyWhitespace: true,
+    minifySyntax: true,
   }),
   build({
     ...forWorkerd,

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { type ChildProcess, execFileSync, spawn, type SpawnOptions } from "node:child_process";
 import fs from "node:fs";
 
@@ -44,17 +45,20 @@ function linuxUsage(pid: number): Usage {
   return { bytes: Number(kib ?? 0) * 1024, cpuMs: (Number(fields[11]) + Number(fields[12])) * TICK_MS };
 }
 
-function otherUsage(pid: number): Usage {
+function psUsage(pid: number): Usage {
   const printed = execFileSync("ps", ["-o", "rss=,time=", "-p", String(pid)], { encoding: "utf8" });
   const [kib, time = ""] = printed.trim().split(/\s+/);
   const seconds = time.split(":").reduce((sum, part) => sum * 60 + Number(part), 0);
   return { bytes: Number(kib) * 1024, cpuMs: seconds * 1000 };
 }
 
+/** `ps` is too slow to ask at every look. */
+const fromPs = new LRUCache<number, Usage>({ max: 100, ttl: 500, memoMethod: psUsage });
+
 /** Zeroes for a process that has gone. */
 export function usageOf(pid: number): Usage {
   try {
-    return process.platform === "linux" ? linuxUsage(pid) : otherUsage(pid);
+    return process.platform === "linux" ? linuxUsage(pid) : fromPs.memo(pid);
   } catch {
     return { bytes: 0, cpuMs: 0 };
   }

@@ -24,10 +24,9 @@ export class Evidence {
     this.beatAt = this.lineAt = now;
   }
 
-  /** Whether the line was one of these. */
-  read(line: string, now: number): boolean {
+  read(line: string, now: number): void {
     const prefix = [BEAT, RUNNING, IDLE].find((each) => line.startsWith(each));
-    if (!prefix) return false;
+    if (!prefix) return;
     const rest = line.slice(prefix.length);
     if (this.holder) this.#heldMs.set(tagOf(this.holder), this.#msOf(tagOf(this.holder), now));
     this.lineAt = now;
@@ -42,7 +41,6 @@ export class Evidence {
       this.#heldMs.clear();
       if (this.calls === 0) for (const trace of this.#open) this.#forget(trace);
     }
-    return true;
   }
 
   /** The tag of the session that has had the thread for most of the time since the last beat, if one has. */

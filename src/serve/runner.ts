@@ -1,10 +1,12 @@
 // One runner or builder, as the supervisor sees it. Guards stop most runaway code from inside; this finds what they cannot.
+import fs from "node:fs";
 import http from "node:http";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Blame, RunnerState } from "../../runtime/runner/supervision.ts";
 import { usageOf } from "./child.ts";
 import { type Confinement, confined, PID_LINE } from "./confine.ts";
 import { Evidence } from "./evidence.ts";
+import { QuietPipe } from "./quiet-pipe.ts";
 import { MiB, type Sizes } from "./sizes.ts";
 import { Workerd, workerdCommand } from "./workerd.ts";
 import { type Layout, type RunnerName, runnerFolder, runnerSocket, writeRunnerConfig } from "./workerd-config.ts";
@@ -23,8 +25,8 @@ const CALL_BYTES = { runner: 512 * MiB, builder: 1536 * MiB };
 const CULPRIT_BYTES = 192 * MiB;
 /** A retiring runner's calls have this long to end. */
 const RETIRING_MS = 130_000;
-/** How much of its other output since its last trace or beat is kept, in case it crashes. A guest can word some of it, so it is not passed on. */
-const KEPT_LINES = 20;
+/** Its errors are not passed on, since a guest can word some. Those of this last moment explain a crash. */
+const LAST_WORDS = { ms: 1000, lines: 20 };
 
 const OUT_OF_MEMORY = "It used more memory than the server allows.";
 
@@ -51,7 +53,8 @@ export class Runner {
   readonly started: Promise<void>;
   readonly #workerd: Workerd;
   readonly #evidence = new Evidence(performance.now());
-  readonly #lastLines: string[] = [];
+  readonly #output: QuietPipe;
+  #errors: { line: string; at: number }[] = [];
   #pid: number;
   #hasEnded = false;
   #retiring: { since: number; why: string } | undefined;
@@ -67,18 +70,23 @@ export class Runner {
     const idleMs = name.pool === "builder" && name.index === 0 ? Number.MAX_SAFE_INTEGER : sizes.idleMs;
     const command = workerdCommand(writeRunnerConfig(layout, name, idleMs), {});
     const own = runnerFolder(layout, name);
+    this.#output = new QuietPipe(`${own}.out`);
     this.#workerd = new Workerd(confinement ? confined(command, { ...confinement, own }) : command, {
-      onLine: (line) => this.#read(line),
+      output: this.#output.writing,
+      onLine: (line) => this.#noteError(line),
     });
+    fs.closeSync(this.#output.writing);
     this.#pid = this.#workerd.pid;
     void this.#workerd.ended.then(() => (this.#hasEnded = true));
     this.started = this.#workerd.started.then(
       () => {
+        const pid = this.#output.readLines().find((line) => line.startsWith(PID_LINE));
+        if (pid) this.#pid = Number(pid.slice(PID_LINE.length));
         http.get({ socketPath: runnerSocket(layout, name), agent: false }).on("error", () => undefined);
         this.#evidence.beatAt = this.#evidence.lineAt = performance.now();
         this.state = { ...name, generation: ++generations, isRetiring: false };
       },
-      () => Promise.reject(new Error(`A ${name.pool} did not start: ${JSON.stringify(this.#lastLines)}`)),
+      () => Promise.reject(new Error(`A ${name.pool} did not start: ${JSON.stringify(this.#errors.map(({ line }) => line))}`)),
     );
   }
 
@@ -87,8 +95,10 @@ export class Runner {
     return !this.state?.blocked && !this.#retiring;
   }
 
-  kill(): Promise<void> {
-    return this.#workerd.kill();
+  /** Call this once, also for one that has ended by itself. */
+  async kill(): Promise<void> {
+    await this.#workerd.kill();
+    this.#output.close();
   }
 
   /** It takes no more calls, and ends when it has none. */
@@ -104,10 +114,12 @@ export class Runner {
   /** Brings `state` up to date, and says why the runner has to go, if it does. */
   inspect(): Ending | undefined {
     if (!this.state) return undefined;
-    if (this.#hasEnded) return this.#crash();
     const now = performance.now();
     const evidence = this.#evidence;
+    // Read first, so that whoever took this memory has spoken.
     const { bytes, cpuMs } = usageOf(this.#pid);
+    for (const line of this.#output.readLines()) evidence.read(line, now);
+    if (this.#hasEnded) return this.#crash(now);
     evidence.readMemory(bytes);
     if (evidence.calls > 0 || evidence.holder) this.busyAt = now;
     if (evidence.lineAt !== this.#spoke.lineAt) this.#spoke = { lineAt: evidence.lineAt, cpuMs };
@@ -116,10 +128,10 @@ export class Runner {
     return this.#overMemory(bytes) ?? this.#hang(now, cpuMs - this.#spoke.cpuMs) ?? this.#retired(now);
   }
 
-  #read(line: string): void {
-    if (this.#evidence.read(line, performance.now())) this.#lastLines.length = 0;
-    else if (!this.state && line.startsWith(PID_LINE)) this.#pid = Number(line.slice(PID_LINE.length));
-    else if (this.#lastLines.length < KEPT_LINES) this.#lastLines.push(line.slice(0, 300));
+  #noteError(line: string): void {
+    const now = performance.now();
+    this.#errors = this.#errors.filter(({ at }) => now - at < LAST_WORDS.ms);
+    if (this.#errors.length < LAST_WORDS.lines) this.#errors.push({ line: line.slice(0, 300), at: now });
   }
 
   #blockage(now: number): RunnerState["blocked"] {
@@ -164,8 +176,8 @@ export class Runner {
   }
 
   /** A runner that crashes says so as it goes. One that is killed from outside does not, and that is no one's fault. */
-  #crash(): Ending {
-    const lastWords = this.#lastLines.filter((line) => /fatal|received signal|out of memory/i.test(line));
+  #crash(now: number): Ending {
+    const lastWords = this.#errors.filter(({ line, at }) => now - at < LAST_WORDS.ms && /fatal|received signal|out of memory/i.test(line)).map(({ line }) => line);
     if (lastWords.length === 0) return { why: "It was killed from outside." };
     const isOutOfMemory = lastWords.some((line) => /out of memory|\bOOM\b|invalid (size|array|table)/i.test(line));
     const reason = isOutOfMemory ? OUT_OF_MEMORY : `It crashed a ${this.name.pool}.`;

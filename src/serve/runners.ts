@@ -1,4 +1,5 @@
 // Keeps enough runners and builders free, replaces those that have to go, and tells the sessions' process.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Blame, Notice, PoolName } from "../../runtime/runner/supervision.ts";
 import { type Ending, Runner, type RunnerOptions } from "./runner.ts";
 import type { Sizes } from "./sizes.ts";
@@ -89,8 +90,9 @@ export class Runners {
       const runner = new Runner(name, this.options);
       this.#running.set(label, runner);
       runner.started.catch(({ message }: Error) => {
-        if (!this.#hasStopped) console.error(`whittle: ${message}`);
-        this.#remove(runner, new Promise((resolve) => setTimeout(resolve, RETRY_MS).unref()));
+        if (this.#hasStopped) return;
+        console.error(`whittle: ${message}`);
+        this.#remove(runner, Promise.all([runner.kill(), sleep(RETRY_MS, undefined, { ref: false })]));
       });
     }
   }

@@ -11,7 +11,7 @@ import type { Sizes } from "./sizes.ts";
 import { WORKERD } from "./workerd.ts";
 import { runtimeFolder } from "./workerd-config.ts";
 
-const TICK_MS = process.platform === "linux" ? 25 : 250;
+const TICK_MS = 25;
 /** A tick this late means that the supervisor itself stood still. */
 const PAUSED_MS = 1000;
 const PROBE_MS = 5000;
@@ -138,8 +138,7 @@ export class Supervisor {
     this.#watch = setInterval(() => {
       const wasPaused = performance.now() - tickedAt > PAUSED_MS;
       tickedAt = performance.now();
-      // Once the lines that have arrived meanwhile are read.
-      setImmediate(() => this.#runners!.inspect(wasPaused));
+      this.#runners!.inspect(wasPaused);
     }, TICK_MS);
   }
 

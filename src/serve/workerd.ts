@@ -20,6 +20,8 @@ export interface WorkerdOptions {
   scratch?: string;
   /** A listening socket, which becomes its descriptor 4. */
   socket?: number;
+  /** Where its output goes, if not to `onLine`. */
+  output?: number;
   /** Hears each line of its output and its errors. */
   onLine(line: string): void;
 }
@@ -31,11 +33,11 @@ export class Workerd {
   readonly #child: ChildProcess;
 
   constructor({ program, args, env }: Command, options: WorkerdOptions) {
-    const { scratch, socket } = options;
-    const stdio = ["ignore", "pipe", "pipe", "pipe", ...(socket === undefined ? [] : [socket])] as const;
+    const { scratch, socket, output = "pipe" } = options;
+    const stdio = ["ignore", output, "pipe", "pipe", ...(socket === undefined ? [] : [socket])] as const;
     const child = (this.#child = spawnOwned(program, args, { env, stdio: [...stdio] }, scratch));
-    for (const output of [child.stdout!, child.stderr!])
-      createInterface(output).on("line", (line) => options.onLine(line));
+    for (const stream of [child.stdout, child.stderr])
+      if (stream) createInterface(stream).on("line", (line) => options.onLine(line));
     this.ended = once(child, "close").then(([code, signal]) => (signal ?? code) as string | number);
     const failed = this.ended.then(() => Promise.reject(new Problem("workerd did not start; its message is above.")));
     this.started = Promise.race([once(child.stdio[3] as Readable, "data"), failed]).then(() => undefined);
