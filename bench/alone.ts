@@ -87,7 +87,7 @@ export const alone = {
   },
 
   async wake() {
-    const own = await startServer({ ...SETTINGS, WHITTLE_MEMORY_MB: "4000" });
+    const own = await startServer(SETTINGS);
     const inEach = async (path, body?) => {
       const [times, before] = [[], own.megabytes()];
       for (let n = 1; n <= 200; n++) times.push(await timed(() => request(`${own.url}/sessions/s${n}${path}`, body)));

@@ -10,10 +10,10 @@ const { version: ZOD } = JSON.parse(fs.readFileSync("node_modules/zod/package.js
 const misbehaving = (name) => fs.readFileSync(`sandbox-fixtures/misbehaving/${name}.ts`, "utf8");
 const stopped = (work) => assert.rejects(work, /limit_exceeded/);
 
-/** A p99 of fewer calls would be their maximum. */
-const LEAST_CALLS = 300;
+/** Calls are timed from the start of the disturbance until it has ended and there are this many. */
+const LEAST_CALLS = 500;
 
-/** Each readies a session, and gives the work that is to disturb the others. `n` counts the rounds. */
+/** Each readies a session, and gives the work that is to disturb the others. */
 const HOGS = {
   async BusyLoops(hog) {
     await hog("/extensions", { name: "loop", source: misbehaving("loop") });
@@ -27,8 +27,8 @@ const HOGS = {
     await hog("/extensions", { name: "memory", source: misbehaving("memory") });
     return () => stopped(hog("/tools/memory_run", {}));
   },
-  async FirstBundle(hog, n) {
-    const source = `import * as z from "${["zod", "zod/v3", "zod/mini"][n % 3]}"; export const f = () => z.string().parse("a");`;
+  async FirstBundle(hog) {
+    const source = 'import * as z from "zod"; export const f = () => z.string().parse("a");';
     return () => hog("/extensions", { name: "zod", source, dependencies: { zod: ZOD } });
   },
   async Search(hog) {
@@ -55,19 +55,17 @@ export const neighbours = {
     let made = 0;
     for (const [name, ready] of Object.entries<any>(HOGS)) {
       const [idle, during] = [[], []];
-      for (let round = 0; during.length < LEAST_CALLS; round++) {
-        // New sessions are spread over the runners, so whichever the hog gets, it shares it with one of these.
-        const calls = [];
-        while (calls.length < 2 * server.pool("runner").length) calls.push(await withOrders(server, `calm${made++}`));
-        const work = await ready(await session(`hog${made++}`, server, "admin"), round);
-        const next = (times) => timed(calls[times.length % calls.length]).then((time) => times.push(time));
-        for (const warmUp = []; warmUp.length < 1000;) await next(warmUp);
-        for (let n = 0; n < 300; n++) await next(idle);
-        let isOver = false;
-        const working = work().finally(() => (isOver = true));
-        while (!isOver) await next(during);
-        await working;
-      }
+      // New sessions are spread over the runners, so whichever the hog gets, it shares it with one of these.
+      const calls = [];
+      while (calls.length < 2 * server.pool("runner").length) calls.push(await withOrders(server, `calm${made++}`));
+      const work = await ready(await session(`hog${made++}`, server, "admin"));
+      const next = (times) => timed(calls[times.length % calls.length]).then((time) => times.push(time));
+      for (const warmUp = []; warmUp.length < 1000;) await next(warmUp);
+      for (let n = 0; n < 300; n++) await next(idle);
+      let isOver = false;
+      const working = work().finally(() => (isOver = true));
+      while (!isOver || during.length < LEAST_CALLS) await next(during);
+      await working;
       const row = {
         calls: during.length,
         idle: quantile(idle, 0.5),

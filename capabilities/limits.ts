@@ -109,6 +109,17 @@ export const LIMITS = {
   containerBytes: 2 * MiB,
 } as const;
 
+/** What holds instead where an isolate has 128 MB. docs/deploying.md has these, and how they were measured. */
+export const CLOUDFLARE_LIMITS = {
+  compiledBytes: 256 * KiB,
+  unpackedBytes: 24 * MiB,
+  bundleBytes: MiB,
+  packageTypeBytes: 2 * MiB,
+  scriptValueBytes: 8 * MiB,
+} as const;
+
+export const ON_CLOUDFLARE = "on Cloudflare, where an isolate has 128 MB";
+
 /** A size as the limits page writes it: "2 MiB", "1.5 KiB", "300 bytes". */
 export function formatBytes(bytes: number): string {
   const [unit, size] = bytes >= MiB ? ["MiB", MiB] : bytes >= KiB ? ["KiB", KiB] : ["bytes", 1];

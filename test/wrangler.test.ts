@@ -40,6 +40,13 @@ test("the main job runs, and large files go to R2", async () => {
   ]);
   expect((await api.get("/runtime/compiler.js")).status).toBe(404);
 
+  await api.deploy("code", "export const f = (input: { /** @pattern ^a+$ */ text: string }) => input.text;");
+  expect((await api.call("code_f", { text: "b" })).error).toMatchObject({ code: "invalid_input" });
+  const search = `await state.writeFile({ path: "/a.txt", content: await tools.code_f({ text: "aa" }) });
+    return state.searchFiles({ pattern: "/*.txt", query: "a+", options: { regex: true } })`;
+  expect((await api.execute(search)).result).toMatchObject([{ path: "/a.txt", matches: [{ match: "aa" }] }]);
+  expect((await api.post("/shell", { command: "cat /a.txt" })).body.result).toMatchObject({ stdout: "aa" });
+
   const bytes = randomBytes(3_000_000);
   const inBucket = () => fs.readdirSync(`${folder}/state/v3/r2/files/blobs`).length;
   await api.put("/files/big", bytes);

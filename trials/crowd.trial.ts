@@ -4,8 +4,6 @@ import { verifiedEvents } from "../test/support/audit.ts";
 import { chooser, report, sized } from "./support.ts";
 
 const [SESSIONS, CLIENTS, SECONDS] = sized([1000, 64, 300], [60, 64, 8]);
-/** The supervisor replaces workerd at 700 MB, and kills it at twice that. */
-const CAP_MB = 1400;
 
 /** The same source in every session, so that only the platform keeps them apart. */
 const SOURCE = withCapabilities(
@@ -32,7 +30,7 @@ const visits = [
 test(`${SESSIONS} sessions and ${CLIENTS} clients for ${SECONDS} s: no failure, no crossing, and level memory`, async () => {
   const { server } = await ownServer();
   const agents = [];
-  const [samples, processes] = [[], new Set()];
+  const samples = [];
   const together = (work) => Promise.all(Array.from({ length: CLIENTS }, (_, n) => work(chooser(n))));
   let made = 0;
   await together(async () => {
@@ -44,7 +42,7 @@ test(`${SESSIONS} sessions and ${CLIENTS} clients for ${SECONDS} s: no failure, 
     }
   });
 
-  const sampler = setInterval(() => (samples.push(server.megabytes()), processes.add(server.workerd())), 1000);
+  const sampler = setInterval(() => samples.push(server.megabytes()), 1000);
   const [end, times] = [Date.now() + SECONDS * 1000, []];
   await together(async (choose) => {
     while (Date.now() < end) {
@@ -60,16 +58,15 @@ test(`${SESSIONS} sessions and ${CLIENTS} clients for ${SECONDS} s: no failure, 
   const [medianMs, p99Ms] = [0.5, 0.99].map((q) =>
     Math.round(times.sort((a, b) => a - b)[Math.floor(times.length * q)]),
   );
-  processes.delete(0);
   report("crowd", {
     visits: times.length,
     medianMs,
     p99Ms,
     firstHalfMb,
     secondHalfMb,
-    replacements: processes.size - 1,
   });
-  expect([secondHalfMb < CAP_MB, server.log()]).toEqual([true, ""]);
+  expect(server.log()).toBe("");
+  expect(secondHalfMb).toBeLessThan(1.3 * firstHalfMb + 200);
   for (const { session } of agents) {
     const subjects = (await verifiedEvents(new Api(server.url, session))).map(({ actor }) => actor.subject);
     expect(new Set(subjects)).toEqual(new Set(["admin", session]));

@@ -7,7 +7,7 @@ import { startMock } from "../test/support/mock.ts";
 import { calling, startModel } from "../test/support/model.ts";
 import { all, chooser, report, sized } from "./support.ts";
 
-const KILLS = sized(200, 8);
+const KILLS = sized(210, 9);
 
 /** The model calls the tool that the user names, once, and then answers. */
 function obedient({ messages }) {
@@ -41,6 +41,7 @@ const actions = {
     const { execution } = await agent("/executions", { code });
     return async ({ effects }) => {
       const { status } = (await admin.get(`/executions/${execution.id}`)).body.execution;
+      if (execution.error) return expect(execution.error.code).toBe("outcome_unknown");
       expect([execution.status, (await admin.get(`/files/${id}`)).text, effects.has(`${id}-a`)]).toEqual([
         "paused",
         id,
@@ -76,7 +77,7 @@ const actions = {
     return async ({ effects }) => {
       const { status, error } = (await admin.get(`/fibers/${fiber.id}`)).body.fiber;
       if (status === "completed") expect(effects.has(id)).toBe(true);
-      else expect(`${status} ${error?.code}`).toMatch(/^failed (interrupted|rejected)/);
+      else expect(`${status} ${error?.code}`).toMatch(/^failed (interrupted|rejected|outcome_unknown)/);
     };
   },
   async chat({ agent, id, choose }) {
@@ -101,7 +102,7 @@ test(`${KILLS} SIGKILLs lose nothing acknowledged, and repeat or invent no effec
   const sender = (api) => async (path, body?) => {
     const answer = await (body ? api.post(path, body) : api.get(path));
     if (answer.status < 300) return answer.body;
-    if (answer.status !== 503) unexpected.push(`${path}: ${answer.text}`);
+    if (answer.status !== 503 && answer.error.code !== "outcome_unknown") unexpected.push(`${path}: ${answer.text}`);
     throw new Error(answer.text);
   };
   const clients = [];
@@ -128,14 +129,15 @@ test(`${KILLS} SIGKILLs lose nothing acknowledged, and repeat or invent no effec
     }
   });
 
-  // In turn: workerd alone, which the supervisor replaces, and the whole server.
+  // In turn: the sessions' process, which the supervisor replaces; the whole server; and the runners and builders.
   const choose = chooser(100);
   let log = "";
   for (let kill = 0; kill < KILLS; kill++) {
     await sleep(100 + choose.below(2400));
-    const pid = kill % 2 === 0 && server.workerd();
-    if (pid) process.kill(pid, "SIGKILL");
-    else [log] = [log + server.log(), await server.crash()];
+    const pids =
+      kill % 3 === 0 ? [server.workerd()] : [...server.pool("runner"), ...server.pool("builder")].map(({ pid }) => pid);
+    if (kill % 3 === 1) [log] = [log + server.log(), await server.crash()];
+    else for (const pid of pids.filter(Boolean)) process.kill(pid, "SIGKILL");
   }
   stopped = true;
   await Promise.all(working);
@@ -169,7 +171,7 @@ test(`${KILLS} SIGKILLs lose nothing acknowledged, and repeat or invent no effec
       .filter(([, each]) => each.length > 1)
       .map(([value]) => value),
     unapproved: received.filter(({ url, value }) => url === "/gated" && !approved.has(value)),
-    log: (log + server.log()).replaceAll("whittle: restarting workerd. No guest is to blame.\n", ""),
+    log: (log + server.log()).replaceAll(/^whittle: restarting .* No guest is to blame\.\n/gm, ""),
   }).toEqual({ unexpected: [], twice: [], unapproved: [], log: "" });
   expect(received.filter(({ url }) => url === "/gated").length).toBeGreaterThan(0);
   for (const check of checks) await check(seen);

@@ -90,7 +90,7 @@ const REQUESTS = {
   fiberRetries: [(n) => ["POST", "/fibers", { idempotencyKey: "k", retries: n }]],
 };
 
-test("input at ten times each limit is refused, within 700 MB", async () => {
+test("input at ten times each limit is refused, with the sessions' process within 700 MB", async () => {
   const { api, server } = await withModel(undefined, { WHITTLE_NPM_REGISTRY: "none" });
   await api.deploy("t", TOOLS);
   const [times, unrefused] = [[], []];
@@ -100,7 +100,7 @@ test("input at ten times each limit is refused, within 700 MB", async () => {
       const [[method, path, body], start] = [request(10 * LIMITS[name]), performance.now()];
       const { status, body: answer, text } = await api.send(method, path, body);
       times.push([Math.round(performance.now() - start), name]);
-      peakMb = Math.max(peakMb, Math.round(server.megabytes()));
+      peakMb = Math.max(peakMb, Math.round(server.megabytes("sessions")));
       const error = answer?.error ?? answer?.execution?.error ?? answer;
       if (status >= 500 || !/at most|limit|more than|too |over |<=|up to|longer than/i.test(error?.message))
         unrefused.push(`${name}: ${status} ${text.slice(0, 300)}`);

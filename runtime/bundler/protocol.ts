@@ -14,6 +14,8 @@ export interface BundleRequest {
   specifiers: string[];
   /** Verified, by id. */
   tarballs: Record<string, Uint8Array>;
+  /** `CLOUDFLARE_LIMITS` hold. */
+  isOnCloudflare?: boolean;
 }
 
 /** The declarations that the specifiers reach, by absolute name. */

@@ -3,7 +3,7 @@
 import { createWorker } from "@cloudflare/worker-bundler";
 import { WorkerEntrypoint } from "cloudflare:workers";
 import type { Plugin } from "esbuild";
-import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import { CLOUDFLARE_LIMITS, formatBytes, LIMITS, ON_CLOUDFLARE } from "../../capabilities/limits.ts";
 import { sayIdle, sayRunning } from "../guest/trace.ts";
 import { NODE_MODULES, STAND_INS } from "./builtins.ts";
 import { type BundleRequest, type BundlerApi, importsIn, type PackageTypes } from "./protocol.ts";
@@ -13,7 +13,19 @@ import { BadPackage, unpack } from "./unpack.ts";
 // worker-bundler says on each start that it is experimental.
 console.warn = () => undefined;
 
-async function treeOf({ lock, tarballs }: BundleRequest, heartbeat: () => void): Promise<Tree> {
+const ONLY_PARTS = 'Import only the parts that you need, as in "name/part".';
+
+interface Limit {
+  bytes: number;
+  text: string;
+}
+
+function limitOf({ isOnCloudflare }: BundleRequest, name: "unpackedBytes" | "packageTypeBytes" | "bundleBytes"): Limit {
+  const bytes = (isOnCloudflare ? CLOUDFLARE_LIMITS : LIMITS)[name];
+  return { bytes, text: formatBytes(bytes) + (isOnCloudflare ? ` ${ON_CLOUDFLARE}` : "") };
+}
+
+async function treeOf({ lock, tarballs }: BundleRequest, limit: Limit, heartbeat: () => void): Promise<Tree> {
   const files = new Map<string, Uint8Array>();
   let bytes = 0;
   for (const [id, tarball] of Object.entries(tarballs)) {
@@ -22,15 +34,15 @@ async function treeOf({ lock, tarballs }: BundleRequest, heartbeat: () => void):
       files.set(`/${id}/${path}`, content);
       bytes += content.length;
     }
-    if (bytes > LIMITS.unpackedBytes)
+    if (bytes > limit.bytes)
       throw new BadPackage(
-        `The packages hold more than ${formatBytes(LIMITS.unpackedBytes)} of code and types. Use fewer or smaller ones.`,
+        `The packages hold more code and types than the limit of ${limit.text}. Use fewer or smaller ones.`,
       );
   }
   return new Tree(lock, files);
 }
 
-function typesOf(tree: Tree, specifiers: string[]): PackageTypes {
+function typesOf(tree: Tree, specifiers: string[], limit: Limit): PackageTypes {
   const types: PackageTypes = { files: {}, links: {} };
   let size = 0;
   const pending: [file: string, imports: string[]][] = [["", specifiers]];
@@ -41,10 +53,8 @@ function typesOf(tree: Tree, specifiers: string[]): PackageTypes {
       (types.links[file] ??= {})[specifier] = target;
       if (target in types.files) continue;
       const text = (types.files[target] = tree.read(target));
-      if ((size += text.length) > LIMITS.packageTypeBytes)
-        throw new BadPackage(
-          `The packages' types are over ${formatBytes(LIMITS.packageTypeBytes)}. Import only the parts that you need, as in "name/part".`,
-        );
+      if ((size += text.length) > limit.bytes)
+        throw new BadPackage(`The packages' types are over ${limit.text}. ${ONLY_PARTS}`);
       pending.push([
         target,
         [...importsIn(text), ...Array.from(text.matchAll(/<reference path=["']([^"']+)/g), ([, path]) => `./${path}`)],
@@ -54,7 +64,12 @@ function typesOf(tree: Tree, specifiers: string[]): PackageTypes {
   return types;
 }
 
-function overTree(tree: Tree, entries: Map<string, string>, builtins: Set<string>, heartbeat: () => void): Plugin {
+function overTree(
+  tree: Tree,
+  entries: Map<string, string>,
+  builtins: Set<string>,
+  onLoad: (bytes: number) => void,
+): Plugin {
   const loaders = [...entries].map(
     ([specifier, path]) => `${JSON.stringify(specifier)}: () => require(${JSON.stringify(path)})`,
   );
@@ -102,8 +117,9 @@ function overTree(tree: Tree, entries: Map<string, string>, builtins: Set<string
         };
       });
       build.onLoad({ filter: /./, namespace: "npm" }, ({ path }) => {
-        heartbeat();
-        return { contents: own.get(path) ?? tree.read(path), loader: path.endsWith(".json") ? "json" : "js" };
+        const contents = own.get(path) ?? tree.read(path);
+        onLoad(contents.length);
+        return { contents, loader: path.endsWith(".json") ? "json" : "js" };
       });
     },
   };
@@ -122,30 +138,38 @@ export default class Bundler extends WorkerEntrypoint implements BundlerApi {
   async bundle(request: BundleRequest, _?: undefined, trace?: string): ReturnType<BundlerApi["bundle"]> {
     const heartbeat = (): void => sayRunning(trace);
     try {
-      const tree = await treeOf(request, heartbeat);
+      const tree = await treeOf(request, limitOf(request, "unpackedBytes"), heartbeat);
       const entries = new Map(
         request.specifiers.flatMap((specifier) =>
           [tree.resolve(specifier, "", "import") ?? []].flat().map((path) => [specifier, path] as const),
         ),
       );
       const builtins = new Set<string>();
+      const limit = limitOf(request, "bundleBytes");
+      let loaded = 0;
+      const onLoad = (bytes: number): void => {
+        heartbeat();
+        // esbuild's memory grows with what it reads, so it could run out before there is a bundle to measure.
+        if (request.isOnCloudflare && (loaded += bytes) > 2 * limit.bytes)
+          throw new BadPackage(`the imported packages are far over the limit of ${limit.text}`);
+      };
       const { modules } = await createWorker({
         files: { "entry.js": "" },
         entryPoint: "entry.js",
         target: "es2024",
-        __dangerouslyUseEsBuildPluginsDoNotUseOrYouWillBeFired: [overTree(tree, entries, builtins, heartbeat)],
+        __dangerouslyUseEsBuildPluginsDoNotUseOrYouWillBeFired: [overTree(tree, entries, builtins, onLoad)],
       });
       const code = modules["bundle.js"] as string;
-      if (code.length > LIMITS.bundleBytes)
+      if (code.length > limit.bytes)
         throw new BadPackage(
-          `The imported packages come to ${formatBytes(code.length)} of code, and the limit is ${formatBytes(LIMITS.bundleBytes)}. Import only the parts that you need, as in "name/part".`,
+          `The imported packages come to ${formatBytes(code.length)} of code, and the limit is ${limit.text}. ${ONLY_PARTS}`,
         );
       return {
         ok: true,
         code,
         specifiers: [...entries.keys()],
         builtins: [...builtins],
-        types: typesOf(tree, request.specifiers),
+        types: typesOf(tree, request.specifiers, limitOf(request, "packageTypeBytes")),
       };
     } catch (error) {
       return { ok: false, message: explain(error) };

@@ -1,5 +1,5 @@
 import { WhittleError } from "../../capabilities/errors.ts";
-import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import { CLOUDFLARE_LIMITS, formatBytes, LIMITS, ON_CLOUDFLARE } from "../../capabilities/limits.ts";
 
 /** A string with one wide character takes two bytes for each. */
 function textSize(text: string): number {
@@ -35,5 +35,15 @@ export function checkResultSize<T>(value: T): T {
   throw new WhittleError(
     "limit_exceeded",
     `At most ${formatBytes(LIMITS.crossingBytes)} enters a sandbox at once. Ask for less, or use readFileBytes.`,
+  );
+}
+
+/** A script's values are also kept as text in its journal, which takes several times their size in the session's isolate. */
+export function checkFitsCloudflare(bytes: number): void {
+  if (bytes <= CLOUDFLARE_LIMITS.scriptValueBytes) return;
+  const limit = formatBytes(CLOUDFLARE_LIMITS.scriptValueBytes);
+  throw new WhittleError(
+    "limit_exceeded",
+    `A script reads or writes at most ${limit} in one call ${ON_CLOUDFLARE}. Use a tool for larger files.`,
   );
 }

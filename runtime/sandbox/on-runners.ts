@@ -76,7 +76,12 @@ export class OnRunners implements Isolates {
     }
   }
 
-  async #send(job: Job, { state, isolates }: Runner, { trace }: Try, callback?: Callback): Promise<{ result: unknown }> {
+  async #send(
+    job: Job,
+    { state, isolates }: Runner,
+    { trace }: Try,
+    callback?: Callback,
+  ): Promise<{ result: unknown }> {
     const { method, request, code } = job;
     const api = this.bindings[bindingOf(state.pool, state.index)]!;
     const isOwn = job.isolate !== undefined && !job.isShared;

@@ -50,7 +50,13 @@ class Pool {
     const before = this.#runners;
     this.#runners = new Map();
     for (const state of states.toSorted((a, b) => a.index - b.index)) {
-      const runner = before.get(keyOf(state)) ?? { state, hasEnded: false, tenants: 0, wasBlockedAt: 0, isolates: new LRUCache<string, true>({ max: 5000 }) };
+      const runner = before.get(keyOf(state)) ?? {
+        state,
+        hasEnded: false,
+        tenants: 0,
+        wasBlockedAt: 0,
+        isolates: new LRUCache<string, true>({ max: 5000 }),
+      };
       if (state.blocked ?? runner.state.blocked) runner.wasBlockedAt = Date.now();
       runner.state = state;
       this.#runners.set(keyOf(state), runner);

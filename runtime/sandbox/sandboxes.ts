@@ -1,7 +1,7 @@
 // One session's way to everything that runs outside it: guests, the helper, the compiler and the bundler.
 import pLimit from "p-limit";
 import { WhittleError } from "../../capabilities/errors.ts";
-import { LIMITS } from "../../capabilities/limits.ts";
+import { CLOUDFLARE_LIMITS, formatBytes, LIMITS, ON_CLOUDFLARE } from "../../capabilities/limits.ts";
 import type { BundleRequest, BundlerApi } from "../bundler/protocol.ts";
 import type { CompilerApi, Program } from "../compiler/protocol.ts";
 import type { Budget, Exchange, ExportEntry, ReplayStart, Reply, RunRequest, ScriptEntry } from "../guest/protocol.ts";
@@ -18,8 +18,8 @@ const SMALL_CHARACTERS = 64_000;
 
 export interface Platform {
   isolates: Isolates;
-  /** True where there are no runners, as on Cloudflare. Its limits on an isolate then hold. */
-  isOneProcess: boolean;
+  /** True wherever the Worker Loader is used directly, so under wrangler too. Cloudflare's limits then hold. */
+  isOnCloudflare: boolean;
   budget: Budget;
 }
 
@@ -38,9 +38,16 @@ type CompilerRequest<Method extends keyof CompilerApi> = Parameters<CompilerApi[
 
 const validators = new WeakMap<JsonSchema, { text: string; validator?: Validator }>();
 
+/** The size of the code that is to be checked. */
+function sourceSize(request: CompilerRequest<keyof CompilerApi>): number {
+  if ("builtins" in request) return 0;
+  const texts = "files" in request ? Object.values(request.files) : [request.code];
+  return texts.reduce((sum, text) => sum + text.length, 0);
+}
+
 function isSmall(request: CompilerRequest<keyof CompilerApi>): boolean {
   if ("builtins" in request || ("files" in request && request.packages)) return false;
-  return JSON.stringify(request).length <= SMALL_CHARACTERS;
+  return sourceSize(request) <= SMALL_CHARACTERS;
 }
 
 export class Sandboxes {
@@ -57,6 +64,10 @@ export class Sandboxes {
     return this.platform.budget;
   }
 
+  get isOnCloudflare(): boolean {
+    return this.platform.isOnCloudflare;
+  }
+
   /** How long a script may run between pauses. */
   get passMs(): number {
     return this.budget.wallMs * LIMITS.passWallFactor;
@@ -69,12 +80,20 @@ export class Sandboxes {
 
   /** Sessions share the compiler: it keeps nothing between requests but parsed declarations. */
   compile<Method extends keyof CompilerApi>(method: Method, request: CompilerRequest<Method>): Compiled<Method> {
+    const limit = CLOUDFLARE_LIMITS.compiledBytes;
+    if (this.isOnCloudflare && sourceSize(request) > limit) {
+      const message = `Code is at most ${formatBytes(limit)} ${ON_CLOUDFLARE}. Split it, or put its data in the workspace.`;
+      return Promise.reject(new WhittleError("too_large", message));
+    }
     const lane = isSmall(request) ? "small build" : "large build";
     return this.#build("compiler", lane, method, request) as Compiled<Method>;
   }
 
   bundle(request: BundleRequest): ReturnType<BundlerApi["bundle"]> {
-    return this.#build("bundler", "large build", "bundle", request) as ReturnType<BundlerApi["bundle"]>;
+    return this.#build("bundler", "large build", "bundle", {
+      ...request,
+      isOnCloudflare: this.isOnCloudflare,
+    }) as ReturnType<BundlerApi["bundle"]>;
   }
 
   /** What is wrong with an input, if anything. A check that could take long is the helper's. */
@@ -121,7 +140,7 @@ export class Sandboxes {
     job: Pick<Job, "isolate" | "request" | "host" | "wallMs">,
   ): Promise<GuestOutcome> {
     const code = (): IsolateCode => {
-      const settings = { cpuMs: this.budget.cpuMs, weighsBuiltins: this.platform.isOneProcess };
+      const settings = { cpuMs: this.budget.cpuMs, weighsBuiltins: this.isOnCloudflare };
       if (!program) return { kind: "shell", ...settings };
       const { code, modules, packages } = program();
       return { kind, program: { code, modules, packages }, ...settings };
@@ -145,8 +164,8 @@ export class Sandboxes {
     call: Pick<Job, "method" | "request" | "host">,
     suspect: Suspect = { kind: "request", session: this.session },
   ): Promise<unknown> {
-    const { isOneProcess } = this.platform;
-    const isolate = isOneProcess ? `${this.session}/(helper)` : "helper";
+    const { isOnCloudflare } = this;
+    const isolate = isOnCloudflare ? `${this.session}/(helper)` : "helper";
     const job: Job = {
       ...call,
       lane: "guest",
@@ -156,7 +175,7 @@ export class Sandboxes {
       wallMs: this.passMs,
     };
     // Cloudflare counts a session's isolates in flight, and only one of them is not the guests'.
-    return isOneProcess ? this.#oneBuild(() => this.#runOwnCode(what, job)) : this.#runOwnCode(what, job);
+    return isOnCloudflare ? this.#oneBuild(() => this.#runOwnCode(what, job)) : this.#runOwnCode(what, job);
   }
 
   async #runOwnCode(what: string, job: Job): Promise<unknown> {

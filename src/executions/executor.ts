@@ -205,6 +205,7 @@ export class Executor {
       elapsed: Math.max(replay.elapsed, deliveries.at(-1)?.elapsed ?? 0),
       asked: new Set(approvals.pendingIds("execution_id", id).map((each) => approvals.get(each).seq)),
       limitMs: sandboxes.passMs,
+      isOnCloudflare: sandboxes.isOnCloudflare,
       lineOf: (stack) => replay.program && lineOf(replay.program, stack),
     });
   }

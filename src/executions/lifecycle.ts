@@ -9,6 +9,7 @@ import type { Retained } from "../kernel/retention.ts";
 import type { Database } from "../storage/database.ts";
 import type { Undo } from "../storage/files/undo.ts";
 import { sha256 } from "../storage/ids.ts";
+import { runToEnd } from "../storage/pace.ts";
 import { type ExecutionStore, type Head, isOpen, type Outcome, type Status } from "./store.ts";
 
 type Ending = Exclude<Status, "running" | "paused" | "rolled_back">;
@@ -127,6 +128,6 @@ export class Executions implements Retained {
 
   drop(id: string): void {
     this.deps.store.delete(id);
-    this.deps.undo.forget(id);
+    runToEnd(this.deps.undo.forget(id));
   }
 }

@@ -92,6 +92,8 @@ export interface Performed {
   logs?: Log[];
   /** A local effect's writes. They run in the transaction of its outcome, and only if it still passes the checks. */
   write?: () => void;
+  /** Writes that are too many for one turn of the thread. They come first in that transaction, a step at a time. */
+  longWrite?: Iterable<unknown>;
   /** Called after that transaction, or in its place. */
   release?(committed: boolean): void;
   /** Another effect, whose result is to be this one's: a redirect's next hop. */

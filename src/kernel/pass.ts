@@ -5,6 +5,7 @@ import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { decode, encode } from "../../runtime/guest/codec.ts";
 import type { Delivery, Exchange, Issued, Place, Report } from "../../runtime/guest/protocol.ts";
 import { nestsDeeperThan } from "../../runtime/json/depth.ts";
+import { checkFitsCloudflare } from "../../runtime/json/size.ts";
 import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import { toWhittleError, WhittleError } from "../contract/errors.ts";
 import type { Log } from "../contract/shapes.ts";
@@ -29,6 +30,7 @@ export interface PassOptions {
   /** The pending effects that a person has been asked about. A crash can come between the two. */
   asked: ReadonlySet<number | undefined>;
   limitMs: number;
+  isOnCloudflare: boolean;
   lineOf(stack: string): number | undefined;
 }
 
@@ -144,6 +146,8 @@ export class Pass implements GuestHost {
     }
     if (seq > LIMITS.executionCalls || call.length > 200 || nestsDeeperThan(args, LIMITS.jsonDepth + 2))
       throw limit(`Call ${seq} is past the limits of an execution.`);
+    // Bytes come as base64.
+    if (this.options.isOnCloudflare) checkFitsCloudflare(args.length * 0.74);
     this.#count(args.length);
     const decoded = decode(call, args);
     journal.add(seq, call, fingerprint, args);

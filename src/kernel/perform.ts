@@ -1,6 +1,8 @@
 // The one way to a driver. Every effect of every run comes through `perform`, so its checks hold by every route.
 import { toWhittleError, WhittleError } from "../contract/errors.ts";
 import type { Log } from "../contract/shapes.ts";
+import type { Database } from "../storage/database.ts";
+import { Throttle } from "../storage/pace.ts";
 import { Attempt, entryOf, type PerformOptions } from "./attempt.ts";
 import type { AuditLog } from "./audit/log.ts";
 import type { Checks, NeedsApproval } from "./checks.ts";
@@ -12,6 +14,7 @@ import type { Slot, Slots } from "./slots.ts";
 import { WarmHost } from "./warm.ts";
 
 export interface KernelDependencies {
+  db: Database;
   audit: AuditLog;
   checks: Checks;
   intents: Intents;
@@ -28,6 +31,7 @@ export interface Result {
 
 export class Kernel {
   readonly #drivers: Drivers;
+  readonly #throttle = new Throttle();
 
   constructor(
     private readonly deps: KernelDependencies,
@@ -41,6 +45,7 @@ export class Kernel {
     const { audit, checks, slots, hooks } = this.deps;
 
     // 1. Validate.
+    await this.#throttle.admit();
     const attempt = await this.#prepare(run, effect, options);
     const { prepared } = attempt;
     await options.onPrepared?.(attempt);
@@ -117,8 +122,13 @@ export class Kernel {
       if (attempt.inFlight > 0) attempt.raiseImpact("unknown");
 
       // 7. Commit the outcome. A local effect happens only now, so it is checked once more.
-      if (performed.write) checks.check(attempt);
-      intents.close(attempt, { ok: true, value: performed.value, logs: performed.logs }, performed.write);
+      const { value, logs, write, longWrite } = performed;
+      const commit = (): void => {
+        if (write) checks.check(attempt);
+        intents.close(attempt, { ok: true, value, logs }, write);
+      };
+      if (longWrite) await this.#commitLong(attempt, longWrite, commit);
+      else commit();
       committed = true;
       return performed;
     } catch (thrown) {
@@ -129,6 +139,17 @@ export class Kernel {
       attempt.isClosed = true;
       for (const caller of waiting) caller.inFlight--;
       performed?.release?.(committed);
+    }
+  }
+
+  async #commitLong(attempt: Attempt, steps: Iterable<unknown>, commit: () => void): Promise<void> {
+    const { db, checks } = this.deps;
+    try {
+      await db.longTransaction(steps, commit);
+    } catch (error) {
+      // If that was a refusal, its event was rolled back with the rest.
+      checks.check(attempt);
+      throw error;
     }
   }
 

@@ -86,7 +86,10 @@ export class Runner {
         this.#evidence.beatAt = this.#evidence.lineAt = performance.now();
         this.state = { ...name, generation: ++generations, isRetiring: false };
       },
-      () => Promise.reject(new Error(`A ${name.pool} did not start: ${JSON.stringify(this.#errors.map(({ line }) => line))}`)),
+      () =>
+        Promise.reject(
+          new Error(`A ${name.pool} did not start: ${JSON.stringify(this.#errors.map(({ line }) => line))}`),
+        ),
     );
   }
 
@@ -177,7 +180,9 @@ export class Runner {
 
   /** A runner that crashes says so as it goes. One that is killed from outside does not, and that is no one's fault. */
   #crash(now: number): Ending {
-    const lastWords = this.#errors.filter(({ line, at }) => now - at < LAST_WORDS.ms && /fatal|received signal|out of memory/i.test(line)).map(({ line }) => line);
+    const lastWords = this.#errors
+      .filter(({ line, at }) => now - at < LAST_WORDS.ms && /fatal|received signal|out of memory/i.test(line))
+      .map(({ line }) => line);
     if (lastWords.length === 0) return { why: "It was killed from outside." };
     const isOutOfMemory = lastWords.some((line) => /out of memory|\bOOM\b|invalid (size|array|table)/i.test(line));
     const reason = isOutOfMemory ? OUT_OF_MEMORY : `It crashed a ${this.name.pool}.`;

@@ -7,6 +7,7 @@ import type { ApprovalQueue } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Run, Runs } from "../kernel/run.ts";
 import { sha256 } from "../storage/ids.ts";
+import { Throttle } from "../storage/pace.ts";
 import type { Access } from "./access.ts";
 import type { Handlers } from "./handlers/handler.ts";
 import type { Idempotency } from "./idempotency.ts";
@@ -30,6 +31,8 @@ export class Operations<Names extends SessionOperation> {
 }
 
 export class Dispatcher {
+  readonly #throttle = new Throttle();
+
   constructor(
     private readonly operations: Operations<SessionOperation>,
     private readonly access: Access,
@@ -41,6 +44,7 @@ export class Dispatcher {
   async answer(request: SessionRequest): Promise<Answer> {
     const { operation: name, caller, input, idempotencyKey, addressed } = request;
     const operation: Operation = sessionOperations[name];
+    await this.#throttle.admit();
     this.audit.checkClock();
     this.access.admit(name, caller, addressed);
     if (request.admitOnly) return { status: 204 };

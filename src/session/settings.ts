@@ -82,9 +82,9 @@ function browserOf({ BROWSER, SUPERVISOR, WHITTLE_BROWSER }: Env): Settings["bro
 }
 
 function isolatesOf(env: Env): Omit<Platform, "budget"> {
-  if (env.LOADER) return { isolates: new OnLoader(env.LOADER, env.ASSETS), isOneProcess: true };
+  if (env.LOADER) return { isolates: new OnLoader(env.LOADER, env.ASSETS), isOnCloudflare: true };
   if (bindingOf("runner", 0) in env)
-    return { isolates: new OnRunners(env as unknown as Record<string, RunnerApi>), isOneProcess: false };
+    return { isolates: new OnRunners(env as unknown as Record<string, RunnerApi>), isOnCloudflare: false };
   throw new WhittleError(
     "not_configured",
     "The binding LOADER is missing. wrangler.toml has it, under worker_loaders.",

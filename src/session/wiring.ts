@@ -150,7 +150,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const intents = new Intents(db, audit);
   const network = { local: env.LOCAL_NETWORK, ownPort: settings.ownPort };
   const kernel = new Kernel(
-    { audit, checks: new Checks(policy, audit), intents, slots, hooks: catalog },
+    { db, audit, checks: new Checks(policy, audit), intents, slots, hooks: catalog },
     createDrivers({
       session,
       db,

@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { Pace } from "./pace.ts";
 
 /** A row may hold 2 MB on Cloudflare. Three inline texts of this many characters still fit in one. */
 const INLINE_CHARACTERS = 200_000;
@@ -7,9 +8,12 @@ const CHUNK_BYTES = 1_000_000;
 /** Deferred writes wait for another commit for this long, and while there are no more than this many. */
 const DEFERRED = { ms: 25, writes: 100 };
 
+/** The runtime resets an object whose transaction lasts 30 s, so after this long one no longer gives the thread up. */
+const YIELDING_MS = 12_000;
+
 type Binding = SqlStorageValue | Uint8Array | undefined;
 
-/** A Durable Object's SQLite database. Everything here is synchronous, so nothing can run in the middle of it. */
+/** A Durable Object's SQLite database. Nothing else of its object runs in the middle of anything here. */
 export class Database {
   #afterCommit: (() => void)[] | undefined;
   /** How many transactions have been rolled back. What is kept in memory of a write holds only while this stays the same. */
@@ -57,6 +61,28 @@ export class Database {
     if (this.#afterCommit) return work();
     this.flush();
     return this.#commit(work);
+  }
+
+  /** One transaction of `steps` and then `last`. Other objects get the thread between the steps, and this one waits. */
+  async longTransaction(steps: Iterable<unknown>, last: () => void): Promise<void> {
+    const callbacks: (() => void)[] = [];
+    await this.storage.transaction(async () => {
+      const [pace, end] = [new Pace(), Date.now() + YIELDING_MS];
+      const deferred = this.#deferred;
+      this.#afterCommit = callbacks;
+      try {
+        for (const write of deferred) write();
+        for (const _ of steps) if (Date.now() < end) await pace.step();
+        last();
+        this.#deferred = [];
+      } catch (error) {
+        this.rollbacks++;
+        throw error;
+      } finally {
+        this.#afterCommit = undefined;
+      }
+    });
+    for (const callback of callbacks) callback();
   }
 
   /**

@@ -8,16 +8,19 @@ export interface Reverted {
 }
 
 /** Puts back every path that still holds what an execution left there. */
-export async function revert(replaced: Replaced[], overlay: Overlay): Promise<Reverted> {
+export async function revert(recorded: Iterable<Replaced>, overlay: Overlay): Promise<Reverted> {
   const pace = new Pace();
   const refused = new Set<Replaced>();
-  for (const each of replaced) {
+  const replaced: Replaced[] = [];
+  for (const each of recorded) {
     await pace.step();
+    replaced.push(each);
     if (each.isMixed || stateOf(overlay.entry(each.path)) !== each.after) refused.add(each);
   }
   const clean = replaced.filter((each) => !refused.has(each));
   // What was made goes first, deepest first; then what was there comes back. A folder that is still in use stays.
   for (const { path, after } of clean.toReversed()) {
+    await pace.step();
     if (after !== null && (after !== "folder" || (await overlay.list(path)).length === 0))
       overlay.restore(path, undefined);
   }

@@ -72,14 +72,8 @@ export function filesDriver(workspace: Workspace, undo: Undo): Driver {
         const data = { executionId, restored: restored.length, refused: refused.length };
         return { type: "execution.rolled_back", data, payload: outcome.value };
       },
-      async perform() {
-        const staged = await workspace.stage(run, (overlay) => revert(undo.list(executionId), overlay));
-        const write = (): void => {
-          staged.write();
-          undo.forget(executionId);
-        };
-        return { ...staged, write };
-      },
+      perform: () =>
+        workspace.stage(run, (overlay) => revert(undo.list(executionId), overlay), undo.forget(executionId)),
     }),
   };
   return { prepare: (method, args, run) => methods[checkMethod("files", methods, method)](args as never, run) };

@@ -1,6 +1,7 @@
 // `state.*`: the workspace, for a script, an extension or the shell.
 import { type FileSystem, FileSystemStateBackend } from "@cloudflare/shell";
-import { checkResultSize, sizeOf } from "../../../runtime/json/size.ts";
+import { LIMITS } from "../../../capabilities/limits.ts";
+import { checkFitsCloudflare, checkResultSize, sizeOf } from "../../../runtime/json/size.ts";
 import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { parseStateCall } from "../../contract/connectors/state.ts";
 import type { Driver, RunView } from "../../kernel/effect.ts";
@@ -33,6 +34,13 @@ export function stateDriver(workspace: Workspace, sandboxes: Sandboxes): Driver 
     return sandboxes.workOnFiles({ method, values }, host, run.suspect).finally(() => host.close());
   }
 
+  async function callFromScript(overlay: Overlay, method: string, values: unknown[], run: RunView): Promise<unknown> {
+    if (/^read(File|Json)/.test(method)) checkFitsCloudflare(overlay.readable(values[0] as string).size);
+    const value = await call(overlay, method, values, run);
+    checkFitsCloudflare(sizeOf(value, LIMITS.crossingBytes));
+    return value;
+  }
+
   return {
     refusal: (_, permissions) =>
       permissions.some(({ kind }) => kind.startsWith("state.")) ? undefined : undeclared(DECLARATION),
@@ -45,7 +53,9 @@ export function stateDriver(workspace: Workspace, sandboxes: Sandboxes): Driver 
         closing: ({ ok }) =>
           ok ? { type: "capability.used", data: { capability: "state", method, paths, changed } } : undefined,
         async perform() {
-          const staged = await workspace.stage(run, (overlay) => call(overlay, method, values, run));
+          const isScript = !run.grant.extension && !run.grant.isPartOfCall;
+          const work = isScript && sandboxes.isOnCloudflare ? callFromScript : call;
+          const staged = await workspace.stage(run, (overlay) => work(overlay, method, values, run));
           changed = staged.changed;
           return staged;
         },

@@ -5,6 +5,7 @@ import type { Performed, RunView } from "../../kernel/effect.ts";
 import type { StoredTree, Tree } from "../../storage/files/tree.ts";
 import type { Undo } from "../../storage/files/undo.ts";
 import { Locks } from "../../storage/locks.ts";
+import { runToEnd } from "../../storage/pace.ts";
 import { Overlay } from "./overlay.ts";
 
 const EMPTY: Tree = {
@@ -14,7 +15,11 @@ const EMPTY: Tree = {
   read: () => Promise.reject(new Error("An empty tree has no contents.")),
 };
 
+/** A commit of more than this gives the thread up as it goes. */
+const LONG = { changes: 100, bytes: 512 * 1024 };
+
 export interface Staged<T> extends Required<Pick<Performed, "write" | "release">> {
+  longWrite?: Iterable<unknown>;
   value: T;
   /** How many files and folders it changes. */
   changed: number;
@@ -30,9 +35,14 @@ export class Workspace {
     private readonly undo: Undo,
   ) {}
 
-  /** `work` reaches only the folders of the run's grant. */
-  async stage<T>(run: RunView, work: (overlay: Overlay) => T | Promise<T>): Promise<Staged<T>> {
-    const { contents } = this.tree;
+  /** `work` reaches only the folders of the run's grant. `more` are further writes, for the same transaction. */
+  async stage<T>(
+    run: RunView,
+    work: (overlay: Overlay) => T | Promise<T>,
+    more: Iterable<void> = [],
+  ): Promise<Staged<T>> {
+    const { tree, undo } = this;
+    const { contents } = tree;
     const { scratch } = run.grant;
     const unlock = await this.#locks.acquire(scratch ? "scratch" : "stored");
     const uploads = new Map<string, string>();
@@ -50,12 +60,24 @@ export class Workspace {
         const upload = await contents.upload(content);
         if (upload) uploads.set(id, upload);
       }
-      const write = (): void => {
-        for (const [id, content] of fresh) contents.add(id, content, uploads.get(id));
-        if (run.executionId) this.undo.record(run.executionId, changes);
-        this.tree.apply(changes);
+      const steps = (function* (): Generator<void> {
+        for (const [id, content] of fresh) {
+          yield* contents.add(id, content, uploads.get(id));
+          yield;
+        }
+        if (run.executionId) yield* undo.record(run.executionId, changes);
+        yield* tree.apply(changes);
+        yield* more;
+      })();
+      const bytes = fresh.values().reduce((sum, content) => sum + content.bytes.length, 0);
+      const isLong = changes.length > LONG.changes || bytes > LONG.bytes;
+      return {
+        value,
+        changed: changes.length,
+        longWrite: isLong ? steps : undefined,
+        write: () => runToEnd(steps),
+        release,
       };
-      return { value, changed: changes.length, write, release };
     } catch (error) {
       release(false);
       throw error;

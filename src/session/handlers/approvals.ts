@@ -8,6 +8,7 @@ import type { ExecutionViews } from "../../executions/views.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import type { ApprovalQueue, StoredApproval } from "../../kernel/approvals.ts";
 import type { Run } from "../../kernel/run.ts";
+import { Throttle } from "../../storage/pace.ts";
 import type { HandlersOf } from "./handler.ts";
 
 export function approvalHandlers(
@@ -42,9 +43,12 @@ export function approvalHandlers(
     run: Run,
   ): Promise<Output<"approvals.decide">> {
     const errors = new Map<string, ErrorBody>();
+    const throttle = new Throttle();
     const decide = async (group: StoredApproval[]): Promise<void> => {
       const { id, executionId } = group[0]!;
+      await throttle.admit();
       try {
+        run.checkLive();
         if (decision === "reject") approvals.decide(id, "rejected", run.caller, { note });
         else if (executionId)
           await executor.approve(

@@ -4,6 +4,7 @@ import { Buffer } from "node:buffer";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../database.ts";
 import { sha256 } from "../ids.ts";
+import { Pace } from "../pace.ts";
 import { blocksOf, MAX_BLOCK_BYTES, MIN_BLOCK_BYTES } from "./blocks.ts";
 
 const BUCKET_THRESHOLD = 1024 * 1024;
@@ -28,7 +29,11 @@ export class Contents {
     const parts = this.#partsOf(id);
     if (!parts) return this.#readOwn(id);
     const pieces: Uint8Array[] = [];
-    for (const [part] of parts) pieces.push(await this.#readOwn(part));
+    const pace = new Pace();
+    for (const [part] of parts) {
+      await pace.step();
+      pieces.push(await this.#readOwn(part));
+    }
     return new Uint8Array(Buffer.concat(pieces));
   }
 
@@ -45,8 +50,8 @@ export class Contents {
     this.bucket?.delete(this.#key(id)).catch(console.error);
   }
 
-  /** Call within a transaction, which must then retain it. */
-  add(id: string, { base, bytes }: NewContent, uploaded: string | undefined): void {
+  /** Iterate this within a transaction, which must then retain it. */
+  *add(id: string, { base, bytes }: NewContent, uploaded: string | undefined): Generator<void> {
     if (!base && !uploaded && bytes.length <= MAX_BLOCK_BYTES) return this.#addBlock(id, bytes);
     const parts: Part[] = base ? (this.#partsOf(base.id) ?? [[base.id, base.size]]) : [];
     if (uploaded) {
@@ -59,6 +64,7 @@ export class Contents {
         const digest = sha256(block).slice(0, 32);
         this.#addBlock(digest, block);
         parts.push([digest, block.length]);
+        yield;
       }
     }
     const json = JSON.stringify(parts);

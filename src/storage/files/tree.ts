@@ -66,8 +66,8 @@ export class StoredTree implements Tree {
     return this.contents.read(content);
   }
 
-  /** Call within a transaction, once the new contents are added. Retain first whatever is to outlive being replaced. */
-  apply(changes: readonly Change[]): void {
+  /** Iterate this within a transaction, once the new contents are added. Retain first whatever is to outlive being replaced. */
+  *apply(changes: readonly Change[]): Generator<void> {
     let entries = 0;
     let bytes = 0;
     for (const { path, before, after } of changes) {
@@ -84,9 +84,13 @@ export class StoredTree implements Tree {
       this.contents.retain(after?.content);
       entries += Number(!!after) - Number(!!before);
       bytes += (after?.size ?? 0) - (before?.size ?? 0);
+      yield;
     }
     if (changes.length > 0) this.#account(entries, bytes);
-    for (const { before } of changes) this.contents.release(before?.content);
+    for (const { before } of changes) {
+      this.contents.release(before?.content);
+      yield;
+    }
   }
 
   #account(entries: number, bytes: number): void {

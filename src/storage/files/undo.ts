@@ -30,9 +30,10 @@ export class Undo {
     private readonly contents: Contents,
   ) {}
 
-  /** Call within the transaction of the changes. */
-  record(executionId: string, changes: readonly Change[]): void {
+  /** Iterate this within the transaction of the changes. */
+  *record(executionId: string, changes: readonly Change[]): Generator<void> {
     for (const { path, before, after } of changes) {
+      yield;
       const known = this.db.one(
         "UPDATE undo SET mixed = mixed OR after IS NOT ?, after = ? WHERE execution_id = ? AND path = ? RETURNING 1",
         stateOf(before),
@@ -53,14 +54,26 @@ export class Undo {
   }
 
   /** By path, so a folder comes before what is in it. */
-  list(executionId: string): Replaced[] {
-    return this.db
-      .all<Row>("SELECT * FROM undo WHERE execution_id = ? ORDER BY path", executionId)
-      .map(({ path, before, after, mixed }) => ({ path, before: parse(before), after, isMixed: mixed !== 0 }));
+  *list(executionId: string): Generator<Replaced> {
+    for (let rows = this.#page(executionId, ""); rows.length > 0; rows = this.#page(executionId, rows.at(-1)!.path))
+      for (const { path, before, after, mixed } of rows)
+        yield { path, before: parse(before), after, isMixed: mixed !== 0 };
   }
 
-  forget(executionId: string): void {
-    const rows = this.db.all<Row>("DELETE FROM undo WHERE execution_id = ? RETURNING before", executionId);
-    for (const { before } of rows) this.contents.release(parse(before)?.content);
+  /** Iterate this within a transaction. */
+  *forget(executionId: string): Generator<void> {
+    for (const { path, before } of this.list(executionId)) {
+      this.db.run("DELETE FROM undo WHERE execution_id = ? AND path = ?", executionId, path);
+      this.contents.release(before?.content);
+      yield;
+    }
+  }
+
+  #page(executionId: string, after: string): Row[] {
+    return this.db.all(
+      "SELECT * FROM undo WHERE execution_id = ? AND path > ? ORDER BY path LIMIT 500",
+      executionId,
+      after,
+    );
   }
 }
