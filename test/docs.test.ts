@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
-import { formatBytes, LIMITS } from "../capabilities/limits.ts";
+import { CLOUDFLARE_LIMITS, formatBytes, LIMITS } from "../capabilities/limits.ts";
 import { ERROR_STATUS } from "../src/contract/errors.ts";
 import { EVENT_TYPES } from "../src/contract/events.ts";
 import { newSession, ownServer } from "./support/api.ts";
@@ -54,6 +54,9 @@ test("the tables of limits, errors and events are the code's", () => {
       .slice(2)
       .map((row) => row.slice(1)),
   ).toEqual(limits);
+  expect(
+    rows("docs/deploying.md").flatMap(([, size, name]) => (name?.endsWith("Bytes") ? [[name, size]] : [])),
+  ).toEqual(Object.entries(CLOUDFLARE_LIMITS).map(([name, bytes]) => [name, formatBytes(bytes)]));
   const listed = (first) =>
     rows("docs/api.md")
       .filter(([cell]) => first.test(cell ?? ""))

@@ -47,7 +47,7 @@ describe("work that the guards cannot stop", () => {
     expect((await api.call("regex_run")).error.code).toBe("suspended");
     expect(await api.events("extension.suspended")).toMatchObject([{ data: { extension: "regex", version: 1 } }]);
     expect(await neighbour.events("extension.suspended")).toEqual([]);
-    expect(restarts()).toEqual([expect.stringMatching(/runner 0.*thread.*"extension":"regex"/)]);
+    await eventually(restarts).toEqual([expect.stringMatching(/runner 0.*thread.*"extension":"regex"/)]);
     await api.deploy("regex", "export const run = () => 'mended';");
     expect(await api.result("regex_run")).toBe("mended");
   });
@@ -72,7 +72,7 @@ describe("work that the guards cannot stop", () => {
       error: { message: expect.stringContaining("not run again") },
     });
     expect(await api.events("execution.blamed")).toHaveLength(1);
-    expect(restarts()).toHaveLength(1);
+    await eventually(restarts).toHaveLength(1);
     expect((await api.get("/files/a")).status).toBe(200);
   });
 
@@ -136,7 +136,7 @@ describe("memory", () => {
       message: expect.stringContaining("memory"),
     });
     expect(await neighbour.events("extension.suspended")).toEqual([]);
-    expect(restarts()).toEqual([expect.stringContaining('"extension":"memory"')]);
+    await eventually(restarts).toEqual([expect.stringContaining('"extension":"memory"')]);
   });
 
   test("a response that inflates without end is refused, and no one is suspended for it", async () => {

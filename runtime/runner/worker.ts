@@ -1,6 +1,7 @@
 // A runner's own Worker. It starts isolates and passes calls on to them, and has no state worth keeping and no authority.
 import { DurableObject, WorkerEntrypoint } from "cloudflare:workers";
-import { type IsolateCode, type IsolateMethods, workerCode } from "../sandbox/code.ts";
+import { sayRunning } from "../guest/trace.ts";
+import { type IsolateMethods, workerCode } from "../sandbox/code.ts";
 import type { Callback, IsolateCall, RunnerApi } from "./protocol.ts";
 import { BEAT, BEAT_MS } from "./supervision.ts";
 
@@ -23,8 +24,11 @@ function invoke(worker: WorkerStub, { method, request, trace }: IsolateCall, cal
   return (worker.getEntrypoint() as unknown as IsolateMethods)[method]!(request, callback, trace);
 }
 
-async function load({ LOADER, RUNTIME }: Env, code: IsolateCode): Promise<WorkerStub> {
-  return LOADER.load(await workerCode((file) => RUNTIME.fetch(`http://runtime/${file}`), code));
+async function load({ LOADER, RUNTIME }: Env, { code, trace }: IsolateCall): Promise<WorkerStub> {
+  const modules = await workerCode((file) => RUNTIME.fetch(`http://runtime/${file}`), code!);
+  // Starting it can take long, and is its session's time.
+  sayRunning(trace);
+  return LOADER.load(modules);
 }
 
 /** workerd never frees an isolate that has a name, and frees any other with the request or object that loaded it. */
@@ -32,7 +36,7 @@ export class Keeper extends DurableObject<Env> implements RunnerApi {
   #worker: Promise<WorkerStub> | undefined;
 
   async call(call: IsolateCall, callback?: Callback): ReturnType<RunnerApi["call"]> {
-    this.#worker ??= call.code && load(this.env, call.code);
+    this.#worker ??= call.code && load(this.env, call);
     return this.#worker && { result: await invoke(await this.#worker, call, callback) };
   }
 
@@ -46,7 +50,7 @@ export default class Runner extends WorkerEntrypoint<Env> implements RunnerApi {
     calls++;
     try {
       if (call.isolate !== undefined) return await this.#callKept(call.isolate, call, callback);
-      return { result: await invoke(await load(this.env, call.code!), call, callback) };
+      return { result: await invoke(await load(this.env, call), call, callback) };
     } finally {
       calls--;
     }

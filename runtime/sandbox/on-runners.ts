@@ -8,6 +8,8 @@ import { pool, type Runner, type Try } from "./pool.ts";
 
 /** A job that has lost this many runners may be the cause, though nothing shows it. */
 const MAX_LOSSES = 5;
+/** A try that is given up still runs. So on a machine that is short of CPU, more moves would only make it shorter. */
+const MAX_MOVES = { guest: 6, "small build": 1, "large build": 1 };
 /** A replay can fail where waiting would not, so a job that needs one first waits out a guest's usual CPU budget. */
 const REPLAY_PATIENCE_MS = 4000;
 const RECHECK_MS = 100;
@@ -36,11 +38,13 @@ export class OnRunners implements Isolates {
   constructor(private readonly bindings: Record<string, RunnerApi>) {}
 
   async run(job: Job): Promise<unknown> {
-    for (let losses = 0; ;) {
-      const ending = await this.#try(job, pool.choose(job) ?? (await this.#waitForRunner(job)));
+    for (let [losses, moves] = [0, 0]; ;) {
+      const runner = pool.choose(job) ?? (await this.#waitForRunner(job));
+      const ending = await this.#try(job, runner, moves < MAX_MOVES[job.lane]);
       if (typeof ending === "object") return ending.result;
       if (ending === "lost" && (++losses === MAX_LOSSES || job.host?.restart === "impossible"))
         throw fault("the process that ran it was restarted, for a reason that was not this code's");
+      if (ending === "blocked") moves++;
       job.host?.rewind();
     }
   }
@@ -58,10 +62,10 @@ export class OnRunners implements Isolates {
     throw fault("no process was free to run it");
   }
 
-  async #try(job: Job, runner: Runner): Promise<Ending> {
+  async #try(job: Job, runner: Runner, mayMove: boolean): Promise<Ending> {
     const { host } = job;
     const attempt = pool.begin(job.suspect);
-    const state = { isOver: false };
+    const state = { isOver: false, mayMove };
     // A try that was given up may still be running. Nothing that it asks for is done.
     const callback: Callback | undefined =
       host && ((message) => (state.isOver ? Promise.reject(fault("The call has ended.")) : host.exchange(message)));
@@ -98,13 +102,13 @@ export class OnRunners implements Isolates {
     runner: Runner,
     attempt: Try,
     sent: Promise<{ result: unknown }>,
-    state: { isOver: boolean },
+    state: { isOver: boolean; mayMove: boolean },
   ): Promise<Ending> {
     let answer: { result: unknown } | undefined;
     const answered = sent.then((given) => (answer = given));
     try {
       while (!answer && !runner.hasEnded && !state.isOver) {
-        const isBlocked = pool.isBlockedFor(job.suspect.session, runner);
+        const isBlocked = state.mayMove && pool.isBlockedFor(job.suspect.session, runner);
         if (isBlocked && this.#shouldMove(job, runner)) return "blocked";
         await nextNotice(isBlocked ? RECHECK_MS : undefined, answered);
       }

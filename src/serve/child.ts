@@ -31,6 +31,7 @@ export function killGroup({ pid }: ChildProcess): void {
 export interface Usage {
   /** Resident memory. */
   bytes: number;
+  /** On Linux, of its main thread alone. */
   cpuMs: number;
 }
 
@@ -38,7 +39,7 @@ const TICK_MS = 10;
 
 function linuxUsage(pid: number): Usage {
   const fields = fs
-    .readFileSync(`/proc/${pid}/stat`, "latin1")
+    .readFileSync(`/proc/${pid}/task/${pid}/stat`, "latin1")
     .replace(/^.*\) /s, "")
     .split(" ");
   const kib = /VmRSS:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, "latin1"))?.[1];

@@ -11,10 +11,15 @@ import { MiB, type Sizes } from "./sizes.ts";
 import { Workerd, workerdCommand } from "./workerd.ts";
 import { type Layout, type RunnerName, runnerFolder, runnerSocket, writeRunnerConfig } from "./workerd-config.ts";
 
-/** With no beat for this long it is blocked, if one session has had most of that time. Other sessions then leave it. */
-const BLOCKED_MS = 200;
-/** The same, if it has printed nothing at all. */
-const SILENT_MS = 1000;
+/**
+ * Once it has run for this long with no beat, mostly for one session, it is blocked, and the others leave it. That costs
+ * them a new isolate, which for the compiler is a second's work. On a busy machine all is slow, so only CPU time counts.
+ */
+const BLOCKED_MS = { runner: 200, builder: 1000 };
+/** It is blocked too if it has printed nothing for this long, whatever the cause. */
+const SILENT_MS = { runner: 2000, builder: 5000 };
+/** How long calls that were on their way to a retiring runner may take to arrive. */
+const ARRIVING_MS = 200;
 /** A guest that has used this much CPU time with no word from a guard is past their reach. */
 const HANG_MS = 6000;
 /** A runner that is silent for this long, and hardly runs, has been frozen from outside. */
@@ -60,6 +65,7 @@ export class Runner {
   #retiring: { since: number; why: string } | undefined;
   /** Its CPU time when it was last seen to have printed a line. */
   #spoke = { lineAt: 0, cpuMs: 0 };
+  #beat = { beatAt: 0, cpuMs: 0 };
 
   constructor(
     readonly name: RunnerName,
@@ -126,8 +132,13 @@ export class Runner {
     evidence.readMemory(bytes);
     if (evidence.calls > 0 || evidence.holder) this.busyAt = now;
     if (evidence.lineAt !== this.#spoke.lineAt) this.#spoke = { lineAt: evidence.lineAt, cpuMs };
+    if (evidence.beatAt !== this.#beat.beatAt) this.#beat = { beatAt: evidence.beatAt, cpuMs };
     if (bytes > this.options.sizes.retireBytes) this.retire(`It has grown to ${Math.round(bytes / MiB)} MB.`);
-    this.state = { ...this.state, isRetiring: !!this.#retiring, blocked: this.#blockage(now) };
+    this.state = {
+      ...this.state,
+      isRetiring: !!this.#retiring,
+      blocked: this.#blockage(now, cpuMs - this.#beat.cpuMs),
+    };
     return this.#overMemory(bytes) ?? this.#hang(now, cpuMs - this.#spoke.cpuMs) ?? this.#retired(now);
   }
 
@@ -137,11 +148,11 @@ export class Runner {
     if (this.#errors.length < LAST_WORDS.lines) this.#errors.push({ line: line.slice(0, 300), at: now });
   }
 
-  #blockage(now: number): RunnerState["blocked"] {
-    const { beatAt, lineAt } = this.#evidence;
-    if (now - beatAt < BLOCKED_MS) return undefined;
+  #blockage(now: number, busyMs: number): RunnerState["blocked"] {
+    const { pool } = this.name;
     const by = this.#evidence.hog(now);
-    if (!by && now - lineAt < SILENT_MS) return undefined;
+    const isHogged = by !== undefined && busyMs >= BLOCKED_MS[pool];
+    if (!isHogged && now - this.#evidence.lineAt < SILENT_MS[pool]) return undefined;
     return { since: this.state!.blocked?.since ?? Date.now(), by };
   }
 
@@ -174,7 +185,7 @@ export class Runner {
     if (!this.#retiring) return undefined;
     const { since, why } = this.#retiring;
     // Calls that were on their way have arrived by then.
-    const isEmpty = this.#evidence.calls === 0 && this.#evidence.beatAt > since + BLOCKED_MS;
+    const isEmpty = this.#evidence.calls === 0 && this.#evidence.beatAt > since + ARRIVING_MS;
     return isEmpty || now - since > RETIRING_MS ? { why } : undefined;
   }
 

@@ -28,7 +28,7 @@ Deploy a tool, then call it:
 }
 
 function unconfined(why: string): string {
-  return `whittle: the OS does not confine the runners (${why}). They are given no keys, data or network, but code that broke out of V8 could reach those. docs/running.md says what is needed.`;
+  return `whittle: the OS does not confine the runners (${why}). They are given no keys, data or network, but code that broke out of V8 could reach those. docs/processes.md says what is needed.`;
 }
 
 /** A second signal. One that comes at once is the first again, passed on by npm or a shell. */

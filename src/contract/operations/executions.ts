@@ -54,7 +54,7 @@ export const executionOperations = {
     output: One,
   }),
   "executions.blame": operation({
-    description: "Record that an execution's code took the server down.",
+    description: "Record that an execution's code took a runner down.",
     roles: ["system"],
     input: ById.extend({ reason: z.string() }),
     output: Nothing,

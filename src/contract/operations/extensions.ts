@@ -108,7 +108,7 @@ export const extensionOperations = {
     statuses: [204, 202],
   }),
   "extensions.suspend": operation({
-    description: "Record that an extension's code took the server down, and suspend it if it is live.",
+    description: "Record that an extension's code took a runner down, and suspend it if it is live.",
     roles: ["system"],
     input: z.strictObject({ extension: Name, version: z.int().optional(), digest: z.string(), reason: z.string() }),
     output: Nothing,
