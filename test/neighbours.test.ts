@@ -1,11 +1,13 @@
 // Promise 9, on one machine. No test here reads a clock: a neighbour was not held up if it was served while the hog was
 // still at work.
+import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import { gzipSync } from "node:zlib";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { Api, eventually, fixture, ownServer, withCapabilities } from "./support/api.ts";
 import { makeFiber } from "./support/fibers.ts";
 import { startMock } from "./support/mock.ts";
+import { startServer } from "./support/server.ts";
 
 const SPIN = "export function spin() { for (;;); }";
 
@@ -214,5 +216,17 @@ test.runIf(process.platform === "linux")(
       for (const kind of ["net", "pid"])
         expect(fs.readlinkSync(`/proc/${pid}/ns/${kind}`)).not.toBe(fs.readlinkSync(`/proc/self/ns/${kind}`));
     }
+  },
+);
+
+const NO_NAMESPACES = ["unshare", "-Ur", "sh", "-c", 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"', "-"];
+
+test.runIf(spawnSync(NO_NAMESPACES[0], [...NO_NAMESPACES.slice(1), "true"]).status === 0)(
+  "where Linux refuses to confine them, the server says so and works",
+  async () => {
+    const server = await startServer({}, { under: NO_NAMESPACES });
+    onTestFinished(() => server.dispose());
+    expect((await new Api(server.url).execute("return 1")).result).toBe(1);
+    expect(server.wholeLog()).toMatch(/^whittle: the OS does not confine the runners \(unshare: .*\)/);
   },
 );

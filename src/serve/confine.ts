@@ -10,18 +10,25 @@ const PATH = "/usr/sbin:/usr/bin:/sbin:/bin";
 /** The script prints this and its process id, as that is known outside. */
 export const PID_LINE = "whittle-pid ";
 
-/** The second `unshare` maps no user, so the program starts with no capability, and cannot leave its root. */
+/**
+ * A mount is made read-only in a second step, which keeps the flags that it may not drop, such as nosuid. The last
+ * `unshare` maps no user, so the program starts with no capability, and cannot leave its root.
+ */
 const SCRIPT = `set -e
 read pid _ </proc/self/stat
 echo "${PID_LINE}$pid"
 root=$1; own=$2; shift 2
 mount -t tmpfs -o size=1m,mode=755 whittle "$root"
 show() {
-  if [ -d "$2" ]; then mkdir -p "$root$2"; else mkdir -p "$root\${2%/*}"; : >"$root$2"; fi
-  mount --bind -o "$1" "$2" "$root$2"
+  if [ -d "$1" ]; then mkdir -p "$root$1"; elif [ ! -e "$root$1" ]; then mkdir -p "$root\${1%/*}"; : >"$root$1"; fi
+  mount --rbind "$1" "$root$1"
 }
-while [ "$1" != -- ]; do [ ! -e "$1" ] || show ro "$1"; shift; done; shift
-show rw "$own"
+while [ "$1" != -- ]; do
+  if [ -e "$1" ]; then show "$1"; mount -o remount,bind,ro "$root$1"; fi
+  shift
+done
+shift
+show "$own"
 mount -o remount,ro "$root"
 exec unshare --user --root="$root" --wd=/ "$@"`;
 
