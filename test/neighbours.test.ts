@@ -78,6 +78,13 @@ describe("work that the guards cannot stop", () => {
     expect((await api.get("/files/a")).status).toBe(200);
   });
 
+  test("one that goes on after its call has timed out", async () => {
+    const { api } = await withNeighbour({ WHITTLE_WALL_MS: "1000" });
+    await api.deploy("regex", fixture("misbehaving/regex"));
+    expect((await api.call("regex_run")).error.message).toContain("time limit of 1000 ms");
+    await eventually(() => api.events("extension.suspended")).toHaveLength(1);
+  });
+
   test("a glob", async () => {
     const { api, servedDuring } = await withNeighbour();
     await api.put(`/files/${"a".repeat(200)}`, "");

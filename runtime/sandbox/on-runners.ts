@@ -74,9 +74,9 @@ export class OnRunners implements Isolates {
       return await withinTime(this.#follow(job, runner, attempt, sent, state), job.wallMs);
     } finally {
       state.isOver = true;
-      // Until it ends there, it can still hang its runner, and be blamed.
+      // Until it ends there, it can still hang its runner, and be blamed in the notice that follows.
       const forget = (): void => pool.end(attempt);
-      sent.then(forget, forget);
+      sent.then(forget, () => setTimeout(forget, NOTICE_MS));
     }
   }
 

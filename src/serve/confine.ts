@@ -29,7 +29,7 @@ while [ "$1" != -- ]; do
 done
 shift
 show "$own"
-mount -o remount,ro "$root"
+mount -o remount,bind,ro "$root"
 exec unshare --user --root="$root" --wd=/ "$@"`;
 
 export interface Confinement {
