@@ -1,9 +1,8 @@
 // The Worker's exports.
-import { WhittleError } from "./contract/errors.ts";
 import { errorResponse } from "./gateway/http/answers.ts";
 import { createApp } from "./gateway/http/app.ts";
 import { afterBody } from "./gateway/http/input.ts";
-import { shutdown } from "./kernel/shutdown.ts";
+import { shutdown, STOPPING } from "./kernel/shutdown.ts";
 import type { Env } from "./session/settings.ts";
 
 export { Directory } from "./account/directory.ts";
@@ -12,10 +11,6 @@ export { Session } from "./session/session.ts";
 export { Signer } from "./session/signer.ts";
 
 const app = createApp();
-
-const STOPPING = new WhittleError("unavailable", "The server is stopping, and nothing was done. Try again.", {
-  retryAfter: 1,
-});
 
 async function answer(request: Request, env: Env, ctx: ExecutionContext): Promise<Response> {
   const isSupervisors =

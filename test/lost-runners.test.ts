@@ -57,6 +57,21 @@ describe("a tool's call", () => {
     expect(posts()).toEqual(["/mail"]);
   });
 
+  test("whose POST was still queued in the session sends it once", async () => {
+    const { api, posts } = await withKiller(`export const f = async (ctx: Context) =>
+      (await Promise.all([get("/kill"), ...Array.from({ length: 600 }, () => count(ctx)), post("/pay")])).length;`);
+    const { body, error } = await api.call("t_f");
+    expect(body.result ?? error.code).toBeOneOf([602, "outcome_unknown"]);
+    expect(posts()).toEqual(["/pay"]);
+  });
+
+  test("has all its requests to make again", async () => {
+    const { api } = await withKiller(
+      'export async function f() { for (let n = 0; n < 60; n++) await get("/"); return get("/kill"); }',
+    );
+    expect(await api.result("t_f")).toBe("answer");
+  });
+
   test.each([
     ["has sent a POST", 'await post("/mail"); await get("/kill");', ["/mail"], 0],
     ["is sending one", 'await post("/kill");', ["/kill"], 0],

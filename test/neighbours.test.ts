@@ -2,11 +2,13 @@
 // still at work.
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { sizesFor, thisMachine } from "../src/serve/sizes.ts";
 import { Api, eventually, fixture, ownServer, withCapabilities } from "./support/api.ts";
 import { makeFiber } from "./support/fibers.ts";
-import { startMock } from "./support/mock.ts";
+import { startHeldMock, startMock } from "./support/mock.ts";
 import { startServer } from "./support/server.ts";
 
 const SPIN = "export function spin() { for (;;); }";
@@ -118,6 +120,23 @@ test("a call that is already waiting in a runner leaves it when it is blocked", 
   expect(hog.isOver).toBe(false);
 });
 
+test("a call that cannot move is not lost, and the hog's next calls go elsewhere", async () => {
+  const { api, neighbour } = await withNeighbour({ WHITTLE_CPU_MS: "1200", WHITTLE_WALL_MS: "12000" });
+  await api.deploy("busy", SPIN);
+  const state = { isOver: false, hogs: [] };
+  const spin = async () => {
+    while (!state.isOver) await api.call("busy_spin");
+  };
+  const mock = await startMock(() => void state.hogs.push(spin(), spin()));
+  const source = `export async function f(ctx: Context) { await fetch("${mock.url}", { method: "POST" });
+    for (let n = 0; n < 200; n++) { await ctx.kv.put("at", Date.now()); await new Promise((r) => setTimeout(r, 1)); } return "done"; }`;
+  await neighbour.deploy("post", withCapabilities({ net: [mock.host], kv: true }, source));
+  const { body } = await neighbour.call("post_f");
+  state.isOver = true;
+  await Promise.all(state.hogs);
+  expect(body).toMatchObject({ result: "done" });
+});
+
 test("a small deploy does not wait for another session's large one", async () => {
   const { api, servedDuring, restarts } = await withNeighbour();
   const lines = Array.from(
@@ -146,6 +165,27 @@ describe("memory", () => {
     });
     expect(await neighbour.events("extension.suspended")).toEqual([]);
     await eventually(restarts).toEqual([expect.stringContaining('"extension":"memory"')]);
+  });
+
+  const GROW =
+    "const all: unknown[] = []; for (;;) { all.push(new Uint8Array(3e6).fill(1)); await new Promise((r) => setTimeout(r, 0)); }";
+
+  test("a bomb that is called several times at once is blamed too", async () => {
+    const { api, restarts } = await withNeighbour({ WHITTLE_MEMORY_MB: "400" });
+    await api.deploy("grow", `export async function f() { ${GROW} }`);
+    const answers = await Promise.all([1, 2, 3].map(() => api.call("grow_f")));
+    expect(answers.map(({ error }) => error.code)).toEqual(Array(3).fill("limit_exceeded"));
+    await eventually(restarts).toEqual([expect.stringContaining('"extension":"grow"')]);
+  });
+
+  test("different bombs of one session, which cannot be told apart, are not started again", async () => {
+    const { api, restarts } = await withNeighbour({ WHITTLE_MEMORY_MB: "400" });
+    for (const name of ["a", "b"])
+      await api.deploy(name, `export async function f() { await new Promise((r) => setTimeout(r, 300)); ${GROW} }`);
+    const answers = await Promise.all(["a_f", "b_f"].map((tool) => api.call(tool)));
+    expect(answers.map(({ error }) => error.code)).toEqual(Array(2).fill("limit_exceeded"));
+    await eventually(restarts).toContainEqual(expect.stringContaining(api.session));
+    expect(restarts().length).toBeLessThan(3);
   });
 
   test("a response that inflates without end is refused, and no one is suspended for it", async () => {
@@ -179,6 +219,25 @@ describe("memory", () => {
     await calling;
     for (const line of restarts()) expect(line).toMatch(/grown to \d+ MB. No guest is to blame/);
     expect(server.workerd()).toBe(sessions);
+  });
+
+  test("a runner that is retiring still serves when there is no other", async () => {
+    const { server, api, neighbour } = await withNeighbour({ WHITTLE_MEMORY_MB: "300" });
+    const { most } = sizesFor(thisMachine(), { WHITTLE_RUNNERS: "1" }).runner;
+    const mock = await startHeldMock();
+    const source = `const kept = new Uint8Array(3e8).fill(1); export const f = async () => (await fetch("${mock.url}", { method: "POST" })).status + kept[0];`;
+    await api.deploy("heavy", withCapabilities({ net: [mock.host] }, source));
+    const held = [];
+    while (held.length < most) {
+      await eventually(() => server.pool("runner").length).toBeGreaterThan(held.length);
+      await sleep(200);
+      held.push(api.result("heavy_f"));
+      await eventually(() => mock.requests.length).toBe(held.length);
+    }
+    await sleep(200);
+    expect(await neighbour.result("calm_f")).toBe(1);
+    mock.release();
+    expect(await Promise.all(held)).toEqual(Array(most).fill(201));
   });
 
   test("an idle isolate is freed, and a script's at once", async () => {

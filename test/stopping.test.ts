@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import fs from "node:fs";
 import { DatabaseSync } from "node:sqlite";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { Api, eventually, ownServer } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
@@ -104,4 +106,32 @@ test("a call goes on when its client leaves", async () => {
   leaving.abort();
   release();
   await eventually(() => api.events("execution.completed")).toHaveLength(1);
+});
+
+test("a slow download is drained, and an open socket starts no turn", async () => {
+  const model = await startModel(undefined, "Hello.");
+  const { server, api, untilStopping } = await withHeldWork({ ...model.env, WHITTLE_DRAIN_SECONDS: "600" });
+  await api.put("/files/large", Buffer.alloc(19e6));
+  const socket = new WebSocket(`${api.base.replace("http", "ws")}/chat?token=${api.key}`);
+  const heard = [];
+  socket.onmessage = ({ data }) => heard.push(data);
+  await once(socket, "open");
+  const download = await fetch(`${api.base}/files/large`, { headers: { authorization: `Bearer ${api.key}` } });
+
+  const ending = server.end();
+  await untilStopping();
+  const messages = [{ id: "m", role: "user", parts: [{ type: "text", text: "Hi." }] }];
+  socket.send(
+    JSON.stringify({
+      type: "cf_agent_use_chat_request",
+      id: "r",
+      init: { method: "POST", body: JSON.stringify({ messages }) },
+    }),
+  );
+  await eventually(() => heard.join()).toContain("The server is stopping");
+  // Longer than a process that has drained is given to exit.
+  await sleep(2500);
+  expect((await download.arrayBuffer()).byteLength).toBe(19e6);
+  await ending;
+  expect(model.requests).toEqual([]);
 });

@@ -210,3 +210,15 @@ test("promise 4: rules hold through ctx and /files, for all but the admin's /fil
   ]);
   expect((await api.rules("deny state.writeFile")).error.message).toContain("matches no call");
 });
+
+test("a batch of edits that fails at a write changes nothing, and JSON that indenting would blow up is refused", async () => {
+  const { api, use } = await using({ state: { write: ["/"] } });
+  await api.put("/files/file", "a");
+  const edits = ["/new", "/file/under"].map((path) => ({ path, content: "b" }));
+  expect((await use("state.applyEdits", { edits })).error.details.cause).toBe("invalid_input");
+  expect((await api.get("/files/new")).status).toBe(404);
+  const { error } =
+    await api.execute(`let value: unknown = Array(1e6).fill(0); for (let n = 0; n < 100; n++) value = [value];
+    await state.writeJson({ path: "/deep", value, options: { spaces: 10 } })`);
+  expect(error).toMatchObject({ code: "limit_exceeded", message: expect.stringContaining("far larger") });
+});

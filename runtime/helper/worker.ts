@@ -13,6 +13,8 @@ import type { FileExchange, FilesRequest, ValidateRequest } from "./protocol.ts"
 
 type Methods = Record<string, (...values: unknown[]) => Promise<unknown>>;
 
+const BATCH_METHODS = ["applyEdits", "applyEditPlan", "replaceInFiles"];
+
 /** By the schema's text. */
 const validators = new LRUCache<string, Validator>({
   maxSize: 4_000_000,
@@ -38,7 +40,8 @@ export default class Helper extends WorkerEntrypoint {
       return { ok: true, value: checkResultSize(value) };
     } catch (error) {
       const { code, message } = error as Error & { code?: string };
-      return { ok: false, error: { code, message } };
+      // These wrap whatever stops them in an error of their own, and a write that was held back is no different.
+      return { ok: false, error: { code: BATCH_METHODS.includes(method) ? undefined : code, message } };
     } finally {
       sayIdle(trace);
     }

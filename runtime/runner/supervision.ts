@@ -8,8 +8,9 @@ export type PoolName = "runner" | "builder";
 
 export const bindingOf = (pool: PoolName, index: number): string => `${pool.toUpperCase()}_${index}`;
 
-/** A trace is "<tag>.<call>". The calls of one session have the same tag, and neither part can be guessed. */
+/** A trace is "<session>.<suspect>.<call>". Each part is random, so none can be guessed. A tag is the first. */
 export const tagOf = (trace: string): string => trace.slice(0, trace.indexOf("."));
+export const suspectTagOf = (trace: string): string => trace.slice(0, trace.lastIndexOf("."));
 
 /** A runner that has started, and has not ended. */
 export interface RunnerState {
@@ -26,6 +27,8 @@ export interface RunnerState {
 export interface Blame {
   trace: string;
   reason: string;
+  /** The evidence names that call's session, and not which of its calls. */
+  isSessionOnly?: boolean;
 }
 
 /** The supervisor sends this at each change. */

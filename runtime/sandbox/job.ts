@@ -13,8 +13,8 @@ export type Suspect = { session: string } & (
 /** The host's side of a job that calls back. */
 export interface Host<Exchange extends Callback = Callback> {
   exchange: Exchange;
-  /** Whether the job could start again now. A `replay` fails if the code does not do just as it did before. */
-  readonly restart: "harmless" | "replay" | "impossible";
+  /** How the job could start again now. A `replay` has the same clock and randomness. A `doubtful` one has not, and may fail. */
+  readonly restart: "harmless" | "replay" | "doubtful" | "impossible";
   /** Called as it starts again. `exchange` hears no more from the try before. */
   rewind(): void;
 }

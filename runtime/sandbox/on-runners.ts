@@ -10,8 +10,8 @@ import { pool, type Runner, type Try } from "./pool.ts";
 const MAX_LOSSES = 5;
 /** A try that is given up still runs. So on a machine that is short of CPU, more moves would only make it shorter. */
 const MAX_MOVES = { guest: 6, "small build": 1, "large build": 1 };
-/** A replay can fail where waiting would not, so a job that needs one first waits out a guest's usual CPU budget. */
-const REPLAY_PATIENCE_MS = 4000;
+/** A replay takes time, so a job that needs one first waits for this long. A doubtful one is tried only after a kill. */
+const REPLAY_PATIENCE_MS = 1000;
 const RECHECK_MS = 100;
 /** After a connection breaks, how long the supervisor may take to say why. */
 const NOTICE_MS = 2000;
@@ -42,7 +42,7 @@ export class OnRunners implements Isolates {
       const runner = pool.choose(job) ?? (await this.#waitForRunner(job));
       const ending = await this.#try(job, runner, moves < MAX_MOVES[job.lane]);
       if (typeof ending === "object") return ending.result;
-      if (ending === "lost" && (++losses === MAX_LOSSES || job.host?.restart === "impossible"))
+      if ((ending === "lost" && ++losses === MAX_LOSSES) || job.host?.restart === "impossible")
         throw fault("the process that ran it was restarted, for a reason that was not this code's");
       if (ending === "blocked") moves++;
       job.host?.rewind();
@@ -64,7 +64,7 @@ export class OnRunners implements Isolates {
 
   async #try(job: Job, runner: Runner, mayMove: boolean): Promise<Ending> {
     const { host } = job;
-    const attempt = pool.begin(job.suspect);
+    const attempt = pool.begin(job.suspect, runner);
     const state = { isOver: false, mayMove };
     // A try that was given up may still be running. Nothing that it asks for is done.
     const callback: Callback | undefined =

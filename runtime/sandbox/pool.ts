@@ -1,7 +1,7 @@
 // What the sessions' process knows of the runners, and which of them each session's guests are on.
 import { LRUCache } from "lru-cache";
-import { randomBytes } from "node:crypto";
-import type { Blame, RunnerState } from "../runner/supervision.ts";
+import { isDeepStrictEqual } from "node:util";
+import type { Blame, PoolName, RunnerState } from "../runner/supervision.ts";
 import type { Job, Suspect } from "./job.ts";
 
 /** A session that was last seen this many sessions ago has no isolates left. */
@@ -22,6 +22,8 @@ export interface Runner {
   /** How many sessions it is the home of. */
   tenants: number;
   wasBlockedAt: number;
+  /** The tag of the session that last blocked it. */
+  wasBlockedBy?: string;
   /** The isolates whose code it has been sent. It may have freed them since. */
   isolates: LRUCache<string, true>;
 }
@@ -30,11 +32,15 @@ export interface Runner {
 export interface Try {
   readonly trace: string;
   readonly suspect: Suspect;
+  readonly runner: Runner;
   /** Set if its runner ended because of it. Gives the reason, once that is on record. */
   blamed?: Promise<string>;
 }
 
 const keyOf = ({ pool, index, generation }: RunnerState): string => `${pool} ${index} ${generation}`;
+
+const isShunned = ({ wasBlockedAt }: Runner): boolean => Date.now() - wasBlockedAt < SHUNNED_MS;
+const randomTag = (): string => crypto.randomUUID().slice(-12);
 
 class Pool {
   #runners = new Map<string, Runner>();
@@ -43,6 +49,7 @@ class Pool {
     dispose: ({ home }) => home && home.tenants--,
   });
   readonly #tries = new Map<string, Try>();
+  readonly #suspectTags = new WeakMap<Suspect, string>();
   readonly #listeners = new Set<() => void>();
 
   /** Takes the supervisor's word on which runners there are. */
@@ -58,6 +65,7 @@ class Pool {
         isolates: new LRUCache<string, true>({ max: 5000 }),
       };
       if (state.blocked ?? runner.state.blocked) runner.wasBlockedAt = Date.now();
+      runner.wasBlockedBy = state.blocked?.by ?? runner.wasBlockedBy;
       runner.state = state;
       this.#runners.set(keyOf(state), runner);
     }
@@ -72,20 +80,24 @@ class Pool {
   }
 
   /** Gives the suspect, if its job is still under way. Its other jobs share the blame, or each would hang a runner in turn. */
-  blame({ trace, reason }: Blame, record: (suspect: Suspect) => Promise<void>): Suspect | undefined {
+  blame({ trace, reason, isSessionOnly }: Blame, record: (suspect: Suspect) => Promise<void>): Suspect | undefined {
     const culprit = this.#tries.get(trace);
     if (!culprit) return undefined;
-    const { suspect } = culprit;
+    const suspect: Suspect = isSessionOnly ? { kind: "request", session: culprit.suspect.session } : culprit.suspect;
+    const sharesBlame = (each: Try): boolean =>
+      isSessionOnly
+        ? each.runner === culprit.runner && each.suspect.session === suspect.session
+        : suspect.kind !== "request" && isDeepStrictEqual(each.suspect, suspect);
     culprit.blamed = record(suspect).then(() => reason);
-    const name = JSON.stringify(suspect);
-    for (const each of this.#tries.values())
-      if (suspect.kind !== "request" && JSON.stringify(each.suspect) === name) each.blamed = culprit.blamed;
+    for (const each of this.#tries.values().filter(sharesBlame)) each.blamed = culprit.blamed;
     return suspect;
   }
 
-  begin(suspect: Suspect): Try {
-    const attempt = { trace: `${this.#tenant(suspect.session).tag}.${crypto.randomUUID().slice(-12)}`, suspect };
-    this.#tries.set(attempt.trace, attempt);
+  begin(suspect: Suspect, runner: Runner): Try {
+    if (!this.#suspectTags.has(suspect)) this.#suspectTags.set(suspect, randomTag());
+    const trace = [this.#tenant(suspect.session).tag, this.#suspectTags.get(suspect), randomTag()].join(".");
+    const attempt = { trace, suspect, runner };
+    this.#tries.set(trace, attempt);
     return attempt;
   }
 
@@ -100,23 +112,15 @@ class Pool {
 
   /** Where a job is to go, or nowhere if it has to wait. */
   choose({ lane, suspect: { session } }: Job): Runner | undefined {
-    const isOpen = (runner: Runner): boolean =>
-      !runner.hasEnded && !runner.state.isRetiring && !this.isBlockedFor(session, runner);
-    const openIn = (pool: string): Runner[] =>
-      [...this.#runners.values()].filter((runner) => runner.state.pool === pool && isOpen(runner));
-    if (lane === "large build") return openIn("builder").find(({ state }) => state.index > 0);
-    if (lane === "small build") return openIn("builder")[0];
-
+    if (lane !== "guest") {
+      const builders = this.#openTo(session, "builder");
+      return lane === "small build" ? builders[0] : builders.find(({ state }) => state.index > 0);
+    }
     const tenant = this.#tenant(session);
-    if (tenant.home && isOpen(tenant.home)) return tenant.home;
-    const isShunned = (runner: Runner): number => Number(Date.now() - runner.wasBlockedAt < SHUNNED_MS);
-    const [home] = openIn("runner").sort((a, b) => isShunned(a) - isShunned(b) || a.tenants - b.tenants);
-    if (!home) return undefined;
-    if (tenant.home) tenant.home.tenants--;
-    home.tenants++;
-    tenant.home = home;
-    tenant.moves++;
-    return home;
+    const open = this.#openTo(session, "runner");
+    if (tenant.home && open.includes(tenant.home)) return this.#stayOrMakeWay(session, tenant.home, open);
+    const [home] = open.sort((a, b) => Number(isShunned(a)) - Number(isShunned(b)) || a.tenants - b.tenants);
+    return home && this.#move(tenant, home);
   }
 
   placeOf(session: string): string {
@@ -124,9 +128,36 @@ class Pool {
     return `${tag}/${Math.max(1, moves)}`;
   }
 
+  /** One that is retiring is better than none. */
+  #openTo(session: string, name: PoolName): Runner[] {
+    const usable = [...this.#runners.values()].filter(
+      (each) => each.state.pool === name && !this.isBlockedFor(session, each),
+    );
+    const lasting = usable.filter(({ state }) => !state.isRetiring);
+    return lasting.length > 0 ? lasting : usable;
+  }
+
+  /** Some calls cannot leave a runner, so a session that has just blocked one with them on it leaves instead. */
+  #stayOrMakeWay(session: string, home: Runner, open: Runner[]): Runner {
+    const tenant = this.#tenant(session);
+    if (home.wasBlockedBy !== tenant.tag || !(home.state.blocked || isShunned(home))) return home;
+    const others = this.#tries.values().filter(({ suspect }) => suspect.session !== session);
+    const shared = new Set(others.map(({ runner }) => runner));
+    const empty = shared.has(home) && open.find((runner) => !shared.has(runner));
+    return empty ? this.#move(tenant, empty) : home;
+  }
+
+  #move(tenant: Tenant, home: Runner): Runner {
+    if (tenant.home) tenant.home.tenants--;
+    home.tenants++;
+    tenant.home = home;
+    tenant.moves++;
+    return home;
+  }
+
   #tenant(session: string): Tenant {
     let tenant = this.#tenants.get(session);
-    if (!tenant) this.#tenants.set(session, (tenant = { tag: randomBytes(6).toString("hex"), moves: 0 }));
+    if (!tenant) this.#tenants.set(session, (tenant = { tag: randomTag(), moves: 0 }));
     return tenant;
   }
 }

@@ -10,6 +10,7 @@ import { nestsDeeperThan } from "../../runtime/json/depth.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
 import { ClientTools, TurnId, UserMessage } from "../contract/operations/chat.ts";
 import { parseInput } from "../contract/parse.ts";
+import { shutdown, STOPPING } from "../kernel/shutdown.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { Tokens } from "../kernel/tokens.ts";
 import { newId } from "../storage/ids.ts";
@@ -156,6 +157,7 @@ export class ChatSockets {
             : "chat.follow",
         caller,
       );
+      if (shutdown.hasBegun && /^(use_chat|tool_)/.test(type)) throw STOPPING;
       this.#sender = type === "tool_result" ? caller : undefined;
       if (type === "use_chat_request") await this.#request(host, frame, caller, pass);
       else if (type === "tool_result") await pass({ type: frame.type, ...parseInput(ToolResult, frame) });

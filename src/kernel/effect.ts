@@ -67,6 +67,8 @@ export interface RunView {
   readonly executionId?: string;
   /** How many guests are waiting for its effects, its own included. */
   readonly depth: number;
+  /** How often its code has started again on another runner. */
+  readonly restarts: number;
   /** Who is to blame if work that is done on its say, such as running its regular expression, hangs a runner. */
   readonly suspect?: Suspect;
   /** Aborts once it may have no more effects. */

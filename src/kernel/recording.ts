@@ -13,6 +13,8 @@ import type { Attempt, PerformOptions } from "./attempt.ts";
 /** A run whose effects and replies come to more than this is not recorded. */
 const MAX_BYTES = 4 * 1024 * 1024;
 
+const CANNOT_GO_ON = new WhittleError("unavailable", "The call cannot go on after its restart.");
+
 interface Entry {
   issued: Issued;
   reply: Promise<Reply>;
@@ -36,11 +38,13 @@ export class Recording {
   #changes = 0;
   #restarts = 0;
   #isComplete = true;
+  /** The run may still hold a key, and only the record could give it that again. */
+  #hasLocked = false;
   #hasDiverged = false;
 
   get restart(): Host["restart"] {
-    if (this.#changes === 0) return "harmless";
-    return this.#isComplete && !this.#hasDiverged ? "replay" : "impossible";
+    if (this.#changes === 0 && (this.#isComplete || !this.#hasLocked)) return "harmless";
+    return this.#isComplete && !this.#hasDiverged ? "doubtful" : "impossible";
   }
 
   rewind(): void {
@@ -58,7 +62,7 @@ export class Recording {
     return this.#hasDiverged;
   }
 
-  replyTo(issued: Issued, perform: (options: PerformOptions) => Promise<Reply>): Promise<Reply> {
+  replyTo(issued: Issued, bytes: number, perform: (options: PerformOptions) => Promise<Reply>): Promise<Reply> {
     const index = this.#awaited.findIndex((entry) => isDeepStrictEqual(entry.issued, issued));
     if (index !== -1) return this.#awaited.splice(index, 1)[0]!.reply;
 
@@ -69,17 +73,19 @@ export class Recording {
     const onPrepared = async (attempt: Attempt): Promise<void> => {
       latest = attempt;
       if (!mayChange(attempt)) return this.#mark(entry, false);
+      const isFromBefore = restarts !== this.#restarts;
+      // A request is not recorded, so the code will ask for it again.
+      if (isRequest(issued) && isFromBefore) throw CANNOT_GO_ON;
       if (isRequest(issued)) this.#isComplete = false;
-      if (restarts === this.#restarts && (await this.hasDiverged()))
-        throw new WhittleError("unavailable", "The call cannot go on after its restart.");
+      if (!isFromBefore && (await this.hasDiverged())) throw CANNOT_GO_ON;
     };
     this.#mark(entry, true);
-    if (!isRequest(issued)) this.#keep(entry);
+    if (!isRequest(issued)) this.#keep(entry, bytes);
     void perform({ onPrepared }).then((given) => {
       // An example's changes have no impact on record.
       const isLocalChange = given.ok && latest?.prepared.class === "local";
       if (!isLocalChange && (latest?.impact ?? "none") === "none") this.#mark(entry, false);
-      if (given.ok && !isRequest(issued)) this.#count(given.value);
+      if (given.ok && !isRequest(issued) && this.#isComplete) this.#count(sizeOf(given.value, MAX_BYTES));
       resolve(given);
     });
     return reply;
@@ -90,13 +96,14 @@ export class Recording {
     entry.isChange = isChange;
   }
 
-  #keep(entry: Entry): void {
+  #keep(entry: Entry, bytes: number): void {
     this.#entries.push(entry);
-    this.#count(entry.issued.args);
+    this.#hasLocked ||= entry.issued.call === "kv.lock";
+    this.#count(bytes);
   }
 
-  #count(value: unknown): void {
-    if (this.#bytes <= MAX_BYTES) this.#bytes += sizeOf(value, MAX_BYTES);
+  #count(bytes: number): void {
+    this.#bytes += bytes;
     if (this.#bytes <= MAX_BYTES) return;
     this.#entries = [];
     this.#isComplete = false;

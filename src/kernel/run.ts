@@ -44,6 +44,7 @@ export class Run implements RunView {
   readonly suspect?: Suspect;
   /** The slot that it, or the nearest guest above it, holds. */
   slot?: Slot;
+  restarts = 0;
   onEnd?: () => void;
 
   readonly #children = new Set<Run>();
@@ -163,7 +164,7 @@ export class Runs {
     private readonly session: string,
   ) {
     this.#all = new Run((id) => tokens.check(id), undefined, { caller: SYSTEM });
-    shutdown.setBusy(session, false);
+    shutdown.forget(session);
   }
 
   start(caller: Caller): Run {
@@ -182,12 +183,14 @@ export class Runs {
   /** For a session that is being deleted. */
   stopAll(): void {
     this.#all.stopBelow(stopped("The session was deleted."));
-    shutdown.setBusy(this.session, false);
+    shutdown.setBusy(this, false);
   }
 
   #counted(run: Run): Run {
-    shutdown.setBusy(this.session, true);
-    run.onEnd = () => shutdown.setBusy(this.session, this.#all.hasChildren);
+    shutdown.setBusy(this, true, this.session);
+    run.onEnd = () => {
+      if (!this.#all.hasChildren) shutdown.setBusy(this, false);
+    };
     return run;
   }
 }

@@ -1,18 +1,28 @@
 // What work is under way, so that `whittle serve` can stop once there is none. All of its sessions are in
 // one isolate, and share this. On Cloudflare a shutdown never begins.
+import { WhittleError } from "../contract/errors.ts";
 
 const POLL_MS = 20;
 
+export const STOPPING = new WhittleError("unavailable", "The server is stopping, and nothing was done. Try again.", {
+  retryAfter: 1,
+});
+
 class Shutdown {
   hasBegun = false;
-  /** What has work under way: each request, and each session by its name. */
-  readonly #busy = new Set<string | Request>();
+  /** What has work under way: requests, answers that are being sent, and sessions, which have their names. */
+  readonly #busy = new Map<object, string | undefined>();
   #busyAt = 0;
   readonly #listeners = new Set<() => void>();
 
-  setBusy(who: string | Request, isBusy: boolean): void {
-    if (isBusy) this.#busy.add(who);
+  setBusy(who: object, isBusy: boolean, session?: string): void {
+    if (isBusy) this.#busy.set(who, session);
     else if (this.#busy.delete(who)) this.#busyAt = Date.now();
+  }
+
+  /** For a session that wakes: whatever it was doing before has gone. */
+  forget(session: string): void {
+    for (const [who, name] of this.#busy) if (name === session) this.#busy.delete(who);
   }
 
   /** How long there has been no work. */
@@ -32,7 +42,9 @@ class Shutdown {
     for (const listener of this.#listeners) listener();
     // One piece of work can lead to the next with a moment between them, as an approved call does to its chat's turn.
     for (const end = Date.now() + ms; this.quietMs < POLL_MS && Date.now() < end;) await scheduler.wait(POLL_MS);
-    return this.#busy.size === 0 ? {} : { unfinished: [...this.#busy].filter((who) => typeof who === "string") };
+    return this.#busy.size === 0
+      ? {}
+      : { unfinished: [...this.#busy.values()].filter((session) => session !== undefined) };
   }
 }
 

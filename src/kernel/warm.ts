@@ -2,7 +2,7 @@
 // about itself is believed.
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { isAlwaysText } from "../../runtime/guest/codec.ts";
-import type { Exchange, Issued, Reply } from "../../runtime/guest/protocol.ts";
+import type { Delivery, Exchange, Issued, Reply } from "../../runtime/guest/protocol.ts";
 import { nestsDeeperThan } from "../../runtime/json/depth.ts";
 import { sizeOf } from "../../runtime/json/size.ts";
 import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
@@ -25,6 +25,8 @@ const DIVERGED: GuestOutcome = {
   isFault: true,
 };
 
+const overLimit = (message: string): Delivery => ({ reply: { ok: false, error: { code: "limit_exceeded", message } } });
+
 export class WarmHost implements GuestHost {
   readonly #recording = new Recording();
   #uses = 0;
@@ -40,6 +42,7 @@ export class WarmHost implements GuestHost {
 
   rewind(): void {
     this.#uses = 0;
+    this.run.restarts++;
     this.#recording.rewind();
   }
 
@@ -53,11 +56,15 @@ export class WarmHost implements GuestHost {
   readonly exchange: Exchange = async ({ issued: [given] }) => {
     const issued = { call: String(given?.call).slice(0, 120), args: given?.args };
     // An update is two effects, and one use of `ctx`.
-    if (issued.call !== "kv.update" && ++this.#uses > LIMITS.hostCalls) {
-      const message = `One call uses ctx at most ${LIMITS.hostCalls} times.`;
-      return { reply: { ok: false, error: { code: "limit_exceeded", message } } };
-    }
-    return { reply: await this.#recording.replyTo(issued, (options) => this.#reply(issued, options)) };
+    if (issued.call !== "kv.update" && ++this.#uses > LIMITS.hostCalls)
+      return overLimit(`One call uses ctx at most ${LIMITS.hostCalls} times.`);
+    // What crosses can hold the same part many times over, and so be far larger once it is written out.
+    const bytes = sizeOf(issued.args, LIMITS.crossingBytes);
+    if (bytes > LIMITS.crossingBytes)
+      return overLimit(
+        `At most ${formatBytes(LIMITS.crossingBytes)} leaves a sandbox at once. Send less, and nothing that holds itself.`,
+      );
+    return { reply: await this.#recording.replyTo(issued, bytes, (options) => this.#reply(issued, options)) };
   };
 
   async #reply(issued: Issued, options: PerformOptions): Promise<Reply> {
@@ -72,12 +79,6 @@ export class WarmHost implements GuestHost {
 
   async #perform({ call: name, args }: Issued, options: PerformOptions): Promise<unknown> {
     const { kernel, run } = this;
-    // What crosses can hold the same part many times over, and so be far larger once it is written out.
-    if (sizeOf(args, LIMITS.crossingBytes) > LIMITS.crossingBytes)
-      throw new WhittleError(
-        "limit_exceeded",
-        `At most ${formatBytes(LIMITS.crossingBytes)} leaves a sandbox at once. Send less, and nothing that holds itself.`,
-      );
     if (!isAlwaysText(name)) return (await kernel.perform(run, { name, args }, options)).value;
     if (typeof args !== "string" || nestsDeeperThan(args, LIMITS.jsonDepth))
       throw new WhittleError("invalid_input", "A tool's input must be JSON.");

@@ -2,7 +2,9 @@
 // says so as it takes it (runtime/guest/trace.ts). The runner beats whenever the thread is free, so a call that is only
 // waiting is never the last to have spoken.
 import { IDLE, RUNNING } from "../../runtime/guest/protocol.ts";
-import { BEAT, tagOf } from "../../runtime/runner/supervision.ts";
+import { BEAT, suspectTagOf, tagOf } from "../../runtime/runner/supervision.ts";
+
+const TAG_OF = { suspect: suspectTagOf, session: tagOf };
 
 export class Evidence {
   /** The trace of the call that has the thread, if one is known to. */
@@ -15,8 +17,8 @@ export class Evidence {
   readonly #heldMs = new Map<string, number>();
   /** The calls that have had the thread since memory was last read. */
   readonly #ran = new Set<string>();
-  /** How much memory grew while each open call, and no other, had the thread. */
-  readonly #growth = new Map<string, number>();
+  /** Each open call's share of the growth while only its suspect had the thread, and while only its session had. */
+  readonly #growth = { suspect: new Map<string, number>(), session: new Map<string, number>() };
   readonly #open = new Set<string>();
   #bytes = 0;
 
@@ -50,18 +52,28 @@ export class Evidence {
   }
 
   readMemory(bytes: number): void {
-    const [only] = this.#ran;
-    if (only && this.#ran.size === 1 && this.#open.has(only) && this.#bytes > 0 && bytes > 0)
-      this.#growth.set(only, Math.max(0, (this.#growth.get(only) ?? 0) + bytes - this.#bytes));
+    const ran = [...this.#ran];
+    const share = this.#bytes > 0 && bytes > 0 ? (bytes - this.#bytes) / ran.length : 0;
+    for (const kind of ["suspect", "session"] as const) {
+      if (new Set(ran.map(TAG_OF[kind])).size !== 1) continue;
+      const growth = this.#growth[kind];
+      for (const trace of ran.filter((each) => this.#open.has(each)))
+        growth.set(trace, Math.max(0, (growth.get(trace) ?? 0) + share));
+    }
     this.#bytes = bytes;
     this.#ran.clear();
     if (this.holder) this.#ran.add(this.holder);
   }
 
-  /** The call that has taken most memory, if that is `atLeast`. */
-  hungriest(atLeast: number): string | undefined {
-    const [trace, bytes = 0] = [...this.#growth].sort(([, a], [, b]) => b - a)[0] ?? [];
-    return bytes >= atLeast ? trace : undefined;
+  /** A call of the suspect, or of the session, whose open calls have taken most memory, if that is `atLeast`. */
+  hungriest(kind: keyof typeof TAG_OF, atLeast: number): string | undefined {
+    const groups = new Map<string, { trace: string; bytes: number }>();
+    for (const [trace, bytes] of this.#growth[kind]) {
+      const tag = TAG_OF[kind](trace);
+      groups.set(tag, { trace, bytes: bytes + (groups.get(tag)?.bytes ?? 0) });
+    }
+    const [most] = [...groups.values()].sort((a, b) => b.bytes - a.bytes);
+    return most && most.bytes >= atLeast ? most.trace : undefined;
   }
 
   #msOf(tag: string, now: number): number {
@@ -71,6 +83,7 @@ export class Evidence {
 
   #forget(trace: string): void {
     this.#open.delete(trace);
-    this.#growth.delete(trace);
+    this.#growth.suspect.delete(trace);
+    this.#growth.session.delete(trace);
   }
 }

@@ -24,7 +24,7 @@ const ARRIVING_MS = 200;
 const HANG_MS = 6000;
 /** A runner that is silent for this long, and hardly runs, has been frozen from outside. */
 const FROZEN_MS = 30_000;
-/** What one call may add to its memory: four times what an isolate may have on Cloudflare. A build may add more. */
+/** What the open calls of one extension or script may add to its memory: four times what an isolate may have on Cloudflare. A build may add more. */
 const CALL_BYTES = { runner: 512 * MiB, builder: 1536 * MiB };
 /** When memory runs out before any call gets that far, this much growth marks a call as the cause. */
 const CULPRIT_BYTES = 192 * MiB;
@@ -158,13 +158,13 @@ export class Runner {
 
   #overMemory(bytes: number): Ending | undefined {
     const callBytes = CALL_BYTES[this.name.pool];
-    const isOver = this.#evidence.hungriest(callBytes) || bytes > this.options.sizes.retireBytes + 1.5 * callBytes;
+    const evidence = this.#evidence;
+    const isOver = evidence.hungriest("suspect", callBytes) || bytes > this.options.sizes.retireBytes + 1.5 * callBytes;
     if (!isOver) return undefined;
-    return blaming(
-      this.#evidence.hungriest(CULPRIT_BYTES),
-      OUT_OF_MEMORY,
-      `It has grown to ${Math.round(bytes / MiB)} MB.`,
-    );
+    const why = `It has grown to ${Math.round(bytes / MiB)} MB.`;
+    const culprit = evidence.hungriest("suspect", CULPRIT_BYTES);
+    const trace = culprit ?? evidence.hungriest("session", CULPRIT_BYTES);
+    return { why, blame: trace ? { trace, reason: OUT_OF_MEMORY, isSessionOnly: !culprit } : undefined };
   }
 
   #hang(now: number, silentCpuMs: number): Ending | undefined {

@@ -50,7 +50,9 @@ class Hop {
 
 /** What is kept of one run's requests. */
 interface Traffic {
+  /** Since its code last started. */
   sent: number;
+  restarts: number;
   aborters: Map<unknown, AbortController>;
 }
 
@@ -101,8 +103,9 @@ export class FetchDriver implements Driver {
 
   #trafficOf(run: RunView): Traffic {
     const known = this.#traffic.get(run);
+    if (known && known.restarts !== run.restarts) Object.assign(known, { sent: 0, restarts: run.restarts });
     if (known) return known;
-    const traffic: Traffic = { sent: 0, aborters: new Map() };
+    const traffic: Traffic = { sent: 0, restarts: run.restarts, aborters: new Map() };
     this.#traffic.set(run, traffic);
     run.ended.addEventListener("abort", () => traffic.aborters.forEach((aborter) => aborter.abort(UNREAD)));
     return traffic;

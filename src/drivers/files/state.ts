@@ -1,9 +1,10 @@
 // `state.*`: the workspace, for a script, an extension or the shell.
 import { type FileSystem, FileSystemStateBackend } from "@cloudflare/shell";
-import { LIMITS } from "../../../capabilities/limits.ts";
+import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { checkFitsCloudflare, checkResultSize, sizeOf } from "../../../runtime/json/size.ts";
 import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { parseStateCall } from "../../contract/connectors/state.ts";
+import { WhittleError } from "../../contract/errors.ts";
 import type { Driver, RunView } from "../../kernel/effect.ts";
 import { undeclared } from "../declared.ts";
 import { HelperHost } from "./helper-host.ts";
@@ -16,17 +17,26 @@ const DECLARATION = 'state: { read: ["/data"], write: ["/out"] }';
 
 /** These only move bytes and entries. The rest match, compare or unpack, and run in the helper. */
 const PLAIN = new Set([
-  ...["readFile", "readFileBytes", "readJson", "writeFile", "writeFileBytes", "appendFile"],
+  ...["readFile", "readFileBytes", "readJson", "writeFile", "writeFileBytes", "writeJson", "appendFile"],
   ...["exists", "stat", "lstat", "realpath", "resolvePath", "readdir", "readdirWithFileTypes"],
   ...["mkdir", "rm", "removeTree", "mv", "moveTree", "cp", "copyTree"],
 ]);
 
-/** Indenting can multiply a value's size, so only a small one is written here. */
-const SMALL_JSON = 4000;
+/** Indenting can multiply a value's size many times over, so that is counted before it is done. */
+function checkFitsFile([, value, options]: unknown[]): void {
+  const { spaces = 2 } = (options ?? {}) as { spaces?: unknown };
+  const indent = Math.min(10, Math.max(0, typeof spaces === "string" ? spaces.length : Number(spaces) || 0));
+  if (sizeOf(value, 2 * LIMITS.fileBytes, indent) > 2 * LIMITS.fileBytes)
+    throw new WhittleError(
+      "limit_exceeded",
+      `A file is at most ${formatBytes(LIMITS.fileBytes)}, and this JSON would be far larger.`,
+    );
+}
 
 export function stateDriver(workspace: Workspace, sandboxes: Sandboxes): Driver {
   async function call(overlay: Overlay, method: string, values: unknown[], run: RunView): Promise<unknown> {
-    if (PLAIN.has(method) || (method === "writeJson" && sizeOf(values, SMALL_JSON) <= SMALL_JSON)) {
+    if (method === "writeJson") checkFitsFile(values);
+    if (PLAIN.has(method)) {
       const backend = new FileSystemStateBackend({ fs: overlay as unknown as FileSystem });
       return checkResultSize(await (backend as unknown as Methods)[method]!(...values));
     }

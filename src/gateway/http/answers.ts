@@ -1,5 +1,6 @@
 import { ERROR_STATUS, toErrorBody } from "../../contract/errors.ts";
 import type { GoodAnswer } from "../sessions.ts";
+import { asDownload } from "./download.ts";
 
 const COMMON = { "x-content-type-options": "nosniff", "cache-control": "no-store", "access-control-allow-origin": "*" };
 export const JSON_TYPE = "application/json";
@@ -12,7 +13,8 @@ const AS_DOWNLOAD = {
 };
 
 export function respond(body: BodyInit | null, status: number, headers: Record<string, string> = {}): Response {
-  return new Response(body, { status, headers: { ...COMMON, ...headers } });
+  const isEndless = headers["content-type"]?.startsWith("text/event-stream");
+  return new Response(isEndless ? body : asDownload(body), { status, headers: { ...COMMON, ...headers } });
 }
 
 export function answerResponse({ status, json, bytes, stream }: GoodAnswer): Response {
