@@ -1,8 +1,6 @@
 // A session acts only on a request that the main Worker has signed: for it, lately, and with exactly this content.
-import { hmac } from "@noble/hashes/hmac.js";
-import { sha256 } from "@noble/hashes/sha2.js";
 import { Buffer } from "node:buffer";
-import { hash, timingSafeEqual } from "node:crypto";
+import { createHmac, timingSafeEqual } from "node:crypto";
 import { type ErrorBody, WhittleError } from "../contract/errors.ts";
 import type { SessionOperation } from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
@@ -36,10 +34,12 @@ export interface SignedRequest {
 export type Answer =
   { status: number; json?: string; bytes?: Uint8Array; stream?: ReadableStream<Uint8Array> } | { error: ErrorBody };
 
-/** The runtime's own HMAC takes longer to set up than this one takes to run. */
 function signatureOf(key: Uint8Array, { json, content }: Omit<SignedRequest, "signature">): Buffer {
-  const digests = hash("sha256", json) + (content ? hash("sha256", content) : "");
-  return Buffer.from(hmac(sha256, key, Buffer.from(digests)));
+  return createHmac("sha256", key)
+    .update(json)
+    .update(content ? "\n" : "")
+    .update(content ?? "")
+    .digest();
 }
 
 /** `at` is the time by the session's clock. */
