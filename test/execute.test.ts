@@ -111,16 +111,6 @@ test("it runs under the guards, and with no browser says how to get one", async 
   expect((await api.post("/executions", { code: "await cdp.text()" })).error.message).toContain("WHITTLE_BROWSER");
 });
 
-test("an execution that hangs its runner is named, and ends", async () => {
-  const { api } = await ownServer();
-  const { id, status, error } = await api.execute("return /^(a+)+$/.test('a'.repeat(60) + '!')");
-  expect([status, error.code, await api.events("execution.blamed")]).toMatchObject([
-    "failed",
-    "limit_exceeded",
-    [{ data: { executionId: id } }],
-  ]);
-});
-
 test("independent calls overlap, over more extensions than there are slots too", async () => {
   const { promise: allArrived, resolve } = Promise.withResolvers<void>();
   // No request is answered until all ten are open at once.

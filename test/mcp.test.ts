@@ -1,7 +1,7 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { builtinDefinitions } from "../src/contract/builtins.ts";
-import { eventually, newSession, withCapabilities } from "./support/api.ts";
+import { eventually, newSession, ownServer, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
 
 async function connect(api, mode: any = "legacy") {
@@ -91,6 +91,14 @@ test("a client that listens hears of a deploy", async () => {
   await client.listen({ toolsListChanged: true });
   await api.deploy("a", "export const f = () => 1;");
   await eventually(() => heard).toBe(1);
+});
+
+test("a client that listens does not hold up a stop", async () => {
+  const { server, api } = await ownServer({ WHITTLE_DRAIN_SECONDS: "10" });
+  const { client } = await connect(api, MODERN);
+  await client.listen({ toolsListChanged: true });
+  await server.end();
+  expect(server.log()).toBe("");
 });
 
 test("images pass through, a long result is read on, and odd tools are still reached", async () => {

@@ -90,8 +90,11 @@ describe("work that the guards cannot stop", () => {
   test("a glob", async () => {
     const { api, servedDuring } = await withNeighbour();
     await api.put(`/files/${"a".repeat(200)}`, "");
-    const { error } = await servedDuring(() => api.execute(`return state.glob({ pattern: "/${"*a".repeat(20)}b" })`));
+    const { id, error } = await servedDuring(() =>
+      api.execute(`return state.glob({ pattern: "/${"*a".repeat(20)}b" })`),
+    );
     expect(error.code).toBe("limit_exceeded");
+    expect(await api.events("execution.blamed")).toMatchObject([{ data: { executionId: id } }]);
   });
 });
 

@@ -52,6 +52,18 @@ test("a sessions' process that dies is replaced on the same port, and no guest i
   expect(await api.result("a_f")).toBe(1);
 });
 
+test("a culprit that an earlier release left on file is suspended at the start", async () => {
+  const { server, api } = await ownServer();
+  const { digest } = await api.deploy("a", "export const f = () => 1;");
+  const suspect = { kind: "extension", session: api.session, extension: "a", version: 1, digest };
+  fs.writeFileSync(`${server.data}/incidents.json`, JSON.stringify([{ suspect, reason: "It hung." }]));
+  await server.crash();
+  expect((await api.call("a_f")).error).toMatchObject({
+    code: "suspended",
+    message: expect.stringContaining("It hung."),
+  });
+});
+
 test.each([
   [{ cores: 1, bytes: 2 ** 30 }, 2, 3, 400],
   [{ cores: 2, bytes: 24 * 2 ** 30 }, 2, 10, 3072],

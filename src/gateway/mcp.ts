@@ -13,6 +13,7 @@ import guide from "../../docs/guide.md";
 import { toErrorBody } from "../contract/errors.ts";
 import { isFailure, type ModelResult, modelText } from "../contract/model-result.ts";
 import { failed } from "../chat/toolbox/results.ts";
+import { shutdown } from "../kernel/shutdown.ts";
 import type { SessionLink } from "./sessions.ts";
 
 const GUIDE = {
@@ -71,7 +72,7 @@ function changesFrom(link: SessionLink, from: number | undefined): ServerEventBu
     subscribe(listener) {
       let listening = true;
       const listen = async (): Promise<void> => {
-        for (let after = from; listening;) {
+        for (let after = from; listening && !shutdown.hasBegun;) {
           const { events, cursor } = await link.call("events.next", { after, waitSeconds: 15 });
           if (events.some(({ type }) => /^(extension\.(deployed|deleted)|mcp_server\.)/.test(type)))
             listener({ kind: "tools_list_changed" });
