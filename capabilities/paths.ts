@@ -8,6 +8,10 @@ export function normalizePath(path: string): string {
   return `/${parts.join("/")}`;
 }
 
+export function resolvePath(base: string, path: string): string {
+  return normalizePath(path.startsWith("/") ? path : `${base}/${path}`);
+}
+
 /** Whether `path` is `folder` or lies under it. Both must be normalized. */
 export function isWithin(folder: string, path: string): boolean {
   return folder === "/" || path === folder || path.startsWith(`${folder}/`);

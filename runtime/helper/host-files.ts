@@ -3,7 +3,7 @@
 import type { FileSystem } from "@cloudflare/shell";
 import picomatch from "picomatch";
 import { type ErrorCode, WhittleError } from "../../capabilities/errors.ts";
-import { normalizePath, parentOf } from "../../capabilities/paths.ts";
+import { normalizePath, parentOf, resolvePath } from "../../capabilities/paths.ts";
 import type { Reply } from "../guest/protocol.ts";
 import { BATCH, type FileEntry, type FileExchange, type FileOperation, type FilePage } from "./protocol.ts";
 import { textOfFile } from "./text.ts";
@@ -100,7 +100,7 @@ export class HostFiles implements Pick<FileSystem, Used> {
   }
 
   resolvePath(base: string, path: string): string {
-    return normalizePath(path.startsWith("/") ? path : `${base}/${path}`);
+    return resolvePath(base, path);
   }
 
   /** What the caller may not read is left out, as if it were not there. */

@@ -3,7 +3,7 @@
 import type { FileSystem } from "@cloudflare/shell";
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
-import { isWithin, normalizePath, parentOf } from "../../../capabilities/paths.ts";
+import { isWithin, normalizePath, parentOf, resolvePath } from "../../../capabilities/paths.ts";
 import { textOfFile } from "../../../runtime/helper/text.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { MIN_BLOCK_BYTES } from "../../storage/files/blocks.ts";
@@ -214,7 +214,7 @@ export class Overlay implements Omit<FileSystem, "glob"> {
   }
 
   resolvePath(base: string, path: string): string {
-    return normalizePath(path.startsWith("/") ? path : `${base}/${path}`);
+    return resolvePath(base, path);
   }
 
   #refuse(code: "denied" | "limit_exceeded", message: string): WhittleError {
