@@ -7,6 +7,7 @@ export const ERROR_STATUS = {
   forbidden: 403,
   denied: 403,
   approval_required: 403,
+  rejected: 403,
   untrusted: 403,
   not_found: 404,
   method_not_allowed: 405,

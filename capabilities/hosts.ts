@@ -58,15 +58,17 @@ function hostFits(pattern: HostPattern, host: string): boolean {
   return pattern.wildcard ? !addressOf(host) && host.endsWith(`.${pattern.host}`) : host === pattern.host;
 }
 
+/** Whether `url` has the host and port of a pattern. */
+export function namesHostOf(text: string, url: URL): boolean {
+  const pattern = parse(text);
+  if (!pattern || !hostFits(pattern, hostOf(url))) return false;
+  return pattern.port === undefined ? url.port === "" : pattern.port === portOf(url);
+}
+
 /** Whether one of the patterns lets a request go to `url`. */
 export function allowsUrl(patterns: readonly string[], url: URL): boolean {
   if (url.protocol !== "https:" && !(url.protocol === "http:" && isLoopback(url))) return false;
-  const host = hostOf(url);
-  return patterns.some((text) => {
-    const pattern = parse(text);
-    if (!pattern || !hostFits(pattern, host)) return false;
-    return pattern.port === undefined ? url.port === "" : pattern.port === portOf(url);
-  });
+  return patterns.some((text) => namesHostOf(text, url));
 }
 
 /** Whether `outer` allows every request that `inner` does. */
@@ -79,6 +81,16 @@ export function coversHost(outerText: string, innerText: string): boolean {
   if ((outer.port ?? usual) !== (inner.port ?? usual)) return false;
   if (!inner.wildcard) return hostFits(outer, inner.host);
   return outer.wildcard && (inner.host === outer.host || hostFits(outer, inner.host));
+}
+
+/** Whether some request fits both patterns. */
+export function sharesHost(a: string, b: string): boolean {
+  // On loopback, a pattern with no port has both of the usual ones.
+  const spellings = (text: string): string[] =>
+    parse(text)?.port === undefined && isLoopback(new URL(`https://${text.replace("*.", "any.")}`))
+      ? [`${text}:80`, `${text}:443`]
+      : [text];
+  return spellings(a).some((one) => spellings(b).some((other) => coversHost(one, other) || coversHost(other, one)));
 }
 
 /** Why a guest may not reach `url`, or undefined if it may. `ownPort` is where Whittle itself listens. */

@@ -1,5 +1,6 @@
 import { beyond, describePermission, type Permission, permissionsOf } from "./compare.ts";
 import { type Policy, type Rule, rulesFor } from "./policy.ts";
+import { reachable } from "./rules.ts";
 import type { Capabilities } from "./schema.ts";
 import { coversWildcard, matchesWildcard } from "./wildcard.ts";
 
@@ -41,10 +42,15 @@ export function reasonsForReview(policy: Policy, { live, next }: Change): string
     if (packages.length > 0) reasons.push(`It uses ${packages.join(", ")}, which the policy's packages do not list.`);
     // The mirror image of shedding a rule: taking a name that an exception was written for.
     for (const { name } of next.tools) {
-      const [first, ...later] = rulesFor(policy, `tools.${name}`);
-      const exempt = first?.action === "allow" && isNarrow(first) && later.some(({ action }) => action !== "allow");
-      if (exempt && !live?.tools.some((tool) => tool.name === name)) {
-        reasons.push(`${name} would come under the exception "${first.match}".`);
+      const rules = rulesFor(policy, `tools.${name}`);
+      const exception = reachable(rules).find(
+        (rule) =>
+          rule.action === "allow" &&
+          isNarrow(rule) &&
+          rules.slice(rules.indexOf(rule) + 1).some(({ action }) => action !== "allow"),
+      );
+      if (exception && !live?.tools.some((tool) => tool.name === name)) {
+        reasons.push(`${name} would come under the exception "${exception.match}".`);
       }
     }
   }

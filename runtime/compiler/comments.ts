@@ -16,6 +16,7 @@ export interface JsDoc {
 
 /** A slip such as `@requiresApproval` or `@aproval` still means the gate. */
 const APPROVAL = /^(requires?|needs?)?app?rov(al|e)$/i;
+const DURABLE = /^durable$/i;
 /** In the middle of a line only these are tags: "post to @channel" is prose. */
 const INLINE_TAG =
   /^((exclusive)?(min|max)[a-z]*|multipleOf|integer|pattern|format|uniqueItems|default|param|returns?)$/i;
@@ -43,7 +44,11 @@ function parseComment(comment: string): JsDoc {
     }))
     .filter(
       ({ name, end, inline }) =>
-        !inline || INLINE_TAG.test(name) || APPROVAL.test(name) || /^[ \t]*(\n|$|@)/.test(body.slice(end, end + 100)),
+        !inline ||
+        INLINE_TAG.test(name) ||
+        APPROVAL.test(name) ||
+        DURABLE.test(name) ||
+        /^[ \t]*(\n|$|@)/.test(body.slice(end, end + 100)),
     );
   const tags = marks.map(({ name, end, inline }, n) => ({
     name,
@@ -80,4 +85,9 @@ export function approvalMarks(node: ts.Node, jsDocOnly = false): ts.Node[] {
   const asks = (comment: string): boolean =>
     (!jsDocOnly || comment.startsWith("/**")) && parseComment(comment).tags.some(({ name }) => APPROVAL.test(name));
   return [node, statementOf(node)].filter((holder): holder is ts.Node => !!holder && commentsBefore(holder).some(asks));
+}
+
+export function isMarkedDurable(node: ts.Node): boolean {
+  const comments = [node, statementOf(node)].flatMap((holder) => (holder ? commentsBefore(holder) : []));
+  return comments.some((comment) => parseComment(comment).tags.some(({ name }) => DURABLE.test(name)));
 }

@@ -2,6 +2,8 @@
 import type { Capabilities } from "../../capabilities/schema.ts";
 import { matchesWildcard } from "../../capabilities/wildcard.ts";
 
+const SLEEP = "/** In a durable tool: wait for up to 30 days. */ sleep(ms: number): Promise<void>;";
+
 const SHARED = `
   export interface Capabilities {
     net?: readonly string[];
@@ -52,6 +54,7 @@ export function contextTypes(capabilities: Capabilities, tools: Record<string, s
   }
   export interface Context {
     readonly callId: string;
+    ${SLEEP}
     ${kv ? "readonly kv: Kv;" : ""}
     ${secrets ? "readonly secrets: Secrets;" : ""}
     ${state ? "readonly state: State;" : ""}
@@ -67,6 +70,6 @@ export function openContextTypes(declared: string): string {
   type Given<Declared, Name, Type> = Declared extends { [Key in Name & string]: {} } ? { readonly [Key in Name & string]: Type } : {};
   type Names<Declared> = Declared extends { secrets: readonly (infer Name extends string)[] } ? Name : never;
   export type Tools = Record<string, (input?: any) => Promise<any>>;
-  export type Context<Declared = ${declared}> = { readonly callId: string } & Given<Declared, "kv", Kv> & Given<Declared, "state", State> &
+  export type Context<Declared = ${declared}> = { readonly callId: string; ${SLEEP} } & Given<Declared, "kv", Kv> & Given<Declared, "state", State> &
     Given<Declared, "transcript", Transcript> & Given<Declared, "tools", Tools> & Given<Declared, "secrets", Readonly<Record<Names<Declared>, string>>>;`;
 }

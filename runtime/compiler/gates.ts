@@ -1,7 +1,7 @@
 // Which tools `@approval` gates. It must never be lost in silence: it follows a function through wrappers, and one that
 // reaches no tool is an error.
 import ts from "typescript";
-import { approvalMarks } from "./comments.ts";
+import { approvalMarks, isMarkedDurable } from "./comments.ts";
 import { diagnose } from "./diagnostics.ts";
 import { walk } from "./program.ts";
 import type { Diagnostic } from "./protocol.ts";
@@ -13,6 +13,17 @@ export class Gates {
 
   /** Whether a tool with these declarations is gated, as `export const send = withRetries(taggedSend)` is. */
   gates(declarations: ts.Node[]): boolean {
+    const marks = this.#behind(declarations).flatMap((node) => approvalMarks(node));
+    for (const mark of marks) this.#used.add(mark);
+    return marks.length > 0;
+  }
+
+  /** `@durable` follows a function in the same way. */
+  isDurable(declarations: ts.Node[]): boolean {
+    return this.#behind(declarations).some(isMarkedDurable);
+  }
+
+  #behind(declarations: ts.Node[]): ts.Node[] {
     const nodes = new Set(declarations);
     const follow = (node: ts.Node): void => {
       if (ts.isFunctionLike(node)) return void nodes.add(node);
@@ -31,9 +42,7 @@ export class Gates {
       }
       if (ts.isFunctionLike(node) && ts.isPropertyAssignment(node.parent)) nodes.add(node.parent);
     }
-    const marks = [...nodes].flatMap((node) => approvalMarks(node));
-    for (const mark of marks) this.#used.add(mark);
-    return marks.length > 0;
+    return [...nodes];
   }
 
   idle(files: ts.SourceFile[]): Diagnostic[] {

@@ -25,6 +25,8 @@ export interface CompiledTool {
   inputSchema: JsonSchema;
   outputSchema?: JsonSchema;
   needsApproval: boolean;
+  /** Tagged `@durable`. */
+  isDurable?: boolean;
   arguments: Argument[];
 }
 

@@ -101,6 +101,7 @@ export function discoverTools(
         name,
         description: commented.map((each) => jsDocOf(each).description).find(Boolean) ?? "",
         needsApproval: gates.gates(commented),
+        ...(gates.isDurable(commented) && { isDurable: true }),
         ...input,
         ...(Object.keys(outputSchema).length > 0 && !outputSchema.not && { outputSchema }),
       });

@@ -2,7 +2,7 @@
 import { toJson } from "./json.ts";
 import { methods } from "./methods.ts";
 import { type ExportEntry, secretPlaceholder } from "./protocol.ts";
-import { issue } from "./run.ts";
+import { currentRun, issue } from "./run.ts";
 
 const parse = (json: unknown): unknown => (typeof json === "string" ? JSON.parse(json) : undefined);
 
@@ -30,8 +30,9 @@ const kv = {
       await issue("kv.unlock", { key });
       throw error;
     }
-    await issue("kv.update", { key, json });
-    return parse(json);
+    // A durable call loses its lock in a crash. The host then stores this only if the value is still the one that was read.
+    const read = currentRun()?.channel.isDurable ? { json: old } : undefined;
+    return (await issue("kv.update", { key, json, read })) === "stale" ? kv.update(key, callback) : parse(json);
   },
 };
 
@@ -43,9 +44,11 @@ const transcript = {
   search: (query: string) => issue("transcript.search", { query }),
 };
 
+const sleep = (ms: number): Promise<unknown> => issue("sleep", { ms });
+
 export function createContext({ callId, secrets: names, members }: ExportEntry): object {
   const secrets = Object.fromEntries(names.map((name) => [name, secretPlaceholder(name)]));
-  const all = Object.entries({ kv, state, tools, secrets, transcript }).map(([name, value]) => [
+  const all = Object.entries({ kv, state, tools, secrets, transcript, sleep }).map(([name, value]) => [
     name,
     { value, enumerable: members.includes(name) },
   ]);

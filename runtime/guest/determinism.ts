@@ -1,4 +1,4 @@
-// A script's clock, timers and randomness. They depend on nothing but its seed and its deliveries, so that a replay of
+// A durable run's clock, timers and randomness. They depend on nothing but its seed and its deliveries, so that a replay of
 // the same deliveries is the same run.
 import { rngChacha20 } from "@noble/ciphers/chacha.js";
 import { deriveTimers, replaceGlobals } from "./globals.ts";

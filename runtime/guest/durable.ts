@@ -16,25 +16,47 @@ const realSetTimeout = setTimeout.bind(globalThis);
 /** A timer fires only once every microtask, and all stream work that needs no I/O, is done. */
 const untilIdle = (): Promise<void> => new Promise((resolve) => realSetTimeout(() => resolve(), 0));
 
+const EFFECTS = {
+  script: { most: LIMITS.executionCalls, what: "An execution" },
+  tool: { most: LIMITS.durableEffects, what: "A durable call" },
+};
+
 export class DurableChannel implements Channel {
+  readonly isDurable = true;
   readonly #waiting = new Map<number, (reply: Reply) => void>();
   readonly unsent: (Issued & { args: string })[] = [];
-  #count = 0;
+  #drawn: string[] | undefined;
+  #draws = 0;
 
+  /** How many effects it has issued. */
+  count = 0;
   /** How many steps are under way. */
   steps = 0;
+
+  constructor(
+    private readonly kind: "script" | "tool",
+    private readonly drawnBefore: string[],
+  ) {}
 
   get isWaiting(): boolean {
     return this.#waiting.size > 0;
   }
 
-  async issue(call: string, given: unknown, site: Error): Promise<unknown> {
+  async issue(call: string, given: unknown, site: Error, abandons?: number): Promise<unknown> {
     const args = encode(call, given, "input");
-    if (++this.#count > LIMITS.executionCalls)
-      throw new WhittleError("limit_exceeded", `An execution makes at most ${LIMITS.executionCalls} calls.`);
-    this.unsent.push({ call, args, stack: site.stack, inStep: this.steps > 0 });
-    const reply = await new Promise<Reply>((resolve) => this.#waiting.set(this.#count, resolve));
+    const { most, what } = EFFECTS[this.kind];
+    if (++this.count > most) throw new WhittleError("limit_exceeded", `${what} makes at most ${most} calls.`);
+    this.unsent.push({ call, args, stack: site.stack, inStep: this.steps > 0, drawn: this.#drawn, abandons });
+    this.#drawn = undefined;
+    const reply = await new Promise<Reply>((resolve) => this.#waiting.set(this.count, resolve));
     return decode(call, unwrap(reply, site) as string);
+  }
+
+  /** For a value that no seed can fix: the first pass keeps it with its next effect, and a replay gets that one. */
+  draw(fresh: string): string {
+    const kept = this.drawnBefore[this.#draws++];
+    if (kept === undefined) (this.#drawn ??= []).push(fresh);
+    return kept ?? fresh;
   }
 
   /** As many effects as one report can carry. */
@@ -58,13 +80,14 @@ function stateOf(channel: DurableChannel, end: Reply<string> | undefined): Repor
 
 /** It replaces the isolate's clock and randomness, so it needs one of its own. `work` gives the result as JSON. */
 export async function runDurable(
+  kind: "script" | "tool",
   budget: Budget,
   replay: ReplayStart,
   exchange: Exchange,
   trace: string | undefined,
   work: (channel: DurableChannel) => Promise<string>,
 ): Promise<Outcome> {
-  const channel = new DurableChannel();
+  const channel = new DurableChannel(kind, replay.drawn);
   const run = new Run(budget, channel, trace);
   const clock = new Clock(replay.startedAt);
   clock.install();
@@ -90,6 +113,8 @@ export async function runDurable(
     if (!delivery?.place) return { ...(end ?? { ok: true, value: "null" }), logs: run.logs };
     clock.now = delivery.place.at;
     clock.elapsed = delivery.place.elapsed;
+    // A tool may run for long, so its budget is for the code between two effects.
+    if (kind === "tool" && delivery.reply) run.cpuSpentMs = 0;
     resume(run);
     try {
       if (delivery.reply) channel.settle(delivery.place.seq, delivery.reply);

@@ -5,7 +5,7 @@ import { resume } from "./meter.ts";
 import type { FetchReply, FetchRequest } from "./protocol.ts";
 import { currentRun, issue, type Run } from "./run.ts";
 
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason as Error);
     if (signal.aborted) abort();
@@ -68,35 +68,48 @@ class WholeLimit {
 /** Ids are not counted, since a call that starts again in another isolate must not repeat one. */
 const { random } = Math;
 
+export function requestOf(input: RequestInfo | URL, init?: RequestInit): { request: Request; redirect: string } {
+  // The runtime's Request knows no `redirect: "error"`, and refuses most values of `cache`.
+  const request = new Request(input, init && { ...init, redirect: undefined, cache: undefined });
+  request.signal.throwIfAborted();
+  if (/\{\{secret:|%7B%7Bsecret/.test(request.url + (typeof init?.body === "string" ? init.body : ""))) {
+    currentRun()?.log(
+      "warn",
+      () => "A secret is filled in only in headers. In a URL or a body, its placeholder is sent as it is.",
+    );
+  }
+  return { request, redirect: init?.redirect ?? request.redirect };
+}
+
+export function responseOf(body: BodyInit | null, reply: Omit<FetchReply, "body">): Response {
+  const { status, statusText, headers, url, redirected, isStandIn } = reply;
+  const response = new Response(body, { status, statusText, headers });
+  // Most code reads an answer as JSON, and a preview that stopped there would show one request of many.
+  if (isStandIn) response.json = <T>() => Promise.resolve({} as T);
+  return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected } });
+}
+
 export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
   const site = new Error();
   const run = currentRun()!;
-  // The runtime's Request knows no `redirect: "error"`, and refuses most values of `cache`.
-  const request = new Request(input, init && { ...init, redirect: undefined, cache: undefined });
+  const { request, redirect } = requestOf(input, init);
   const { signal } = request;
-  signal.throwIfAborted();
   const sent: FetchRequest = {
     id: random(),
     url: request.url,
     method: request.method,
     headers: [...request.headers],
     body: request.body && (await request.arrayBuffer()),
-    redirect: init?.redirect ?? request.redirect,
+    redirect,
   };
-  if (/\{\{secret:|%7B%7Bsecret/.test(sent.url + (typeof init?.body === "string" ? init.body : ""))) {
-    run.log(
-      "warn",
-      () => "A secret is filled in only in headers. In a URL or a body, its placeholder is sent as it is.",
-    );
-  }
   // A body fails only once the host has heard of the abort, or the call could end with its lost answer unnoticed.
   let hostHeard: Promise<unknown> | undefined;
   signal.addEventListener("abort", () => {
     hostHeard = issue("fetch.abort", sent.id).catch(() => undefined);
   });
-  const { body, url, redirected, ...head } = (await unlessAborted(issue("fetch", sent, site), signal)) as FetchReply;
+  const { body, ...head } = (await unlessAborted(issue("fetch", sent, site), signal)) as FetchReply;
   const limit = new WholeLimit();
-  const response = new Response(body && metered(body, run, signal, () => hostHeard, limit.count), head);
-  limit.watch(response);
-  return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected } });
+  const response = responseOf(body && metered(body, run, signal, () => hostHeard, limit.count), head);
+  if (body) limit.watch(response);
+  return response;
 }

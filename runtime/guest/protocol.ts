@@ -77,6 +77,23 @@ export interface FetchReply {
   url: string;
   redirected: boolean;
   body: ReadableStream<Uint8Array> | null;
+  /** In a preview, for a request that was not sent. */
+  isStandIn?: boolean;
+}
+
+/** A body as a journal keeps it, and a person is shown it: text where it is that. */
+export type WholeBody = string | Uint8Array | null;
+
+/** A durable run's request. `id` is its number among the run's effects. */
+export interface WholeRequest extends Omit<FetchRequest, "headers" | "body"> {
+  headers: Record<string, string>;
+  body: WholeBody;
+}
+
+export interface WholeReply extends Omit<FetchReply, "body"> {
+  body: WholeBody;
+  /** For a redirect: the guest issues its next hop as an effect of its own, which can pause like any other. */
+  next?: Pick<WholeRequest, "url" | "method" | "headers"> & { keepsBody: boolean };
 }
 
 export function secretPlaceholder(name: string): string {
@@ -104,6 +121,8 @@ export interface ScriptEntry {
 export interface ReplayStart {
   seed: Uint8Array;
   startedAt: number;
+  /** What earlier passes drew from sources that no seed can fix, in order. */
+  drawn: string[];
 }
 
 export interface RunRequest<Entry> {
@@ -122,6 +141,10 @@ export interface Issued {
   stack?: string;
   /** Issued during a `codemode.step`, so its arguments may differ in a replay. The recorded ones count. */
   inStep?: boolean;
+  /** What the code has drawn since the effect before. */
+  drawn?: string[];
+  /** The number of an earlier effect that the code no longer wants. */
+  abandons?: number;
 }
 
 export interface Report {

@@ -5,6 +5,7 @@ import type { Budget, Log } from "./protocol.ts";
 
 /** A run's way to the host. `site` was made where the author's code asked. */
 export interface Channel {
+  readonly isDurable?: boolean;
   issue(call: string, args: unknown, site: Error): Promise<unknown>;
 }
 

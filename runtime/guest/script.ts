@@ -42,6 +42,7 @@ async function runScript(entry: ScriptEntry, table: ModuleTable, channel: Durabl
   const codemode = {
     search: (query: string) => call("codemode.search", { query }),
     describe: (target: string) => call("codemode.describe", { target }),
+    sleep: (ms: number) => call("codemode.sleep", { ms }),
     // The work runs in a replay too, since its own effects and timers are part of the record. Its first value is kept.
     async step(name: string, work: () => unknown): Promise<unknown> {
       channel.steps++;
@@ -64,6 +65,6 @@ async function runScript(entry: ScriptEntry, table: ModuleTable, channel: Durabl
 export default class Script extends WorkerEntrypoint<GuestEnv> implements GuestApi<ScriptEntry> {
   run({ entry, budget, replay }: RunRequest<ScriptEntry>, exchange: Exchange, trace?: string): Promise<Outcome> {
     const work = (channel: DurableChannel): Promise<string> => runScript(entry, this.env.modules, channel);
-    return runDurable(budget, replay!, exchange, trace, work).finally(() => sayIdle(trace));
+    return runDurable("script", budget, replay!, exchange, trace, work).finally(() => sayIdle(trace));
   }
 }

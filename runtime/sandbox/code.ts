@@ -10,10 +10,12 @@ interface GuestSettings extends Pick<GuestEnv, "weighsBuiltins"> {
   cpuMs: number;
 }
 
+export type GuestKind = "extension" | "durable-extension" | "script";
+
 export type IsolateCode =
   | { kind: "compiler" | "bundler" | "helper" }
   | ({ kind: "shell" } & GuestSettings)
-  | ({ kind: "extension" | "script"; program: GuestProgram } & GuestSettings);
+  | ({ kind: GuestKind; program: GuestProgram } & GuestSettings);
 
 /** Every method of every isolate takes these. */
 export type IsolateMethods = Record<string, (request: unknown, callback?: unknown, trace?: string) => Promise<unknown>>;
@@ -27,6 +29,8 @@ const SANDBOXED = {
   globalOutbound: null,
 };
 const WITH_NODE = ["nodejs_compat", "nodejs_compat_do_not_populate_process_env", "disallow_eval_during_startup"];
+/** Cloudflare counts a whole pass, and allows it five minutes of CPU time at most. */
+const LONG_LIMITS = { cpuMs: 300_000, subRequests: 2 * (LIMITS.durableEffects + LIMITS.executionTimers) };
 const NO_PACKAGES = "export const builtins = {}; export default undefined;";
 
 /** The shell is an extension whose one file hands on a package. */
@@ -74,6 +78,8 @@ export async function workerCode(assets: Assets, code: IsolateCode): Promise<Wor
     case "extension":
     case "script":
       return guestCode(await keptText(assets, code.kind), code.program, code);
+    case "durable-extension":
+      return { ...guestCode(await keptText(assets, code.kind), code.program, code), limits: LONG_LIMITS };
     case "shell":
       return guestCode(
         await keptText(assets, "extension"),

@@ -15,6 +15,8 @@ export interface Host<Exchange extends Callback = Callback> {
   exchange: Exchange;
   /** How the job could start again now. A `replay` has the same clock and randomness. A `doubtful` one has not, and may fail. */
   readonly restart: "harmless" | "replay" | "doubtful" | "impossible";
+  /** Time that does not count against the job's `wallMs`. It may grow while the job runs. */
+  readonly extraMs?: number;
   /** Called as it starts again. `exchange` hears no more from the try before. */
   rewind(): void;
 }
@@ -47,12 +49,16 @@ export class JobOverLimit extends Error {}
 
 const GRACE_MS = 2000;
 
-export async function withinTime<T>(work: Promise<T>, wallMs: number): Promise<T> {
+export async function withinTime<T>(work: Promise<T>, { wallMs, host }: Pick<Job, "wallMs" | "host">): Promise<T> {
   const { promise: late, reject } = Promise.withResolvers<never>();
-  const timer = setTimeout(
-    () => reject(new JobOverLimit(`it exceeded the time limit of ${wallMs} ms`)),
-    wallMs + GRACE_MS,
-  );
+  let granted = 0;
+  const expire = (): void => {
+    const more = (host?.extraMs ?? 0) - granted;
+    if (more <= 0) return reject(new JobOverLimit(`it exceeded the time limit of ${wallMs} ms`));
+    granted += more;
+    timer = setTimeout(expire, more + GRACE_MS);
+  };
+  let timer = setTimeout(expire, wallMs + GRACE_MS);
   try {
     return await Promise.race([work, late]);
   } finally {

@@ -18,7 +18,10 @@ export class OnLoader implements Isolates {
       isolate === undefined
         ? loader.load(await workerCode(assets, code()))
         : loader.get(`${isolate}/${RUNTIME_BUILD}`, () => workerCode(assets, code()));
-    return withinTime((worker.getEntrypoint() as unknown as IsolateMethods)[method]!(request, host?.exchange), wallMs);
+    return withinTime((worker.getEntrypoint() as unknown as IsolateMethods)[method]!(request, host?.exchange), {
+      wallMs,
+      host,
+    });
   }
 
   placeOf(): string {

@@ -71,7 +71,7 @@ export class OnRunners implements Isolates {
       host && ((message) => (state.isOver ? Promise.reject(fault("The call has ended.")) : host.exchange(message)));
     const sent = this.#send(job, runner, attempt, callback);
     try {
-      return await withinTime(this.#follow(job, runner, attempt, sent, state), job.wallMs);
+      return await withinTime(this.#follow(job, runner, attempt, sent, state), job);
     } finally {
       state.isOver = true;
       // Until it ends there, it can still hang its runner, and be blamed in the notice that follows.

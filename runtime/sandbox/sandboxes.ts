@@ -8,7 +8,7 @@ import type { Budget, Exchange, ExportEntry, ReplayStart, Reply, RunRequest, Scr
 import type { FileExchange, FilesRequest, ValidateRequest } from "../helper/protocol.ts";
 import type { JsonSchema } from "../json/schema.ts";
 import { isQuickToCheck, type Problem, Validator } from "../json/validate.ts";
-import type { IsolateCode } from "./code.ts";
+import type { GuestKind, IsolateCode } from "./code.ts";
 import { isPlatformFault } from "./faults.ts";
 import { type Host, type Isolates, type Job, JobOverLimit, type Suspect } from "./job.ts";
 import { checkOutcome, type GuestOutcome, stoppedOutcome } from "./outcome.ts";
@@ -31,7 +31,12 @@ export interface Guest {
   program?: () => Program;
 }
 
-export type GuestHost = Host<Exchange>;
+export interface GuestHost extends Host<Exchange> {
+  /** Makes the run durable. */
+  readonly replay?: ReplayStart;
+  /** For a warm run that is to have an isolate of its own. */
+  readonly isFresh?: boolean;
+}
 
 type Compiled<Method extends keyof CompilerApi> = Promise<ReturnType<CompilerApi[Method]>>;
 type CompilerRequest<Method extends keyof CompilerApi> = Parameters<CompilerApi[Method]>[0];
@@ -120,23 +125,29 @@ export class Sandboxes {
     return { id: `${this.session}/${this.incarnation}/${key}/${this.budget.cpuMs}`, suspect, program };
   }
 
-  /** A warm run. It never rejects: whatever goes wrong in or with the sandbox is an outcome. */
+  /** It never rejects: whatever goes wrong in or with the sandbox is an outcome. */
   runExport(guest: Guest, entry: ExportEntry, host: GuestHost, wallMs = Infinity): Promise<GuestOutcome> {
+    if (host.replay) return this.#runPass(guest, "durable-extension", entry, host, LIMITS.durableMs);
     const budget = { ...this.budget, wallMs: Math.min(wallMs, this.budget.wallMs) };
     const request: RunRequest<ExportEntry> = { entry, budget };
-    return this.#runGuest(guest, "extension", { isolate: guest.id, request, host, wallMs: budget.wallMs });
+    const isolate = host.isFresh ? undefined : guest.id;
+    return this.#runGuest(guest, "extension", { isolate, request, host, wallMs: budget.wallMs });
+  }
+
+  runScript(guest: Guest, entry: ScriptEntry, host: GuestHost): Promise<GuestOutcome> {
+    return this.#runPass(guest, "script", entry, host, this.passMs);
   }
 
   /** One pass of a durable run, in a new isolate: nothing of an earlier pass or another execution can be in it. */
-  runScript(guest: Guest, entry: ScriptEntry, replay: ReplayStart, host: GuestHost): Promise<GuestOutcome> {
+  #runPass(guest: Guest, kind: GuestKind, entry: object, host: GuestHost, limitMs: number): Promise<GuestOutcome> {
     const { budget } = this;
-    const request: RunRequest<ScriptEntry> = { entry, budget, replay };
-    return this.#runGuest(guest, "script", { request, host, wallMs: this.passMs + budget.cpuMs });
+    const request: RunRequest<object> = { entry, budget, replay: host.replay };
+    return this.#runGuest(guest, kind, { request, host, wallMs: limitMs + budget.cpuMs });
   }
 
   async #runGuest(
     { suspect, program }: Guest,
-    kind: "extension" | "script",
+    kind: GuestKind,
     job: Pick<Job, "isolate" | "request" | "host" | "wallMs">,
   ): Promise<GuestOutcome> {
     const code = (): IsolateCode => {

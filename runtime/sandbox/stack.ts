@@ -2,6 +2,7 @@ import { originalPositionFor, TraceMap } from "@jridgewell/trace-mapping";
 import type { Program } from "../compiler/protocol.ts";
 
 const MAX_FRAMES = 20;
+const MAX_LINE = 300;
 
 /** A guest's stack with only the author's frames, at the author's lines. */
 export function mapStack({ maps }: Pick<Program, "maps">, message: string, stack: string): string {
@@ -26,4 +27,17 @@ export function mapStack({ maps }: Pick<Program, "maps">, message: string, stack
     frames.push(name && name !== file && name !== "<anonymous>" ? `    at ${name} (${place})` : `    at ${place}`);
   }
   return [message, ...frames].join("\n");
+}
+
+/** The innermost of the author's frames, with the text of its line. */
+export function locate(
+  program: Pick<Program, "maps">,
+  files: Record<string, string | undefined>,
+  stack: string,
+): { file?: string; line?: number; code?: string } {
+  const frames = mapStack(program, "", stack).matchAll(/^ +at (?:.+ \()?(.+):(\d+):\d+\)?$/gm);
+  const [, file, line] = frames.find(([, name]) => Object.hasOwn(files, name!)) ?? [];
+  if (file === undefined) return {};
+  const code = files[file]?.split(/\r\n|[\n\r\u2028\u2029]/)[Number(line) - 1];
+  return { file, line: Number(line), code: code?.trim().slice(0, MAX_LINE).toWellFormed() };
 }

@@ -72,7 +72,7 @@ await Promise.all([
   }),
   build({
     ...forWorkerd,
-    entryPoints: ["runtime/guest/extension.ts", "runtime/guest/script.ts"],
+    entryPoints: ["runtime/guest/extension.ts", "runtime/guest/durable-extension.ts", "runtime/guest/script.ts"],
     external: ["cloudflare:*", "node:*", "./program.js", "./packages.js"],
     outdir: "dist/assets/runtime",
     minifyWhitespace: true,

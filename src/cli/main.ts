@@ -13,6 +13,7 @@ import { addFibers } from "./commands/fibers.ts";
 import { addLibrary } from "./commands/library.ts";
 import { addMcp } from "./commands/mcp.ts";
 import { addMcpServers } from "./commands/mcp-servers.ts";
+import { addPolicy } from "./commands/policy.ts";
 import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSessions } from "./commands/sessions.ts";
@@ -25,7 +26,7 @@ const program = new Command("whittle")
   .exitOverride()
   .addHelpText(
     "after",
-    "\nExample:\n  whittle init counter && whittle deploy counter\n\nExit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 waiting for a person, 4 no server or no valid key.",
+    "\nExample:\n  whittle init counter && whittle deploy counter\n\nExit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 not finished (it waits for a person, sleeps or still runs), 4 no server or no valid key.",
   );
 for (const add of [
   addServe,
@@ -39,6 +40,7 @@ for (const add of [
   addLibrary,
   addSessions,
   addApprovals,
+  addPolicy,
   addAuthority,
   addKeys,
   addAudit,

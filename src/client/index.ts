@@ -8,7 +8,7 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { WhittleError } from "../contract/errors.ts";
 import type { OperationName, Output, RoutedOperation, Sent } from "../contract/operations.ts";
-import type { AuditEvent } from "../contract/shapes.ts";
+import type { AuditEvent, Execution, Preview } from "../contract/shapes.ts";
 import { ROUTES } from "./routes.ts";
 import { type ClientOptions, pause, type RequestOptions, send } from "./transport.ts";
 
@@ -16,7 +16,17 @@ export { type ErrorCode, WhittleError } from "../contract/errors.ts";
 export type { Output, Sent } from "../contract/operations.ts";
 export type { Turn } from "../contract/operations/chat.ts";
 export type { Message } from "../contract/operations/transcript.ts";
-export type { Approval, AuditEvent, Call, Diagnostic, Execution, Extension, Tool } from "../contract/shapes.ts";
+export type {
+  Approval,
+  AuditEvent,
+  Call,
+  Diagnostic,
+  Execution,
+  Extension,
+  Preview,
+  Remembered,
+  Tool,
+} from "../contract/shapes.ts";
 export type { ClientOptions, RequestOptions } from "./transport.ts";
 
 type Stream = ReadableStream<Uint8Array>;
@@ -32,10 +42,18 @@ type Method<Name extends OperationName> = ("stream" extends keyof Sent<Name>
     ? (input?: Sent<Name>, options?: RequestOptions) => Promise<Whole<Name>>
     : (input: Sent<Name>, options?: RequestOptions) => Promise<Whole<Name>>);
 
+/** With `dryRun: true` it gives a preview, and without that an execution. */
+interface Start {
+  (input: { code: string; dryRun: true }, options?: RequestOptions): Promise<{ preview: Preview }>;
+  (input: { code: string; dryRun?: false }, options?: RequestOptions): Promise<{ execution: Execution }>;
+}
+
 type Noun<Name> = Name extends `${infer Noun}.${string}` ? Noun : never;
 type Methods = {
   [N in Noun<RoutedOperation>]: {
-    [Name in RoutedOperation as Name extends `${N}.${infer Verb}` ? Verb : never]: Method<Name>;
+    [Name in RoutedOperation as Name extends `${N}.${infer Verb}` ? Verb : never]: Name extends "executions.start"
+      ? Start
+      : Method<Name>;
   };
 } & { [Name in Exclude<RoutedOperation, `${string}.${string}` | "events">]: Method<Name> };
 

@@ -8,6 +8,7 @@ import { Shell } from "./shell.tsx";
 import "./style/base.css";
 import "./style/layout.css";
 import "./style/parts.css";
+import "./style/effects.css";
 
 const STORED_KEY = "whittle.key";
 

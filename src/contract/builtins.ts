@@ -10,7 +10,7 @@ export const BUILTINS = {
     description: `Write a tool. Send a strict TypeScript module: each exported function becomes the tool {name}_{function}, its input schema made from its parameter types and JSDoc. No Node APIs. To do more than compute:
 import type { Context } from "whittle";
 export const capabilities = { net: ["api.x.com"], secrets: ["KEY"], kv: true, state: { write: ["/out"] }, tools: ["a_*"] };
-then use fetch, and take (ctx: Context) for ctx.secrets.KEY (in headers), ctx.kv.get/put, ctx.state.readFile({ path }), ctx.tools.a_b(input). Gives signatures or diagnostics. Mend with edits to the last source sent.`,
+then use fetch, and take (ctx: Context) for ctx.secrets.KEY (in headers), ctx.kv.get/put, ctx.state.readFile({ path }), ctx.tools.a_b(input). Any fetch may pause for a person, and then goes on. For over 30 s, 100 requests or ctx.sleep(ms), tag the tool @durable. Gives signatures or diagnostics. Mend with edits to the last source sent.`,
     input: z.strictObject({
       name: text.describe("lower-case-with-hyphens"),
       source: text.optional(),
@@ -34,9 +34,12 @@ tools.<tool>(input)
 state.readFile({ path }), writeFile({ path, content }), glob({ pattern }), readdir({ path }), rm({ path }), ...
 cdp.open({ url }), cdp.text(), ... if there is a browser
 shell.run({ command }): bash over the files
-codemode.search(query), console.log
+codemode.search(query), codemode.sleep(ms), console.log
 A call that needs a person pauses the run, which resumes by itself: never send it again.`,
-    input: z.strictObject({ code: text }),
+    input: z.strictObject({
+      code: text,
+      dryRun: z.boolean().optional().describe("Change nothing; list what it would do"),
+    }),
   },
   whittle_describe: {
     description:

@@ -32,7 +32,8 @@ export function operation(spec: Operation): Operation {
 
 export function statusOf({ statuses = [200] }: Operation, output: unknown): number {
   const { status, unchanged } = Object(output) as { status?: unknown; unchanged?: unknown };
-  return status === "paused" && statuses.includes(202) ? 202 : unchanged ? 200 : statuses[0]!;
+  if ((status === "paused" || status === "running") && statuses.includes(202)) return 202;
+  return unchanged ? 200 : statuses[0]!;
 }
 
 export function routeOf({ route }: Operation): { method: string; path: string } | undefined {

@@ -10,6 +10,7 @@ import { fileOperations } from "./operations/files.ts";
 import { gatewayOperations } from "./operations/gateway.ts";
 import { libraryOperations } from "./operations/library.ts";
 import { modelOperations } from "./operations/model.ts";
+import { policyOperations } from "./operations/policy.ts";
 import { transcriptOperations } from "./operations/transcript.ts";
 import { workOperations } from "./operations/work.ts";
 
@@ -21,6 +22,7 @@ export const sessionOperations = {
   ...executionOperations,
   ...approvalOperations,
   ...authorityOperations,
+  ...policyOperations,
   ...fileOperations,
   ...auditOperations,
   ...libraryOperations,

@@ -1,5 +1,6 @@
 // The things that answers are made of.
 import * as z from "zod";
+import { Condition } from "../../capabilities/policy.ts";
 import { Capabilities } from "../../capabilities/schema.ts";
 
 export const Time = z.iso.datetime();
@@ -51,6 +52,32 @@ export const Extension = z
 
 export const APPROVAL_STATUSES = ["pending", "approved", "rejected", "expired", "withdrawn"] as const;
 
+export const Remember = z.union([z.boolean(), z.strictObject({ when: Condition })], {
+  error: 'expected true, or { "when": a condition in CEL }',
+});
+
+export const Remembered = z
+  .object({
+    id: z.string(),
+    call: z.string(),
+    request: z.string().optional().describe("For a fetch, its method and its URL without the query."),
+    when: z.string().optional(),
+    extension: z.string().optional(),
+    digest: z.string().optional(),
+    approvedBy: z.array(Actor),
+    rememberedAt: Time.optional(),
+  })
+  .meta({ id: "Remembered" });
+
+const Origin = z.object({
+  tool: z.string().optional().describe("Absent for a script's own call."),
+  extension: z.string().optional(),
+  version: z.int().optional(),
+  file: z.string().optional(),
+  line: z.int().optional(),
+  code: z.string().optional().describe("The text of that line."),
+});
+
 export const Approval = z
   .object({
     id: z.string(),
@@ -70,6 +97,12 @@ export const Approval = z
     call: z.string().optional(),
     args: z.unknown().optional(),
     editedArgs: z.unknown().optional(),
+    revision: z.int().optional().describe("How often its arguments have been edited."),
+    secrets: z.array(z.string()).optional().describe("The secrets that a request carries."),
+    origin: Origin.optional().describe("The code that made the call."),
+    approvers: z.int().optional().describe("How many people must approve, where a rule says."),
+    approvedBy: z.array(Actor).optional().describe("Who has approved it as it now stands."),
+    remember: Remember.optional().describe("What all of them have asked to remember."),
     action: z.enum(["deploy", "rollback", "delete"]).optional(),
     rollbackOf: z.int().optional(),
     installedFrom: z.string().optional(),
@@ -84,11 +117,44 @@ export const Approval = z
   })
   .meta({ id: "Approval" });
 
-const Failure = z.object({ code: z.string(), message: z.string(), stack: z.string().optional() });
+const Failure = z.object({
+  code: z.string(),
+  message: z.string(),
+  stack: z.string().optional(),
+  cause: z.string().optional().describe("For a tool that failed, the code of the error that it threw."),
+});
+
+export const Preview = z
+  .object({
+    id: z.string(),
+    status: z.enum(["completed", "failed", "cut_short"]),
+    result: z.unknown().optional(),
+    error: Failure.optional(),
+    logs: z.array(Log),
+    effects: z.array(
+      z.object({
+        call: z.string(),
+        args: z.unknown(),
+        needsApproval: z.boolean(),
+        assumed: z.boolean().describe("It came after a stand-in result, so it may really come out otherwise."),
+        approvers: z.int().optional(),
+        secrets: z.array(z.string()).optional(),
+      }),
+    ),
+    files: z.array(
+      z.object({
+        path: z.string(),
+        change: z.enum(["created", "changed", "deleted"]),
+        diff: z.string().optional().describe("Absent for a file that is not text, is large, or may not be read."),
+      }),
+    ),
+  })
+  .meta({ id: "Preview" });
 
 export const Call = z
   .object({
     seq: z.int(),
+    parent: z.int().optional().describe("The `seq` of the durable call that made it."),
     call: z.string(),
     args: z.unknown().describe('Bytes are shown as { "$bytes": base64 }.'),
     status: z.enum(["pending", "running", "done", "failed", "rejected", "unknown", "reverted"]),
@@ -118,12 +184,14 @@ export const Execution = z
   .object({
     id: z.string(),
     status: z.enum(EXECUTION_STATUSES),
-    code: z.string().optional().describe("Absent for a direct call that waited for approval."),
+    code: z.string().optional().describe("Absent for a direct call."),
     result: z.unknown().optional(),
     error: Failure.optional(),
     logs: z.array(Log),
     calls: z.array(Call),
+    omittedCalls: z.int().optional().describe("How many earlier effects of its durable calls `calls` leaves out."),
     approvals: z.array(Approval).describe("The pending ones."),
+    wakeAt: Time.optional().describe("When a sleep of its ends."),
     startedBy: Actor,
     setOffBy: Actor.optional().describe("For a fiber's run, who asked for it, if that is not the fiber's creator."),
     startedAt: Time,
@@ -166,3 +234,6 @@ export type AuditEvent = z.infer<typeof AuditEvent>;
 export type FileEntry = z.infer<typeof FileEntry>;
 export type Call = z.infer<typeof Call>;
 export type Execution = z.infer<typeof Execution>;
+export type Preview = z.infer<typeof Preview>;
+export type Remember = z.infer<typeof Remember>;
+export type Remembered = z.infer<typeof Remembered>;

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { parseInput } from "../contract/parse.ts";
 import type { Driver } from "../kernel/effect.ts";
+import { prepareSleep } from "./sleep.ts";
 
 export interface MethodReference {
   search(query: string): Promise<unknown>;
@@ -16,7 +17,8 @@ const Args = z.object({
 
 export function codemodeDriver(reference: MethodReference): Driver {
   return {
-    prepare(method, args) {
+    prepare(method, args, run) {
+      if (method === "sleep") return prepareSleep(args, run);
       const { query, target, value } = parseInput(Args, args, `codemode.${method}: `);
       return {
         class: "read",

@@ -14,7 +14,8 @@ export function containerDriver(container: () => SessionContainer): Driver {
       return {
         class: "external",
         isRepeatable: method === "readFile",
-        subject: { call, rules: [call], asksByDefault: true },
+        subject: { call, rules: [call], args, asksByDefault: true },
+        standIn: () => (method === "exec" ? { stdout: "", stderr: "", exitCode: 0 } : {}),
         opening: { type: "capability.used", data: { capability: "sandbox", method }, payload: { args } },
         async perform(scope) {
           try {

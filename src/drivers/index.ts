@@ -14,12 +14,14 @@ import { localBrowser, renderingBrowser } from "./browser/browser.ts";
 import { BrowserDriver } from "./browser/driver.ts";
 import { codemodeDriver, type MethodReference } from "./codemode.ts";
 import { containerDriver } from "./container.ts";
-import { FetchDriver, type Network } from "./fetch/driver.ts";
+import { FetchDriver } from "./fetch/driver.ts";
+import type { Network } from "./fetch/send.ts";
 import { filesDriver } from "./files/routes.ts";
 import { stateDriver } from "./files/state.ts";
 import { Workspace } from "./files/workspace.ts";
 import { KvDriver } from "./kv.ts";
 import { shellDriver } from "./shell.ts";
+import { sleepDriver } from "./sleep.ts";
 import { toolsDriver } from "./tools/driver.ts";
 import { exampleDriver } from "./tools/example.ts";
 import { ExtensionRunner } from "./tools/extension.ts";
@@ -58,6 +60,7 @@ export function createDrivers(resources: Resources): Drivers {
     ["hook", hookDriver(catalog, extensions)],
     ["example", exampleDriver(extensions)],
     ["shell", shellDriver(session, sandboxes)],
+    ["sleep", sleepDriver],
     ["transcript", transcriptDriver(resources.transcript)],
     ["codemode", codemodeDriver(resources.reference)],
   ]);

@@ -9,6 +9,7 @@ import type { Driver, EffectClass, Performed, PreparedEffect, RunView } from "..
 import { type Kv, scratchOwner } from "../storage/kv.ts";
 import { Locks } from "../storage/locks.ts";
 import { unlessHeld } from "./declared.ts";
+import { KvOverlay, type KvStore } from "./kv-overlay.ts";
 
 const Key = z
   .string()
@@ -16,12 +17,19 @@ const Key = z
     (key) => key.isWellFormed() && Buffer.byteLength(key) <= LIMITS.kvKeyBytes,
     `expected well-formed text of at most ${LIMITS.kvKeyBytes} bytes`,
   );
-const Args = z.object({ key: Key.optional(), prefix: Key.default(""), json: z.string().optional() });
+const Args = z.object({
+  key: Key.optional(),
+  prefix: Key.default(""),
+  json: z.string().optional(),
+  read: z.object({ json: z.string().optional() }).optional(),
+});
 
 export class KvDriver implements Driver {
   readonly #locks = new Locks();
   /** The keys that a run has locked for an update. */
   readonly #holders = new Map<string, { run: RunView; release: () => void }>();
+
+  readonly #overlays = new WeakMap<object, KvOverlay>();
 
   constructor(private readonly kv: Kv) {}
 
@@ -30,9 +38,9 @@ export class KvDriver implements Driver {
   }
 
   prepare(method: string, args: unknown, run: RunView): PreparedEffect {
-    const { kv } = this;
+    const kv = this.#storeOf(run);
     const shown = method.replace(/^(un)?lock$/, "update");
-    const { key, prefix, json } = parseInput(Args, args, `kv.${shown}: `);
+    const { key, prefix, json, read } = parseInput(Args, args, `kv.${shown}: `);
     const { extension = "", scratch } = run.grant;
     const owner = scratch ? scratchOwner(extension) : extension;
     const logged = (kind: EffectClass, perform: () => Performed | Promise<Performed>): PreparedEffect => ({
@@ -46,7 +54,7 @@ export class KvDriver implements Driver {
     if (method === "list") return logged("read", () => ({ value: kv.keys(owner, prefix) }));
     if (method === "entries") return logged("read", () => ({ value: kv.entries(owner, prefix) }));
     if (key === undefined) throw new WhittleError("invalid_input", `kv.${shown} needs a key.`);
-    const name = `${owner}/${key}`;
+    const name = `${run.preview?.id ?? ""}/${owner}/${key}`;
     const write = (): void => kv.put(owner, key, method === "delete" ? undefined : json);
     switch (method) {
       case "get":
@@ -64,12 +72,24 @@ export class KvDriver implements Driver {
           },
         };
       case "update":
-        return logged("local", () => ({ write, release: this.#heldBy(name, run) }));
+        if (!read || this.#holders.get(name)?.run === run)
+          return logged("local", () => ({ write, release: this.#heldBy(name, run) }));
+        return logged("local", async () => {
+          const release = await this.#locks.acquire(name);
+          return kv.get(owner, key) === read.json ? { write, release } : { value: "stale", release };
+        });
       case "unlock":
+        if (run.isDurable && this.#holders.get(name)?.run !== run) return { class: "read", perform: async () => ({}) };
         return { class: "read", perform: async () => ({ release: this.#heldBy(name, run) }) };
       default:
         throw new WhittleError("not_found", `kv.${method} does not exist.`);
     }
+  }
+
+  #storeOf({ preview }: RunView): KvStore {
+    if (!preview) return this.kv;
+    if (!this.#overlays.has(preview)) this.#overlays.set(preview, new KvOverlay(this.kv));
+    return this.#overlays.get(preview)!;
   }
 
   /** The key is let go with the update, or else when the run stops. */

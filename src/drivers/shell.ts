@@ -6,6 +6,7 @@ import { WhittleError } from "../contract/errors.ts";
 import { ShellInput } from "../contract/operations/work.ts";
 import { parseInput } from "../contract/parse.ts";
 import type { Driver, Grant } from "../kernel/effect.ts";
+import { shellSubject } from "../tools/tool.ts";
 
 export function shellDriver(session: string, sandboxes: Sandboxes): Driver {
   return {
@@ -18,14 +19,8 @@ export function shellDriver(session: string, sandboxes: Sandboxes): Driver {
       return {
         class: "read",
         isolate: "(shell)",
-        subject: {
-          call: "shell.run",
-          rules: ["shell.run"],
-          // A command cannot pause, so ask before it starts. Denials are checked at each read and write.
-          laterRules: args.readOnly ? ["state.read"] : ["state.read", "state.write"],
-          // So that what is remembered for a command that only reads does not hold for one that writes.
-          digest: args.readOnly ? "read-only" : undefined,
-        },
+        subject: { ...shellSubject(!!args.readOnly), args },
+        standIn: () => ({ stdout: "", stderr: "", exitCode: 0 }),
         opening: { type: "capability.used", data: { capability: "shell" }, payload: args },
         async perform(scope) {
           const entry: ExportEntry = {

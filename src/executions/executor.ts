@@ -1,44 +1,26 @@
-// Runs executions: a first pass, and another after each decision or crash. An execution has one pass at a time.
-import { Buffer } from "node:buffer";
+// Runs executions: a first pass, and another after each decision, sleep or crash. An execution has one pass at a time.
 import { randomBytes } from "node:crypto";
-import { permissionsOf } from "../../capabilities/compare.ts";
-import type { Program } from "../../runtime/compiler/protocol.ts";
-import { decode } from "../../runtime/guest/codec.ts";
-import { SCRIPT } from "../../runtime/guest/protocol.ts";
-import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
-import type { Guest, Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
-import { mapStack } from "../../runtime/sandbox/stack.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
-import type { Input } from "../contract/operations.ts";
-import type { ApprovalQueue } from "../kernel/approvals.ts";
-import type { AuditLog } from "../kernel/audit/log.ts";
-import type { Effect, Grant, PolicySubject } from "../kernel/effect.ts";
-import { shown } from "../kernel/journal.ts";
-import { Pass } from "../kernel/pass.ts";
+import type { Effect } from "../kernel/effect.ts";
+import { TOP } from "../kernel/journal.ts";
+import { type Ask, MAX_FAULTS } from "../kernel/passes.ts";
 import type { Kernel } from "../kernel/perform.ts";
-import type { SessionPolicy } from "../kernel/policy.ts";
 import { type Run, type Runs, stopped } from "../kernel/run.ts";
-import type { Slots } from "../kernel/slots.ts";
-import type { Database } from "../storage/database.ts";
+import { shutdown } from "../kernel/shutdown.ts";
 import { newId } from "../storage/ids.ts";
 import { Locks } from "../storage/locks.ts";
 import type { SnippetSources } from "../tools/snippets.ts";
 import type { Script, ScriptCompiler } from "./compiler.ts";
+import type { Interpreted, Interpreter } from "./interpreter.ts";
+import { ExecutionKeeper, type KeeperDependencies, type Watch } from "./keeper.ts";
 import type { Executions } from "./lifecycle.ts";
-import { type ExecutionStore, type Head, isOpen, type Replay } from "./store.ts";
+import { type Head, isOpen, type Replay } from "./store.ts";
 
-export interface ExecutorDependencies {
-  session: string;
-  db: Database;
-  audit: AuditLog;
-  policy: SessionPolicy;
-  approvals: ApprovalQueue;
+export interface ExecutorDependencies extends KeeperDependencies {
   kernel: Kernel;
   runs: Runs;
-  slots: Slots;
-  sandboxes: Sandboxes;
   compiler: ScriptCompiler;
-  store: ExecutionStore;
+  interpreter: Interpreter;
   executions: Executions;
 }
 
@@ -49,18 +31,14 @@ export interface Resumable {
   onOpened: (id: string) => void;
 }
 
-const SCRIPT_FAMILIES = ["state", "tools", "shell", "sandbox", "cdp", "codemode"];
+export function newReplay(what: Pick<Replay, "program" | "direct" | "input">): Replay {
+  return { ...what, seed: randomBytes(32).toString("hex"), elapsed: 0 };
+}
 
 export class Executor {
   readonly #locks = new Locks();
-  /** The run of each pass that is under way. */
-  readonly #passes = new Map<string, Run>();
-  /** A script has the whole workspace and every tool. Its browser has the hosts of the policy, as that is now. */
-  readonly #grant: Grant = {
-    families: SCRIPT_FAMILIES,
-    permissions: () =>
-      permissionsOf({ state: { write: ["/"] }, tools: ["*"], net: this.deps.policy.current.capabilities.net }),
-  };
+  /** The run of each execution that is under way. */
+  readonly #runs = new Map<string, Run>();
 
   constructor(private readonly deps: ExecutorDependencies) {}
 
@@ -75,209 +53,198 @@ export class Executor {
     }
   }
 
-  /** Resolves with the execution's id once it has ended or paused. Until then, stopping `run` cancels it. */
+  /**
+   * Resolves with the execution's id once it has ended or paused, or is durable and has outlasted a usual call. Until
+   * then, stopping `run` cancels it.
+   */
   startScript({ code, program }: Script, run: Run, resumable?: Resumable): Promise<string> {
-    return this.#start(run, code, { program }, resumable);
+    return this.#start(run, code, newReplay({ program, input: resumable?.input }), resumable);
   }
 
   /** The same, for an execution of one call. That is how a direct call pauses. */
   startCall({ name, args }: Effect, run: Run, resumable?: Resumable): Promise<string> {
-    return this.#start(run, undefined, { direct: { call: name, args: JSON.stringify(args) } }, resumable);
+    return this.#start(run, undefined, newReplay({ direct: { call: name, args: JSON.stringify(args) } }), resumable);
   }
 
-  /** Replays an execution that was interrupted. Calls that had ended are not made again. */
-  resume(id: string, run: Run, onOpened: Resumable["onOpened"]): Promise<void> {
-    const { store } = this.deps;
-    return this.#locks.with(id, async () => {
-      if (!isOpen(store.head(id).status)) return;
-      onOpened(id);
-      if (store.head(id).status === "running") await this.#pass(store.head(id), store.read(id, "replay")!, run);
-    });
+  /** Replays a fiber's execution that was interrupted. Calls that had ended are not made again. */
+  async resume(id: string, run: Run, onOpened: Resumable["onOpened"]): Promise<void> {
+    if (!isOpen(this.deps.store.head(id).status)) return;
+    onOpened(id);
+    await this.#follow(id, run, (watch) => this.#drive(id, watch));
   }
 
-  /** Approves calls of one execution, and runs them together. If one cannot be approved, none is. */
-  approve(id: string, decisions: Input<"approvals.approve">[], approver: Run): Promise<void> {
-    const { db, kernel, policy, approvals, runs, store } = this.deps;
-    return this.#locks.with(id, async () => {
-      approvals.runDue();
-      const journal = store.journal(id);
-      const valid: { decision: Input<"approvals.approve">; seq: number; subject?: PolicySubject }[] = [];
-      for (const decision of decisions) {
-        const { call = "", seq = 0 } = approvals.pending(decision.id);
-        const args = decodeArgs(call, decision.args === undefined ? journal.args(seq) : JSON.stringify(decision.args));
-        valid.push({ decision, seq, subject: await kernel.validate(approver, { name: call, args }) });
-      }
-      approver.checkLive();
-      db.transaction(() => {
-        for (const { decision, seq, subject } of valid) {
-          const { note, remember, args } = decision;
-          approvals.decide(decision.id, "approved", approver.caller, { note, remember, editedArgs: args });
-          if (args !== undefined) journal.replaceArgs(seq, JSON.stringify(args));
-          if (remember && subject) policy.remember(subject);
-          journal.setStatus(seq, "approved");
-        }
-        store.setStatus(id, "running");
-      });
-      const head = store.head(id);
-      await runs.startApproved(head.caller).during((run) => this.#pass(head, store.read(id, "replay")!, run));
+  /** After a decision. Resolves as `startScript` does. */
+  goOn(id: string): Promise<void> {
+    return this.#follow(id, undefined, (watch) => this.#drive(id, watch));
+  }
+
+  /** After a sleep or a crash. Resolves once it has ended or paused. */
+  wake(id: string): Promise<void> {
+    const { db, audit, store } = this.deps;
+    const { status, caller } = store.head(id);
+    db.transaction(() => {
+      store.setStatus(id, "running");
+      audit.append("execution.resumed", caller, { executionId: id, after: status === "paused" ? "sleep" : "restart" });
     });
+    return this.#drive(id, { isWatching: false, onDurable: () => undefined });
+  }
+
+  /** `work` runs between two passes, and the next waits for it. */
+  betweenPasses<T>(id: string, work: () => Promise<T>): Promise<T> {
+    return this.#locks.with(id, work);
   }
 
   /** For an execution that has ended, by itself or from outside. */
   ended(id: string, status: string): void {
-    this.#passes.get(id)?.stop(stopped(`Its execution is ${status}.`));
+    this.#runs.get(id)?.stop(stopped(`Its execution is ${status}.`));
     this.deps.kernel.release(id).catch(console.error);
   }
 
-  async #start(
-    run: Run,
-    code: string | undefined,
-    what: Pick<Replay, "program" | "direct">,
-    resumable?: Resumable,
-  ): Promise<string> {
+  async #start(run: Run, code: string | undefined, replay: Replay, resumable?: Resumable): Promise<string> {
     const { db, executions, store } = this.deps;
-    const head: Head = {
-      id: newId("exe"),
-      status: "running",
-      caller: run.caller,
-      startedAt: Date.now(),
-      isResumable: !!resumable,
-    };
-    const replay: Replay = { ...what, input: resumable?.input, seed: randomBytes(32).toString("hex"), elapsed: 0 };
-    return this.#locks.with(head.id, async () => {
-      run.checkLive();
-      db.transaction(() => {
-        executions.open(head, code);
-        if (resumable) store.write(head.id, "replay", replay);
-        resumable?.onOpened(head.id);
-      });
-      await this.#pass(head, replay, run);
-      return head.id;
+    const id = newId("exe");
+    run.checkLive();
+    db.transaction(() => {
+      const head: Head = { id, status: "running", caller: run.caller, startedAt: Date.now(), isResumable: !!resumable };
+      executions.open(head, code, replay.direct?.call);
+      if (resumable) store.write(id, "replay", replay);
+      resumable?.onOpened(id);
     });
+    await this.#follow(id, run, (watch) => this.#drive(id, watch, replay));
+    return id;
   }
 
-  async #pass(head: Head, replay: Replay, parent: Run): Promise<void> {
-    const { session, sandboxes, executions } = this.deps;
-    const { id, caller } = head;
-    const { program } = replay;
-    const suspect = { kind: "execution", session, executionId: id } as const;
-    const guest = program && sandboxes.guest(id, suspect, () => program);
-    const run = parent.start({
-      caller,
-      grant: this.#grant,
-      executionId: id,
-      depth: guest ? 1 : 0,
-      suspect,
-    });
+  /** Waits for `work`, but for a durable execution no longer than a call usually takes. That then goes on by itself. */
+  async #follow(id: string, request: Run | undefined, work: (watch: Watch) => Promise<void>): Promise<void> {
+    const { store, interpreter } = this.deps;
+    const { promise: outlasted, resolve } = Promise.withResolvers<void>();
+    let isLate = false;
+    const letGo = (): void => {
+      if (isLate && store.head(id).isDurable) resolve();
+    };
+    const runOut = (): void => {
+      isLate = true;
+      letGo();
+    };
+    const watch: Watch = { isWatching: true, onDurable: letGo };
+    const timer = setTimeout(runOut, interpreter.callMs);
+    const stopping = Promise.withResolvers<void>();
+    const stopListening = shutdown.onBegin(stopping.resolve);
+    void stopping.promise.then(runOut);
+    const stopCancelling = request && this.#cancelWith(id, request);
+    const done = work(watch);
+    try {
+      await Promise.race([done, outlasted]);
+    } finally {
+      watch.isWatching = false;
+      clearTimeout(timer);
+      stopListening();
+      stopCancelling?.();
+    }
+    done.catch(console.error);
+  }
+
+  /** Cancels the execution if `run` stops. The result undoes that. */
+  #cancelWith(id: string, { signal, caller }: Run): () => void {
     const cancel = (): void => {
-      const { message } = parent.signal.reason as Error;
-      executions.end(id, "cancelled", { error: { code: "cancelled", message } }, caller);
+      const { message } = signal.reason as Error;
+      this.deps.executions.end(id, "cancelled", { error: { code: "cancelled", message } }, caller);
     };
-    if (parent.isStopped) cancel();
-    parent.signal.addEventListener("abort", cancel);
-    this.#passes.set(id, run);
-    try {
-      const pass = this.#passOf(id, replay, run);
-      const outcome = await (guest ? this.#runScript(head, replay, guest, pass, run) : this.#runCall(id, replay, pass));
-      await pass.finish(outcome.ok);
-      this.#conclude(head, replay, pass, outcome);
-    } catch (error) {
-      const { code, message } = toErrorBody(error);
-      executions.end(id, "failed", { error: { code, message } }, caller);
-    } finally {
-      parent.signal.removeEventListener("abort", cancel);
-      this.#passes.delete(id);
-      run.end();
-    }
+    if (signal.aborted) cancel();
+    signal.addEventListener("abort", cancel);
+    return () => signal.removeEventListener("abort", cancel);
   }
 
-  #passOf(id: string, replay: Replay, run: Run): Pass {
-    const { db, kernel, approvals, sandboxes, store } = this.deps;
-    const journal = store.journal(id);
-    const earlier = replay.deliveries?.map(([seq, at, elapsed]) => ({ seq, at, elapsed })) ?? [];
-    const deliveries = [...earlier, ...journal.deliveries()];
-    return new Pass({
-      db,
-      kernel,
-      run,
-      journal,
-      deliveries,
-      elapsed: Math.max(replay.elapsed, deliveries.at(-1)?.elapsed ?? 0),
-      asked: new Set(approvals.pendingIds("execution_id", id).map((each) => approvals.get(each).seq)),
-      limitMs: sandboxes.passMs,
-      isOnCloudflare: sandboxes.isOnCloudflare,
-      lineOf: (stack) => replay.program && lineOf(replay.program, stack),
+  /** Makes passes for as long as it is running. `first` is for a new execution, whose replay may not be stored. */
+  #drive(id: string, watch: Watch, first?: Replay): Promise<void> {
+    const { store } = this.deps;
+    return this.#locks.with(id, async () => {
+      let head = store.head(id);
+      for (let replay = first; head.status === "running" && head.wakeAt === undefined; replay = undefined) {
+        if (!(await this.#pass(head, replay ?? store.read(id, "replay")!, watch))) return;
+        head = store.head(id);
+      }
     });
   }
 
-  async #runScript(
-    { startedAt }: Head,
-    { seed, input }: Replay,
-    guest: Guest,
-    pass: Pass,
-    run: Run,
-  ): Promise<GuestOutcome> {
-    const { slots, sandboxes, compiler } = this.deps;
-    const slot = (run.slot = await slots.take(guest.id, run, { isScript: true }));
-    try {
-      if (run.isStopped) return { ok: true, value: null, logs: [] };
-      const entry = { connectors: compiler.connectors.map(({ name }) => name), input };
-      const start = { seed: new Uint8Array(Buffer.from(seed, "hex")), startedAt };
-      return await sandboxes.runScript(guest, entry, start, pass);
-    } finally {
-      slot?.release();
-    }
-  }
-
-  async #runCall(id: string, { direct }: Replay, pass: Pass): Promise<GuestOutcome> {
-    await pass.exchange({ issued: [direct!], state: "waiting" });
-    await pass.finish(false);
-    const { result, error, logs = [] } = this.deps.store.journal(id).view(1) ?? {};
-    return error ? { ok: false, error, logs } : { ok: true, value: result, logs };
-  }
-
-  #conclude(head: Head, replay: Replay, pass: Pass, outcome: GuestOutcome): void {
-    const { executions, store } = this.deps;
+  /** Gives whether another is due at once. */
+  #pass(head: Head, replay: Replay, watch: Watch): Promise<boolean> {
+    const { runs, interpreter, executions, store } = this.deps;
     const { id, caller } = head;
+    const journal = store.journal(id);
+    return (journal.hasApproval ? runs.startApproved(caller) : runs.start(caller)).during(async (run) => {
+      const stopCancelling = this.#cancelWith(id, run);
+      this.#runs.set(id, run);
+      try {
+        const keeper = new ExecutionKeeper(this.deps, head, replay, watch);
+        const code = (): string | undefined => store.read(id, "code");
+        return this.#conclude(id, replay, await interpreter.run({ head, replay, journal, code, keeper }, run));
+      } catch (error) {
+        const { code, message } = toErrorBody(error);
+        executions.end(id, "failed", { error: { code, message } }, caller);
+        return false;
+      } finally {
+        stopCancelling();
+        this.#runs.delete(id);
+      }
+    });
+  }
+
+  #conclude(id: string, replay: Replay, { outcome, pass, asking }: Interpreted): boolean {
+    const { executions, store } = this.deps;
+    const head = store.head(id);
+    const { caller } = head;
     const { logs } = outcome;
-    const fail = (code: string, message: string, stack?: string): void =>
-      executions.end(id, "failed", { error: { code, message, stack }, logs }, caller);
-    if (!isOpen(store.head(id).status)) store.addToOutcome(id, { logs });
+    const fail = (code: string, message: string, more?: object): void =>
+      executions.end(id, "failed", { error: { ...more, code, message }, logs }, caller);
+    if (!isOpen(head.status)) store.addToOutcome(id, { logs });
     else if (pass.failure) fail(pass.failure.code, pass.failure.message);
-    else if (outcome.ok && pass.awaitsPerson) this.#pause(head, replay, pass, outcome);
+    else if (outcome.ok && pass.isWaiting) return this.#pause(head, { ...replay, elapsed: pass.elapsed }, asking, logs);
     else if (outcome.ok) executions.end(id, "completed", { result: outcome.value, logs }, caller);
-    else if (outcome.isFault && head.isResumable) executions.interrupt(id);
+    else if (outcome.isFault && head.isDurable && (replay.faults ?? 0) < MAX_FAULTS) this.#retry(head, replay);
+    else if (outcome.isFault && head.isResumable && !head.isDurable) executions.interrupt(id);
     else
       fail(
         outcome.isFault ? "unavailable" : (outcome.error.code ?? "code_failed"),
         outcome.error.message,
-        outcome.error.stack,
+        outcome.error,
       );
+    return false;
   }
 
-  #pause(head: Head, replay: Replay, pass: Pass, { logs }: GuestOutcome): void {
-    const { db, approvals, executions, store } = this.deps;
-    const { id, caller } = head;
+  #retry({ id }: Head, { faults = 0, ...replay }: Replay): void {
+    const { db, events, store } = this.deps;
     db.transaction(() => {
-      store.write(id, "replay", { ...replay, elapsed: pass.elapsed });
-      for (const { seq, subject, reason } of pass.asking.toSorted((a, b) => a.seq - b.seq)) {
-        const { call, extension, digest } = subject;
-        const args = shown(call, store.journal(id).args(seq));
-        approvals.request({ kind: "call", executionId: id, seq, call, args, extension, digest, reason }, caller);
-      }
-      executions.pause(head, { logs });
+      store.write(id, "replay", { ...replay, faults: faults + 1 });
+      store.setStatus(id, "running", Date.now() + 500 * (faults + 1));
+      events.emit("scheduleChanged", undefined);
     });
   }
-}
 
-function lineOf(program: Program, stack: string): number | undefined {
-  return Number(new RegExp(`[( ]${SCRIPT}:(\\d+)`).exec(mapStack(program, "", stack))?.[1]) || undefined;
-}
-
-function decodeArgs(call: string, text: string): unknown {
-  try {
-    return decode(call, text);
-  } catch {
-    throw new WhittleError("invalid_input", 'In `args`, { "$bytes": ... } must hold base64.');
+  /** Gives whether it is not to pause after all, since something was decided or fell due meanwhile. */
+  #pause(head: Head, replay: Replay, asking: Ask[], logs: Interpreted["outcome"]["logs"]): boolean {
+    const { db, events, approvals, executions, store } = this.deps;
+    const { id, caller } = head;
+    const journal = store.journal(id);
+    return db.transaction(() => {
+      store.write(id, "replay", replay);
+      for (const ask of asking.filter(({ seq }) => journal.isPending(seq)).sort((a, b) => a.seq - b.seq)) {
+        const { seq, subject, verdict, args, origin } = ask;
+        const { call, extension, digest, request } = subject;
+        const { reason, approvers } = verdict;
+        const more = { origin, secrets: request?.secrets, approvers, approvedBy: [] };
+        approvals.request(
+          { kind: "call", executionId: id, seq, call, args, extension, digest, reason, ...more },
+          caller,
+        );
+      }
+      const wakeAt = journal.earliestWake(TOP);
+      const isDue = wakeAt !== undefined && wakeAt <= Date.now();
+      if (!isDue) executions.pause(head, { logs }, wakeAt);
+      if (!isDue || !(shutdown.hasBegun && head.isDurable)) return isDue;
+      store.setStatus(id, "running", 0);
+      events.emit("scheduleChanged", undefined);
+      return false;
+    });
   }
 }

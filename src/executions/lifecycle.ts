@@ -1,6 +1,6 @@
 // The changes of an execution's status: each commits with its audit event.
 import { WhittleError } from "../contract/errors.ts";
-import { type Actor, SYSTEM } from "../contract/roles.ts";
+import { type Actor, type Caller, SYSTEM } from "../contract/roles.ts";
 import type { ApprovalQueue, StoredApproval } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Events } from "../kernel/events.ts";
@@ -8,8 +8,9 @@ import { markRunningCallsUnknown } from "../kernel/journal.ts";
 import type { Retained } from "../kernel/retention.ts";
 import type { Database } from "../storage/database.ts";
 import type { Undo } from "../storage/files/undo.ts";
-import { sha256 } from "../storage/ids.ts";
+import { isoTime, sha256 } from "../storage/ids.ts";
 import { runToEnd } from "../storage/pace.ts";
+import type { Leaves } from "./leaves.ts";
 import { type ExecutionStore, type Head, isOpen, type Outcome, type Status } from "./store.ts";
 
 type Ending = Exclude<Status, "running" | "paused" | "rolled_back">;
@@ -21,6 +22,7 @@ export interface ExecutionsDependencies {
   approvals: ApprovalQueue;
   store: ExecutionStore;
   undo: Undo;
+  leaves: Leaves;
 }
 
 const INTERRUPTED =
@@ -32,19 +34,19 @@ export class Executions implements Retained {
   constructor(private readonly deps: ExecutionsDependencies) {}
 
   /** Call within a transaction. */
-  open(head: Head, code: string | undefined): void {
+  open(head: Head, code: string | undefined, call: string | undefined): void {
     const { audit, store } = this.deps;
     store.create(head, code);
-    const data = { executionId: head.id, digest: code && sha256(code) };
+    const data = { executionId: head.id, digest: code && sha256(code), call };
     audit.append("execution.started", head.caller, data, code === undefined ? undefined : { code });
   }
 
   /** Call within the transaction that asks for its approvals, after them. */
-  pause({ id, caller }: Head, outcome: Outcome): void {
+  pause({ id, caller }: Head, outcome: Outcome, wakeAt: number | undefined): void {
     const { audit, events, store } = this.deps;
-    store.setStatus(id, "paused");
+    store.setStatus(id, "paused", wakeAt);
     store.addToOutcome(id, outcome);
-    audit.append("execution.paused", caller, { executionId: id });
+    audit.append("execution.paused", caller, { executionId: id, wakeAt: wakeAt && isoTime(wakeAt) });
     events.emit("executionPaused", { id });
   }
 
@@ -56,7 +58,9 @@ export class Executions implements Retained {
       if (!isOpen(before)) return;
       store.end(id, status);
       store.addToOutcome(id, outcome);
+      this.#logPausedCalls(id, caller, status);
       store.journal(id).close();
+      this.deps.leaves.dropAll(id);
       const { result, error } = outcome;
       audit.append(
         `execution.${status}`,
@@ -77,7 +81,9 @@ export class Executions implements Retained {
   }
 
   /** For a call's approval that ended without being approved. */
-  refused({ executionId = "", call, status, note }: StoredApproval, by: Actor): void {
+  refused({ executionId = "", seq = 0, call, status, note }: StoredApproval, by: Actor): void {
+    // The call has an outcome already: its code has given it up, or is to hear of the rejection and go on.
+    if (!this.deps.store.journal(executionId).isPending(seq)) return;
     const end = (ending: Ending, why: string): void =>
       this.end(executionId, ending, { error: { code: status, message: `${why}${note ? `: ${note}` : "."}` } }, by);
     if (status === "rejected") end(status, `${by.subject} rejected ${call}`);
@@ -89,7 +95,8 @@ export class Executions implements Retained {
   interrupt(id: string): void {
     const { db, events, store } = this.deps;
     db.transaction(() => {
-      store.journal(id).moveAll(["running"], "again");
+      const journal = store.journal(id);
+      for (const { seq } of journal.withStatus("running")) journal.setStatus(seq, "again");
       events.emit("executionInterrupted", { id });
     });
   }
@@ -99,10 +106,11 @@ export class Executions implements Retained {
     const { db, store } = this.deps;
     const lost: string[] = [];
     for (const id of store.running()) {
-      const running = store
-        .journal(id)
-        .entries()
-        .filter(({ status }) => status === "running");
+      if (store.head(id).isDurable) {
+        this.#recoverDurable(id, cutShort);
+        continue;
+      }
+      const running = store.journal(id).withStatus("running");
       const isInDoubt = running.some(({ seq, impact }) => impact !== "none" || cutShort.has(`${id}.${seq}`));
       if (store.head(id).isResumable && !isInDoubt) this.interrupt(id);
       else lost.push(id);
@@ -129,5 +137,40 @@ export class Executions implements Retained {
   drop(id: string): void {
     this.deps.store.delete(id);
     runToEnd(this.deps.undo.forget(id));
+  }
+
+  /** What may have left gets the error `outcome_unknown`, and the rest is simply started again. */
+  #recoverDurable(id: string, cutShort: ReadonlySet<string>): void {
+    const { approvals, events, store } = this.deps;
+    const journal = store.journal(id);
+    const asked = approvals.pendingSeqs(id);
+    for (const { seq } of journal.withStatus("pending")) if (!asked.has(seq)) journal.wake(seq);
+    for (const { seq, call } of journal.withStatus("running")) {
+      const message = `The server stopped during ${call}, which may or may not have had its effect. It was not tried again.`;
+      if (cutShort.has(`${id}.${seq}`))
+        journal.settle(seq, undefined, { error: { code: "outcome_unknown", message } }, "unknown");
+      else journal.setStatus(seq, "again");
+      journal.wake(seq);
+    }
+    store.setStatus(id, "running", 0);
+    events.emit("scheduleChanged", undefined);
+  }
+
+  /** A durable call that ends with its execution has no pass left to log it. */
+  #logPausedCalls(id: string, caller: Caller, ending: Ending): void {
+    const journal = this.deps.store.journal(id);
+    for (const { seq, call, started } of journal.pausedCalls()) {
+      const tool = call.slice("tools.".length);
+      const data = {
+        tool,
+        ...started!.pinned,
+        callId: started!.callId,
+        executionId: id,
+        status: "failed",
+        code: ending,
+      };
+      const payload = { input: JSON.parse(journal.args(seq)) as unknown, error: `Its execution is ${ending}.` };
+      this.deps.audit.append("tool.invoked", caller, data, payload);
+    }
   }
 }

@@ -6,6 +6,9 @@ import type { Run } from "../kernel/run.ts";
 import { Locks } from "../storage/locks.ts";
 import { type ExecutionStore, isOpen } from "./store.ts";
 
+const LEAVES_NOTHING =
+  /^((state|shell|codemode|transcript)\.|sleep$|fetch\.abort$|kv\.(get|list|entries|lock|unlock)$)/;
+
 /** Undoes an execution's writes to the workspace. Doing it twice is doing it once. */
 export class Rollbacks {
   readonly #locks = new Locks();
@@ -18,13 +21,7 @@ export class Rollbacks {
   rollBack(id: string, run: Run): Promise<void> {
     return this.#locks.with(id, async () => {
       const { status } = this.store.head(id);
-      if (
-        isOpen(status) ||
-        this.store
-          .journal(id)
-          .entries()
-          .some((entry) => entry.status === "running")
-      )
+      if (isOpen(status) || this.store.journal(id).withStatus("running").length > 0)
         throw new WhittleError(
           "conflict",
           "This execution has not ended. Cancel it, or wait for it, and then roll it back.",
@@ -41,9 +38,9 @@ export class Rollbacks {
     const { restored, refused } = outcome.value as { restored: string[]; refused: string[] };
     const journal = this.store.journal(id);
     const irreversible: { seq: number; call: string }[] = [];
-    for (const { seq, call, status } of journal.entries()) {
+    for (const { seq, call, status } of journal.all()) {
       if (status === "done" && isStateWrite(call) && refused.length === 0) journal.setStatus(seq, "reverted");
-      if (status !== "rejected" && !/^(state|shell|codemode)\./.test(call)) irreversible.push({ seq, call });
+      if (status !== "rejected" && !LEAVES_NOTHING.test(call)) irreversible.push({ seq, call });
     }
     this.store.setStatus(id, "rolled_back");
     this.store.addToOutcome(id, { rollback: { restored, refused, irreversible } });

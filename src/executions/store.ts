@@ -19,6 +19,8 @@ export interface Replay {
   seed: string;
   /** Running time at the last pause, in milliseconds. */
   elapsed: number;
+  /** How often the platform has failed under its script. */
+  faults?: number;
   /** From format 1: the `seq`, `at` and `elapsed` of each delivery before those of the journal. */
   deliveries?: [number, number, number][];
 }
@@ -31,6 +33,9 @@ export interface Head {
   endedAt?: number;
   /** It goes on after a crash, as a fiber's does. */
   isResumable: boolean;
+  /** It has called a durable tool or slept. It goes on by itself after any crash, whatever that left in doubt. */
+  isDurable?: boolean;
+  wakeAt?: number;
 }
 
 interface Columns {
@@ -43,6 +48,14 @@ export const isOpen = (status: Status): boolean => status === "running" || statu
 
 export class ExecutionStore {
   constructor(private readonly db: Database) {}
+
+  get firstWake(): number | undefined {
+    return this.db.value("SELECT min(wake_at) FROM executions WHERE wake_at IS NOT NULL");
+  }
+
+  get hasDurableRunning(): boolean {
+    return this.#ids("status = 'running' AND durable LIMIT 1").length > 0;
+  }
 
   create({ id, caller, startedAt, isResumable }: Head, code: string | undefined): void {
     this.db.run(
@@ -63,7 +76,9 @@ export class ExecutionStore {
       started_at: number;
       ended_at: number | null;
       resumable: number;
-    }>("SELECT status, caller, started_at, ended_at, resumable FROM executions WHERE id = ?", id);
+      durable: number;
+      wake_at: number | null;
+    }>("SELECT status, caller, started_at, ended_at, resumable, durable, wake_at FROM executions WHERE id = ?", id);
     if (!row)
       throw new WhittleError(
         "not_found",
@@ -76,6 +91,8 @@ export class ExecutionStore {
       startedAt: row.started_at,
       endedAt: row.ended_at ?? undefined,
       isResumable: row.resumable !== 0,
+      isDurable: row.durable !== 0,
+      wakeAt: row.wake_at ?? undefined,
     };
   }
 
@@ -92,13 +109,22 @@ export class ExecutionStore {
     this.write(id, "outcome", { ...this.read(id, "outcome"), ...fields });
   }
 
-  setStatus(id: string, status: Status): void {
-    this.db.run("UPDATE executions SET status = ? WHERE id = ?", status, id);
+  /** With `wakeAt`, it is to go on by itself then. */
+  setStatus(id: string, status: Status, wakeAt?: number): void {
+    this.db.run("UPDATE executions SET status = ?, wake_at = ? WHERE id = ?", status, wakeAt, id);
+  }
+
+  makeDurable(id: string): void {
+    this.db.run("UPDATE executions SET durable = 1 WHERE id = ?", id);
+  }
+
+  due(limit: number): string[] {
+    return this.#ids("wake_at <= ? ORDER BY wake_at LIMIT ?", Date.now(), limit);
   }
 
   end(id: string, status: Status): void {
     this.write(id, "replay", undefined);
-    this.db.run("UPDATE executions SET status = ?, ended_at = ? WHERE id = ?", status, Date.now(), id);
+    this.db.run("UPDATE executions SET status = ?, ended_at = ?, wake_at = NULL WHERE id = ?", status, Date.now(), id);
   }
 
   journal(id: string): Journal {

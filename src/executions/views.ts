@@ -14,15 +14,20 @@ export class ExecutionViews {
   ) {}
 
   of(id: string, viewer: Caller): Execution {
+    return { ...this.standing(id, viewer), ...this.store.journal(id).views() };
+  }
+
+  /** The same without its calls, of which there may be many. */
+  standing(id: string, viewer: Caller): Omit<Execution, "calls"> {
     const { store, approvals } = this;
-    const { status, caller, startedAt, endedAt } = store.head(id);
+    const { status, caller, startedAt, endedAt, wakeAt } = store.head(id);
     const pending = isOpen(status) ? approvals.pendingIds("execution_id", id) : [];
     return {
       id,
       status,
       logs: [],
       ...store.read(id, "outcome"),
-      calls: this.store.journal(id).views(),
+      wakeAt: status === "paused" && wakeAt !== undefined ? isoTime(wakeAt) : undefined,
       approvals: pending.map((approval) => approvals.present(approvals.get(approval), viewer)),
       code: store.read(id, "code"),
       startedBy: actorOf(caller),
@@ -30,6 +35,11 @@ export class ExecutionViews {
       startedAt: isoTime(startedAt),
       endedAt: endedAt === undefined ? undefined : isoTime(endedAt),
     };
+  }
+
+  /** Whether there is no telling if one of its effects happened. */
+  isInDoubt(id: string): boolean {
+    return this.store.journal(id).withStatus("unknown").length > 0;
   }
 
   call(id: string, seq: number): Call {

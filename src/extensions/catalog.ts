@@ -149,6 +149,11 @@ export class Catalog {
     return this.#part("files", build)!;
   }
 
+  /** The author's own code, without its packages. */
+  source(build: Build): Pick<Code, "files" | "program"> {
+    return { files: this.files(build), program: this.#part("program", build)! };
+  }
+
   program(build: Build): Program {
     const key = this.db.value<string>(
       "SELECT bundle FROM builds WHERE extension = ? AND digest = ?",

@@ -160,7 +160,7 @@ export class Deployer {
 
   approve(
     { id, extension: name = "" }: StoredApproval,
-    { note }: Input<"approvals.approve">,
+    { note }: Pick<Input<"approvals.approve">, "note">,
     run: Run,
   ): Promise<Decided> {
     const by = run.caller;
@@ -356,7 +356,7 @@ export class Deployer {
       audit.append("extension.deployed", by, data);
     } else {
       catalog.deactivate(name);
-      policy.forgetExtension(name);
+      policy.remembered.forgetExtension(name);
       this.deps.kv.erase(name);
       audit.append("extension.deleted", by, {
         extension: name,
@@ -365,6 +365,10 @@ export class Deployer {
         approvalId,
       });
     }
-    approvals.endAll(approvals.pendingIds("extension", name), "withdrawn", by, `The live version of ${name} changed.`);
+    // A request that waits is the same request whatever is live, and its call finishes on the version that it began on.
+    const outdated = approvals
+      .pendingIds("extension", name)
+      .filter((id) => !build || approvals.get(id).call !== "fetch");
+    approvals.endAll(outdated, "withdrawn", by, `The live version of ${name} changed.`);
   }
 }

@@ -17,6 +17,16 @@ export type StoredApproval = Omit<Approval, "url" | "session">;
 type Request = Omit<StoredApproval, "id" | "status" | "requestedAt" | "requestedBy" | "expiresAt">;
 type Ending = Exclude<Approval["status"], "pending">;
 
+/** What people have made of a call's approval so far. */
+export type Progress = Pick<StoredApproval, "editedArgs" | "revision" | "approvers" | "approvedBy" | "remember">;
+
+interface Details {
+  note?: string;
+  previewId?: string;
+  /** For a rejection that the code is to hear of, and go on. */
+  continues?: boolean;
+}
+
 interface Row {
   status: Approval["status"];
   expires_at: number;
@@ -77,11 +87,11 @@ export class ApprovalQueue implements Task, Retained {
         request.executionId,
         this.db.pack(JSON.stringify(approval)),
       );
-      const { reason, capabilities, args } = request;
+      const { reason, capabilities, args, approvers } = request;
       this.audit.append(
         "approval.requested",
         by,
-        { ...subjectOf(approval), reason, capabilities },
+        { ...subjectOf(approval), reason, capabilities, approvers },
         args === undefined ? undefined : { args },
       );
       this.events.emit("approvalRequested", approval);
@@ -132,31 +142,45 @@ export class ApprovalQueue implements Task, Retained {
     return rows.map(({ id }) => id);
   }
 
+  /** The ids of an execution's pending approvals, by the `seq` of their calls. */
+  pendingSeqs(executionId: string): Map<number, string> {
+    const rows = this.db.all<{ id: string; seq: number | null }>(
+      `SELECT id, iif(request LIKE '@%', NULL, request ->> 'seq') AS seq FROM approvals
+       WHERE status = 'pending' AND execution_id = ? ORDER BY approvals.seq`,
+      executionId,
+    );
+    return new Map(rows.map(({ id, seq }) => [seq ?? this.get(id).seq!, id]));
+  }
+
   pendingIdsOfCall(call: string): string[] {
     const rows = this.db.all<{ id: string }>("SELECT id FROM approvals WHERE status = 'pending' AND extension IS NULL");
     return rows.map(({ id }) => id).filter((id) => this.get(id).call === call);
   }
 
-  /** Throws `already_decided` for all but the first to call it. */
-  decide(
-    id: string,
-    status: Ending,
-    by: Actor,
-    details: Pick<StoredApproval, "note" | "editedArgs"> & { remember?: boolean } = {},
-  ): StoredApproval {
+  /** Notes one more person's yes, or an edit, on an approval that stays pending. */
+  endorse(id: string, progress: Progress, by: Actor, { note, previewId }: Details): StoredApproval {
     return this.db.transaction(() => {
-      const { note, editedArgs, remember } = details;
-      const decision = { decidedAt: isoTime(Date.now()), decidedBy: actorOf(by), note, editedArgs };
+      const approval = { ...this.pending(id), ...progress };
+      this.#addToDecision(id, progress);
+      const { approvers, approvedBy } = approval;
+      const data = { ...subjectOf(approval), note, previewId, approvers, approvedBy };
+      this.audit.append("approval.endorsed", by, data, editOf(approval));
+      return approval;
+    });
+  }
+
+  /** Throws `already_decided` for all but the first to call it. */
+  decide(id: string, status: Ending, by: Actor, details: Details & Progress = {}): StoredApproval {
+    return this.db.transaction(() => {
+      const { previewId, continues, ...given } = details;
+      const decision = { ...given, decidedAt: isoTime(Date.now()), decidedBy: actorOf(by) };
       const approval: StoredApproval = { ...this.pending(id), ...decision, status };
-      this.db.run(
-        "UPDATE approvals SET status = ?, ended_at = ?, decision = ? WHERE id = ?",
-        status,
-        Date.now(),
-        this.db.pack(JSON.stringify(decision)),
-        id,
-      );
-      const payload = editedArgs === undefined ? undefined : { args: approval.args, editedArgs };
-      this.audit.append(`approval.${status}`, by, { ...subjectOf(approval), note, remember }, payload);
+      this.db.run("UPDATE approvals SET status = ?, ended_at = ? WHERE id = ?", status, Date.now(), id);
+      this.#addToDecision(id, decision);
+      const { note, remember } = details;
+      const approvedBy = approval.approvers ? approval.approvedBy : undefined;
+      const data = { ...subjectOf(approval), note, remember, previewId, continues, approvedBy };
+      this.audit.append(`approval.${status}`, by, data, editOf(approval));
       this.events.emit("approvalEnded", { approval, by });
       return approval;
     });
@@ -211,6 +235,18 @@ export class ApprovalQueue implements Task, Retained {
     this.db.discard(row?.request);
     this.db.discard(row?.decision);
   }
+
+  #addToDecision(id: string, fields: object): void {
+    const { db } = this;
+    const packed = db.value<string>("SELECT decision FROM approvals WHERE id = ?", id);
+    const decision = { ...(JSON.parse(db.unpack(packed ?? "{}")) as object), ...fields };
+    db.discard(packed);
+    db.run("UPDATE approvals SET decision = ? WHERE id = ?", db.pack(JSON.stringify(decision)), id);
+  }
+}
+
+function editOf({ args, editedArgs }: StoredApproval): object | undefined {
+  return editedArgs === undefined ? undefined : { args, editedArgs };
 }
 
 function subjectOf({

@@ -6,13 +6,19 @@ import type { AuditLog } from "./audit/log.ts";
 import type { EffectEvent, PolicySubject } from "./effect.ts";
 import type { SessionPolicy } from "./policy.ts";
 import type { Run } from "./run.ts";
+import type { Verdict } from "./verdict.ts";
 
 export interface NeedsApproval {
   subject: PolicySubject;
-  reason: string;
+  verdict: Verdict;
+  /** As a person is to see them. */
+  args: unknown;
 }
 
 type Asker = Pick<Attempt, "run" | "capability" | "callId">;
+
+const FROM_EXECUTE = "Make the call from execute, which can pause.";
+const TAG_CALLERS = "Tag this tool, and each tool that calls it, @durable, so that they can pause.";
 
 export class Checks {
   readonly #logged = new WeakSet<WhittleError>();
@@ -26,7 +32,7 @@ export class Checks {
   /** Throws a refusal, unless the effect may happen or, where it can pause, needs a person. */
   check(attempt: Attempt, canPause = false): NeedsApproval | undefined {
     const { run, prepared, options } = attempt;
-    const { subject, isApproved } = attempt.standing;
+    const { subject, approvers = -1 } = attempt.standing;
     const deny = (error: WhittleError): WhittleError =>
       this.#log(attempt, error, {
         type: "call.denied",
@@ -55,11 +61,22 @@ export class Checks {
         "version_conflict",
         `${subject.call} was replaced after this call was asked for, so it did not run.`,
       );
-    const verdict = this.policy.verdict(subject, run.caller);
+    const verdict = this.policy.verdict(subject, { caller: run.caller, extension: run.grant.extension });
     if (verdict.action === "deny") throw deny(new WhittleError("denied", verdict.reason));
-    if (verdict.action === "allow" || isApproved) return undefined;
-    if (canPause) return { subject, reason: verdict.reason };
-    throw deny(new WhittleError("approval_required", `${verdict.reason} Make the call from execute, which can pause.`));
+    attempt.isRemembered = !!verdict.isRemembered;
+    if (verdict.action === "allow" || approvers >= (verdict.approvers ?? 0)) return undefined;
+    if (canPause) return { subject, verdict, args: attempt.shown };
+    const cure = subject.request
+      ? TAG_CALLERS
+      : run.grant.extension
+        ? `${FROM_EXECUTE} Or else: ${TAG_CALLERS}`
+        : FROM_EXECUTE;
+    throw deny(new WhittleError("approval_required", `${verdict.reason} ${cure}`));
+  }
+
+  /** Whether a tool's call is durable. */
+  isDurable({ prepared: { code }, options }: Attempt): boolean {
+    return !!code && (code.isTagged || !!options.journaled?.isResumed || this.policy.mayAskAbout(code.hosts));
   }
 
   checkGrant(asker: Asker, refusalOf: (permissions: readonly Permission[]) => string | undefined): void {

@@ -1,16 +1,35 @@
 // What the kernel and the drivers know of each other. It is the only file of the kernel that a driver may import.
 import type { Permission } from "../../capabilities/compare.ts";
+import type { Reading } from "../../capabilities/request.ts";
 import type { Suspect } from "../../runtime/sandbox/job.ts";
 import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import type { WhittleError } from "../contract/errors.ts";
 import type { EventData, EventType } from "../contract/events.ts";
-import type { Log } from "../contract/shapes.ts";
+import type { Approval, Log } from "../contract/shapes.ts";
 
 /** Something that a run wants done. `name` is its family, and after a dot its method: "state.writeFile". */
 export interface Effect {
   name: string;
   args: unknown;
+  /** For a durable call that goes on after a pause: the code that it began on. */
+  pinned?: Pinned;
+}
+
+export interface Pinned {
+  extension: string;
+  version: number;
+  digest: string;
+}
+
+/** What an effect that runs an extension's tool says of it. */
+export interface ToolCode extends Pinned {
+  tool: string;
+  /** Its call is durable if it is tagged so, or if a request to one of its hosts could need a person. */
+  isTagged: boolean;
+  hosts: readonly string[];
+  /** The author's own line in a stack from its sandbox. */
+  locate: (stack: string) => Pick<NonNullable<Approval["origin"]>, "file" | "line" | "code">;
 }
 
 /**
@@ -27,6 +46,7 @@ export interface Grant {
   /** The code that it was given to. */
   extension?: string;
   version?: number;
+  digest?: string;
   /** For examples. Runs with the same one share a kv and a workspace that are thrown away, under no policy and no log. */
   scratch?: object;
   /** For the shell. Its effects count as parts of the call that started it: that call's approval covers them, and its event their reads. */
@@ -41,6 +61,10 @@ export interface PolicySubject {
   rules: string[];
   /** The names of what it may go on to do. It cannot pause then, so a rule that asks about one of these asks now. */
   laterRules?: string[];
+  /** What a condition sees as `args`. */
+  args?: unknown;
+  /** For a fetch, which has no `rules`. `label` is its method and URL, without the query. */
+  request?: { url: URL; label: string; secrets: string[]; read: () => Reading };
   /** Whether its author asked for a person. */
   tagged?: boolean;
   /** It needs a person unless a rule allows it. */
@@ -65,6 +89,10 @@ export interface RunView {
   readonly grant: Grant;
   readonly callId?: string;
   readonly executionId?: string;
+  /** In a preview, whose local writes a driver keeps apart under this key, and never stores. */
+  readonly preview?: { readonly id: string };
+  /** Its effects are journaled, so their arguments and results are whole values, with no streams. */
+  readonly isDurable: boolean;
   /** How many guests are waiting for its effects, its own included. */
   readonly depth: number;
   /** How often its code has started again on another runner. */
@@ -107,6 +135,15 @@ export interface PreparedEffect {
   class: EffectClass;
   /** An external effect that does no harm if it happens twice, such as a GET. */
   isRepeatable?: boolean;
+  /** An external effect that only asks, so a preview performs it. */
+  isQuery?: boolean;
+  /** What a preview gives in place of performing it. By default, null. */
+  standIn?(): unknown;
+  /** Its arguments as a person is to see them, if that is not as they were given. */
+  shown?(): unknown;
+  /** Its run pauses for this long first. */
+  delayMs?: number;
+  code?: ToolCode;
   /** It has a `callId` of its own, and not that of its run. */
   isCall?: boolean;
   /** Absent if no rule can be about it. */
@@ -132,7 +169,7 @@ export interface Driver {
   /** Why the grant does not give this method at all. It is asked before the arguments are read. */
   refusal?(method: string, permissions: readonly Permission[]): string | undefined;
   /** Throws `not_found` or `invalid_input`. */
-  prepare(method: string, args: unknown, run: RunView): PreparedEffect | Promise<PreparedEffect>;
+  prepare(method: string, args: unknown, run: RunView, pinned?: Pinned): PreparedEffect | Promise<PreparedEffect>;
   /** The event for an effect that `prepare` refused, where no journal keeps that. */
   unprepared?(method: string, error: WhittleError): EffectEvent;
   /** Frees what it holds for an execution that has ended. */

@@ -38,7 +38,7 @@ export class Intents {
   open(attempt: Attempt): void {
     const { run, callId, prepared } = attempt;
     const isExternal = prepared.class === "external";
-    if (run.grant.scratch || !(isExternal || prepared.opening)) return;
+    if (run.grant.scratch || attempt.options.journaled?.isResumed || !(isExternal || prepared.opening)) return;
     this.db.transaction(() => {
       this.#deleteAnswered();
       if (prepared.opening) this.audit.write(entryOf(run, callId, prepared.opening));
@@ -52,7 +52,8 @@ export class Intents {
     const { run, prepared, options } = attempt;
     if (run.grant.scratch) return write?.();
     const isChange = prepared.class === "local" && outcome.ok;
-    const isSilent = run.grant.isPartOfCall && !isChange;
+    // What a preview writes is thrown away, so that is no event.
+    const isSilent = isChange ? !!run.preview : run.grant.isPartOfCall;
     const closing = isSilent ? undefined : closingOf(attempt, outcome, attempt.impact === "unknown");
     if (!isChange && !closing && !options.onOutcome) return this.#deleteSoon(attempt.intent);
     // Only a guest hears of this, and nothing that it then does can commit or leave before this has.
@@ -76,7 +77,7 @@ export class Intents {
     this.audit.write(closingOf(attempt, CUT_SHORT, true)!);
   }
 
-  /** At wake-up, within a transaction: logs what was cut short, innermost first, and gives the ids of those calls. */
+  /** At wake-up, within a transaction: logs what was cut short, innermost first, and gives their keys in a journal, or else their ids. */
   recover(): Set<string> {
     const rows = this.db.all<{ seq: number; call_id: string }>("SELECT seq, call_id FROM intents ORDER BY seq DESC");
     for (const { seq } of rows) {
@@ -87,9 +88,11 @@ export class Intents {
   }
 
   #store(attempts: Attempt[]): void {
-    for (const attempt of attempts.filter(({ intent }) => intent === undefined).reverse()) {
+    const atRisk = attempts.filter(({ intent, replays, run }) => intent === undefined && !replays && !run.preview);
+    for (const attempt of atRisk.reverse()) {
+      const key = attempt.options.journaled?.key ?? attempt.callId;
       const event = this.db.pack(JSON.stringify(closingOf(attempt, CUT_SHORT, true)));
-      const seq = this.db.value<number>("INSERT INTO intents VALUES (NULL, ?, ?) RETURNING seq", attempt.callId, event);
+      const seq = this.db.value<number>("INSERT INTO intents VALUES (NULL, ?, ?) RETURNING seq", key, event);
       this.db.afterCommit(() => (attempt.intent = seq));
     }
   }

@@ -1,43 +1,102 @@
-// The record of a durable run: every effect that it issued, and the order in which it heard of their outcomes. Only an
-// effect that is new or `approved`, or provably had no impact, is ever started, so none runs twice.
-import { LIMITS } from "../../capabilities/limits.ts";
-import { isRich } from "../../runtime/guest/codec.ts";
+// The record of an execution: every effect that its code issued, and the order in which it heard of their outcomes.
+// The effects of a durable call lie under that call. Only an effect that is new or `approved`, or provably had no
+// impact, is ever started, so none runs twice.
 import type { Place, Reply } from "../../runtime/guest/protocol.ts";
 import type { Call } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
-import type { Impact } from "./attempt.ts";
+import type { Approved, Impact } from "./attempt.ts";
+import type { Pinned } from "./effect.ts";
+import { listedCalls, type Notes, wholeCall } from "./journal-views.ts";
 
-/** Both are shown as `pending`. `approved`: a person has decided. `again`: a crash cut it short before any effect. */
-export type CallStatus = Call["status"] | "approved" | "again";
+/**
+ * These three are shown as `pending`. `approved`: a person has decided. `again`: it was cut short before any effect.
+ * `waiting`: a sleep, or a durable call that has paused.
+ */
+export type CallStatus = Call["status"] | "approved" | "again" | "waiting";
 
-export interface JournalEntry {
-  seq: number;
-  call: string;
-  /** Of the call as the script issued it, to notice a replay that differs. An approver's edit does not change it. */
-  fingerprint: string;
-  status: CallStatus;
-  /** Only for an effect that needed a person: the digest of the code that they were asked about, or "-". */
-  digest?: string | null;
-  line?: number | null;
-  size: number;
-  impact: Impact;
+/** The `parent` of the calls that an execution makes itself. */
+export const TOP = 0;
+
+/** What a durable call or a sleep keeps from its start. */
+export interface Started {
+  at: number;
+  callId?: string;
+  pinned?: Pinned;
+  /** How often the platform has failed under it. */
+  faults?: number;
 }
 
-export type Notes = Pick<Call, "error" | "logs">;
-type Row = JournalEntry & { args: string; result: string | null; notes: string | null };
+export interface JournalEntry {
+  /** Its number in the execution. `n` is its number among its parent's effects. */
+  seq: number;
+  n: number;
+  call: string;
+  /** Of the call as the code issued it, to notice a replay that differs. An approver's edit does not change it. */
+  fingerprint: string;
+  status: CallStatus;
+  impact: Impact;
+  /** Only for an effect that needed a person: the digest of the code that they were asked about, or "-". */
+  digest?: string | null;
+  approvers?: number | null;
+  /** When a pass has next to attend to it, or to something under it. */
+  wakeAt?: number | null;
+  started?: Started;
+  /** What the code drew before it issued this, from sources that no seed can fix. */
+  drawn?: string[];
+}
+
+/** What a pass needs of a journal. A preview has one of its own, in memory. */
+export interface PassJournal {
+  /** The last `seq`, and the bytes of all arguments and results. */
+  totals(): { count: number; bytes: number };
+  entries(parent: number): JournalEntry[];
+  deliveries(parent: number): Place[];
+  addDelivery(parent: number, index: number, place: Place): void;
+  add(parent: number, entry: JournalEntry, args: string): void;
+  args(seq: number): string;
+  reply(seq: number): Reply<string>;
+  notes(seq: number): Notes;
+  /** Marks an effect as waiting for a person. */
+  ask(seq: number, digest: string | undefined, line: number | undefined): void;
+  /** Marks a recorded effect as running. */
+  start(seq: number, approved: Approved | undefined): void;
+  keepStart(seq: number, started: Started): void;
+  setStatus(seq: number, status: CallStatus, wakeAt?: number, notes?: Notes): void;
+  /** With no `result`, the effect failed, and `notes` say how. */
+  settle(seq: number, result: string | undefined, notes: Notes, impact: Impact): void;
+  earliestWake(parent: number): number | undefined;
+  /** For a durable call that has ended: what had not happened under it never will. */
+  closeUnder(seq: number): void;
+}
 
 const NO_DIGEST = "-";
 const IMPACTS = ["unknown", "partial", "some"] as const;
+const UNFINISHED = "status IN ('pending', 'approved', 'again', 'waiting')";
+const ENTRY =
+  "seq, ifnull(n, seq) AS n, call, fingerprint, status, impact, digest, approvers, wake_at AS wakeAt, started, drawn";
 
-/** One answer previews this many bytes of calls in all. */
-const PREVIEW_BUDGET = LIMITS.pageBytes / 4;
+type EntryRow = Omit<JournalEntry, "started" | "drawn"> & { started: string | null; drawn: string | null };
 
-/** Encoded text as plain JSON, for people. */
-export function shown(call: string, text: string): unknown {
-  if (!isRich(call) || !text.includes('"$')) return JSON.parse(text);
-  return JSON.parse(text, (_key, value: { $date?: string; $undefined?: true } | null) =>
-    value?.$undefined ? null : (value?.$date ?? value),
-  );
+/** The approval that a recorded effect runs under, if it has one. */
+export function approvalOf({ status, digest, approvers }: JournalEntry): Approved | undefined {
+  if (!digest || status === "pending") return undefined;
+  return { digest: digest === NO_DIGEST ? undefined : digest, approvers: approvers ?? 0 };
+}
+
+export function gravest(entries: { impact: Impact; status: CallStatus }[]): Impact {
+  if (entries.some(({ status }) => status === "unknown")) return "unknown";
+  return IMPACTS.find((impact) => entries.some((entry) => entry.impact === impact)) ?? "none";
+}
+
+/** The code is told an error's code and message, and no more. */
+export function replyOf(result: string | undefined, notes: () => Notes): Reply<string> {
+  if (result !== undefined) return { ok: true, value: result };
+  const { code, message } = notes().error!;
+  return { ok: false, error: { code, message } };
+}
+
+function failureStatus({ error }: Notes, impact: Impact): CallStatus {
+  return impact === "unknown" ? "unknown" : error?.code === "rejected" ? "rejected" : "failed";
 }
 
 /** For wake-up: a call that was running when the session stopped may or may not have had its effect. */
@@ -45,7 +104,7 @@ export function markRunningCallsUnknown(db: Database): void {
   db.run("UPDATE calls SET status = 'unknown' WHERE status = 'running'");
 }
 
-export class Journal {
+export class Journal implements PassJournal {
   /** The result that was written last is usually the next to be read. */
   #latest: { seq: number; result: string } | undefined;
 
@@ -54,150 +113,173 @@ export class Journal {
     private readonly executionId: string,
   ) {}
 
-  entries(): JournalEntry[] {
+  /** The gravest impact of its effects. */
+  get impact(): Impact {
+    return gravest(this.all());
+  }
+
+  /** Whether a person has approved any of it. */
+  get hasApproval(): boolean {
+    return !!this.#read("1", "digest IS NOT NULL AND status NOT IN ('pending', 'rejected') LIMIT 1")[0];
+  }
+
+  totals(): { count: number; bytes: number } {
+    return this.#read<{ count: number; bytes: number }>("ifnull(max(seq), 0) AS count, total(size) AS bytes", "1")[0]!;
+  }
+
+  entries(parent: number): JournalEntry[] {
+    return this.#entries("parent = ? ORDER BY seq", parent);
+  }
+
+  all(): JournalEntry[] {
+    return this.#entries("1 ORDER BY seq");
+  }
+
+  withStatus(status: CallStatus): JournalEntry[] {
+    return this.#entries("status = ? ORDER BY seq", status);
+  }
+
+  /** Durable calls that have begun, and have no outcome. */
+  pausedCalls(): JournalEntry[] {
+    return this.#entries(`${UNFINISHED} AND started ->> 'pinned' IS NOT NULL ORDER BY seq DESC`);
+  }
+
+  isPending(seq: number): boolean {
+    return !!this.#read("1", "seq = ? AND status = 'pending'", seq)[0];
+  }
+
+  deliveries(parent: number): Place[] {
     this.db.flush();
     return this.db.all(
-      "SELECT seq, call, fingerprint, status, digest, line, size, impact FROM calls WHERE execution_id = ? ORDER BY seq",
+      "SELECT seq, at, elapsed FROM deliveries WHERE execution_id = ? AND parent = ? ORDER BY n",
       this.executionId,
+      parent,
     );
   }
 
-  add(seq: number, call: string, fingerprint: string, args: string): void {
+  addDelivery(parent: number, index: number, { seq, at, elapsed }: Place): void {
     this.db.defer(() =>
       this.db.run(
-        "INSERT INTO calls (execution_id, seq, call, fingerprint, status, size, args) VALUES (?, ?, ?, ?, 'running', ?, ?)",
+        "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?)",
+        this.executionId,
+        parent,
+        index,
+        seq,
+        at,
+        elapsed,
+      ),
+    );
+  }
+
+  add(parent: number, { seq, n, call, fingerprint, drawn }: JournalEntry, args: string): void {
+    this.db.defer(() =>
+      this.db.run(
+        `INSERT INTO calls (execution_id, seq, parent, n, call, fingerprint, status, size, args, drawn)
+         VALUES (?, ?, ?, ?, ?, ?, 'running', ?, ?, ?)`,
         this.executionId,
         seq,
+        parent,
+        n,
         call,
         fingerprint,
         args.length,
         this.db.pack(args),
+        drawn && this.db.pack(JSON.stringify(drawn)),
       ),
     );
-  }
-
-  /** Marks an effect as waiting for a person. */
-  ask(seq: number, digest: string | undefined, line: number | undefined): void {
-    this.db.run(
-      "UPDATE calls SET status = 'pending', digest = ?, line = ifnull(?, line) WHERE execution_id = ? AND seq = ?",
-      digest ?? NO_DIGEST,
-      line,
-      this.executionId,
-      seq,
-    );
-  }
-
-  /** Marks a recorded effect as running, and gives the approval that it runs under, if it has one. */
-  start({ seq, status, digest }: JournalEntry): { digest?: string } | undefined {
-    const approvedDigest = status === "pending" ? undefined : digest;
-    this.db.run(
-      "UPDATE calls SET status = 'running', digest = ? WHERE execution_id = ? AND seq = ?",
-      approvedDigest,
-      this.executionId,
-      seq,
-    );
-    if (!approvedDigest) return undefined;
-    return { digest: approvedDigest === NO_DIGEST ? undefined : approvedDigest };
-  }
-
-  deliveries(): Place[] {
-    this.db.flush();
-    return this.db.all("SELECT seq, at, elapsed FROM deliveries WHERE execution_id = ? ORDER BY n", this.executionId);
-  }
-
-  addDelivery(n: number, { seq, at, elapsed }: Place): void {
-    this.db.defer(() =>
-      this.db.run("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?)", this.executionId, n, seq, at, elapsed),
-    );
-  }
-
-  /** For a run that has ended: whatever had not started never will, and nothing is replayed. */
-  close(): void {
-    this.moveAll(["pending", "approved", "again"], "rejected");
-    this.db.run("DELETE FROM deliveries WHERE execution_id = ?", this.executionId);
-  }
-
-  /** The gravest impact of its effects. */
-  get impact(): Impact {
-    const entries = this.entries();
-    if (entries.some(({ status }) => status === "unknown")) return "unknown";
-    return IMPACTS.find((impact) => entries.some((entry) => entry.impact === impact)) ?? "none";
   }
 
   args(seq: number): string {
-    return this.db.unpack(this.#row(seq)!.args);
+    return this.db.unpack(this.#read<{ args: string }>("args", "seq = ?", seq)[0]!.args);
   }
 
   replaceArgs(seq: number, args: string): void {
-    this.db.discard(this.#row(seq)?.args);
-    this.db.run(
-      "UPDATE calls SET args = ? WHERE execution_id = ? AND seq = ?",
-      this.db.pack(args),
-      this.executionId,
-      seq,
-    );
-  }
-
-  setStatus(seq: number, status: CallStatus): void {
-    this.db.run("UPDATE calls SET status = ? WHERE execution_id = ? AND seq = ?", status, this.executionId, seq);
-  }
-
-  moveAll(from: CallStatus[], to: CallStatus): void {
-    this.db.run(
-      `UPDATE calls SET status = ? WHERE execution_id = ? AND status IN ('${from.join("','")}')`,
-      to,
-      this.executionId,
-    );
-  }
-
-  /** With no `result`, the effect failed, and `notes` say how. */
-  settle(seq: number, result: string | undefined, notes: Notes, impact: Impact): void {
-    const { db } = this;
-    const failed = impact === "unknown" ? "unknown" : "failed";
-    this.#latest = result === undefined ? undefined : { seq, result };
-    db.defer(() =>
-      db.run(
-        "UPDATE calls SET status = ?, impact = ?, size = size + ?, result = ?, notes = ? WHERE execution_id = ? AND seq = ?",
-        result === undefined ? failed : "done",
-        impact,
-        result?.length ?? 0,
-        result && db.pack(result),
-        notes.error || notes.logs?.length ? db.pack(JSON.stringify(notes)) : undefined,
-        this.executionId,
-        seq,
-      ),
-    );
+    this.db.discard(this.#read<{ args: string }>("args", "seq = ?", seq)[0]?.args);
+    this.#update(seq, "args = ?", this.db.pack(args));
   }
 
   reply(seq: number): Reply<string> {
     if (this.#latest?.seq === seq) return { ok: true, value: this.#latest.result };
-    const row = this.#row(seq)!;
-    if (row.result !== null) return { ok: true, value: this.db.unpack(row.result) };
-    const { code, message } = this.#notes(row).error!;
-    return { ok: false, error: { code, message } };
+    const { result } = this.#read<{ result: string | null }>("result", "seq = ?", seq)[0]!;
+    return replyOf(result === null ? undefined : this.db.unpack(result), () => this.notes(seq));
   }
 
-  view(seq: number): Call | undefined {
-    const row = this.#row(seq);
-    return row && this.#view(row, () => true);
+  notes(seq: number): Notes {
+    const packed = this.#read<{ notes: string | null }>("notes", "seq = ?", seq)[0]?.notes;
+    return packed ? (JSON.parse(this.db.unpack(packed)) as Notes) : {};
   }
 
-  /** Large values are cut short, and the call marked `truncated`. */
-  views(): Call[] {
-    this.db.flush();
-    let budget = PREVIEW_BUDGET;
-    const fits = (packed: string): boolean =>
-      !packed.startsWith("@") &&
-      packed.length <= LIMITS.callPreviewBytes &&
-      (packed.length < 200 || (budget -= packed.length) > 0);
-    return Array.from(
-      this.db.each<Row>("SELECT * FROM calls WHERE execution_id = ? ORDER BY seq", this.executionId),
-      (row) => this.#view(row, fits),
+  ask(seq: number, digest: string | undefined, line: number | undefined): void {
+    this.#update(seq, "status = 'pending', digest = ?, line = ifnull(?, line)", digest ?? NO_DIGEST, line);
+  }
+
+  /** For a pending effect. `approvers` leaves out the one who asked. */
+  approve(seq: number, approvers: number): void {
+    this.#update(seq, "status = 'approved', approvers = ?", approvers);
+    this.wake(seq);
+  }
+
+  start(seq: number, approved: Approved | undefined): void {
+    const digest = approved && (approved.digest ?? NO_DIGEST);
+    this.#update(seq, "status = 'running', wake_at = NULL, digest = ?, approvers = ?", digest, approved?.approvers);
+  }
+
+  keepStart(seq: number, started: Started): void {
+    this.db.defer(() => this.#update(seq, "started = ?", JSON.stringify(started)));
+  }
+
+  setStatus(seq: number, status: CallStatus, wakeAt?: number, notes?: Notes): void {
+    this.#update(seq, "status = ?, wake_at = ?", status, wakeAt);
+    if (notes?.logs?.length) this.#update(seq, "notes = ?", this.#replaceNotes(seq, notes));
+  }
+
+  settle(seq: number, result: string | undefined, notes: Notes, impact: Impact): void {
+    this.#latest = result === undefined ? undefined : { seq, result };
+    this.db.defer(() =>
+      this.#update(
+        seq,
+        "status = ?, impact = ?, size = size + ?, result = ?, notes = ifnull(?, notes), wake_at = NULL",
+        result === undefined ? failureStatus(notes, impact) : "done",
+        impact,
+        result?.length ?? 0,
+        result && this.db.pack(result),
+        notes.error || notes.logs?.length ? this.#replaceNotes(seq, notes) : undefined,
+      ),
     );
   }
 
+  /** Has the next pass attend to an effect, and so resume each call above it. */
+  wake(seq: number): void {
+    for (let next = seq; next !== TOP; next = this.#read<{ parent: number }>("parent", "seq = ?", next)[0]!.parent)
+      this.#update(next, "wake_at = 0");
+  }
+
+  earliestWake(parent: number): number | undefined {
+    const condition = "parent = ? AND wake_at IS NOT NULL ORDER BY wake_at LIMIT 1";
+    return this.#read<{ wake_at: number }>("wake_at", condition, parent)[0]?.wake_at;
+  }
+
+  closeUnder(seq: number): void {
+    const unfinished = this.#read<{ seq: number }>("seq", `parent = ? AND ${UNFINISHED}`, seq);
+    for (const each of unfinished) this.closeUnder(each.seq);
+    this.db.defer(() => this.#close("AND parent = ?", seq));
+  }
+
+  /** For an execution that has ended: whatever had not started never will, and nothing is replayed. */
+  close(): void {
+    this.#close("");
+  }
+
+  view(seq: number): Call | undefined {
+    return wholeCall(this.db, this.executionId, seq);
+  }
+
+  views(): ReturnType<typeof listedCalls> {
+    return listedCalls(this.db, this.executionId);
+  }
+
   delete(): void {
-    const chunked = ["args", "result", "notes"].map(
+    const chunked = ["args", "result", "notes", "drawn"].map(
       (column) => `iif(${column} LIKE '@%', ${column}, NULL) AS ${column}`,
     );
     const rows = this.db.all<Record<string, string | null>>(
@@ -207,33 +289,39 @@ export class Journal {
     for (const packed of rows.flatMap((row) => Object.values(row))) this.db.discard(packed);
   }
 
-  #row(seq: number): Row | undefined {
+  #close(condition: string, ...bindings: number[]): void {
+    this.db.run(
+      `UPDATE calls SET status = iif(started ->> 'pinned' IS NULL, 'rejected', 'failed'), wake_at = NULL
+       WHERE execution_id = ? AND ${UNFINISHED} ${condition}`,
+      this.executionId,
+      ...bindings,
+    );
+    this.db.run(`DELETE FROM deliveries WHERE execution_id = ? ${condition}`, this.executionId, ...bindings);
+  }
+
+  #replaceNotes(seq: number, notes: Notes): string {
+    this.db.discard(this.#read<{ notes: string | null }>("notes", "seq = ?", seq)[0]?.notes);
+    return this.db.pack(JSON.stringify(notes));
+  }
+
+  #entries(condition: string, ...bindings: (string | number)[]): JournalEntry[] {
+    return this.#read<EntryRow>(ENTRY, condition, ...bindings).map(({ started, drawn, ...entry }) => ({
+      ...entry,
+      started: started === null ? undefined : (JSON.parse(started) as Started),
+      drawn: drawn === null ? undefined : (JSON.parse(this.db.unpack(drawn)) as string[]),
+    }));
+  }
+
+  #read<Row>(columns: string, condition: string, ...bindings: (string | number)[]): Row[] {
     this.db.flush();
-    return this.db.one("SELECT * FROM calls WHERE execution_id = ? AND seq = ?", this.executionId, seq);
+    return this.db.all(
+      `SELECT ${columns} FROM calls WHERE execution_id = ? AND ${condition}`,
+      this.executionId,
+      ...bindings,
+    );
   }
 
-  #notes({ notes }: Row): Notes {
-    return notes === null ? {} : (JSON.parse(this.db.unpack(notes)) as Notes);
-  }
-
-  #view(row: Row, fits: (packed: string) => boolean): Call {
-    const call: Call = {
-      seq: row.seq,
-      call: row.call,
-      args: null,
-      status: row.status === "approved" || row.status === "again" ? "pending" : row.status,
-      line: row.line ?? undefined,
-    };
-    for (const field of ["args", "result"] as const) {
-      const packed = row[field];
-      if (packed === null) continue;
-      if (fits(packed)) call[field] = shown(row.call, this.db.unpack(packed));
-      else
-        Object.assign(call, {
-          [field]: packed.startsWith("@") ? "..." : `${packed.slice(0, 200)}...`,
-          truncated: true,
-        });
-    }
-    return row.notes === null || fits(row.notes) ? { ...call, ...this.#notes(row) } : { ...call, truncated: true };
+  #update(seq: number, changes: string, ...values: (string | number | undefined)[]): void {
+    this.db.run(`UPDATE calls SET ${changes} WHERE execution_id = ? AND seq = ?`, ...values, this.executionId, seq);
   }
 }

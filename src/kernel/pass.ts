@@ -1,45 +1,34 @@
 // The host's side of one pass of a durable run (runtime/guest/durable.ts has the replay invariant). The guest is given
 // the journal's deliveries in order. An outcome takes the next place among them as it is recorded, and a timer when the
 // guest has heard them all. A crash can take back only deliveries that nothing has come of: reads since the last commit.
-import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
-import { decode, encode } from "../../runtime/guest/codec.ts";
-import type { Delivery, Exchange, Issued, Place, Report } from "../../runtime/guest/protocol.ts";
+import * as z from "zod";
+import { LIMITS } from "../../capabilities/limits.ts";
+import { decode } from "../../runtime/guest/codec.ts";
+import type { Delivery, Exchange, Issued, Place, ReplayStart, Report } from "../../runtime/guest/protocol.ts";
 import { nestsDeeperThan } from "../../runtime/json/depth.ts";
 import { checkFitsCloudflare } from "../../runtime/json/size.ts";
 import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import { toWhittleError, WhittleError } from "../contract/errors.ts";
-import type { Log } from "../contract/shapes.ts";
-import type { Database } from "../storage/database.ts";
+import { parseInput } from "../contract/parse.ts";
 import { sha256 } from "../storage/ids.ts";
 import { Pace } from "../storage/pace.ts";
-import type { Impact, PerformOptions } from "./attempt.ts";
-import type { NeedsApproval } from "./checks.ts";
-import type { Outcome } from "./effect.ts";
-import type { Journal, JournalEntry } from "./journal.ts";
-import type { Kernel } from "./perform.ts";
-import { type Run, stopped } from "./run.ts";
+import type { Impact } from "./attempt.ts";
+import { gravest, type JournalEntry, TOP } from "./journal.ts";
+import { type Issuer, PassEffects } from "./pass-effects.ts";
+import type { Passes } from "./passes.ts";
+import { stopped } from "./run.ts";
 
-export interface PassOptions {
-  db: Database;
-  kernel: Kernel;
-  run: Run;
-  journal: Journal;
-  /** The deliveries, and the running time, of the passes before. */
-  deliveries: Place[];
-  elapsed: number;
-  /** The pending effects that a person has been asked about. A crash can come between the two. */
-  asked: ReadonlySet<number | undefined>;
+export interface PassOptions extends Issuer, Omit<ReplayStart, "drawn"> {
   limitMs: number;
-  isOnCloudflare: boolean;
-  lineOf(stack: string): number | undefined;
+  /** Deliveries from before those of the journal, and the running time at the last pause. */
+  earlier?: Place[];
+  elapsed?: number;
 }
 
-const REPLAY_DIFFERS =
-  "Something that differs from run to run fed it, such as a generated key. Wrap that in codemode.step(name, () => ...).";
+const Drawn = z.array(z.string()).optional();
+const UNFINISHED = new Set(["pending", "approved", "again", "waiting"]);
 
 const limit = (message: string): WhittleError => new WhittleError("limit_exceeded", message);
-const diverged = (what: string): WhittleError =>
-  new WhittleError("replay_diverged", `After the pause, ${what}. ${REPLAY_DIFFERS}`);
 
 /** A step's value is allowed to differ in a replay: that is what a step is for. */
 function fingerprintOf({ call, inStep }: Issued, args: string): string {
@@ -47,48 +36,70 @@ function fingerprintOf({ call, inStep }: Issued, args: string): string {
 }
 
 export class Pass implements GuestHost {
-  /** The effects that need a person, and have no approval yet. */
-  readonly asking: (NeedsApproval & { seq: number })[] = [];
   /** Why the host ended the pass, if it did for a reason of its own. */
   failure: WhittleError | undefined;
+  readonly replay: ReplayStart;
+  /** What the passes before it did. */
+  readonly impactBefore: Impact;
 
-  readonly #recorded: JournalEntry[];
+  readonly #effects: PassEffects;
+  /** Every effect so far, in this pass or an earlier one. */
+  readonly #entries: JournalEntry[];
+  readonly #recordedCount: number;
   readonly #deliveries: Place[];
   readonly #toReplay: number;
   readonly #placed: Set<number>;
-  /** Of every effect so far, in this pass or an earlier one. */
-  readonly #fingerprints: { call: string; fingerprint: string }[];
+  readonly #elapsedBefore: number;
   /** How many effects the guest had issued when it was last started again. Those are under way already. */
   #issuedBefore = 0;
   #restarts = 0;
-  #running = 0;
   #issued = 0;
   #delivered = 0;
   #timers = 0;
-  #bytes: number;
+  #skippedMs = 0;
   #liveSince: number | undefined;
   #wake = Promise.withResolvers<void>();
 
-  constructor(private readonly options: PassOptions) {
-    this.#recorded = options.journal.entries();
-    this.#fingerprints = [...this.#recorded];
-    this.#deliveries = [...options.deliveries];
-    this.#toReplay = options.deliveries.length;
-    this.#placed = new Set(options.deliveries.map(({ seq }) => seq));
-    this.#bytes = this.#recorded.reduce((sum, { size }) => sum + size, 0);
+  constructor(
+    private readonly passes: Passes,
+    private readonly options: PassOptions,
+  ) {
+    const { journal } = passes.options;
+    const { parent, seed, startedAt, earlier = [], elapsed = 0 } = options;
+    this.#entries = journal.entries(parent);
+    this.#recordedCount = this.#entries.length;
+    this.#deliveries = [...earlier, ...journal.deliveries(parent)];
+    this.#toReplay = this.#deliveries.length;
+    this.#placed = new Set(this.#deliveries.map(({ seq }) => seq));
+    this.#elapsedBefore = Math.max(elapsed, this.#deliveries.at(-1)?.elapsed ?? 0);
+    this.replay = { seed, startedAt, drawn: this.#entries.flatMap(({ drawn = [] }) => drawn) };
+    this.impactBefore = gravest(this.#entries);
+    this.#effects = new PassEffects(passes, options, {
+      onOutcome: (n) => this.#place(n),
+      onChange: () => this.#notify(),
+      onFailure: (error) => this.#abort(error),
+    });
     options.run.signal.addEventListener("abort", () => this.#notify());
   }
 
-  get awaitsPerson(): boolean {
-    return this.asking.length > 0 || this.options.asked.size > 0;
+  /** Whether one of its effects waits for a person or for a time. */
+  get isWaiting(): boolean {
+    return this.#effects.isWaiting;
   }
 
   get elapsed(): number {
-    return this.options.elapsed + (this.#liveSince === undefined ? 0 : Math.max(0, Date.now() - this.#liveSince));
+    const live = this.#liveSince === undefined ? 0 : Math.max(0, Date.now() - this.#liveSince);
+    return this.#elapsedBefore + this.#skippedMs + live;
+  }
+
+  /** A script is not charged for the time of its durable calls, which have a limit of their own. */
+  get extraMs(): number {
+    return this.options.parent === TOP ? this.#effects.durableMs : 0;
   }
 
   get restart(): GuestHost["restart"] {
-    return this.#issued === 0 ? "harmless" : "replay";
+    if (this.#issued === 0 && this.#issuedBefore === 0) return "harmless";
+    return this.passes.isPreview ? "impossible" : "replay";
   }
 
   /** The guest is given the same deliveries again, and the effects that it has issued go on meanwhile. */
@@ -117,8 +128,25 @@ export class Pass implements GuestHost {
 
   /** For code that has returned: effects that it did not await still count. */
   async finish(wentWell: boolean): Promise<void> {
+    const left = this.#entries.slice(this.#issued, this.#recordedCount).find((entry) => this.#needsAttention(entry));
+    if (wentWell && left && !this.options.run.isStopped) this.#abort(this.#diverged(left, "was not made again"));
     if (wentWell) this.#goLive();
-    while (this.#running > 0) await this.#wake.promise;
+    while (this.#effects.running > 0) await this.#wake.promise;
+  }
+
+  #needsAttention({ status, wakeAt }: JournalEntry): boolean {
+    return UNFINISHED.has(status) || typeof wakeAt === "number";
+  }
+
+  #diverged({ n, call }: Pick<JournalEntry, "n" | "call">, how: string): WhittleError {
+    const cure =
+      this.options.parent === TOP
+        ? "Wrap that in codemode.step(name, () => ...)."
+        : "Make that in another tool, which is not durable, and call it through ctx.tools.";
+    return new WhittleError(
+      "replay_diverged",
+      `After the pause, call ${n} (${call}) ${how}. Something that differs from run to run fed it, such as a generated key. ${cure}`,
+    );
   }
 
   #abort(error: unknown): void {
@@ -132,135 +160,114 @@ export class Pass implements GuestHost {
   }
 
   #issue(issued: Issued): void {
-    const { journal } = this.options;
-    const { call } = issued;
     const args = String(issued.args);
-    const seq = ++this.#issued;
+    const n = ++this.#issued;
     const fingerprint = fingerprintOf(issued, args);
-    const known = this.#fingerprints[seq - 1];
-    if (known) {
-      if (known.fingerprint !== fingerprint) throw diverged(`call ${seq} (${known.call}) came out differently`);
-      const recorded = this.#recorded[seq - 1];
-      if (recorded && this.#liveSince !== undefined && seq > this.#issuedBefore) this.#resume(recorded);
-      return;
-    }
-    if (seq > LIMITS.executionCalls || call.length > 200 || nestsDeeperThan(args, LIMITS.jsonDepth + 2))
-      throw limit(`Call ${seq} is past the limits of an execution.`);
-    // Bytes come as base64.
-    if (this.options.isOnCloudflare) checkFitsCloudflare(args.length * 0.74);
-    this.#count(args.length);
-    const decoded = decode(call, args);
-    journal.add(seq, call, fingerprint, args);
-    this.#fingerprints.push({ call, fingerprint });
-    this.#start(seq, call, decoded, { stack: issued.stack });
+    const known = this.#entries[n - 1];
+    if (known && known.fingerprint !== fingerprint) throw this.#diverged(known, "came out differently");
+    if (issued.abandons !== undefined) this.#effects.abandon(issued.abandons);
+    if (!known) this.#startNew(issued, n, fingerprint, args);
+    else if (n <= this.#recordedCount && this.#liveSince !== undefined && n > this.#issuedBefore) this.#resume(known);
   }
 
-  #count(bytes: number): void {
-    this.#bytes += bytes;
-    if (this.#bytes > LIMITS.journalBytes)
-      throw limit(
-        `An execution's calls carry at most ${formatBytes(LIMITS.journalBytes)} in all. Move the work into a tool.`,
-      );
+  #startNew({ call, stack, ...issued }: Issued, n: number, fingerprint: string, args: string): void {
+    const { passes } = this;
+    const { parent } = this.options;
+    const most = parent === TOP ? LIMITS.executionCalls : LIMITS.durableEffects;
+    if (n > most || call.length > 200 || nestsDeeperThan(args, LIMITS.jsonDepth + 2))
+      throw limit(`Call ${n} is past the limits of an execution.`);
+    // Bytes come as base64.
+    if (passes.options.isOnCloudflare) checkFitsCloudflare(args.length * 0.74);
+    const drawn = parseInput(Drawn, issued.drawn);
+    passes.addBytes(args.length + (drawn?.join().length ?? 0));
+    passes.checkBytes();
+    const decoded = decode(call, args);
+    const entry: JournalEntry = {
+      seq: passes.nextSeq(),
+      n,
+      call,
+      fingerprint,
+      status: "running",
+      impact: "none",
+      drawn,
+    };
+    passes.options.journal.add(parent, entry, args);
+    this.#entries.push(entry);
+    for (const value of drawn ?? []) this.replay.drawn.push(value);
+    this.#effects.start(entry, decoded, stack);
   }
 
   /** The replay has caught up: now, and not before, what was approved may run. */
   #goLive(): void {
     if (this.#liveSince !== undefined || this.options.run.isStopped) return;
     this.#liveSince = Date.now();
-    for (const entry of this.#recorded.slice(0, this.#issued)) this.#resume(entry);
+    for (const entry of this.#entries.slice(0, Math.min(this.#issued, this.#recordedCount))) this.#resume(entry);
   }
 
   #resume(entry: JournalEntry): void {
-    const { journal, asked } = this.options;
-    const { seq, call, status } = entry;
-    // Format 1 stored deliveries only at a pause, so after a crash it has outcomes with no place.
-    if ((status === "done" || status === "failed") && !this.#placed.has(seq)) this.#place(seq);
-    if (status === "approved" || status === "again" || (status === "pending" && !asked.has(seq)))
-      this.#start(seq, call, decode(call, journal.args(seq)), { approved: journal.start(entry) });
-  }
-
-  #start(seq: number, call: string, args: unknown, more: Pick<PerformOptions, "approved"> & { stack?: string }): void {
-    const { db, kernel, journal, run } = this.options;
-    let isSettled = false;
-    const onOutcome = (outcome: Outcome, impact: Impact): void => {
-      this.#settle(seq, call, outcome, impact);
-      db.afterCommit(() => (isSettled = true));
-    };
-    const perform = async (): Promise<void> => {
-      try {
-        const options = { callId: `${run.executionId}.${seq}`, canPause: true, approved: more.approved, onOutcome };
-        const { needsApproval } = await kernel.perform(run, { name: call, args }, options);
-        if (!needsApproval) return;
-        journal.ask(seq, needsApproval.subject.digest, this.options.lineOf(more.stack ?? ""));
-        this.asking.push({ seq, ...needsApproval });
-      } catch (error) {
-        if (isSettled) return;
-        if (run.isStopped) journal.setStatus(seq, "rejected");
-        else db.transaction(() => onOutcome({ ok: false, error: toWhittleError(error) }, "none"));
-      }
-    };
-    this.#running++;
-    void perform()
-      .catch((error: unknown) => this.#abort(error))
-      .finally(() => {
-        this.#running--;
-        this.#notify();
-      });
-  }
-
-  #settle(seq: number, call: string, outcome: Outcome, impact: Impact): void {
-    const { journal, run } = this.options;
-    if (outcome.ok) {
-      const result = encode(call, outcome.value, "result");
-      this.#bytes += result.length;
-      journal.settle(seq, result, { logs: outcome.logs }, impact);
-    } else {
-      const { code, message, details } = outcome.error;
-      const { stack, logs } = (details ?? {}) as { stack?: string; logs?: Log[] };
-      journal.settle(seq, undefined, { error: { code, message, stack }, logs }, impact);
-    }
-    if (!run.isStopped) this.#place(seq);
+    const { seq, n, status, wakeAt } = entry;
+    if (UNFINISHED.has(status)) return this.#effects.resume(entry);
+    // An outcome that came with no pass under way has no place yet. Nor has one of format 1 after a crash.
+    const isNews = typeof wakeAt === "number";
+    if ((isNews || status === "done" || status === "failed") && !this.#placed.has(n)) this.#place(n);
+    if (isNews) this.passes.options.journal.setStatus(seq, status);
   }
 
   /** Gives an outcome, or with 0 the next timer, its place in the order of delivery. */
-  #place(seq: number): void {
-    const { db, journal } = this.options;
-    const place = { seq, at: Date.now(), elapsed: this.elapsed };
-    journal.addDelivery(this.#deliveries.length, place);
+  #place(n: number): void {
+    const { db, journal } = this.passes.options;
+    const place = { seq: n, at: this.passes.now, elapsed: this.elapsed };
+    journal.addDelivery(this.options.parent, this.#deliveries.length, place);
     db.afterCommit(() => this.#deliveries.push(place));
   }
 
   #deliver(place: Place): Delivery {
-    if (place.seq > this.#issued) throw diverged(`call ${place.seq} was not made again`);
-    if (place.seq === 0 && ++this.#timers > LIMITS.executionTimers)
+    const entry = this.#entries[place.seq - 1];
+    if (entry && place.seq > this.#issued) throw this.#diverged(entry, "was not made again");
+    if (!entry && ++this.#timers > LIMITS.executionTimers)
       throw limit(`An execution's timers fire at most ${LIMITS.executionTimers} times.`);
+    if (this.#liveSince !== undefined) this.passes.checkBytes();
     this.#delivered++;
-    return { place, reply: place.seq === 0 ? undefined : this.options.journal.reply(place.seq) };
+    return { place, reply: entry && this.passes.options.journal.reply(entry.seq) };
   }
 
-  async #next({ wakeAt = Infinity }: Report, isCurrent: () => boolean): Promise<Delivery | undefined> {
-    const { limitMs } = this.options;
-    const deadline = this.options.elapsed + limitMs;
-    const tooLong = (): WhittleError => limit(`An execution runs for at most ${limitMs} ms between pauses.`);
+  async #next({ wakeAt: timerAt = Infinity }: Report, isCurrent: () => boolean): Promise<Delivery | undefined> {
+    const { passes } = this;
+    const effects = this.#effects;
+    const { limitMs, parent } = this.options;
+    const what = parent === TOP ? "An execution" : "A durable call";
+    const tooLong = (): WhittleError =>
+      limit(`${what} runs for at most ${limitMs} ms between pauses. To wait longer, sleep.`);
     if (this.#delivered >= this.#toReplay) this.#goLive();
     while (isCurrent()) {
       const { elapsed } = this;
+      const deadline = this.#elapsedBefore + limitMs + this.extraMs;
       const place = this.#deliveries[this.#delivered];
-      if (!place && this.#running === 0) {
-        // Timers stand still during a pause, so one never stands in for a person's answer.
-        if (this.awaitsPerson) return undefined;
-        if (wakeAt === Infinity) throw limit("The code waits for a promise that can never settle.");
-        if (wakeAt > deadline) throw tooLong();
+      if (!place) effects.resumeDue();
+      const isIdle = !place && effects.running === 0;
+      const untilWake = place ? 0 : effects.nextWake - passes.now;
+      if (isIdle && effects.isWaiting && passes.isPreview && untilWake < Infinity) {
+        passes.skippedMs += untilWake;
+        continue;
+      }
+      // Timers stand still during a pause, so one never stands in for a person's answer.
+      if (isIdle && effects.isWaiting && !passes.mayLinger(untilWake)) return undefined;
+      if (isIdle && !effects.isWaiting) {
+        if (timerAt === Infinity) throw limit("The code waits for a promise that can never settle.");
+        if (timerAt > deadline) throw tooLong();
       }
       if (elapsed >= deadline) throw tooLong();
-      if (place) {
-        if (this.#liveSince !== undefined) this.#count(0);
-        return this.#deliver(place);
-      }
-      if (elapsed >= wakeAt) this.#place(0);
-      else await this.#sleep(Math.min(wakeAt, deadline) - elapsed);
+      if (place) return this.#deliver(place);
+      if (elapsed >= timerAt) this.#place(0);
+      else if (isIdle && passes.isPreview) this.#skip(timerAt - elapsed);
+      else await this.#sleep(Math.min(timerAt - elapsed, deadline - elapsed, untilWake));
     }
     return undefined;
+  }
+
+  #skip(ms: number): void {
+    this.#skippedMs += Math.ceil(ms);
+    this.passes.skippedMs += Math.ceil(ms);
   }
 
   /** Until the time is up, an effect has ended or the run has stopped. */

@@ -3,10 +3,10 @@ import { toWhittleError, WhittleError } from "../contract/errors.ts";
 import type { Log } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
 import { Throttle } from "../storage/pace.ts";
-import { Attempt, entryOf, type PerformOptions } from "./attempt.ts";
+import { Attempt, entryOf, Paused, type PerformOptions } from "./attempt.ts";
 import type { AuditLog } from "./audit/log.ts";
 import type { Checks, NeedsApproval } from "./checks.ts";
-import type { Drivers, Effect, Performed, PolicySubject, Scope } from "./effect.ts";
+import type { Drivers, Effect, Performed, Scope } from "./effect.ts";
 import { askBeforeToolCall, type HookIndex, isSeenByHooks } from "./hooks.ts";
 import type { Intents } from "./intents.ts";
 import type { Run } from "./run.ts";
@@ -27,6 +27,10 @@ export interface Result {
   logs?: Log[];
   /** Nothing has happened: a person must approve it first. Only for an asker that can pause. */
   needsApproval?: NeedsApproval;
+  /** Nothing has happened: it is a durable call, and must be made again with a journal. Likewise. */
+  needsJournal?: boolean;
+  /** Nothing has happened: it is to be resumed after this long. Only for an asker that has a journal. */
+  delayMs?: number;
 }
 
 export class Kernel {
@@ -50,22 +54,32 @@ export class Kernel {
     const { prepared } = attempt;
     await options.onPrepared?.(attempt);
 
-    // 2. What is refused, or needs a person, does not wait to hear so.
+    // 2. What is refused, must pause, or is only to be listed does not wait to hear so.
     const needsApproval = checks.check(attempt, options.canPause);
+    const { journaled } = options;
+    const previewed = run.preview?.consider(attempt, needsApproval);
+    if (previewed === "stand in") return standIn(attempt);
+    if (previewed === "as if approved") {
+      const approved = { digest: prepared.subject?.digest, approvers: Infinity };
+      return this.perform(run, effect, { ...options, approved });
+    }
     if (needsApproval) return { needsApproval };
+    if (attempt.isDurable && options.canPause && !journaled) return { needsJournal: true };
+    if (prepared.delayMs && !journaled?.isResumed) return { delayMs: prepared.delayMs };
 
     // 3. Wait: for the hooks, and for a slot.
-    if (isSeenByHooks(run, effect)) {
+    if (isSeenByHooks(run, effect) && !journaled?.isResumed) {
       const call = { tool: effect.name.slice("tools.".length), input: effect.args };
       await askBeforeToolCall(this, hooks, audit, run, call);
     }
-    const slot = prepared.isolate === undefined ? undefined : await slots.take(prepared.isolate, run);
+    const { isolate } = attempt;
+    const slot = isolate === undefined ? undefined : await slots.take(isolate, run, { isLong: attempt.replays });
 
     let performed: Performed | undefined;
     try {
       // 4. Check the run, the grant and the policy as they are now. Nothing waits between here and the driver.
-      const isUnchanged = !checks.check(attempt, options.canPause) && prepared.isCurrent?.() !== false;
-      if (isUnchanged) performed = await this.#carryOut(attempt, slot);
+      const isUnchanged = prepared.isCurrent?.() !== false && attempt.isDurable === checks.isDurable(attempt);
+      if (!checks.check(attempt, options.canPause) && isUnchanged) performed = await this.#carryOut(attempt, slot);
     } finally {
       slot?.release();
     }
@@ -74,11 +88,11 @@ export class Kernel {
   }
 
   /** Throws unless the effect's arguments are valid. It performs nothing, and logs nothing. */
-  async validate(run: Run, effect: Effect): Promise<PolicySubject | undefined> {
+  async validate(run: Run, effect: Effect): Promise<Attempt> {
     const { family, method } = split(effect);
     const driver = this.#drivers.get(family);
     if (!driver) throw noConnector(family);
-    return (await driver.prepare(method, effect.args, run)).subject;
+    return new Attempt(run, effect, family, await driver.prepare(method, effect.args, run), {}, undefined);
   }
 
   /** Frees what the drivers hold for an execution that has ended. */
@@ -96,9 +110,11 @@ export class Kernel {
     if (!driver) throw noConnector(family);
     if (driver.refusal) checks.checkGrant(asker, (permissions) => driver.refusal!(method, permissions));
     try {
-      const prepared = await driver.prepare(method, effect.args, run);
+      const prepared = await driver.prepare(method, effect.args, run, effect.pinned);
       const callId = options.callId ?? (prepared.isCall ? run.nextCallId() : run.callId);
-      return new Attempt(run, asker.capability, prepared, options, callId);
+      const attempt = new Attempt(run, effect, asker.capability, prepared, options, callId);
+      attempt.isDurable = checks.isDurable(attempt);
+      return attempt;
     } catch (thrown) {
       const error = toWhittleError(thrown);
       if (driver.unprepared && !options.onOutcome)
@@ -132,6 +148,7 @@ export class Kernel {
       committed = true;
       return performed;
     } catch (thrown) {
+      if (thrown instanceof Paused) throw thrown;
       const error = assessFailure(attempt, checks.logIfRefusal(attempt, toWhittleError(thrown)));
       intents.close(attempt, { ok: false, error });
       throw error;
@@ -160,8 +177,12 @@ export class Kernel {
       callId: attempt.callId ?? "",
       check: () => void checks.check(attempt),
       runGuest: (grant, suspect, work) =>
-        run.within({ grant, suspect, slot, call: attempt, depth: run.depth + 1 }, (guest) =>
-          new WarmHost(this, guest).serve(work),
+        run.within(
+          { grant, suspect, slot, call: attempt, depth: run.depth + 1, isDurable: attempt.replays },
+          (guest) =>
+            guest.isDurable
+              ? attempt.options.journaled!.runDurably(attempt, guest, work)
+              : new WarmHost(this, guest).serve(work),
         ),
       reportImpact(impact): void {
         if (impact === "none") attempt.impact = impact;
@@ -176,6 +197,12 @@ export class Kernel {
 function split({ name }: Effect): { family: string; method: string } {
   const dot = name.indexOf(".");
   return dot === -1 ? { family: name, method: "" } : { family: name.slice(0, dot), method: name.slice(dot + 1) };
+}
+
+function standIn({ prepared, options }: Attempt): Result {
+  const value = prepared.standIn?.() ?? null;
+  options.onOutcome?.({ ok: true, value }, "none");
+  return { value };
 }
 
 function noConnector(family: string): WhittleError {

@@ -7,6 +7,7 @@ import { type Caller, SYSTEM } from "../contract/roles.ts";
 import { newId } from "../storage/ids.ts";
 import type { Attempt } from "./attempt.ts";
 import type { Grant, RunView } from "./effect.ts";
+import type { PreviewRecord } from "./preview.ts";
 import { shutdown } from "./shutdown.ts";
 import type { Slot } from "./slots.ts";
 import { tokenEnded, type Tokens } from "./tokens.ts";
@@ -29,6 +30,9 @@ export interface RunOptions {
   call?: Attempt;
   slot?: Slot;
   suspect?: Suspect;
+  preview?: PreviewRecord;
+  /** Not inherited. */
+  isDurable?: boolean;
 }
 
 export const stopped = (why: string): WhittleError => new WhittleError("denied", why);
@@ -42,6 +46,8 @@ export class Run implements RunView {
   readonly depth: number;
   readonly call?: Attempt;
   readonly suspect?: Suspect;
+  readonly preview?: PreviewRecord;
+  readonly isDurable: boolean;
   /** The slot that it, or the nearest guest above it, holds. */
   slot?: Slot;
   restarts = 0;
@@ -67,6 +73,8 @@ export class Run implements RunView {
     this.depth = options.depth ?? parent?.depth ?? 0;
     this.call = options.call;
     this.suspect = options.suspect ?? parent?.suspect;
+    this.preview = options.preview ?? parent?.preview;
+    this.isDurable = options.isDurable ?? false;
     this.slot = options.slot ?? parent?.slot;
     if (!parent) return;
     parent.#children.add(this);

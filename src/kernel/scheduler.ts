@@ -5,6 +5,8 @@ import { shutdown } from "./shutdown.ts";
 
 /** An alarm that is this late means that the server was off, or that its clock has leapt. */
 export const LATE_MS = 5 * 60_000;
+/** While work that goes on after a crash is under way, the alarm stays set, so that its session wakes by itself. */
+export const HEARTBEAT_MS = 5000;
 /** For how many seconds a clock that may have leapt is watched. */
 const WATCH_SECONDS = 600;
 

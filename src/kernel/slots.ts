@@ -3,8 +3,8 @@
 import { LIMITS } from "../../capabilities/limits.ts";
 import { WhittleError } from "../contract/errors.ts";
 
-/** Scripts can sleep for long, so they never take the last top-level slot from direct calls. */
-const SCRIPTS_AT_ONCE = LIMITS.topLevelSlots - 1;
+/** Scripts and durable calls can take long, so they never take the last top-level slot from warm calls. */
+const LONG_AT_ONCE = LIMITS.topLevelSlots - 1;
 /** A guest that has a call under way gets a slot for another only if this many stay free: a newcomer's, and its call's. */
 const KEPT_FREE = 2;
 
@@ -25,7 +25,7 @@ class Claim implements Slot {
 
   constructor(
     readonly isolate: string,
-    readonly isScript: boolean,
+    readonly isLong: boolean,
     readonly parent: Claim | undefined,
     readonly release: () => void,
   ) {}
@@ -48,14 +48,15 @@ export class Slots {
   readonly #held = new Set<Claim>();
   readonly #isolates = new Tally();
   readonly #topLevel = new Tally();
-  #scripts = 0;
+  #long = 0;
   #topLevelWaiting = 0;
   /** In the order of arrival, each with how to end its wait. */
   readonly #waiting = new Map<Claim, (refusal?: WhittleError) => void>();
 
   /** Gives nothing if the taker's signal aborts first. */
-  async take(isolate: string, taker: Taker, { isScript = false } = {}): Promise<Slot | undefined> {
-    const claim: Claim = new Claim(isolate, isScript, taker.slot as Claim | undefined, () => this.#release(claim));
+  async take(isolate: string, taker: Taker, { isLong = false } = {}): Promise<Slot | undefined> {
+    const parent = taker.slot as Claim | undefined;
+    const claim: Claim = new Claim(isolate, isLong && !parent, parent, () => this.#release(claim));
     if (!claim.parent && this.#topLevelWaiting >= LIMITS.queuedCalls)
       throw new WhittleError(
         "limit_exceeded",
@@ -95,7 +96,7 @@ export class Slots {
     this.#isolates.add(claim.isolate, change);
     if (claim.parent) claim.parent.holdingBelow += change;
     else this.#topLevel.add(claim.isolate, change);
-    if (claim.isScript) this.#scripts += change;
+    if (claim.isLong) this.#long += change;
   }
 
   #release(claim: Claim): void {
@@ -104,11 +105,11 @@ export class Slots {
     this.#admit();
   }
 
-  #fits({ isolate, isScript, parent }: Claim): boolean {
+  #fits({ isolate, isLong, parent }: Claim): boolean {
     if (this.#isolates.has(isolate)) return true;
     const free = LIMITS.sandboxSlots - this.#isolates.size;
     if (parent) return free > (parent.holdingBelow > 0 ? KEPT_FREE : 0);
-    return free > 0 && this.#topLevel.size < LIMITS.topLevelSlots && !(isScript && this.#scripts >= SCRIPTS_AT_ONCE);
+    return free > 0 && this.#topLevel.size < LIMITS.topLevelSlots && !(isLong && this.#long >= LONG_AT_ONCE);
   }
 
   /** Of those that fit, the one whose guest has the fewest calls under way. Top-level calls keep their order. */
@@ -118,7 +119,7 @@ export class Slots {
     let sawTopLevel = false;
     for (const claim of this.#waiting.keys()) {
       if (!claim.parent) {
-        if (sawTopLevel || (claim.isScript && this.#scripts >= SCRIPTS_AT_ONCE)) continue;
+        if (sawTopLevel || (claim.isLong && this.#long >= LONG_AT_ONCE)) continue;
         sawTopLevel = true;
       }
       if ((!best || rank(claim) < rank(best)) && this.#fits(claim)) best = claim;

@@ -36,6 +36,10 @@ export class WarmHost implements GuestHost {
     private readonly run: Run,
   ) {}
 
+  get isFresh(): boolean {
+    return !!this.run.call?.isFresh;
+  }
+
   get restart(): GuestHost["restart"] {
     return this.run.isStopped ? "impossible" : this.#recording.restart;
   }

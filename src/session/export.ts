@@ -44,6 +44,7 @@ export async function* exportSession(deps: ExportDependencies, run: Run): AsyncG
 
   yield record("session", { name: session, format: SESSION_MIGRATIONS.length });
   yield record("policy", (await operations.run("policy.get", {}, run)).policy);
+  for await (const remembered of all("policy.remembered", "remembered")) yield record("remembered", remembered);
   for await (const secret of all("secrets.list", "secrets")) yield record("secret", secret);
   for await (const token of all("tokens.list", "tokens")) yield record("token", token);
   for await (const server of all("mcpServers.list", "servers")) yield record("mcpServer", server);
@@ -71,14 +72,11 @@ export async function* exportSession(deps: ExportDependencies, run: Run): AsyncG
   }
   for await (const fiber of all("fibers.list", "fibers")) yield record("fiber", fiber);
   for await (const execution of all("executions.list", "executions")) {
+    const listed = new Map(execution.calls.filter(({ truncated }) => !truncated).map((call) => [call.seq, call]));
     const calls = [];
-    for (const call of execution.calls)
-      calls.push(
-        call.truncated
-          ? (await operations.run("executions.call", { id: execution.id, seq: call.seq }, run)).call
-          : call,
-      );
-    yield record("execution", { ...execution, calls });
+    for (let seq = 1; seq <= execution.calls.length + (execution.omittedCalls ?? 0); seq++)
+      calls.push(listed.get(seq) ?? (await operations.run("executions.call", { id: execution.id, seq }, run)).call);
+    yield record("execution", { ...execution, calls, omittedCalls: undefined });
   }
   for await (const approval of all("approvals.list", "approvals", { status: "all" }))
     yield record("approval", approval);

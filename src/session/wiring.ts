@@ -1,6 +1,7 @@
 // Builds a session's features from the bottom up, and hands each the few others that it needs. Nothing here is given
 // anything that is built after it: what goes the other way is an event, in reactions.ts.
 import type { Sign } from "../../capabilities/jwt.ts";
+import { CLOUDFLARE_LIMITS, LIMITS } from "../../capabilities/limits.ts";
 import { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import { directoryOf, remoteLibrary } from "../account/directory.ts";
 import { ActiveTurns } from "../chat/active-turns.ts";
@@ -32,11 +33,7 @@ import { Secrets } from "../credentials/secrets.ts";
 import { Vault } from "../credentials/vault.ts";
 import { createDrivers } from "../drivers/index.ts";
 import { ScriptCompiler } from "../executions/compiler.ts";
-import { Executor } from "../executions/executor.ts";
-import { Executions } from "../executions/lifecycle.ts";
-import { Rollbacks } from "../executions/rollback.ts";
-import { ExecutionStore } from "../executions/store.ts";
-import { ExecutionViews } from "../executions/views.ts";
+import { createExecutions } from "../executions/wiring.ts";
 import { Builder } from "../extensions/builder.ts";
 import { Catalog } from "../extensions/catalog.ts";
 import { Deployer } from "../extensions/deployer.ts";
@@ -81,6 +78,7 @@ import { agentHandlers, chatHandlers, contextHandlers, messageHandlers, modelHan
 import { effectHandlers } from "./handlers/effects.ts";
 import { executionHandlers, fiberHandlers, snippetHandlers } from "./handlers/executions.ts";
 import { extensionHandlers, libraryHandlers, mcpServerHandlers } from "./handlers/extensions.ts";
+import { policyHandlers } from "./handlers/policy.ts";
 import { sessionHandlers } from "./handlers/session.ts";
 import { Idempotency } from "./idempotency.ts";
 import { Listing } from "./listing.ts";
@@ -119,6 +117,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const audit = new AuditLog(db, events);
   if (audit.isEmpty && (await directoryOf(env).has(session))) throw sessionDamaged(session, "is missing");
   const policy = new SessionPolicy(db, audit);
+  await policy.load();
   const tokens = new Tokens(db, audit, events, session, sign);
   const approvals = new ApprovalQueue(db, audit, events, { session, lifeSeconds: settings.approvalSeconds });
   const access = new Access(session, audit, tokens, new RateLimit(settings.requestsPerSecond));
@@ -148,7 +147,8 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const runs = new Runs(tokens, session);
   const slots = new Slots();
   const intents = new Intents(db, audit);
-  const network = { local: env.LOCAL_NETWORK, ownPort: settings.ownPort };
+  const wholeBytes = sandboxes.isOnCloudflare ? CLOUDFLARE_LIMITS.scriptValueBytes : LIMITS.durableResponseBytes;
+  const network = { local: env.LOCAL_NETWORK, ownPort: settings.ownPort, wholeBytes };
   const kernel = new Kernel(
     { db, audit, checks: new Checks(policy, audit), intents, slots, hooks: catalog },
     createDrivers({
@@ -205,23 +205,21 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
 
   // Executions, and what sets them off.
   const compiler = new ScriptCompiler(sandboxes, connectors, snippets);
-  const executionStore = new ExecutionStore(db);
-  const executions = new Executions({ db, audit, events, approvals, store: executionStore, undo });
-  const executionViews = new ExecutionViews(executionStore, approvals);
-  const executor = new Executor({
-    session,
-    db,
-    audit,
-    policy,
-    approvals,
-    kernel,
-    runs,
-    slots,
-    sandboxes,
-    compiler,
-    store: executionStore,
-    executions,
-  });
+  const { executionStore, executionViews, executions, executor, decisions, previews, rollbacks, waker } =
+    createExecutions({
+      session,
+      db,
+      audit,
+      events,
+      policy,
+      approvals,
+      kernel,
+      runs,
+      slots,
+      sandboxes,
+      compiler,
+      undo,
+    });
   const fiberStore = new FiberStore(db, executionStore);
   const fibers = new Fibers({
     db,
@@ -240,16 +238,17 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const webhook = new Webhook(db, audit, events, approvals, vault, adminFetch);
   const blocks = new ContextBlocks(db, audit);
   const belowChat = {
-    ...authorityHandlers(session, tokens, policy, secrets, webhook),
+    ...authorityHandlers(session, tokens, secrets, webhook),
+    ...policyHandlers(policy, tools, catalog),
     ...auditHandlers(session, audit, new AuditReader(db), events, sign),
     ...extensionHandlers(deployer, views, catalog),
     ...libraryHandlers(library, store),
     ...mcpServerHandlers(mcp),
     ...effectHandlers(kernel, tools, executor, executionViews),
-    ...executionHandlers(executor, executions, executionViews, new Rollbacks(kernel, executionStore)),
+    ...executionHandlers(executor, executions, executionViews, rollbacks, previews),
     ...snippetHandlers(snippets, compiler, executionViews),
     ...fiberHandlers(fibers, fiberStore),
-    ...approvalHandlers(approvals, deployer, executor, executionViews),
+    ...approvalHandlers(approvals, deployer, decisions, executionViews),
     ...contextHandlers(blocks),
   };
 
@@ -337,7 +336,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const idempotency = new Idempotency(db);
   const dispatcher = new Dispatcher(new Operations(handlers, access, approvals), access, audit, runs, idempotency);
   const listing = new Listing(db, audit, approvals, (pending) => directoryOf(env).report(session, pending));
-  const scheduler = new Scheduler([approvals, fibers, webhook, listing], audit, host.setAlarm);
+  const scheduler = new Scheduler([approvals, waker, fibers, webhook, listing], audit, host.setAlarm);
   const retention = new Retention(db, [executions, approvals, fiberStore, turns, tokens], [tokens, idempotency]);
   connectWork(events, { runs, approvals, deployer, executionStore, executions, executor, fiberStore, fibers, webhook });
   connectChat(events, { resumer, cancellation, media, sockets });

@@ -10,6 +10,16 @@ const UNDER_PREFIX = "owner = ?1 AND key >= ?2 AND key < ?2 || x'ff'";
 /** The owner of what an extension's examples store. No extension can have this name. */
 export const scratchOwner = (extension: string): string => `${extension} (examples)`;
 
+/** Gives its size. */
+export function checkKvValue(json = ""): number {
+  const bytes = Buffer.byteLength(json);
+  if (bytes <= LIMITS.kvValueBytes) return bytes;
+  throw new WhittleError(
+    "limit_exceeded",
+    `A kv value is at most ${formatBytes(LIMITS.kvValueBytes)}, and this is ${formatBytes(bytes)}. Use the workspace.`,
+  );
+}
+
 export class Kv {
   constructor(private readonly db: Database) {}
 
@@ -19,14 +29,7 @@ export class Kv {
 
   /** With no `json`, deletes. */
   put(owner: string, key: string, json: string | undefined): void {
-    const bytes = Buffer.byteLength(json ?? "");
-    if (bytes > LIMITS.kvValueBytes) {
-      const limit = formatBytes(LIMITS.kvValueBytes);
-      throw new WhittleError(
-        "limit_exceeded",
-        `A kv value is at most ${limit}, and this is ${formatBytes(bytes)}. Use the workspace.`,
-      );
-    }
+    const bytes = checkKvValue(json);
     const size = json === undefined ? 0 : bytes + Buffer.byteLength(key);
     this.db.transaction(() => {
       const before =

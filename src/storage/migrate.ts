@@ -6,8 +6,9 @@ import directory1 from "./migrations/directory-1.sql";
 import directory2 from "./migrations/directory-2.sql";
 import session1 from "./migrations/session-1.sql";
 import session2 from "./migrations/session-2.sql";
+import session3 from "./migrations/session-3.sql";
 
-export const SESSION_MIGRATIONS = [session1, session2];
+export const SESSION_MIGRATIONS = [session1, session2, session3];
 export const DIRECTORY_MIGRATIONS = [directory1, directory2];
 
 /** Brings a database to the last of `steps`; step n makes format n. Refuses one that a later release wrote. */

@@ -61,6 +61,7 @@ const CODEMODE = [
     "Keep the first value of work that could give another after a pause.",
     "<T>(name: string, work: () => T | Promise<T>): Promise<T>",
   ),
+  method("sleep", "Pause for up to 30 days, with nothing in memory.", "(ms: number): Promise<void>"),
   method("run", "Run a saved snippet.", "(name: string, input?: any): Promise<any>"),
 ];
 

@@ -43,3 +43,14 @@ export function subjectOf(tool: SessionTool): PolicySubject {
     ? { call, rules: [call], digest: tool.spec.digest, asksByDefault: true }
     : { call, rules: [call], tagged: !!tool.definition.needsApproval };
 }
+
+export function shellSubject(readOnly: boolean): PolicySubject {
+  return {
+    call: "shell.run",
+    rules: ["shell.run"],
+    // A command cannot pause, so ask before it starts. Denials are checked at each read and write.
+    laterRules: readOnly ? ["state.read"] : ["state.read", "state.write"],
+    // So that what is remembered for a command that only reads does not hold for one that writes.
+    digest: readOnly ? "read-only" : undefined,
+  };
+}

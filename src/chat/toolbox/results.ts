@@ -5,7 +5,7 @@ import { signatureOf } from "../../../runtime/json/typescript.ts";
 import type { ErrorBody } from "../../contract/errors.ts";
 import type { ModelResult } from "../../contract/operations/model.ts";
 import type { Agent, Fiber } from "../../contract/operations/work.ts";
-import type { Approval, Diagnostic, Execution, Extension, Log } from "../../contract/shapes.ts";
+import type { Approval, Diagnostic, Execution, Extension, Log, Preview } from "../../contract/shapes.ts";
 
 const media = { data: z.base64(), mimeType: z.string() };
 const McpContent = z.strictObject({
@@ -32,6 +32,8 @@ const McpContent = z.strictObject({
     )
     .min(1),
 });
+
+const GOES_ON = "It goes on by itself. Do not send it again: whittle_status gives its outcome.";
 
 export function clip(text: string, length: number): string {
   return text.length > length
@@ -72,11 +74,40 @@ export function failed({ code, message, details = {} }: ErrorBody): ModelResult 
   return { status: "failed", code, message: clip(told, LIMITS.modelCharacters), diagnostics, logs: logsOf(logs) };
 }
 
+function inBrief(call: string, args: unknown): string {
+  if (call !== "fetch") return `${call}(${clip(JSON.stringify(args), 300)})`;
+  const { method, url, body } = args as { method: string; url: string; body: unknown };
+  return clip(`${method} ${url} ${typeof body === "string" ? body : body ? "(bytes)" : ""}`.trim(), 300);
+}
+
+/** The first few in full, and how many more there are. */
+function firstOf(lines: string[], most: number): string[] {
+  return lines.length > most ? [...lines.slice(0, most), `... and ${lines.length - most} more`] : lines;
+}
+
+export function previewed({ status, result, error, logs, effects, files }: Preview): ModelResult {
+  const asking = effects.filter(({ needsApproval }) => needsApproval).length;
+  const ending = error
+    ? `It ${status === "failed" ? "would fail" : "was cut short"}: ${clip(error.stack ?? error.message, 2000)}`
+    : "";
+  const lines = [
+    `Dry run: nothing was changed. It would have ${effects.length} effects, of which ${asking} need a person. Each got an empty stand-in result.`,
+    ...firstOf(
+      effects.map(({ call, args, needsApproval }) => `${needsApproval ? "asks" : "does"} ${inBrief(call, args)}`),
+      20,
+    ),
+    ...firstOf(
+      files.map(({ path, change, diff }) => `${change} ${path}${diff ? `\n${clip(diff, 600)}` : ""}`),
+      20,
+    ),
+    ending,
+  ];
+  return { status: "completed", message: lines.filter(Boolean).join("\n"), result, logs: logsOf(logs) };
+}
+
 export function paused(approvals: Approval[], id: string): ModelResult {
   const { url, reason, id: approvalId } = approvals[0]!;
-  const calls = approvals
-    .slice(0, 10)
-    .flatMap(({ call, args }) => (call ? `${call}(${clip(JSON.stringify(args), 300)})` : []));
+  const calls = approvals.slice(0, 10).flatMap(({ call, args }) => (call ? inBrief(call, args) : []));
   return {
     status: "paused",
     message: `A person must approve this first. ${clip(reason, 1000)} Give the user the url. Do not send it again: it goes on by itself once decided.`,
@@ -94,9 +125,9 @@ export function deployed({ name, version, tools }: Extension, warnings: Diagnost
   return { status: "completed", message: clip(message, LIMITS.modelCharacters), extension: name, version };
 }
 
-export function executed({ id, status, result, error, logs, approvals, calls }: Execution): ModelResult {
+export function executed({ id, status, result, error, logs, approvals, calls, wakeAt }: Execution): ModelResult {
   if (status === "paused" && approvals.length > 0) return { ...paused(approvals, id), logs: logsOf(logs) };
-  if (status === "paused" || status === "running") return { status: "running", id };
+  if (status === "paused" || status === "running") return { status: "running", id, wakeAt, message: GOES_ON };
   if (!error)
     return { ...completed(result, logs), ...(status === "rolled_back" && { message: "It was rolled back since." }) };
   // What already had its effect must not be done twice by a second try.

@@ -21,7 +21,7 @@ import type { TranscriptReader } from "../transcript/reader.ts";
 import { describe, type DescribeDependencies } from "./describe.ts";
 import { isOffered, unquoted } from "./offer.ts";
 import type { Overflow } from "./overflow.ts";
-import { clip, completed, deployed, executed, ofAgent, failed, paused } from "./results.ts";
+import { clip, completed, deployed, executed, ofAgent, failed, paused, previewed } from "./results.ts";
 
 /** The operations that the built-ins are made of. */
 export type ToolboxOperation =
@@ -85,9 +85,8 @@ export class Toolbox {
 
   async #callTool(tool: string, input: unknown, run: Run): Promise<ModelResult> {
     const answer = await this.deps.operations.run("tools.call", { tool, input }, run);
-    return answer.status === "paused"
-      ? paused([answer.approval], answer.executionId)
-      : this.deps.overflow.bound(completed(answer.result, answer.logs));
+    if (answer.status === "completed") return this.deps.overflow.bound(completed(answer.result, answer.logs));
+    return this.deps.outcomes.of(answer.executionId, run.caller);
   }
 
   #ofDeploy(answer: Output<"extensions.deploy">): ModelResult {
@@ -125,8 +124,10 @@ export class Toolbox {
       if (isBuiltin(tool)) throw new WhittleError("invalid_input", `${tool} is a built-in. Call it by its own name.`);
       return this.#callTool(tool.replace(/^tools\./, ""), input, run);
     },
-    whittle_execute: async (input, run) =>
-      this.deps.overflow.bound(executed((await this.deps.operations.run("executions.start", input, run)).execution)),
+    whittle_execute: async (input, run) => {
+      const answer = await this.deps.operations.run("executions.start", input, run);
+      return this.deps.overflow.bound("preview" in answer ? previewed(answer.preview) : executed(answer.execution));
+    },
     whittle_describe: async ({ target = "" }) =>
       this.deps.overflow.bound(completed(await describe(this.deps.describing, target.trim()))),
     whittle_status: async ({ id, waitSeconds = 0, offset = 0 }, run) => {

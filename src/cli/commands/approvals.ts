@@ -1,11 +1,20 @@
 import type { Command } from "commander";
 import { readInbox } from "../../client/inbox.ts";
 import { type Approval, type Client, WhittleError } from "../../client/index.ts";
-import { everything, group, remote, type Reply } from "../command.ts";
+import { nameOf } from "../../client/readable.ts";
+import { Problem } from "../../serve/problem.ts";
+import { everything, group, remote, type Reply, waitsFor, wholeNumber } from "../command.ts";
+import { argsText, diffText, previewText } from "../effects.ts";
 import { readJson } from "../files.ts";
-import { jsonText, oneLine, paint, plain, table } from "../output.ts";
+import { oneLine, paint, table } from "../output.ts";
 
-const subjectOf = ({ call, action, extension }: Approval): string => call ?? `${action} ${extension}`;
+const subjectOf = ({ call, args, editedArgs, action, extension }: Approval): string =>
+  call ? nameOf(call, editedArgs ?? args) : `${action} ${extension}`;
+
+function quorumText({ approvers, approvedBy = [] }: Approval): string {
+  const names = approvedBy.map(({ subject }) => subject).join(", ");
+  return approvers ? `${approvedBy.length} of ${approvers} have approved${names && `: ${names}`}.` : "";
+}
 
 /** With no session named, the admin sees every session's. */
 async function pending(client: Client): Promise<Approval[]> {
@@ -32,19 +41,23 @@ async function clientFor(client: Client, id: string): Promise<Client> {
 }
 
 function detail(approval: Approval): string {
-  const { status, session, requestedBy, reason, args, capabilityDiff, sourceDiff, decidedBy, url } = approval;
-  const diffLine = (line: string): string =>
-    /^[+-]/.test(line) ? paint(line.startsWith("+") ? "green" : "red", line) : line;
+  const { status, session, requestedBy, reason, capabilityDiff, sourceDiff, decidedBy, url } = approval;
+  const { call, args, editedArgs, revision, secrets = [], origin } = approval;
+  const place = [origin?.tool, origin?.file && `${origin.file}:${origin.line}`].filter(Boolean).join(", ");
   return [
     paint("bold", oneLine(`${subjectOf(approval)}: ${status}${decidedBy ? ` by ${decidedBy.subject}` : ""}`)),
     oneLine(`Asked by ${requestedBy.subject} in ${session}. ${reason}`),
-    args !== undefined && `Arguments: ${jsonText(args, 2)}`,
+    oneLine(quorumText(approval)),
+    call && argsText(call, args),
+    call && editedArgs !== undefined && `Edited (revision ${revision ?? 1}), to run as:\n${argsText(call, editedArgs)}`,
+    secrets.length > 0 && oneLine(`It carries the secret ${secrets.join(", ")}.`),
+    place && oneLine(`Made by ${place}${origin?.code ? `: ${origin.code}` : "."}`),
     ...(capabilityDiff?.added ?? []).map((each) => `It may now ${oneLine(each)}.`),
     ...(capabilityDiff?.removed ?? []).map((each) => `It may no longer ${oneLine(each)}.`),
     ...Object.entries(approval.dependencyDiff ?? {}).map(
       ([kind, packages]) => packages.length > 0 && oneLine(`Packages ${kind}: ${packages.join(", ")}`),
     ),
-    sourceDiff && plain(sourceDiff).split("\n").map(diffLine).join("\n"),
+    sourceDiff && diffText(sourceDiff),
     oneLine(url),
   ]
     .filter(Boolean)
@@ -58,7 +71,10 @@ function decided(value: Awaited<ReturnType<Client["approvals"]["approve"]>>): Re
     : extension
       ? ` Version ${extension.version} is live.`
       : "";
-  return { value, text: oneLine(`${subjectOf(approval)} is ${approval.status}.${after}`) };
+  if (approval.status === "pending")
+    return { value, text: oneLine(`${subjectOf(approval)} is still pending. ${quorumText(approval)}`) };
+  const next = execution?.approvals.length ? `\n${waitsFor(value, execution.approvals).text}` : "";
+  return { value, text: oneLine(`${subjectOf(approval)} is ${approval.status}.${after}`) + next };
 }
 
 export function addApprovals(program: Command): void {
@@ -98,7 +114,24 @@ export function addApprovals(program: Command): void {
       return { value, text: detail(value.approval) };
     },
   );
-  remote<{ args?: string; note?: string; remember?: boolean }>(
+  remote<{ full?: boolean }>(
+    approvals,
+    {
+      usage: "preview <id>",
+      description: "Show all that its execution would do from here, and change nothing",
+      example: "whittle approvals preview apr_1a2b\nwhittle approvals approve apr_1a2b --preview prv_3c4d",
+      options: [["--full", "show each effect in full"]],
+    },
+    async (given, [id = ""], { full }) => {
+      const client = await clientFor(given, id);
+      const { executionId } = (await client.approvals.get({ id })).approval;
+      if (!executionId) throw new Problem(`A deploy has no preview. See its diff with: whittle approvals show ${id}`);
+      const value = await client.executions.preview({ id: executionId });
+      const next = `To approve all of it: whittle approvals approve ${oneLine(id)} --preview ${value.preview.id}`;
+      return { value, text: `${previewText(value.preview, full)}\n${next}` };
+    },
+  );
+  remote<{ args?: string; note?: string; remember?: boolean; when?: string; preview?: string; revision?: number }>(
     approvals,
     {
       usage: "approve <id>",
@@ -107,25 +140,30 @@ export function addApprovals(program: Command): void {
       options: [
         ["--args <json>", "run it with these arguments"],
         ["--note <text>", "for the audit log"],
-        ["--remember", "stop asking about this tool at this digest"],
+        ["--remember", "stop asking about this call at this digest"],
+        ["--when <cel>", "stop asking about it only while this condition holds"],
+        ["--preview <id>", "approve each effect of this preview too"],
+        ["--revision <n>", "refuse unless it has been edited exactly this often", wholeNumber],
       ],
     },
-    async (client, [id = ""], { args, note, remember }) =>
-      decided(
-        await (
-          await clientFor(client, id)
-        ).approvals.approve({ id, note, remember, args: args === undefined ? args : await readJson(args, "--args") }),
-      ),
+    async (client, [id = ""], { args: text, note, remember, when, preview, revision }) => {
+      const args = text === undefined ? text : await readJson(text, "--args");
+      const decision = { id, note, args, preview, revision, remember: when === undefined ? remember : { when } };
+      return decided(await (await clientFor(client, id)).approvals.approve(decision));
+    },
   );
-  remote<{ reason?: string }>(
+  remote<{ reason?: string; continue?: boolean }>(
     approvals,
     {
       usage: "reject <id>",
-      description: "Reject",
+      description: "Reject, and end its execution",
       example: 'whittle approvals reject apr_1a2b --reason "Wrong address"',
-      options: [["--reason <text>", "what the caller is told"]],
+      options: [
+        ["--reason <text>", "what the caller is told"],
+        ["--continue", "reject only this call, and let the code go on"],
+      ],
     },
-    async (client, [id = ""], { reason }) =>
-      decided(await (await clientFor(client, id)).approvals.reject({ id, reason })),
+    async (client, [id = ""], { reason, continue: goesOn }) =>
+      decided(await (await clientFor(client, id)).approvals.reject({ id, reason, continue: goesOn })),
   );
 }

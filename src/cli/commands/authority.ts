@@ -1,10 +1,9 @@
 import type { Command } from "commander";
 import { createInterface } from "node:readline/promises";
-import type { Sent } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { everything, group, remote, wholeNumber } from "../command.ts";
-import { parseJson, readJson, readText } from "../files.ts";
-import { jsonText, table } from "../output.ts";
+import { readText } from "../files.ts";
+import { table } from "../output.ts";
 
 /** Never from an argument, where the shell's history and the process list would have it. */
 async function readSecret(): Promise<string> {
@@ -12,38 +11,6 @@ async function readSecret(): Promise<string> {
   process.stderr.write("Value (not shown): ");
   const unechoed = createInterface({ input: process.stdin, terminal: true });
   return unechoed.question("").finally(() => (unechoed.close(), process.stderr.write("\n")));
-}
-
-function addPolicy(program: Command): void {
-  const policy = group(
-    program,
-    "policy",
-    "Show or set the session's rules",
-    "whittle policy\n  whittle policy set policy.json",
-  );
-  remote(
-    policy,
-    { usage: "get", description: "Print the policy", example: "whittle policy get > policy.json", isDefault: true },
-    async (client) => {
-      const value = await client.policy.get();
-      return { value, text: jsonText(value.policy, 2) };
-    },
-  );
-  remote(
-    policy,
-    {
-      usage: "set <policy>",
-      description: "Replace the fields given, as JSON, a file or -",
-      example: `whittle policy set '{"calls": [{"match": "tools.mail_*", "action": "ask"}]}'`,
-    },
-    async (client, [given = ""]) => {
-      const sent = Object(
-        /^\s*[{@]/.test(given) ? await readJson(given, "The policy") : parseJson(await readText(given), given),
-      ) as Sent<"policy.set"> & { policy?: object };
-      const value = await client.policy.set(sent.policy ?? sent);
-      return { value, text: jsonText(value.policy, 2) };
-    },
-  );
 }
 
 function addSecrets(program: Command): void {
@@ -140,5 +107,5 @@ function addTokens(program: Command): void {
 }
 
 export function addAuthority(program: Command): void {
-  for (const add of [addPolicy, addSecrets, addTokens]) add(program);
+  for (const add of [addSecrets, addTokens]) add(program);
 }

@@ -3,12 +3,23 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Execution } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { type Flags, remote, type Reply, waitsFor } from "../command.ts";
+import { previewText } from "../effects.ts";
 import { readCode, readJson } from "../files.ts";
 import { EXIT, jsonText, plain, printLogs } from "../output.ts";
 
-const WAIT: [string, string] = ["--wait", "if it needs a person, wait for the outcome"];
+const WAIT: [string, string] = ["--wait", "if it needs a person, sleeps or takes long, wait for the outcome"];
 
 const resultText = (result: unknown): string => (typeof result === "string" ? plain(result) : jsonText(result, 2));
+
+/** For an execution that has not ended. */
+function unfinished(value: unknown, { id, approvals, wakeAt }: Pick<Execution, "id" | "approvals" | "wakeAt">): Reply {
+  if (approvals.length > 0) return waitsFor(value, approvals);
+  return {
+    value,
+    text: `${id} ${wakeAt ? `sleeps until ${wakeAt}` : "is still running"}. It goes on by itself.`,
+    exit: EXIT.paused,
+  };
+}
 
 async function executionReply(
   client: Client,
@@ -16,14 +27,14 @@ async function executionReply(
   { json, wait }: Flags<{ wait?: boolean }>,
 ): Promise<Reply> {
   let execution = first;
-  if (wait && execution.status === "paused") console.error(waitsFor(undefined, execution.approvals).text);
-  while (wait && (execution.status === "paused" || execution.status === "running")) {
+  if (wait && !execution.endedAt) console.error(unfinished(undefined, execution).text);
+  while (wait && !execution.endedAt) {
     await sleep(500);
     ({ execution } = await client.executions.get({ id: execution.id }));
   }
-  const { status, logs, error, result, approvals } = execution;
+  const { status, logs, error, result } = execution;
   if (!json) printLogs(logs);
-  if (status === "paused") return waitsFor({ execution }, approvals);
+  if (!execution.endedAt) return unfinished({ execution }, execution);
   if (error && !json) console.error(`whittle: ${status}: ${plain(error.stack ?? error.message)}`);
   return error ? { value: { execution }, exit: EXIT.failed } : { value: { execution }, text: resultText(result) };
 }
@@ -61,25 +72,31 @@ export function addRun(program: Command): void {
     },
     async (client, [tool = "", ...args], flags) => {
       const value = await client.tools.call({ tool, input: await inputFrom(client, tool, args) });
-      if (value.status === "paused")
-        return flags.wait
-          ? executionReply(client, (await client.executions.get({ id: value.executionId })).execution, flags)
-          : waitsFor(value, [value.approval]);
+      if (value.status !== "completed") {
+        const id = value.executionId;
+        if (flags.wait) return executionReply(client, (await client.executions.get({ id })).execution, flags);
+        const approvals = "approval" in value && value.approval ? [value.approval] : [];
+        return unfinished(value, { id, approvals, wakeAt: "wakeAt" in value ? value.wakeAt : undefined });
+      }
       if (!flags.json) printLogs(value.logs);
       return { value, text: resultText(value.result) };
     },
   );
-  remote<{ wait?: boolean }>(
+  remote<{ wait?: boolean; dryRun?: boolean }>(
     program,
     {
       usage: "exec <code>",
       description: "Run code, a file of it, or - for standard input",
       example: `whittle exec 'return state.glob({ pattern: "/**" })'`,
-      options: [WAIT],
+      options: [WAIT, ["--dry-run", "change nothing, and show what it would do"]],
     },
     async (client, [given = ""], flags) => {
-      const { execution } = await client.executions.start({ code: await readCode(given) });
-      return executionReply(client, execution, flags);
+      const code = await readCode(given);
+      if (!flags.dryRun) return executionReply(client, (await client.executions.start({ code })).execution, flags);
+      const value = await client.executions.start({ code, dryRun: true });
+      const { status, logs } = value.preview;
+      if (!flags.json) printLogs(logs);
+      return { value, text: previewText(value.preview), exit: status === "completed" ? EXIT.ok : EXIT.failed };
     },
   );
 }

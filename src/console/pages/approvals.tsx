@@ -8,6 +8,8 @@ import { collect, linkTo, may, useAction, useHere, useLoad } from "../session.ts
 
 const AT_ONCE = 30;
 
+const pickOf = ({ id, revision = 0 }: Approval): string => `${id}/${revision}`;
+
 function One({ id }: { id: string }): JSX.Element {
   const { client, session } = useHere();
   const loaded = useLoad(() => client.approvals.get({ id }), [id]);
@@ -36,21 +38,28 @@ function Inbox(): JSX.Element {
     const decided = await Promise.all(
       gone.map(async ({ id, session }) => (await client.in(session).approvals.get({ id })).approval),
     );
+    // A pending one changes too, as other people approve or edit it. An answer that comes late does not undo a decision.
     for (const approval of [...pending, ...decided])
-      if (approval.status !== "pending" || !shown.has(approval.id)) shown.set(approval.id, approval);
+      if ((shown.get(approval.id)?.status ?? "pending") === "pending") shown.set(approval.id, approval);
     return [...shown.values()];
   }, []);
+  // An edit by someone else takes a card out of the selection.
   const [picked, setPicked] = useState<string[]>([]);
   const [note, setNote] = useState("");
   const action = useAction();
   const pending = loaded.value?.filter(({ status }) => status === "pending") ?? [];
-  const chosen = pending.filter(({ id }) => picked.includes(id));
+  const chosen = pending.filter((approval) => picked.includes(pickOf(approval)));
 
   const decide = async (decision: "approve" | "reject"): Promise<void> => {
     const bySession = [...Map.groupBy(chosen, ({ session }) => session)];
     const answers = await Promise.all(
       bySession.map(([session, group]) =>
-        client.in(session).approvals.decide({ ids: group.map(({ id }) => id), decision, note: note || undefined }),
+        client.in(session).approvals.decide({
+          ids: group.map(({ id }) => id),
+          decision,
+          note: note || undefined,
+          revisions: Object.fromEntries(group.map(({ id, revision = 0 }) => [id, revision])),
+        }),
       ),
     );
     const errors = answers.flatMap(({ results }) =>
@@ -72,7 +81,7 @@ function Inbox(): JSX.Element {
       >
         {shown.size > pending.length && <button onClick={clear}>Clear decided</button>}
         {canPick && (
-          <button onClick={() => setPicked(chosen.length === pending.length ? [] : pending.map(({ id }) => id))}>
+          <button onClick={() => setPicked(chosen.length === pending.length ? [] : pending.map(pickOf))}>
             {chosen.length === pending.length ? "Select none" : "Select all"}
           </button>
         )}
@@ -90,13 +99,14 @@ function Inbox(): JSX.Element {
           ) : (
             approvals.map((approval) => {
               const { id, status } = approval;
+              const pick = pickOf(approval);
               const toggle = (): void =>
-                setPicked(picked.includes(id) ? picked.filter((each) => each !== id) : [...picked, id]);
+                setPicked(picked.includes(pick) ? picked.filter((each) => each !== pick) : [...picked, pick]);
               const picker = canPick && status === "pending" && (
                 <input
                   type="checkbox"
                   aria-label={`Select ${titleOf(approval)}`}
-                  checked={picked.includes(id)}
+                  checked={picked.includes(pick)}
                   onChange={toggle}
                 />
               );

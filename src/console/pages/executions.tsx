@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Execution } from "../../client/index.ts";
+import type { Execution, Preview } from "../../client/index.ts";
 import { ApprovalCard } from "../parts/approval.tsx";
 import { Calls } from "../parts/calls.tsx";
 import { Empty, Failure, Header, Load, Logs, Status, Table, When } from "../parts/layout.tsx";
+import { PreviewView } from "../parts/preview.tsx";
 import { Block, Code, Json, Text } from "../parts/text.tsx";
 import { collect, fieldsOf, linkTo, may, useAction, useHere, useLoad } from "../session.ts";
 
@@ -38,6 +39,8 @@ function One({ id }: { id: string }): JSX.Element {
           result,
           error,
           approvals,
+          omittedCalls,
+          wakeAt,
           rollback,
           startedBy,
           setOffBy,
@@ -53,6 +56,12 @@ function One({ id }: { id: string }): JSX.Element {
               <>
                 <Status is={status} /> Started by <Text>{startedBy.subject}</Text>, <When at={startedAt} />.
                 {setOffBy && <Text>{` Set off by ${setOffBy.subject}.`}</Text>}
+                {wakeAt && (
+                  <>
+                    {" "}
+                    It sleeps, and wakes <When at={wakeAt} />.
+                  </>
+                )}
               </>
             }
           >
@@ -80,7 +89,7 @@ function One({ id }: { id: string }): JSX.Element {
             {calls.length > 0 && (
               <section>
                 <h3>Calls</h3>
-                <Calls client={client} id={id} calls={calls} />
+                <Calls client={client} id={id} calls={calls} omitted={omittedCalls} />
               </section>
             )}
             {logs.length > 0 && (
@@ -111,18 +120,21 @@ function All(): JSX.Element {
   const [count, setCount] = useState(PAGE);
   const loaded = useLoad(() => collect(client.all("executions.list", { limit: count }), count), [count]);
   const action = useAction();
-  const run = async (code: string): Promise<string> =>
-    (location.hash = linkTo(session, "executions", (await client.executions.start({ code })).execution.id));
+  const [preview, setPreview] = useState<Preview>();
+  const run = async (code: string, isDry: boolean): Promise<void> => {
+    setPreview(undefined);
+    if (isDry) setPreview((await client.executions.start({ code, dryRun: true })).preview);
+    else location.hash = linkTo(session, "executions", (await client.executions.start({ code })).execution.id);
+  };
+  const submit = (event: SubmitEvent): void =>
+    action.on(() => run(fieldsOf(event.target as HTMLFormElement).code!, !!event.submitter?.dataset.dry))(event);
   return (
     <>
       <Header title="Executions" about="Code that ran over the workspace, the tools and the browser." />
       {may(me, "agent") && (
         <details class="card">
           <summary>Run code</summary>
-          <form
-            class="stack"
-            onSubmit={(event) => action.on(() => run(fieldsOf(event.target as HTMLFormElement).code!))(event)}
-          >
+          <form class="stack" onSubmit={submit}>
             <textarea
               name="code"
               aria-label="Code"
@@ -136,7 +148,11 @@ function All(): JSX.Element {
               <button class="primary" disabled={action.busy}>
                 Run
               </button>
+              <button data-dry="yes" disabled={action.busy}>
+                Dry run
+              </button>
             </div>
+            {preview && <PreviewView preview={preview} />}
           </form>
         </details>
       )}
@@ -149,12 +165,12 @@ function All(): JSX.Element {
           ) : (
             <Table
               head={["Code", "Status", "Calls", "Started"]}
-              rows={executions.map(({ id, code, calls, status, startedBy, startedAt }) => [
+              rows={executions.map(({ id, code, calls, omittedCalls = 0, status, startedBy, startedAt }) => [
                 <a class="preview" href={linkTo(session, "executions", id)}>
                   <Text>{(code ?? calls[0]?.call ?? id).slice(0, 300).replace(/\s+/g, " ")}</Text>
                 </a>,
                 <Status is={status} />,
-                calls.length,
+                calls.length + omittedCalls,
                 <span class="quiet">
                   <Text>{startedBy.subject}</Text>, <When at={startedAt} />
                 </span>,

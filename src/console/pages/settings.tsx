@@ -1,7 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import { Failure, Header, Load, Table, Tabs, When } from "../parts/layout.tsx";
-import { listIn, PolicyForm } from "../parts/policy.tsx";
+import { PolicyForm } from "../parts/policy.tsx";
+import { listIn } from "../parts/rules.tsx";
 import { Block, Text } from "../parts/text.tsx";
 import { collect, download, fieldsOf, may, useAction, useHere, useLoad } from "../session.ts";
 
@@ -52,9 +53,25 @@ function Remove({ verb, what, remove }: { verb: string; what: string; remove: ()
 }
 
 function Policy(): JSX.Element {
-  const { client } = useHere();
+  const { client, me } = useHere();
+  const remembered = useLoad(() => collect(client.all("policy.remembered")), []).value ?? [];
   return (
-    <Load of={useLoad(() => client.policy.get(), [], false)}>{({ policy }) => <PolicyForm policy={policy} />}</Load>
+    <>
+      <Load of={useLoad(() => client.policy.get(), [], false)}>{(loaded) => <PolicyForm {...loaded} />}</Load>
+      {remembered.length > 0 && (
+        <Table
+          head={["No longer asked about", "When", "By", ""]}
+          rows={remembered.map(({ id, call, request = call, when = "Always", approvedBy }) => [
+            <code>
+              <Text>{request}</Text>
+            </code>,
+            <Text>{when}</Text>,
+            <Text>{approvedBy.map(({ subject }) => subject).join(", ")}</Text>,
+            may(me, "approver") && <Remove verb="Forget" what={request} remove={() => client.policy.forget({ id })} />,
+          ])}
+        />
+      )}
+    </>
   );
 }
 

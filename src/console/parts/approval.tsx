@@ -1,51 +1,71 @@
 // One approval: all that a person needs in order to decide it.
 import type { ComponentChildren, JSX } from "preact";
-import { useState } from "preact/hooks";
-import { HIDDEN, jsonText } from "../../client/hidden.ts";
+import { HIDDEN } from "../../client/hidden.ts";
 import type { Approval, Client } from "../../client/index.ts";
-import { linkTo, may, parseJson, useAction, useHere, useLoad } from "../session.ts";
+import { nameOf } from "../../client/readable.ts";
+import { linkTo, may, useHere, useLoad } from "../session.ts";
 import { Calls } from "./calls.tsx";
-import { Failure, Status, When } from "./layout.tsx";
+import { Decide } from "./decide.tsx";
+import { Status, When } from "./layout.tsx";
+import { Arguments } from "./request.tsx";
 import { Code, Diff, Fields, Text } from "./text.tsx";
 
-export function titleOf({ call, action = "deploy", extension }: Approval): string {
-  return call ?? `${action[0]?.toUpperCase()}${action.slice(1)} ${extension}`;
+export function titleOf({ call, args, editedArgs = args, action = "deploy", extension }: Approval): string {
+  return call ? nameOf(call, editedArgs) : `${action[0]?.toUpperCase()}${action.slice(1)} ${extension}`;
+}
+
+/** The line of an extension that made the call. */
+function Origin({
+  origin: { tool, version, file, line, code },
+}: {
+  origin: NonNullable<Approval["origin"]>;
+}): JSX.Element {
+  return (
+    <section>
+      <h3>
+        <Text>{`Made by ${tool}, version ${version}${file ? `, at ${file}:${line}` : ""}`}</Text>
+      </h3>
+      {code && <Code text={code} firstLine={line} marked={[line]} />}
+    </section>
+  );
 }
 
 function CallFacts({ client, approval }: { client: Client; approval: Approval }): JSX.Element {
-  const { executionId: id = "", seq, status, args, editedArgs, session } = approval;
+  const { executionId: id = "", seq, status, call, args, editedArgs, secrets, origin, session } = approval;
   const { value: execution } = useLoad(
     async () => (await client.executions.get({ id })).execution,
     [id, status],
     false,
   );
   const ran =
-    execution?.calls.filter((call) => call.seq !== seq && call.status !== "pending" && call.status !== "rejected") ??
+    execution?.calls.filter((each) => each.seq !== seq && each.status !== "pending" && each.status !== "rejected") ??
     [];
+  const what = call === "fetch" ? "Request" : "Arguments";
   return (
     <>
-      <section>
-        <h3>Arguments</h3>
-        <Fields value={args} />
-      </section>
       {editedArgs !== undefined && (
         <section>
-          <h3>Ran with</h3>
-          <Fields value={editedArgs} />
+          <h3>{status === "approved" ? "Ran with" : "As edited, which is what an approval runs"}</h3>
+          <Arguments call={call} args={editedArgs} secrets={secrets} />
         </section>
       )}
+      <section>
+        <h3>{editedArgs === undefined ? what : "As it was asked for"}</h3>
+        <Arguments call={call} args={args} secrets={editedArgs === undefined ? secrets : undefined} />
+      </section>
+      {origin?.tool && <Origin origin={origin} />}
       {execution?.code && (
         <section>
           <h3>
             Code <a href={linkTo(session, "executions", id)}>Open the execution</a>
           </h3>
-          <Code text={execution.code} marked={[execution.calls.find((call) => call.seq === seq)?.line]} />
+          <Code text={execution.code} marked={[execution.calls.find((each) => each.seq === seq)?.line]} />
         </section>
       )}
       {ran.length > 0 && (
         <section>
           <h3>Already run</h3>
-          <Calls client={client} id={id} calls={ran} />
+          <Calls client={client} id={id} calls={ran} omitted={execution?.omittedCalls} />
         </section>
       )}
     </>
@@ -93,62 +113,16 @@ function DeployFacts({
   );
 }
 
-function Decide({ client, approval: { id, kind, args } }: { client: Client; approval: Approval }): JSX.Element {
-  const action = useAction();
-  const [mode, setMode] = useState<"edit" | "reject">();
-  const [edited, setEdited] = useState(() => jsonText(args, 2));
-  const [reason, setReason] = useState("");
-  const [remember, setRemember] = useState(false);
-  const approve = (): Promise<unknown> =>
-    client.approvals.approve({
-      id,
-      remember: remember || undefined,
-      args: mode === "edit" ? parseJson(edited, "That") : undefined,
-    });
-  const reject = (): Promise<unknown> => client.approvals.reject({ id, reason: reason.trim() || undefined });
-  const focus = (field: HTMLElement | null): void =>
-    void (field && !field.dataset.seen && ((field.dataset.seen = "yes"), field.focus()));
+function Quorum({ approval: { approvers, approvedBy = [] } }: { approval: Approval }): JSX.Element | null {
+  if (!approvers) return null;
   return (
-    <form class="decide stack" onSubmit={action.on(mode === "reject" ? reject : approve)}>
-      {mode === "edit" && (
-        <label>
-          Arguments to run with
-          <textarea
-            ref={focus}
-            rows={8}
-            value={edited}
-            spellcheck={false}
-            onInput={(event) => setEdited(event.currentTarget.value)}
-          />
-        </label>
-      )}
-      {mode === "reject" && (
-        <label>
-          Reason, which the caller is told
-          <input ref={focus} value={reason} onInput={(event) => setReason(event.currentTarget.value)} />
-        </label>
-      )}
-      <Failure error={action.error} />
-      <div class="row">
-        <button class={mode === "reject" ? "danger" : "primary"} disabled={action.busy}>
-          {mode === "reject" ? "Reject" : mode ? "Approve as edited" : "Approve"}
-        </button>
-        {!mode && kind === "call" && (
-          <button type="button" onClick={() => setMode("edit")}>
-            Edit…
-          </button>
-        )}
-        <button type="button" onClick={() => setMode(mode ? undefined : "reject")}>
-          {mode ? "Back" : "Reject…"}
-        </button>
-        {kind === "call" && mode !== "reject" && (
-          <label class="check">
-            <input type="checkbox" checked={remember} onChange={() => setRemember(!remember)} />
-            Stop asking for this version of the tool
-          </label>
-        )}
-      </div>
-    </form>
+    <p class="quorum" role="status">
+      <strong>
+        {approvedBy.length} of {approvers} approved
+      </strong>
+      <Text>{approvedBy.length > 0 ? `: ${approvedBy.map(({ subject }) => subject).join(", ")}.` : "."}</Text> Whoever
+      asked does not count.
+    </p>
   );
 }
 
@@ -170,7 +144,7 @@ export function ApprovalCard({ approval, picker }: { approval: Approval; picker?
     sourceDiff,
   } = approval;
   const client = own.in(session);
-  const hides = `${JSON.stringify(args)}${sourceDiff}`.search(HIDDEN) !== -1;
+  const hides = `${JSON.stringify([args, approval.editedArgs])}${sourceDiff}`.search(HIDDEN) !== -1;
   const facts =
     kind === "call" ? <CallFacts client={client} approval={approval} /> : <DeployFacts approval={approval} />;
   return (
@@ -200,8 +174,9 @@ export function ApprovalCard({ approval, picker }: { approval: Approval; picker?
       </p>
       {hides && <p class="notice">This has invisible or direction-changing characters. Each is marked below.</p>}
       {facts}
+      <Quorum approval={approval} />
       {status === "pending" ? (
-        may(me, "approver") && <Decide client={client} approval={approval} />
+        may(me, "approver") && <Decide key={approval.revision} client={client} approval={approval} />
       ) : (
         <p class="decided" role="status">
           {status === "expired" ? (

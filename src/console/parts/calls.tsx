@@ -2,9 +2,11 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Call, Client } from "../../client/index.ts";
+import { glimpseOf, nameOf } from "../../client/readable.ts";
 import { useLoad } from "../session.ts";
 import { Load, Logs, Status } from "./layout.tsx";
-import { Block, Fields, Json, Text } from "./text.tsx";
+import { Arguments } from "./request.tsx";
+import { Block, Json, Text } from "./text.tsx";
 
 const FIRST_CALLS = 100;
 
@@ -32,7 +34,7 @@ function Detail({ client, id, call: given }: { client: Client; id: string; call:
     <Load of={whole}>
       {({ args, result, error, logs }) => (
         <div class="stack">
-          <Fields value={args} />
+          <Arguments call={given.call} args={args} />
           {error ? (
             <Block text={error.stack ?? error.message} />
           ) : (
@@ -50,20 +52,31 @@ function Detail({ client, id, call: given }: { client: Client; id: string; call:
   );
 }
 
-export function Calls({ client, id, calls }: { client: Client; id: string; calls: Call[] }): JSX.Element {
+export function Calls({
+  client,
+  id,
+  calls,
+  omitted,
+}: {
+  client: Client;
+  id: string;
+  calls: Call[];
+  omitted?: number;
+}): JSX.Element {
   const [open, setOpen] = useState<number[]>([]);
   const [count, setCount] = useState(FIRST_CALLS);
   return (
     <ol class="timeline">
+      {omitted && <li class="quiet">{omitted.toLocaleString("en")} earlier effects of its tools are not listed.</li>}
       {calls.slice(0, count).map((call) => (
-        <li key={call.seq}>
+        <li key={call.seq} class={call.parent ? "nested" : ""}>
           <details onToggle={() => setOpen([...open, call.seq])}>
             <summary>
               <code>
-                <Text>{call.call}</Text>
+                <Text>{nameOf(call.call, call.args)}</Text>
               </code>
               <span class="preview">
-                <Text>{JSON.stringify(call.args)?.slice(0, 200)}</Text>
+                <Text>{glimpseOf(call.call, call.args, 200)}</Text>
               </span>
               <Status is={call.status} />
             </summary>

@@ -1,21 +1,23 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Policy } from "../../../capabilities/policy.ts";
+import type { Output } from "../../client/index.ts";
 import { fieldsOf, may, useAction, useHere } from "../session.ts";
 import { Failure } from "./layout.tsx";
+import { callRules, listIn, requestRules, Rules, textOf } from "./rules.tsx";
+import { type Explanation, TryPolicy } from "./try-policy.tsx";
 
-export const listIn = (text = ""): string[] =>
-  text
-    .split(/[,\n]/)
-    .map((item) => item.trim())
-    .filter(Boolean);
-
-export function PolicyForm({ policy: { calls, capabilities, packages = ["*"] } }: { policy: Policy }): JSX.Element {
+export function PolicyForm({ policy, version: loadedVersion }: Output<"policy.get">): JSX.Element {
+  const { capabilities, packages = ["*"] } = policy;
   const { client, me } = useHere();
-  const [rules, setRules] = useState(calls);
+  const [rules, setRules] = useState({ calls: policy.calls.map(textOf), requests: policy.requests?.map(textOf) ?? [] });
+  const [version, setVersion] = useState(loadedVersion);
   const [saved, setSaved] = useState(false);
+  const [answer, setAnswer] = useState<Explanation>();
   const action = useAction();
-  const edit = (next: Policy["calls"]): void => (setRules(next), setSaved(false));
+  const draft = (): Pick<typeof policy, "calls" | "requests"> => ({
+    calls: callRules(rules.calls),
+    requests: requestRules(rules.requests),
+  });
   const save = async ({ net, secrets, tools, read, write, kv, npm }: Record<string, string>): Promise<void> => {
     const lists = {
       net: listIn(net),
@@ -23,12 +25,23 @@ export function PolicyForm({ policy: { calls, capabilities, packages = ["*"] } }
       tools: listIn(tools),
       state: { read: listIn(read), write: listIn(write) },
     };
-    await client.policy.set({
+    const now = await client.policy.set({
+      ...draft(),
       packages: listIn(npm),
-      calls: rules.filter(({ match }) => match !== ""),
       capabilities: { ...capabilities, ...lists, kv: !!kv },
+      expectedVersion: version,
     });
+    setVersion(now.version);
     setSaved(true);
+  };
+  const editor = (kind: keyof typeof rules): JSX.Element => {
+    const [, list, index] = /^(\w+)\[(\d+)\]$/.exec(answer?.rule ?? "") ?? [];
+    const onEdit = (edited: (typeof rules)[typeof kind]): void => {
+      setRules({ ...rules, [kind]: edited });
+      setSaved(false);
+      setAnswer(undefined);
+    };
+    return <Rules kind={kind} rules={rules[kind]} onEdit={onEdit} marked={list === kind ? Number(index) : undefined} />;
   };
   const list = (name: string, label: string, items: string[] = [], placeholder = "None"): JSX.Element => (
     <label>
@@ -37,76 +50,57 @@ export function PolicyForm({ policy: { calls, capabilities, packages = ["*"] } }
     </label>
   );
   return (
-    <form
-      class="card"
-      onInput={() => setSaved(false)}
-      onSubmit={(event) => action.on(() => save(fieldsOf(event.target as HTMLFormElement)))(event)}
-    >
-      <fieldset class="stack" disabled={!may(me)}>
-        <div>
-          <h2>Rules for calls</h2>
-          <p class="quiet">The first match wins. A call that matches none is allowed.</p>
-        </div>
-        {rules.map((rule, n) => (
-          <div class="row rule">
-            <select
-              aria-label={`Rule ${n + 1}: action`}
-              value={rule.action}
-              onChange={({ currentTarget }) => edit(rules.with(n, { ...rule, action: currentTarget.value as "ask" }))}
-            >
-              {["allow", "ask", "deny"].map((each) => (
-                <option>{each}</option>
-              ))}
-            </select>
-            <input
-              aria-label={`Rule ${n + 1}: match`}
-              placeholder="tools.mail_*, state.write or cdp.*"
-              value={rule.match}
-              onInput={({ currentTarget }) => edit(rules.with(n, { ...rule, match: currentTarget.value.trim() }))}
-            />
-            <button
-              type="button"
-              disabled={n === 0}
-              onClick={() => edit(rules.with(n, rules[n - 1]!).with(n - 1, rule))}
-            >
-              Up
-            </button>
-            <button type="button" onClick={() => edit(rules.toSpliced(n, 1))}>
-              Remove
-            </button>
+    <>
+      <form
+        class="card"
+        onInput={() => setSaved(false)}
+        onSubmit={(event) => action.on(() => save(fieldsOf(event.target as HTMLFormElement)))(event)}
+      >
+        <fieldset class="stack" disabled={!may(me)}>
+          <div>
+            <h2>Rules for requests</h2>
+            <p class="quiet">
+              They govern each fetch of every extension. The first match wins, and a request that matches none is
+              allowed.
+            </p>
           </div>
-        ))}
-        <div class="row">
-          <button type="button" onClick={() => edit([...rules, { match: "", action: "ask" }])}>
-            Add a rule
-          </button>
-        </div>
-        <div>
-          <h2>What an agent may deploy without asking</h2>
-          <p class="quiet">Put commas between entries. The hosts are also all that the browser reaches.</p>
-        </div>
-        <div class="filters wide">
-          {list("net", "Hosts", capabilities.net)}
-          {list("secrets", "Secrets", capabilities.secrets)}
-          {list("tools", "Tools", capabilities.tools)}
-          {list("npm", "npm packages", packages)}
-          {list("read", "Folders to read", capabilities.state?.read)}
-          {list("write", "Folders to write", capabilities.state?.write)}
-        </div>
-        <label class="check">
-          <input type="checkbox" name="kv" defaultChecked={capabilities.kv} />
-          Keep its own key-value data
-        </label>
-        <Failure error={action.error} />
-        <div class="row">
-          <button class="primary" disabled={action.busy}>
-            Save the policy
-          </button>
-          <span class="quiet" role="status">
-            {saved && "Saved."}
-          </span>
-        </div>
-      </fieldset>
-    </form>
+          {editor("requests")}
+          <div>
+            <h2>Rules for calls</h2>
+            <p class="quiet">The first match wins. A call that matches none is allowed.</p>
+          </div>
+          {editor("calls")}
+          <div>
+            <h2>What an agent may deploy without asking</h2>
+            <p class="quiet">
+              Put commas between entries. The hosts are also all that the browser reaches, but for those that a request
+              rule guards.
+            </p>
+          </div>
+          <div class="filters wide">
+            {list("net", "Hosts", capabilities.net)}
+            {list("secrets", "Secrets", capabilities.secrets)}
+            {list("tools", "Tools", capabilities.tools)}
+            {list("npm", "npm packages", packages)}
+            {list("read", "Folders to read", capabilities.state?.read)}
+            {list("write", "Folders to write", capabilities.state?.write)}
+          </div>
+          <label class="check">
+            <input type="checkbox" name="kv" defaultChecked={capabilities.kv} />
+            Keep its own key-value data
+          </label>
+          <Failure error={action.error} />
+          <div class="row">
+            <button class="primary" disabled={action.busy}>
+              Save the policy
+            </button>
+            <span class="quiet" role="status">
+              {saved && "Saved."}
+            </span>
+          </div>
+        </fieldset>
+      </form>
+      <TryPolicy draft={may(me) ? draft : undefined} answer={answer} onAnswer={setAnswer} />
+    </>
   );
 }

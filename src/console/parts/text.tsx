@@ -62,7 +62,10 @@ export function Json({ value }: { value: unknown }): JSX.Element {
 /** An object's fields, with text as it will be read: line breaks and all. */
 export function Fields({ value }: { value: unknown }): JSX.Element {
   const entries = typeof value === "object" && value && !Array.isArray(value) ? Object.entries(value) : [];
-  if (entries.length === 0) return <Json value={value} />;
+  return entries.length === 0 ? <Json value={value} /> : <Pairs of={entries} />;
+}
+
+export function Pairs({ of: entries }: { of: [string, unknown][] }): JSX.Element {
   return (
     <dl class="fields">
       {entries.map(([name, each]) => (
@@ -71,7 +74,7 @@ export function Fields({ value }: { value: unknown }): JSX.Element {
             <Text>{name}</Text>
           </dt>
           <dd class={typeof each === "string" ? "string" : ""}>
-            {typeof each === "string" ? <Block text={each} /> : <Json value={each as unknown} />}
+            {typeof each === "string" ? <Block text={each} /> : <Json value={each} />}
           </dd>
         </>
       ))}
@@ -79,7 +82,15 @@ export function Fields({ value }: { value: unknown }): JSX.Element {
   );
 }
 
-export function Code({ text, marked = [] }: { text: string; marked?: (number | undefined)[] }): JSX.Element {
+export function Code({
+  text,
+  marked = [],
+  firstLine = 1,
+}: {
+  text: string;
+  marked?: (number | undefined)[];
+  firstLine?: number;
+}): JSX.Element {
   const box = useRef<HTMLPreElement>(null);
   useEffect(
     () => box.current?.scrollTo(0, (box.current.querySelector<HTMLElement>(".marked")?.offsetTop ?? 0) - 100),
@@ -88,7 +99,7 @@ export function Code({ text, marked = [] }: { text: string; marked?: (number | u
   return (
     <pre class="code" ref={box} tabIndex={0}>
       {text.split("\n").map((line, index) => (
-        <span class={marked.includes(index + 1) ? "line marked" : "line"} data-n={index + 1}>
+        <span class={marked.includes(index + firstLine) ? "line marked" : "line"} data-n={index + firstLine}>
           <Text>{line}</Text>
         </span>
       ))}

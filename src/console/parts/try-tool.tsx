@@ -108,10 +108,18 @@ export function TryTool({ tool }: { tool: Tool }): JSX.Element {
         </div>
       )}
       <Failure error={action.error} />
-      {answer?.status === "paused" && (
+      {answer && "approval" in answer && answer.approval ? (
         <p class="notice">
           This call waits for a person. <a href={linkTo(session, "approvals", answer.approval.id)}>Open the approval</a>
         </p>
+      ) : (
+        answer &&
+        answer.status !== "completed" && (
+          <p class="notice">
+            This call {answer.status === "paused" ? "sleeps" : "is still running"}, and goes on by itself.{" "}
+            <a href={linkTo(session, "executions", answer.executionId)}>Open the execution</a>
+          </p>
+        )
       )}
       {answer?.status === "completed" && (
         <output class="stack">

@@ -1,6 +1,7 @@
 // @cloudflare/shell's state methods: what each takes, in the shell's order, and which rules cover it.
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
+import { normalizePath } from "../../../capabilities/paths.ts";
 import { didYouMean } from "../../../runtime/json/nearest.ts";
 import { WhittleError } from "../errors.ts";
 import { Bytes } from "../operation.ts";
@@ -99,8 +100,23 @@ export interface StateCall {
   rules: string[];
   /** The paths and patterns that it names, for the audit log. */
   paths: string[];
+  /** For conditions, with one spelling of each path. */
+  args: Record<string, unknown>;
   /** In the order in which the shell's method takes them. */
   values: unknown[];
+}
+
+const PATH_FIELDS = /^(path[AB]?|src|dest|destination|sources)$/;
+const LISTS_OF_PATHS = /^(edits|plan|instructions)$/;
+
+export function withNormalPaths(args: object): Record<string, unknown> {
+  const normal = (name: string, value: unknown): unknown => {
+    if (Array.isArray(value) && (name === "sources" || LISTS_OF_PATHS.test(name)))
+      return value.map((item) => normal(name, item));
+    if (typeof value === "string") return PATH_FIELDS.test(name) ? normalizePath(value) : value;
+    return value && typeof value === "object" && LISTS_OF_PATHS.test(name) ? withNormalPaths(value) : value;
+  };
+  return Object.fromEntries(Object.entries(args).map(([name, value]) => [name, normal(name, value)]));
 }
 
 export function parseStateCall(method: string, given: unknown): StateCall {
@@ -112,6 +128,7 @@ export function parseStateCall(method: string, given: unknown): StateCall {
   return {
     rules: spec.rules,
     paths: names.filter((name) => spec.input.shape[name] === path).map((name) => args[name] as string),
+    args: withNormalPaths(args),
     values: names.map((name) => args[name]),
   };
 }

@@ -1,9 +1,13 @@
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { ById, Next, operation, Paging } from "../operation.ts";
-import { Approval, APPROVAL_STATUSES, Execution, Extension } from "../shapes.ts";
+import { Approval, APPROVAL_STATUSES, Execution, Extension, Remember } from "../shapes.ts";
 
 const Note = z.string().max(4000).optional();
+const Continue = z
+  .boolean()
+  .optional()
+  .describe("Reject only this call: its code gets the error `rejected`, and goes on.");
 const Decided = z.object({ approval: Approval, extension: Extension.optional(), execution: Execution.optional() });
 export type Decided = z.infer<typeof Decided>;
 
@@ -23,13 +27,17 @@ export const approvalOperations = {
     output: z.object({ approval: Approval }),
   }),
   "approvals.approve": operation({
-    description: "Approve, and run what was waiting.",
+    description: "Approve, and run what was waiting. It stays pending until as many have approved as its rule asks.",
     route: "POST /approvals/{id}/approve",
     roles: ["approver"],
     input: ById.extend({
       args: z.unknown().optional().describe("Arguments to run the call with, in place of those asked for."),
       note: Note,
-      remember: z.boolean().optional().describe("Stop asking for this tool at this digest, until the policy changes."),
+      remember: Remember.optional().describe(
+        "Stop asking for this call at this digest, always or while a condition holds, until the policy changes.",
+      ),
+      preview: z.string().max(100).optional().describe("The id of a preview, whose effects are approved too."),
+      revision: z.int().min(0).optional().describe("Refuse unless it has been edited exactly this often."),
     }),
     output: Decided,
   }),
@@ -37,7 +45,7 @@ export const approvalOperations = {
     description: "Reject. The reason reaches the caller.",
     route: "POST /approvals/{id}/reject",
     roles: ["approver"],
-    input: ById.extend({ reason: Note }),
+    input: ById.extend({ reason: Note, continue: Continue }),
     output: Decided,
   }),
   "approvals.decide": operation({
@@ -48,6 +56,8 @@ export const approvalOperations = {
       ids: z.array(z.string().max(100)).min(1).max(LIMITS.pendingApprovals),
       decision: z.enum(["approve", "reject"]),
       note: Note,
+      continue: Continue,
+      revisions: z.record(z.string(), z.int().min(0)).optional().describe("The `revision` to expect, by id."),
     }),
     output: z.object({
       results: z.array(

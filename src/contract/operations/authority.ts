@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
-import { Policy } from "../../../capabilities/policy.ts";
 import { HostPattern, SecretName } from "../../../capabilities/schema.ts";
 import { ById, Next, NoInput, Nothing, operation, Paging, Stream } from "../operation.ts";
 import { TOKEN_ROLES } from "../roles.ts";
@@ -59,20 +58,6 @@ export const authorityOperations = {
     input: ById,
     output: Nothing,
     statuses: [204],
-  }),
-  "policy.get": operation({
-    description: "Get the policy.",
-    route: "GET /policy",
-    roles: ["agent", "approver"],
-    input: NoInput,
-    output: z.object({ policy: Policy }),
-  }),
-  "policy.set": operation({
-    description: "Replace the fields of the policy that are sent. What approvers chose to remember is forgotten.",
-    route: "PUT /policy",
-    roles: [],
-    input: Policy.partial(),
-    output: z.object({ policy: Policy }),
   }),
   "secrets.set": operation({
     description: "Set a secret, and the hosts that it may be sent to. It can never be read back.",

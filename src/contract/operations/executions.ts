@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { ById, Next, NoInput, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
-import { AuditEvent, Call, Execution, EXECUTION_STATUSES, Time } from "../shapes.ts";
+import { AuditEvent, Call, Execution, EXECUTION_STATUSES, Preview, Time } from "../shapes.ts";
 
 const READERS = ["agent", "approver", "auditor"] as const;
 const One = z.object({ execution: Execution });
+const Previewed = z.object({ preview: Preview });
 const SnippetName = z
   .string()
   .regex(/^[A-Za-z][\w-]{0,63}$/, "a snippet's name is up to 64 letters, digits, _ and -, starting with a letter");
@@ -15,8 +16,18 @@ export const executionOperations = {
     description: "Check and run code over state, tools and cdp. It answers when the run ends or pauses.",
     route: "POST /executions",
     roles: ["agent"],
-    input: z.strictObject({ code: z.string() }),
-    output: One,
+    input: z.strictObject({
+      code: z.string(),
+      dryRun: z.boolean().optional().describe("Change nothing, and answer with what the code would do."),
+    }),
+    output: z.union([One, Previewed]),
+  }),
+  "executions.preview": operation({
+    description: "Show what a paused execution would do from here, its pending calls included. It changes nothing.",
+    route: "POST /executions/{id}/preview",
+    roles: ["agent", "approver"],
+    input: ById,
+    output: Previewed,
   }),
   "executions.list": operation({
     description: "List executions, newest first.",

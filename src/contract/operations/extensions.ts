@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Next, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
-import { Approval, Diagnostic, Extension, JsonObject, Log, Tool } from "../shapes.ts";
+import { Approval, Diagnostic, Extension, JsonObject, Log, Time, Tool } from "../shapes.ts";
 
 const READERS = ["agent", "approver", "auditor"] as const;
 const Name = z.string().max(1000);
@@ -28,6 +28,13 @@ export const Deployed = z.union([
 export const Called = z.union([
   z.object({ status: z.literal("completed"), result: z.unknown(), logs: z.array(Log) }),
   Paused.extend({ executionId: z.string() }),
+]);
+
+/** A durable call may also sleep, or outlast its request. */
+const DurablyCalled = z.union([
+  ...Called.options,
+  z.object({ status: z.literal("paused"), executionId: z.string(), wakeAt: Time, approval: z.never().optional() }),
+  z.object({ status: z.literal("running"), executionId: z.string() }),
 ]);
 
 export const extensionOperations = {
@@ -126,7 +133,7 @@ export const extensionOperations = {
     roles: ["agent"],
     body: "input",
     input: z.strictObject({ tool: Name, input: z.unknown().default({}) }),
-    output: Called,
+    output: DurablyCalled,
     statuses: [200, 202],
   }),
 };

@@ -1,9 +1,10 @@
 // `cdp.*`: a real browser, which reaches only the hosts of its run's grant.
 import type * as z from "zod";
-import { coversHost, refusalOf } from "../../../capabilities/hosts.ts";
+import { refusalOf, sharesHost } from "../../../capabilities/hosts.ts";
 import { normalizePath } from "../../../capabilities/paths.ts";
 import { CDP_METHODS } from "../../contract/connectors/cdp.ts";
 import { checkMethod } from "../../contract/connectors/method.ts";
+import { withNormalPaths } from "../../contract/connectors/state.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { parseInput } from "../../contract/parse.ts";
 import { needleOf, type SecretValues } from "../../credentials/placeholders.ts";
@@ -46,7 +47,10 @@ const ACTIONS: { [Name in keyof Methods]: (page: Page, args: z.output<Methods[Na
 
 /** A script's hosts are the policy's, so that is where the cure lies. */
 const inPolicyTerms = (reason: string): string =>
-  reason.replace("to capabilities.net", "to the policy's capabilities.net");
+  reason.replace(
+    "to capabilities.net.",
+    "to the policy's capabilities.net. The browser leaves out any host for which a `requests` rule asks or denies.",
+  );
 
 export class BrowserDriver implements Driver {
   /** An execution has one page, so its calls take turns. */
@@ -66,7 +70,8 @@ export class BrowserDriver implements Driver {
     const args = parseInput(CDP_METHODS[method].input, given, `${call}: `);
     return {
       class: "external",
-      subject: { call, rules: method === "screenshot" ? [call, "state.write"] : [call] },
+      subject: { call, rules: method === "screenshot" ? [call, "state.write"] : [call], args: withNormalPaths(args) },
+      standIn: () => (method === "text" ? "" : {}),
       opening: { type: "capability.used", data: { capability: "cdp", method }, payload: { args } },
       perform: async (scope) => {
         const page = new Page((command, params = {}) => this.#send(run, scope, command, params));
@@ -103,8 +108,7 @@ export class BrowserDriver implements Driver {
 
   /** A page of a secret's host may show it, as a response may. */
   #scrubbed(reply: CommandReply, hosts: string[]): CommandReply {
-    const mayBeOpen = (host: string): boolean =>
-      hosts.some((other) => coversHost(host, other) || coversHost(other, host));
+    const mayBeOpen = (host: string): boolean => hosts.some((other) => sharesHost(host, other));
     const scrubber = new Scrubber(
       this.secrets
         .opened()

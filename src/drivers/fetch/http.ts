@@ -1,36 +1,27 @@
-// What of a request is sent on, what a redirect keeps of it, and what of a response a guest is given.
-import type { FetchReply, FetchRequest } from "../../../runtime/guest/protocol.ts";
+// What a redirect keeps of a request, and what of a response a guest is given.
+import { Buffer } from "node:buffer";
+import type { FetchReply } from "../../../runtime/guest/protocol.ts";
 import { type Secret, secretRefusal, secretsNamedIn } from "../../credentials/placeholders.ts";
 import type { Scrubber } from "../../credentials/scrubber.ts";
+import type { OutgoingRequest } from "./request.ts";
 
-/** The runtime sets these. An encoding that the guest chose could also hide an echo from the scrubber. */
-export const DROPPED_HEADERS = new Set([
-  "host",
-  "connection",
-  "content-length",
-  "transfer-encoding",
-  "accept-encoding",
-  "expect",
-  "te",
-]);
 const CREDENTIALS = new Set(["authorization", "cookie", "proxy-authorization"]);
 export const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 
 export function afterRedirect(
-  request: FetchRequest,
+  request: OutgoingRequest,
   status: number,
-  from: URL,
   to: URL,
   secrets: readonly Secret[],
-): FetchRequest {
+): OutgoingRequest {
   const toGet = status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST";
-  const headers = request.headers.filter(
+  const headers = Object.entries(request.headers).filter(
     ([name, value]) =>
       !(toGet && name.startsWith("content-")) &&
-      !(to.origin !== from.origin && CREDENTIALS.has(name)) &&
+      !(to.origin !== request.url.origin && CREDENTIALS.has(name)) &&
       secretsNamedIn(value).every((secret) => secretRefusal(secrets, secret, to) === undefined),
   );
-  return { ...request, url: to.href, headers, ...(toGet && { method: "GET", body: null }) };
+  return { ...request, url: to, headers: Object.fromEntries(headers), ...(toGet && { method: "GET", body: null }) };
 }
 
 /** The same bytes. `onBroken` hears, once, if they break off or `signal` aborts before their end. */
@@ -64,6 +55,20 @@ export function watched(
       return reader.cancel(reason);
     },
   });
+}
+
+/** `onChunk` is given the size of each chunk and the size so far, and stops the read by throwing. */
+export async function readWhole(
+  body: ReadableStream<Uint8Array>,
+  onChunk: (bytes: number, total: number) => void,
+): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  let total = 0;
+  for await (const chunk of body as AsyncIterable<Uint8Array>) {
+    onChunk(chunk.length, (total += chunk.length));
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }
 
 export function toReply(response: Response, url: URL, redirected: boolean, scrubber: Scrubber): FetchReply {

@@ -41,6 +41,13 @@ export class Overlay implements Omit<FileSystem, "glob"> {
 
   constructor(private readonly base: Tree) {}
 
+  /** The bytes that it would store. */
+  get size(): number {
+    return this.newContents()
+      .values()
+      .reduce((sum, { bytes }) => sum + bytes.length, 0);
+  }
+
   /** Starts a method's run, under `access`. */
   begin(access: Access): void {
     this.#access = access;
@@ -100,6 +107,12 @@ export class Overlay implements Omit<FileSystem, "glob"> {
 
   list(folder: string): Promise<StoredFile[]> {
     return this.#allOf((after) => this.children(folder, after));
+  }
+
+  /** For one that outlives a method: forgets the contents that no file has any more. */
+  trim(): void {
+    const used = this.newContents();
+    for (const id of this.#contents.keys()) if (!used.has(id)) this.#contents.delete(id);
   }
 
   /** Puts back an entry as it once was, or with none, removes the path. */

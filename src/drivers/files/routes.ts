@@ -11,7 +11,12 @@ import { revert, type Reverted } from "./revert.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** The policy is the admin's own, and does not keep them from the files. */
-const ofRoute = (rule: string): PolicySubject => ({ call: rule, rules: [rule], sparesAdmin: true });
+const ofRoute = (rule: string, path: string): PolicySubject => ({
+  call: rule,
+  rules: [rule],
+  args: { path: normalizePath(path) },
+  sparesAdmin: true,
+});
 
 async function read(overlay: Overlay, { path, ...request }: Input<"files.get">): Promise<Output<"files.get">> {
   if (overlay.entry(normalizePath(path))?.content !== null) return overlay.readFileBytes(path);
@@ -26,7 +31,7 @@ async function read(overlay: Overlay, { path, ...request }: Input<"files.get">):
 export function filesDriver(workspace: Workspace, undo: Undo): Driver {
   const put = ({ path, content }: Input<"files.put">, run: RunView): PreparedEffect => ({
     class: "local",
-    subject: ofRoute("state.write"),
+    subject: ofRoute("state.write", path),
     closing: ({ ok }) =>
       ok
         ? { type: "file.written", data: { path: normalizePath(path), size: content.length, digest: sha256(content) } }
@@ -37,7 +42,7 @@ export function filesDriver(workspace: Workspace, undo: Undo): Driver {
   const methods = {
     get: (input: Input<"files.get">, run: RunView): PreparedEffect => ({
       class: "read",
-      subject: ofRoute("state.read"),
+      subject: ofRoute("state.read", input.path),
       perform: () => workspace.stage(run, (overlay) => read(overlay, input)),
     }),
 
@@ -46,14 +51,14 @@ export function filesDriver(workspace: Workspace, undo: Undo): Driver {
     /** For a message's file, which may be anyone's. So the rule holds whoever has it moved. */
     putMedia: (input: Input<"files.put">, run: RunView): PreparedEffect => ({
       ...put(input, run),
-      subject: { call: "state.write", rules: ["state.write"] },
+      subject: { ...ofRoute("state.write", input.path), sparesAdmin: false },
     }),
 
     delete({ path, recursive }: Input<"files.delete">, run: RunView): PreparedEffect {
       let entries = 0;
       return {
         class: "local",
-        subject: ofRoute("state.write"),
+        subject: ofRoute("state.write", path),
         closing: ({ ok }) => (ok ? { type: "file.deleted", data: { path: normalizePath(path), entries } } : undefined),
         async perform() {
           const staged = await workspace.stage(run, (overlay) => overlay.rm(path, { recursive }));
@@ -62,6 +67,12 @@ export function filesDriver(workspace: Workspace, undo: Undo): Driver {
         },
       };
     },
+
+    /** What a preview has written. */
+    previewed: (_: unknown, run: RunView): PreparedEffect => ({
+      class: "read",
+      perform: async () => ({ value: await workspace.previewed(run) }),
+    }),
 
     rollback: ({ executionId }: { executionId: string }, run: RunView): PreparedEffect => ({
       class: "local",

@@ -33,6 +33,14 @@ function checkFitsFile([, value, options]: unknown[]): void {
     );
 }
 
+/** For a method that a preview may not perform, since reading needs a person. */
+function standInFor(method: string): unknown {
+  if (method === "readFileBytes") return new Uint8Array();
+  if (method === "exists") return false;
+  if (/^(readFile|diff|hashFile|realpath|resolvePath)/.test(method)) return "";
+  return /^(readdir|find|glob|search|listArchive)/.test(method) ? [] : {};
+}
+
 export function stateDriver(workspace: Workspace, sandboxes: Sandboxes): Driver {
   async function call(overlay: Overlay, method: string, values: unknown[], run: RunView): Promise<unknown> {
     if (method === "writeJson") checkFitsFile(values);
@@ -54,12 +62,13 @@ export function stateDriver(workspace: Workspace, sandboxes: Sandboxes): Driver 
   return {
     refusal: (_, permissions) =>
       permissions.some(({ kind }) => kind.startsWith("state.")) ? undefined : undeclared(DECLARATION),
-    prepare(method, args, run) {
-      const { rules, paths, values } = parseStateCall(method, args);
+    prepare(method, given, run) {
+      const { rules, paths, args, values } = parseStateCall(method, given);
       let changed = 0;
       return {
         class: rules.includes("state.write") ? "local" : "read",
-        subject: { call: `state.${method}`, rules },
+        subject: { call: `state.${method}`, rules, args },
+        standIn: () => standInFor(method),
         closing: ({ ok }) =>
           ok ? { type: "capability.used", data: { capability: "state", method, paths, changed } } : undefined,
         async perform() {

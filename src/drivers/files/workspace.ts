@@ -1,11 +1,14 @@
 // Stages an effect's changes to the workspace, for the kernel to commit.
 import { holds } from "../../../capabilities/compare.ts";
+import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import type { Preview } from "../../contract/shapes.ts";
 import type { Performed, RunView } from "../../kernel/effect.ts";
 import type { StoredTree, Tree } from "../../storage/files/tree.ts";
 import type { Undo } from "../../storage/files/undo.ts";
 import { Locks } from "../../storage/locks.ts";
 import { runToEnd } from "../../storage/pace.ts";
+import { diffsOf } from "./diffs.ts";
 import { Overlay } from "./overlay.ts";
 
 const EMPTY: Tree = {
@@ -28,7 +31,8 @@ export interface Staged<T> extends Required<Pick<Performed, "write" | "release">
 export class Workspace {
   /** One effect at a time, from its first read to its commit, so it is atomic even while it waits for the bucket. */
   readonly #locks = new Locks();
-  readonly #scratches = new WeakMap<object, Overlay>();
+  /** Those of examples and previews, which are never stored. */
+  readonly #overlays = new WeakMap<object, Overlay>();
 
   constructor(
     private readonly tree: StoredTree,
@@ -51,7 +55,8 @@ export class Workspace {
       unlock();
     };
     try {
-      const overlay = scratch ? this.#scratchOf(scratch) : new Overlay(this.tree);
+      if (run.preview) return { value: await this.#preview(run, work), changed: 0, write: () => undefined, release };
+      const overlay = scratch ? this.#kept(scratch, EMPTY) : new Overlay(this.tree);
       const value = await attempt(overlay, run, work);
       if (scratch) return { value, changed: 0, write: () => undefined, release };
       const changes = await overlay.changes();
@@ -69,8 +74,7 @@ export class Workspace {
         yield* tree.apply(changes);
         yield* more;
       })();
-      const bytes = fresh.values().reduce((sum, content) => sum + content.bytes.length, 0);
-      const isLong = changes.length > LONG.changes || bytes > LONG.bytes;
+      const isLong = changes.length > LONG.changes || overlay.size > LONG.bytes;
       return {
         value,
         changed: changes.length,
@@ -84,9 +88,32 @@ export class Workspace {
     }
   }
 
-  #scratchOf(key: object): Overlay {
-    if (!this.#scratches.has(key)) this.#scratches.set(key, new Overlay(EMPTY));
-    return this.#scratches.get(key)!;
+  previewed({ preview }: RunView): Promise<Preview["files"]> {
+    return this.#locks.with("stored", () => diffsOf(this.#kept(preview!, this.tree), this.tree));
+  }
+
+  /** A preview's writes stay in one overlay. A method that fails leaves none there, as it would leave none stored. */
+  async #preview<T>(run: RunView, work: (overlay: Overlay) => T | Promise<T>): Promise<T> {
+    const overlay = this.#kept(run.preview!, this.tree);
+    const undo = overlay.mark();
+    try {
+      const value = await attempt(overlay, run, work);
+      if (overlay.size <= LIMITS.overlayBytes) return value;
+      throw new WhittleError(
+        "limit_exceeded",
+        `A preview writes at most ${formatBytes(LIMITS.overlayBytes)} to files.`,
+      );
+    } catch (error) {
+      undo();
+      throw error;
+    } finally {
+      overlay.trim();
+    }
+  }
+
+  #kept(key: object, base: Tree): Overlay {
+    if (!this.#overlays.has(key)) this.#overlays.set(key, new Overlay(base));
+    return this.#overlays.get(key)!;
   }
 }
 

@@ -1,6 +1,7 @@
 // `tools.*`: every tool of the session, be it an extension's, an outside MCP server's or an embedded one.
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import { emptyValueOf } from "../../../runtime/json/sample.ts";
 import type { Callable } from "../../../runtime/json/typescript.ts";
 import type { Suspect } from "../../../runtime/sandbox/job.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
@@ -15,7 +16,7 @@ import { checkNotSuspended, type ExtensionRunner } from "./extension.ts";
 import { callMcp } from "./mcp.ts";
 
 /** What differs between the kinds of tool. */
-interface Target extends Pick<PreparedEffect, "class" | "isolate" | "isCurrent"> {
+interface Target extends Pick<PreparedEffect, "class" | "isolate" | "isCurrent" | "code"> {
   call: (scope: Scope) => Promise<GuestOutcome>;
 }
 
@@ -50,6 +51,7 @@ export function toolsDriver(
         class: "read",
         isolate: runnable.guest.id,
         isCurrent: () => extensions.isLive(live),
+        code: extensions.codeOf(live, spec),
         call: (scope) => runnable.run(scope, { name: spec.exported, arguments: spec.arguments, input: json }),
       };
     }
@@ -68,25 +70,27 @@ export function toolsDriver(
       payload: { message },
     }),
 
-    async prepare(name, input, run) {
+    async prepare(name, input, run, pinned) {
       if (run.depth > LIMITS.callDepth)
         throw new WhittleError("limit_exceeded", `Tools call each other at most ${LIMITS.callDepth} deep.`);
-      if (!tools.ownerOf(name)) await tools.refresh(name);
-      const tool = tools.get(name);
+      if (!pinned && !tools.ownerOf(name)) await tools.refresh(name);
+      const tool = pinned ? extensions.pinnedTool(name, pinned) : tools.get(name);
       const json = JSON.stringify(input);
       if (Buffer.byteLength(json) > LIMITS.valueBytes) {
         const limit = formatBytes(LIMITS.valueBytes);
         throw new WhittleError("too_large", `A tool's input is at most ${limit}. Put large data in the workspace.`);
       }
       const { call, ...target } = await targetOf(tool, input, json, run);
-      const subject = subjectOf(tool);
+      const subject = { ...subjectOf(tool), args: input };
       if (tool.kind === "embedded") subject.tagged = await needsApproval(tool, input);
       const version = tool.kind === "extension" ? tool.live.version : undefined;
       const data = { tool: name, extension: subject.extension, version, digest: subject.digest };
       let startedAt = 0;
       return {
         ...target,
+        isCurrent: pinned ? undefined : target.isCurrent,
         isCall: true,
+        standIn: () => emptyValueOf(tool.spec.outputSchema),
         subject,
         refusal: (permissions) => this.refusal!(name, permissions),
         opening: run.grant.extension

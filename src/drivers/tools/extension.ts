@@ -6,12 +6,14 @@ import type { Capabilities } from "../../../capabilities/schema.ts";
 import type { ExportEntry } from "../../../runtime/guest/protocol.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import type { Guest, Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
+import { locate } from "../../../runtime/sandbox/stack.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import type { Build, Catalog, Code, Live } from "../../extensions/catalog.ts";
-import type { Grant, Scope } from "../../kernel/effect.ts";
+import type { Build, BuiltTool, Catalog, Code, Live } from "../../extensions/catalog.ts";
+import type { ExtensionTool } from "../../tools/tool.ts";
+import type { Grant, Pinned, Scope, ToolCode } from "../../kernel/effect.ts";
 
 /** Every family that `ctx` and `fetch` offer. It is the permissions that say what of them an extension gets. */
-const FAMILIES = ["fetch", "kv", "state", "tools", "transcript"];
+const FAMILIES = ["fetch", "kv", "sleep", "state", "tools", "transcript"];
 
 /** An extension's code, ready to have one of its exports run. */
 export interface Runnable {
@@ -42,6 +44,33 @@ export class ExtensionRunner {
     return live?.version === version && !live.suspended;
   }
 
+  /** A tool as it was when a durable call of it began. */
+  pinnedTool(name: string, { extension, version }: Pinned): ExtensionTool {
+    const current = this.catalog.live(extension);
+    if (!current || version < current.since)
+      throw new WhittleError("denied", `${extension} was deleted, and its grant has ended.`);
+    const live =
+      current.version === version ? current : { ...this.catalog.version(extension, version)!, since: current.since };
+    return { kind: "extension", live, spec: live.tools.find((tool) => tool.name === name)! };
+  }
+
+  codeOf(live: Live, { name, isDurable = false }: BuiltTool): ToolCode {
+    const { extension, version, digest, capabilities } = live;
+    let source: Pick<Code, "program" | "files"> | undefined;
+    return {
+      extension,
+      version,
+      digest,
+      tool: name,
+      isTagged: isDurable,
+      hosts: capabilities.net ?? [],
+      locate: (stack) => {
+        source ??= this.catalog.source(live);
+        return locate(source.program, source.files, stack);
+      },
+    };
+  }
+
   /** Code whose grant does not verify is never loaded: running it throws `denied`. */
   async ofVersion(live: Live): Promise<Runnable> {
     const known = this.#loaded.get(live);
@@ -54,7 +83,7 @@ export class ExtensionRunner {
     );
     try {
       const verified = await verifyGrant(this.verify, live.grant, subject);
-      const grant = { families: FAMILIES, permissions: () => this.#inForce(verified), extension, version };
+      const grant = { families: FAMILIES, permissions: () => this.#inForce(verified), extension, version, digest };
       const runnable = this.#runnable(guest, grant, verified.capabilities, live.deployedAt);
       this.#loaded.set(live, runnable);
       return runnable;

@@ -3,7 +3,7 @@ import { type ErrorBody, toErrorBody, WhittleError } from "../../contract/errors
 import type { Input, Output } from "../../contract/operations.ts";
 import type { Decided } from "../../contract/operations/approvals.ts";
 import type { Caller } from "../../contract/roles.ts";
-import type { Executor } from "../../executions/executor.ts";
+import type { Decisions } from "../../executions/decisions.ts";
 import type { ExecutionViews } from "../../executions/views.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import type { ApprovalQueue, StoredApproval } from "../../kernel/approvals.ts";
@@ -14,7 +14,7 @@ import type { HandlersOf } from "./handler.ts";
 export function approvalHandlers(
   approvals: ApprovalQueue,
   deployer: Deployer,
-  executor: Executor,
+  decisions: Decisions,
   executions: ExecutionViews,
 ): HandlersOf<"approvals"> {
   /** An approval as it stands, with its execution. */
@@ -26,7 +26,7 @@ export function approvalHandlers(
   async function approve(decision: Input<"approvals.approve">, run: Run): Promise<Decided> {
     const approval = approvals.pending(decision.id);
     if (approval.executionId) {
-      await executor.approve(approval.executionId, [decision], run);
+      await decisions.approve(approval.executionId, [decision], run);
       return outcome(decision.id, run.caller);
     }
     if (decision.args !== undefined)
@@ -34,12 +34,26 @@ export function approvalHandlers(
         "invalid_input",
         "A deploy cannot be edited. Approve it as it is, or reject it with a reason.",
       );
+    if (decision.preview !== undefined)
+      throw new WhittleError("invalid_input", "A deploy has no preview. Approve it without one.");
     return deployer.approve(approval, decision, run);
+  }
+
+  /** With `goesOn`, the approvals are of one execution. Without, the first to be rejected ends that. */
+  async function reject(
+    ids: string[],
+    note: string | undefined,
+    goesOn: boolean | undefined,
+    by: Caller,
+  ): Promise<void> {
+    const { id, executionId } = approvals.pending(ids[0]!);
+    if (goesOn && executionId) await decisions.rejectAndGoOn(executionId, ids, note, by);
+    else approvals.decide(id, "rejected", by, { note });
   }
 
   /** The calls of one execution are approved in one step, so they run side by side as the code meant them to. */
   async function decideAll(
-    { ids, decision, note }: Input<"approvals.decide">,
+    { ids, decision, note, continue: goesOn, revisions = {} }: Input<"approvals.decide">,
     run: Run,
   ): Promise<Output<"approvals.decide">> {
     const errors = new Map<string, ErrorBody>();
@@ -49,11 +63,17 @@ export function approvalHandlers(
       await throttle.admit();
       try {
         run.checkLive();
-        if (decision === "reject") approvals.decide(id, "rejected", run.caller, { note });
+        if (decision === "reject")
+          await reject(
+            group.map((each) => each.id),
+            note,
+            goesOn,
+            run.caller,
+          );
         else if (executionId)
-          await executor.approve(
+          await decisions.approve(
             executionId,
-            group.map((each) => ({ id: each.id, note })),
+            group.map((each) => ({ id: each.id, note, revision: revisions[each.id] })),
             run,
           );
         else await approve({ id, note }, run);
@@ -76,8 +96,10 @@ export function approvalHandlers(
     },
     "approvals.get": ({ id }, { caller }) => ({ approval: approvals.present(approvals.get(id), caller) }),
     "approvals.approve": approve,
-    "approvals.reject": ({ id, reason }, { caller }) =>
-      outcome(approvals.decide(id, "rejected", caller, { note: reason }).id, caller),
+    "approvals.reject": async ({ id, reason, continue: goesOn }, { caller }) => {
+      await reject([id], reason, goesOn, caller);
+      return outcome(id, caller);
+    },
     "approvals.decide": decideAll,
     "approvals.withdraw": ({ id }, { caller }) => outcome(approvals.withdraw(id, caller).id, caller),
   };

@@ -4,7 +4,6 @@ import { nextEvents } from "../../kernel/audit/feed.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import { type AuditReader, warningAbout } from "../../kernel/audit/reader.ts";
 import type { Events } from "../../kernel/events.ts";
-import type { SessionPolicy } from "../../kernel/policy.ts";
 import type { Tokens } from "../../kernel/tokens.ts";
 import type { Webhook } from "../../triggers/webhook.ts";
 import { type HandlersOf, named } from "./handler.ts";
@@ -12,17 +11,14 @@ import { type HandlersOf, named } from "./handler.ts";
 export function authorityHandlers(
   session: string,
   tokens: Tokens,
-  policy: SessionPolicy,
   secrets: Secrets,
   webhook: Webhook,
-): HandlersOf<"me" | "tokens" | "policy" | "secrets" | "webhook"> {
+): HandlersOf<"me" | "tokens" | "secrets" | "webhook"> {
   return {
     me: (_, { caller: { role, subject } }) => ({ role, subject, session }),
     "tokens.create": (input, { caller }) => tokens.create(input, caller),
     "tokens.list": (page) => named("tokens", tokens.list(page)),
     "tokens.revoke": ({ id }, { caller }) => tokens.revoke(id, caller),
-    "policy.get": () => ({ policy: policy.current }),
-    "policy.set": (fields, { caller }) => ({ policy: policy.set(fields, caller) }),
     "secrets.set": (secret, { caller }) => secrets.set(secret, caller),
     "secrets.list": (page) => named("secrets", secrets.list(page)),
     "secrets.delete": ({ name }, { caller }) => secrets.delete(name, caller),

@@ -9,6 +9,8 @@ import type { Run } from "../../kernel/run.ts";
 import type { ToolDirectory } from "../../tools/directory.ts";
 import { type HandlersOf, named } from "./handler.ts";
 
+const OWN_CODES = ["limit_exceeded", "denied", "replay_diverged", "outcome_unknown", "suspended"] as const;
+
 export function effectHandlers(
   kernel: Kernel,
   tools: ToolDirectory,
@@ -17,26 +19,30 @@ export function effectHandlers(
 ): HandlersOf<"tools" | "shell" | "files"> {
   /** One call as an execution of its own, which can pause and be rolled back. */
   async function asExecution(effect: Effect, run: Run): Promise<Output<"tools.call">> {
-    const { id, approvals, error, result, logs } = executions.of(await executor.startCall(effect, run), run.caller);
+    const executionId = await executor.startCall(effect, run);
+    const { status, approvals, wakeAt, error, result, logs } = executions.standing(executionId, run.caller);
     if (error) {
       run.checkLive();
-      throw new WhittleError(
-        error.code === "limit_exceeded" || error.code === "denied" ? error.code : "tool_failed",
-        error.message,
-      );
+      const { code, message, stack = message, cause } = error;
+      const isUnknown = executions.isInDoubt(executionId);
+      const details = { executionId, stack, logs, cause, outcome: isUnknown ? "unknown" : undefined };
+      throw new WhittleError(OWN_CODES.find((each) => each === code) ?? "tool_failed", message, details);
     }
     const [approval] = approvals;
-    return approval ? { status: "paused", executionId: id, approval } : { status: "completed", result, logs };
+    if (approval) return { status: "paused", executionId, approval };
+    if (wakeAt) return { status: "paused", executionId, wakeAt };
+    return status === "running" ? { status, executionId } : { status: "completed", result, logs };
   }
 
   return {
     "tools.list": (page) => named("tools", tools.list(page)),
     "tools.call": async ({ tool, input }, run) => {
       const effect = { name: `tools.${tool}`, args: input };
-      const { needsApproval, value, logs = [] } = await kernel.perform(run, effect, { canPause: true });
-      return needsApproval ? asExecution(effect, run) : { status: "completed", result: value, logs };
+      const { needsApproval, needsJournal, value, logs = [] } = await kernel.perform(run, effect, { canPause: true });
+      return needsApproval || needsJournal ? asExecution(effect, run) : { status: "completed", result: value, logs };
     },
-    "shell.run": (args, run) => asExecution({ name: "shell.run", args }, run),
+    // A command is never durable.
+    "shell.run": (args, run) => asExecution({ name: "shell.run", args }, run) as Promise<Output<"shell.run">>,
     "files.get": async (args, run) =>
       (await kernel.perform(run, { name: "files.get", args })).value as Output<"files.get">,
     "files.put": async (args, run) => void (await kernel.perform(run, { name: "files.put", args })),

@@ -2,6 +2,7 @@ import { WhittleError } from "../../contract/errors.ts";
 import type { ScriptCompiler } from "../../executions/compiler.ts";
 import type { Executor } from "../../executions/executor.ts";
 import type { Executions } from "../../executions/lifecycle.ts";
+import type { Previews } from "../../executions/previews.ts";
 import type { Rollbacks } from "../../executions/rollback.ts";
 import type { ExecutionViews } from "../../executions/views.ts";
 import type { Snippets } from "../../tools/snippets.ts";
@@ -14,12 +15,15 @@ export function executionHandlers(
   executions: Executions,
   views: ExecutionViews,
   rollbacks: Rollbacks,
+  previews: Previews,
 ): HandlersOf<"executions"> {
   return {
-    "executions.start": async ({ code }, run) => {
-      const id = await executor.startScript(await executor.compile(code, run), run);
-      return { execution: views.of(id, run.caller) };
+    "executions.start": async ({ code, dryRun }, run) => {
+      const script = await executor.compile(code, run);
+      if (dryRun) return { preview: await previews.dryRun(script, run) };
+      return { execution: views.of(await executor.startScript(script, run), run.caller) };
     },
+    "executions.preview": async ({ id }, run) => ({ preview: await previews.ofExecution(id, run) }),
     "executions.list": (request, { caller }) => named("executions", views.list(request, caller)),
     "executions.get": ({ id }, { caller }) => ({ execution: views.of(id, caller) }),
     "executions.call": ({ id, seq }) => ({ call: views.call(id, seq) }),

@@ -174,7 +174,7 @@ export class McpServers {
         );
       if (!before.has(name)) continue;
       const call = `tools.${name}`;
-      policy.forgetCall(call);
+      policy.remembered.forgetCall(call);
       approvals.endAll(approvals.pendingIdsOfCall(call), "withdrawn", SYSTEM, `${call} was changed or removed.`);
     }
     return changed;

@@ -14,7 +14,7 @@ import type { Effect } from "../../kernel/effect.ts";
 import type { Events, SessionEvents } from "../../kernel/events.ts";
 import type { Kernel } from "../../kernel/perform.ts";
 import type { Run, Runs } from "../../kernel/run.ts";
-import { LATE_MS, type Task } from "../../kernel/scheduler.ts";
+import { HEARTBEAT_MS, LATE_MS, type Task } from "../../kernel/scheduler.ts";
 import type { Tokens } from "../../kernel/tokens.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime, newId } from "../../storage/ids.ts";
@@ -39,9 +39,6 @@ export interface FiberDependencies {
 }
 
 type Answer = Output<"fibers.create">;
-
-/** While a run is under way the alarm stays set, so that a session which crashes wakes by itself. */
-const HEARTBEAT_MS = 5000;
 
 const invalid = (message: string): WhittleError => new WhittleError("invalid_input", message);
 const isJob = ({ tool, code }: { tool?: string; code?: string }): boolean => tool !== undefined || code !== undefined;

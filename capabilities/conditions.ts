@@ -1,0 +1,140 @@
+// A rule's `when`, in CEL. The library takes long to start, so import this file only once there is a condition.
+import { celEnv, celFunc, type CelInput, CelScalar, isCelError, parse, plan } from "@bufbuild/cel";
+import { strings } from "@bufbuild/cel/ext";
+import { LRUCache } from "lru-cache";
+import { LIMITS } from "./limits.ts";
+import type { Fit } from "./rules.ts";
+
+type Expr = ReturnType<typeof parse>["expr"];
+
+/** What a condition is about, beside `caller` and `extension`. */
+export type Topic = "args" | "request";
+
+const FIELDS: Record<string, string[]> = {
+  request: ["method", "host", "path", "query", "headers", "json", "form"],
+  caller: ["role", "subject"],
+};
+const TYPES = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
+
+/** No condition can spell this name. */
+const STEP = "@step";
+
+let stepsLeft = 0;
+let deadline = 0;
+
+const step = celFunc(STEP, [CelScalar.BOOL], CelScalar.BOOL, (goesOn) => {
+  if (Date.now() > deadline) stepsLeft = 0;
+  return --stepsLeft >= 0 && goesOn;
+});
+const env = celEnv({ funcs: [...strings, step] });
+const programs = new LRUCache<string, (variables: Record<string, CelInput>) => unknown>({ max: 5000 });
+
+function childrenOf({ exprKind }: Expr): Expr[] {
+  switch (exprKind.case) {
+    case "selectExpr":
+      return [exprKind.value.operand!];
+    case "callExpr":
+      return [exprKind.value.target ?? [], exprKind.value.args].flat();
+    case "listExpr":
+      return exprKind.value.elements;
+    case "structExpr":
+      return exprKind.value.entries.flatMap(({ keyKind, value }) =>
+        keyKind.case === "mapKey" ? [keyKind.value, value!] : [value!],
+      );
+    case "comprehensionExpr":
+      return [exprKind.value.iterRange!, exprKind.value.loopStep!];
+    default:
+      return [];
+  }
+}
+
+/** The data is a guest's, so each turn of `all`, `exists`, `map` and `filter` is counted. */
+function countSteps(expr: Expr): Expr {
+  childrenOf(expr).forEach(countSteps);
+  if (expr.exprKind.case !== "comprehensionExpr") return expr;
+  const loop = expr.exprKind.value;
+  const call = parse("f()").expr;
+  Object.assign(call.exprKind.value!, { function: STEP, args: [loop.loopCondition] });
+  loop.loopCondition = call;
+  return expr;
+}
+
+function problemIn(expr: Expr, names: string[], local: string[]): string | undefined {
+  const { case: kind, value } = expr.exprKind;
+  if (kind === "identExpr" && ![...names, ...local, ...TYPES].includes(value.name))
+    return `there is no "${value.name}" here. It sees ${names.join(", ")}, and text goes in quotes`;
+  if (kind === "selectExpr" && value.operand!.exprKind.case === "identExpr") {
+    const { name } = value.operand!.exprKind.value;
+    const fields = names.includes(name) && !local.includes(name) ? FIELDS[name] : undefined;
+    if (fields && !fields.includes(value.field)) return `${name} has no "${value.field}". It has ${fields.join(", ")}`;
+    if (name === "extension" && !local.includes(name)) return "extension is a name, as in extension == 'pay'";
+  }
+  if (kind === "callExpr" && /^[a-z]/i.test(value.function) && !env.funcs.find(value.function))
+    return `CEL has no function ${value.function}()`;
+  if (kind === "callExpr" && value.function === "matches" && value.args.at(-1)?.exprKind.case === "constExpr") {
+    const probe = parse("''.matches('')").expr;
+    Object.assign(probe.exprKind.value!, { args: value.args.slice(-1) });
+    const result = plan(env, probe)();
+    if (isCelError(result)) return `its pattern is not RE2: ${result.message}`;
+  }
+  const inner = kind === "comprehensionExpr" ? [...local, value.iterVar, value.accuVar] : local;
+  return childrenOf(expr)
+    .map((child) => problemIn(child, names, inner))
+    .find(Boolean);
+}
+
+/** Whether it could never give true or false, as `args.amount + 1` or `'yes'`. */
+function isNoTest({ exprKind: { case: kind, value } }: Expr): boolean {
+  if (kind === "constExpr") return value.constantKind.case !== "boolValue";
+  return kind === "listExpr" || kind === "structExpr" || (kind === "callExpr" && /^_[-+*/%]_$/.test(value.function));
+}
+
+/** Why a condition cannot be saved. */
+export function problemOf(condition: string, topic: Topic): string | undefined {
+  try {
+    const { expr } = parse(condition);
+    if (isNoTest(expr))
+      return `it must give true or false, as in ${topic === "args" ? topic : "request.json"}.amount < 50`;
+    return problemIn(expr, [topic, "caller", "extension"], []);
+  } catch (error) {
+    const hint = /[^=!<>]=[^=]|===|\b(and|or|not)\b/.test(condition) ? ". CEL writes ==, !=, &&, || and !" : "";
+    return `it is not CEL: ${(error as Error).message.replace("<input>:", "at ")}${hint}`;
+  }
+}
+
+const converted = new WeakMap<object, CelInput>();
+
+/** The library would take an object with a key such as `$typeName` for a message of protobuf's. */
+function toCel(value: unknown): CelInput {
+  if (typeof value !== "object" || value === null || value instanceof Uint8Array) return (value ?? null) as CelInput;
+  if (value instanceof Date) return value.toISOString();
+  if (Array.isArray(value)) return value.map(toCel);
+  return new Map(Object.entries(value).flatMap(([key, item]) => (item === undefined ? [] : [[key, toCel(item)]])));
+}
+
+/** Many rules may be tried on one large value. */
+function toCelOnce(value: unknown): CelInput {
+  if (typeof value !== "object" || value === null) return toCel(value);
+  if (!converted.has(value)) converted.set(value, toCel(value));
+  return converted.get(value)!;
+}
+
+/** Whether a condition holds. One that fails, or gives neither true nor false, is in doubt. */
+export function evaluate(condition: string, variables: Record<string, unknown>): Fit {
+  try {
+    if (!programs.has(condition)) programs.set(condition, plan(env, countSteps(parse(condition).expr)));
+    const known = Object.entries(variables).filter(([, value]) => value !== undefined);
+    const bindings = Object.fromEntries(known.map(([name, value]) => [name, toCelOnce(value)]));
+    stepsLeft = LIMITS.conditionSteps;
+    deadline = Date.now() + LIMITS.conditionMs;
+    const result = programs.get(condition)!(bindings);
+    if (stepsLeft < 0) return { doubt: "its condition took too many steps" };
+    if (typeof result === "boolean") return result;
+    if (!isCelError(result)) return { doubt: "its condition gave neither true nor false" };
+    throw result;
+  } catch (error) {
+    const { message } = error as Error;
+    const hint = /\((double, int|int, double)\)/.test(message) ? "; in arithmetic, write 2.0 for 2" : "";
+    return { doubt: `its condition failed: ${message.slice(0, 200)}${hint}` };
+  }
+}

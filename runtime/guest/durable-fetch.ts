@@ -1,0 +1,47 @@
+// A durable call's `fetch`. Its request and its response are whole values, which a journal can keep and a person read.
+import { WhittleError } from "../../capabilities/errors.ts";
+import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import { bytesOfBody, wholeBody } from "./codec.ts";
+import type { DurableChannel } from "./durable.ts";
+import { requestOf, responseOf, unlessAborted } from "./fetch.ts";
+import type { WholeBody, WholeReply, WholeRequest } from "./protocol.ts";
+
+async function send(
+  channel: DurableChannel,
+  request: Omit<WholeRequest, "id">,
+  signal: AbortSignal,
+  site: Error,
+): Promise<WholeReply> {
+  signal.throwIfAborted();
+  const id = channel.count + 1;
+  const abandon = (): void => void channel.issue("fetch.abort", id, site, id).catch(() => undefined);
+  signal.addEventListener("abort", abandon);
+  try {
+    return (await unlessAborted(channel.issue("fetch", { ...request, id }, site), signal)) as WholeReply;
+  } finally {
+    signal.removeEventListener("abort", abandon);
+  }
+}
+
+async function bodyOf(request: Request): Promise<WholeBody> {
+  const bytes = new Uint8Array(await request.arrayBuffer());
+  if (bytes.length <= LIMITS.requestBytes) return wholeBody(bytes);
+  throw new WhittleError("invalid_input", `fetch: body: at most ${formatBytes(LIMITS.requestBytes)}.`);
+}
+
+export function durableFetch(
+  channel: DurableChannel,
+): (input: RequestInfo | URL, init?: RequestInit) => Promise<Response> {
+  return async (input, init) => {
+    const site = new Error();
+    const { request, redirect } = requestOf(input, init);
+    const { method, url, headers, signal } = request;
+    let hop = { method, url, headers: Object.fromEntries(headers), body: request.body && (await bodyOf(request)) };
+    for (let redirects = 0; redirects <= LIMITS.redirects; redirects++) {
+      const { body, next, ...head } = await send(channel, { ...hop, redirect }, signal, site);
+      if (!next) return responseOf(bytesOfBody(body), { ...head, redirected: redirects > 0 });
+      hop = { method: next.method, url: next.url, headers: next.headers, body: next.keepsBody ? hop.body : null };
+    }
+    throw new WhittleError("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);
+  };
+}

@@ -1,0 +1,88 @@
+// What the passes of a real execution store beside its journal.
+import { SYSTEM } from "../contract/roles.ts";
+import type { ApprovalQueue } from "../kernel/approvals.ts";
+import type { AuditLog } from "../kernel/audit/log.ts";
+import type { NeedsApproval } from "../kernel/checks.ts";
+import type { Events } from "../kernel/events.ts";
+import type { Keeper } from "../kernel/passes.ts";
+import { countOthers } from "../kernel/policy.ts";
+import { identityOf } from "../kernel/preview.ts";
+import type { Database } from "../storage/database.ts";
+import type { Leaves } from "./leaves.ts";
+import type { ExecutionStore, Head, Replay } from "./store.ts";
+
+export interface KeeperDependencies {
+  db: Database;
+  audit: AuditLog;
+  events: Events;
+  approvals: ApprovalQueue;
+  store: ExecutionStore;
+  leaves: Leaves;
+}
+
+/** What the request that set a pass off, if any, and that pass know of each other. */
+export interface Watch {
+  /** Whether the request is still waiting to be told of a sleep. */
+  isWatching: boolean;
+  onDurable(): void;
+}
+
+export class ExecutionKeeper implements Keeper {
+  readonly asked: ReadonlySet<number>;
+  isDurable: boolean;
+
+  constructor(
+    private readonly deps: KeeperDependencies,
+    private readonly head: Head,
+    private readonly replay: Replay,
+    private readonly watch: Watch,
+  ) {
+    this.asked = new Set(deps.approvals.pendingSeqs(head.id).keys());
+    this.isDurable = !!head.isDurable;
+  }
+
+  get isUnwatched(): boolean {
+    return !this.watch.isWatching;
+  }
+
+  makeDurable(): void {
+    const { db, events, store } = this.deps;
+    const { id } = this.head;
+    if (this.isDurable) return;
+    db.transaction(() => {
+      store.makeDurable(id);
+      store.write(id, "replay", this.replay);
+      events.emit("scheduleChanged", undefined);
+      db.afterCommit(() => (this.isDurable = true));
+    });
+    this.watch.onDurable();
+  }
+
+  takeLeave({ subject, verdict, args }: NeedsApproval, seq: number): number | undefined {
+    const { db, audit, store, leaves } = this.deps;
+    const { id, caller } = this.head;
+    const { call, extension, digest } = subject;
+    const fingerprint = identityOf({ call, args, extension, digest });
+    const leave = leaves.find(id, fingerprint, verdict.approvers ?? 0);
+    const approvers = countOthers(leave?.approvedBy ?? [], caller);
+    if (!leave || approvers < (verdict.approvers ?? 0)) return undefined;
+    db.transaction(() => {
+      leaves.use(id, fingerprint);
+      store.journal(id).start(seq, { digest, approvers });
+      audit.append("preview.used", caller, { ...leave, executionId: id, seq, call, extension, digest }, { args });
+    });
+    return approvers;
+  }
+
+  dropApprovals(): void {
+    const { approvals, store } = this.deps;
+    const journal = store.journal(this.head.id);
+    const unwanted = [...approvals.pendingSeqs(this.head.id)].filter(([seq]) => !journal.isPending(seq));
+    approvals.endAll(
+      unwanted.map(([, id]) => id),
+      "withdrawn",
+      SYSTEM,
+      "The code that asked for it has given it up.",
+    );
+  }
+}

@@ -1,0 +1,99 @@
+import { Buffer } from "node:buffer";
+import { readRequest } from "../../../capabilities/request.ts";
+import { STATE_METHODS, withNormalPaths } from "../../contract/connectors/state.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import { type Input, sessionOperations } from "../../contract/operations.ts";
+import { parseInput } from "../../contract/parse.ts";
+import type { Catalog } from "../../extensions/catalog.ts";
+import type { PolicySubject } from "../../kernel/effect.ts";
+import { checkConditions, type SessionPolicy } from "../../kernel/policy.ts";
+import type { ToolDirectory } from "../../tools/directory.ts";
+import { shellSubject, subjectOf } from "../../tools/tool.ts";
+import { type HandlersOf, named } from "./handler.ts";
+
+type Question = Input<"policy.explain">;
+type TriedRequest = NonNullable<Question["request"]>;
+
+const invalid = (message: string): WhittleError => new WhittleError("invalid_input", message);
+
+function bodyOf({ body, json, form }: TriedRequest): { type?: string; bytes: Uint8Array | null } {
+  if (json !== undefined) return { type: "application/json", bytes: Buffer.from(JSON.stringify(json)) };
+  if (form)
+    return { type: "application/x-www-form-urlencoded", bytes: Buffer.from(new URLSearchParams(form).toString()) };
+  if (typeof body === "string") return { bytes: Buffer.from(body) };
+  return { bytes: body ? Buffer.from(body.$bytes, "base64") : null };
+}
+
+function ofRequest(tried: TriedRequest, extension: string | undefined, digest: string | undefined): PolicySubject {
+  const { method, host, path, query } = tried;
+  const url = URL.parse(tried.url ?? (host ? `https://${host}${path.startsWith("/") ? "" : "/"}${path}` : ""));
+  if (!url || !/^https?:$/.test(url.protocol))
+    throw invalid('request.url: expected a whole URL, such as "https://api.example.com/v1/refunds".');
+  url.hostname = url.hostname.replace(/\.$/, "");
+  for (const [name, value] of Object.entries(query ?? {})) url.searchParams.append(name, value);
+  const { type, bytes } = bodyOf(tried);
+  const byName = Map.groupBy(Object.entries(tried.headers), ([name]) => name.toLowerCase());
+  const given = Array.from(byName, ([name, all]) => [name, all.map(([, value]) => value).join(", ")] as const);
+  const headers = Object.fromEntries([...(type ? [["content-type", type] as const] : []), ...given]);
+  const reading = readRequest({ method, url, headers, body: bytes });
+  const request = { url, label: `${method} ${url.origin}${url.pathname}`, secrets: [], read: () => reading };
+  return { call: "fetch", rules: [], extension, digest, request };
+}
+
+function ofCall(call: string, args: unknown, tools: ToolDirectory): PolicySubject {
+  const [, family, method = ""] = /^(tools|state|shell|cdp|sandbox)\.([^.]+)$/.exec(call) ?? [];
+  const plain = { call, rules: [call], args };
+  switch (family) {
+    case "tools":
+      // A rule can be tried before its tool is deployed.
+      return tools.ownerOf(method) || tools.isReserved(method) ? { ...subjectOf(tools.get(method)), args } : plain;
+    case "state": {
+      const rules = method === "read" || method === "write" ? [call] : STATE_METHODS.get(method)?.rules;
+      if (!rules) throw new WhittleError("not_found", `${call} does not exist.`);
+      return { call, rules, args: withNormalPaths(Object(args) as object) };
+    }
+    case "shell": {
+      const { readOnly } = Object(args) as { readOnly?: boolean };
+      return { ...shellSubject(!!readOnly), args };
+    }
+    case "cdp":
+      return method === "screenshot" ? { ...plain, rules: [call, "state.write"] } : plain;
+    case "sandbox":
+      return { ...plain, asksByDefault: true };
+    default:
+      throw invalid(
+        `call: expected a name such as "tools.${call.replace(/\W/g, "_").slice(0, 64)}" or "state.writeFile".`,
+      );
+  }
+}
+
+export function policyHandlers(policy: SessionPolicy, tools: ToolDirectory, catalog: Catalog): HandlersOf<"policy"> {
+  function subjectFor({ call, args = {}, request, extension }: Question): PolicySubject {
+    if ((call === undefined) === (request === undefined))
+      throw invalid("Send either `call` with `args`, or `request`.");
+    if (call !== undefined && call !== "fetch") return ofCall(call, args, tools);
+    const tried = request ?? parseInput(sessionOperations["policy.explain"].input, { request: args }).request!;
+    return ofRequest(tried, extension, catalog.live(extension ?? "")?.digest);
+  }
+
+  return {
+    "policy.get": () => ({ policy: policy.current, version: policy.version }),
+    "policy.set": async ({ expectedVersion, ...fields }, run) => {
+      await checkConditions(fields);
+      run.checkLive();
+      return { policy: policy.set(fields, run.caller, expectedVersion), version: policy.version };
+    },
+    "policy.explain": async (question, { caller }) => {
+      // Its conditions would run on the sessions' own thread.
+      if (question.policy && caller.role !== "admin")
+        throw new WhittleError("forbidden", "Only the admin can try a policy that is not saved. Leave `policy` out.");
+      await checkConditions(question.policy ?? {});
+      const asker = { caller: { ...caller, ...question.caller }, extension: question.extension };
+      const draft = question.policy && policy.with(question.policy);
+      const { action, reason, approvers, rule } = policy.verdict(subjectFor(question), asker, draft);
+      return { action, reason, approvers, rule };
+    },
+    "policy.remembered": (page) => named("remembered", policy.remembered.list(page)),
+    "policy.forget": ({ id }, { caller }) => policy.remembered.forget(id, caller),
+  };
+}
