@@ -108,6 +108,8 @@ await Promise.all([
     bundle: true,
     format: "esm",
     platform: "node",
+    // The UMD build of jsonc-parser cannot be bundled.
+    mainFields: ["module", "main"],
     target: "node20",
     banner: {
       js: '#!/usr/bin/env node\nimport { createRequire as __r } from "node:module"; const require = __r(import.meta.url);',

@@ -31,6 +31,11 @@ export interface Resumable {
   onOpened: (id: string) => void;
 }
 
+interface Opening {
+  resumable?: Resumable;
+  isDurable?: boolean;
+}
+
 export function newReplay(what: Pick<Replay, "program" | "direct" | "input">): Replay {
   return { ...what, seed: randomBytes(32).toString("hex"), elapsed: 0 };
 }
@@ -58,12 +63,12 @@ export class Executor {
    * then, stopping `run` cancels it.
    */
   startScript({ code, program }: Script, run: Run, resumable?: Resumable): Promise<string> {
-    return this.#start(run, code, newReplay({ program, input: resumable?.input }), resumable);
+    return this.#start(run, code, newReplay({ program, input: resumable?.input }), { resumable });
   }
 
   /** The same, for an execution of one call. That is how a direct call pauses. */
-  startCall({ name, args }: Effect, run: Run, resumable?: Resumable): Promise<string> {
-    return this.#start(run, undefined, newReplay({ direct: { call: name, args: JSON.stringify(args) } }), resumable);
+  startCall({ name, args }: Effect, run: Run, opening: Opening): Promise<string> {
+    return this.#start(run, undefined, newReplay({ direct: { call: name, args: JSON.stringify(args) } }), opening);
   }
 
   /** Replays a fiber's execution that was interrupted. Calls that had ended are not made again. */
@@ -100,14 +105,22 @@ export class Executor {
     this.deps.kernel.release(id).catch(console.error);
   }
 
-  async #start(run: Run, code: string | undefined, replay: Replay, resumable?: Resumable): Promise<string> {
-    const { db, executions, store } = this.deps;
+  async #start(run: Run, code: string | undefined, replay: Replay, { resumable, isDurable }: Opening): Promise<string> {
+    const { db, events, executions, store } = this.deps;
     const id = newId("exe");
     run.checkLive();
     db.transaction(() => {
-      const head: Head = { id, status: "running", caller: run.caller, startedAt: Date.now(), isResumable: !!resumable };
+      const head: Head = {
+        id,
+        status: "running",
+        caller: run.caller,
+        startedAt: Date.now(),
+        isResumable: !!resumable,
+        isDurable,
+      };
       executions.open(head, code, replay.direct?.call);
-      if (resumable) store.write(id, "replay", replay);
+      if (resumable || isDurable) store.write(id, "replay", replay);
+      if (isDurable) events.emit("scheduleChanged", undefined);
       resumable?.onOpened(id);
     });
     await this.#follow(id, run, (watch) => this.#drive(id, watch, replay));

@@ -92,7 +92,7 @@ export class Interpreter {
       });
       const outcome = await (program ? this.#runScript(id, replay, pass, run) : runCall(replay, pass, journal));
       await pass.finish(outcome.ok);
-      return { outcome, pass, asking: passes.asking };
+      return { outcome, pass, asking: [...passes.asking.values()] };
     });
   }
 

@@ -57,14 +57,15 @@ export class ExecutionStore {
     return this.#ids("status = 'running' AND durable LIMIT 1").length > 0;
   }
 
-  create({ id, caller, startedAt, isResumable }: Head, code: string | undefined): void {
+  create({ id, caller, startedAt, isResumable, isDurable = false }: Head, code: string | undefined): void {
     this.db.run(
-      "INSERT INTO executions (id, status, token_id, caller, started_at, resumable, code) VALUES (?, 'running', ?, ?, ?, ?, ?)",
+      "INSERT INTO executions (id, status, token_id, caller, started_at, resumable, durable, code) VALUES (?, 'running', ?, ?, ?, ?, ?, ?)",
       id,
       caller.tokenId,
       JSON.stringify(caller),
       startedAt,
       Number(isResumable),
+      Number(isDurable),
       code === undefined ? code : this.db.pack(JSON.stringify(code)),
     );
   }

@@ -213,8 +213,9 @@ export class Journal implements PassJournal {
     this.#update(seq, "status = 'pending', digest = ?, line = ifnull(?, line)", digest ?? NO_DIGEST, line);
   }
 
-  /** For a pending effect. `approvers` leaves out the one who asked. */
+  /** `approvers` leaves out the one who asked. */
   approve(seq: number, approvers: number): void {
+    if (!this.isPending(seq)) throw new Error(`Effect ${seq} of ${this.executionId} is not pending.`);
     this.#update(seq, "status = 'approved', approvers = ?", approvers);
     this.wake(seq);
   }

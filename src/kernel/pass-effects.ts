@@ -58,7 +58,7 @@ export class PassEffects {
   /** For an effect that an earlier pass left unfinished. */
   resume(entry: JournalEntry): void {
     const { seq, status, wakeAt } = entry;
-    if (status === "pending" && this.passes.options.keeper?.asked.has(seq)) this.#wait(entry, { isUnsent: true });
+    if (status === "pending" && this.passes.isAsked(seq)) this.#wait(entry, { isUnsent: true });
     else if (status === "waiting") this.#wait(entry, { wakeAt: wakeAt ?? Infinity });
     else this.#restart(entry, approvalOf(entry));
   }
@@ -131,7 +131,7 @@ export class PassEffects {
       if (approvers !== undefined) return await this.#perform(entry, args, stack, { digest, approvers });
       const origin = issuer.originOf(stack);
       journal.ask(seq, digest, issuer.parent === TOP ? origin?.line : undefined);
-      passes.asking.push({ seq, origin, ...needsApproval });
+      passes.asking.set(seq, { seq, origin, ...needsApproval });
       this.#wait(entry, { isUnsent: true });
     } catch (error) {
       if (isSettled) return;

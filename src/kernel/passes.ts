@@ -51,7 +51,8 @@ const LINGER = { sleepMs: 2000, passMs: 120_000, effects: 5000 };
 export const MAX_FAULTS = 5;
 
 export class Passes {
-  readonly asking: Ask[] = [];
+  /** By `seq`. A durable call can have several passes before a person is asked. */
+  readonly asking = new Map<number, Ask>();
   /** A preview does not wait: its clock is put forward. */
   skippedMs = 0;
 
@@ -80,10 +81,15 @@ export class Passes {
     return shutdown.hasBegun && !!keeper?.isDurable && keeper.isUnwatched;
   }
 
+  /** Whether a person has been asked about a pending effect, or will be at the next pause. */
+  isAsked(seq: number): boolean {
+    return this.asking.has(seq) || !!this.options.keeper?.asked.has(seq);
+  }
+
   /** Whether to wait this long in memory, rather than pause. */
   mayLinger(ms: number): boolean {
     const isYoung = Date.now() - this.#startedAt < LINGER.passMs && this.#count - this.#countBefore < LINGER.effects;
-    const isQuiet = !!this.options.keeper?.isUnwatched && this.asking.length === 0 && !shutdown.hasBegun;
+    const isQuiet = !!this.options.keeper?.isUnwatched && this.asking.size === 0 && !shutdown.hasBegun;
     return ms <= LINGER.sleepMs && isYoung && isQuiet;
   }
 

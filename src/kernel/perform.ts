@@ -63,8 +63,8 @@ export class Kernel {
       const approved = { digest: prepared.subject?.digest, approvers: Infinity };
       return this.perform(run, effect, { ...options, approved });
     }
-    if (needsApproval) return { needsApproval };
-    if (attempt.isDurable && options.canPause && !journaled) return { needsJournal: true };
+    const needsJournal = attempt.isDurable && options.canPause && !journaled;
+    if (needsApproval || needsJournal) return { needsApproval, needsJournal };
     if (prepared.delayMs && !journaled?.isResumed) return { delayMs: prepared.delayMs };
 
     // 3. Wait: for the hooks, and for a slot.

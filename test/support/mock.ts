@@ -1,19 +1,21 @@
 import { once } from "node:events";
 import http from "node:http";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 
 /** The far side of the network, on loopback. It keeps what it received, and answers with `handle`'s value as JSON. */
 export async function startMock(handle: (request, response) => unknown = () => ({ ok: true }), port = 0) {
   const requests = [];
   const server = http.createServer(async (incoming, response) => {
+    const bytes = await buffer(incoming).catch(() => undefined);
+    if (!bytes) return;
     const request = {
       method: incoming.method,
       url: incoming.url,
       headers: incoming.headers,
-      body: await text(incoming).catch(() => undefined),
+      body: String(bytes),
+      bytes,
     };
-    if (request.body === undefined) return;
     requests.push(request);
     const value = await handle(request, response);
     if (!response.headersSent && !response.destroyed)

@@ -1,5 +1,6 @@
 import { packTar } from "modern-tar";
 import { createHash } from "node:crypto";
+import fs from "node:fs";
 import { gzipSync } from "node:zlib";
 import { startMock } from "./mock.ts";
 
@@ -34,5 +35,15 @@ export async function startRegistry() {
     };
     listings.set(name, { "dist-tags": { latest: version }, versions });
   };
-  return { ...mock, publish, state, env: { WHITTLE_NPM_REGISTRY: mock.url } };
+  /** Publishes a real package from node_modules, with those that it depends on. */
+  const publishInstalled = async (name, parent = ".") => {
+    const cwd = [`${parent}/node_modules/${name}`, `node_modules/${name}`].find((folder) => fs.existsSync(folder));
+    const manifest = JSON.parse(fs.readFileSync(`${cwd}/package.json`, "utf8"));
+    if (tarballs.has(`${name}@${manifest.version}.tgz`)) return;
+    const paths = fs.globSync(["**/*.{js,mjs,cjs,json}", "**/*.d.{ts,mts,cts}"], { cwd, exclude: ["node_modules"] });
+    const files = Object.fromEntries(paths.map((path) => [path, fs.readFileSync(`${cwd}/${path}`, "utf8")]));
+    await publish(`${name}@${manifest.version}`, files, manifest);
+    for (const dependency of Object.keys(manifest.dependencies ?? {})) await publishInstalled(dependency, cwd);
+  };
+  return { ...mock, publish, publishInstalled, state, env: { WHITTLE_NPM_REGISTRY: mock.url } };
 }

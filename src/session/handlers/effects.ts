@@ -18,8 +18,8 @@ export function effectHandlers(
   executions: ExecutionViews,
 ): HandlersOf<"tools" | "shell" | "files"> {
   /** One call as an execution of its own, which can pause and be rolled back. */
-  async function asExecution(effect: Effect, run: Run): Promise<Output<"tools.call">> {
-    const executionId = await executor.startCall(effect, run);
+  async function asExecution(effect: Effect, run: Run, isDurable = false): Promise<Output<"tools.call">> {
+    const executionId = await executor.startCall(effect, run, { isDurable });
     const { status, approvals, wakeAt, error, result, logs } = executions.standing(executionId, run.caller);
     if (error) {
       run.checkLive();
@@ -39,7 +39,9 @@ export function effectHandlers(
     "tools.call": async ({ tool, input }, run) => {
       const effect = { name: `tools.${tool}`, args: input };
       const { needsApproval, needsJournal, value, logs = [] } = await kernel.perform(run, effect, { canPause: true });
-      return needsApproval || needsJournal ? asExecution(effect, run) : { status: "completed", result: value, logs };
+      return needsApproval || needsJournal
+        ? asExecution(effect, run, needsJournal)
+        : { status: "completed", result: value, logs };
     },
     // A command is never durable.
     "shell.run": (args, run) => asExecution({ name: "shell.run", args }, run) as Promise<Output<"shell.run">>,

@@ -237,7 +237,7 @@ export class Fibers implements Task {
         await executor.startScript(script, run, { input, onOpened: (opened) => onOpened(opened, script.snippets) });
       } else {
         await this.deps.kernel.validate(run, callOf(fiber));
-        await executor.startCall(callOf(fiber), run, { onOpened });
+        await executor.startCall(callOf(fiber), run, { resumable: { onOpened } });
       }
     } catch (thrown) {
       const { code: cause, message } = toErrorBody(thrown);

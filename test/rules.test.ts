@@ -1,0 +1,337 @@
+// Rules over requests and arguments, and what a person's decision does.
+import { describe, expect, test } from "vitest";
+import { newSession } from "./support/api.ts";
+import { verifiedEvents } from "./support/audit.ts";
+import { withEffects } from "./support/executions.ts";
+import { startMock } from "./support/mock.ts";
+import { payRules, paySource, withPayments } from "./support/payments.ts";
+
+const JSON_TYPE = { "content-type": "application/json" };
+
+describe("a rule over requests", () => {
+  test("lets reads and small refunds through, and shows a person the rest as it would leave", async () => {
+    const { api, mock, pause, approve, sent } = await withPayments();
+    expect(await api.result("pay_read", { path: "/v1/orders" })).toEqual({ ok: true });
+    await api.result("pay_refund", { amount: 20 });
+    const { approval, executionId } = await pause("pay_refund", { amount: 500 });
+    expect(approval).toMatchObject({
+      kind: "call",
+      call: "fetch",
+      executionId,
+      extension: "pay",
+      secrets: ["PAY"],
+      args: { method: "POST", url: `${mock.url}/v1/refunds`, body: '{"amount":500}' },
+      origin: { tool: "pay_refund", file: "index.ts", line: 5, code: expect.stringContaining("await fetch(") },
+    });
+    expect(sent()).toEqual(['/v1/refunds {"amount":20}']);
+    expect((await approve(approval)).execution).toMatchObject({ status: "completed", result: { ok: true } });
+    expect(sent()).toEqual(['/v1/refunds {"amount":20}', '/v1/refunds {"amount":500}']);
+    expect(mock.requests.at(-1).headers.authorization).toBe("Bearer sk-hush-hush");
+    const events = await verifiedEvents(api);
+    expect(JSON.stringify([events, approval])).not.toContain("hush");
+    const ofExecution = events.filter(({ data }) => data.executionId === executionId).map(({ type }) => type);
+    expect(ofExecution.filter((type) => /^(tool|capability)/.test(type))).toEqual(["capability.used", "tool.invoked"]);
+  });
+
+  test("binds a helper that an agent deploys under another name", async () => {
+    const { api, mock, pause, sent } = await withPayments();
+    const agent = await api.as("agent");
+    await agent.deploy("helper", paySource(mock));
+    expect((await pause("helper_refund", { amount: 50_000 }, agent)).approval.extension).toBe("helper");
+    expect(sent()).toEqual([]);
+  });
+
+  test("that denies does so in a call that is not durable, and at each hop of a redirect", async () => {
+    const handle = ({ url }, response) => url === "/hop" && response.writeHead(307, { location: "/admin/x" }).end();
+    const { api, mock } = await withPayments({ handle });
+    await api.put("/policy", { requests: [{ host: mock.host, path: "/admin/*", action: "deny" }] });
+    for (const path of ["/admin/x", "/hop"])
+      expect((await api.call("pay_read", { path })).error.details.cause).toBe("denied");
+    await api.result("pay_refund", { amount: 500 });
+    expect(mock.requests.map(({ url }) => url)).toEqual(["/hop", "/v1/refunds"]);
+    expect((await api.get("/executions")).body.executions).toEqual([]);
+    expect(await api.events("*.denied")).toHaveLength(2);
+  });
+
+  test("asks about each hop of a redirect, and repeats none", async () => {
+    const handle = ({ url }, response) => url === "/old" && response.writeHead(308, { location: "/new" }).end();
+    const { pause, approve, sent } = await withPayments({ handle });
+    const first = await pause("pay_send", { path: "/old", init: { method: "POST", body: "x" } });
+    const [second] = (await approve(first.approval)).execution.approvals;
+    expect(second.args).toMatchObject({ method: "POST", url: expect.stringMatching(/\/new$/), body: "x" });
+    expect((await approve(second)).execution.result).toBe(200);
+    expect(sent()).toEqual(["/old x", "/new x"]);
+  });
+
+  test("is not matched by a rule over calls, so a released policy means what it meant", async () => {
+    const { api, effects } = await withEffects();
+    await api.rules("allow tools.fx_free", "deny *");
+    await api.result("fx_free", { value: 1 });
+    expect(effects()).toEqual(["free 1"]);
+    expect((await api.get("/executions")).body.executions).toEqual([]);
+    expect((await api.get("/policy")).body.policy).not.toHaveProperty("requests");
+  });
+
+  test("gives doubt no benefit", async () => {
+    const { api, sent } = await withPayments();
+    const post = (body, headers = JSON_TYPE) => ({ method: "POST", body, headers });
+    const spellings = [
+      ["/v1/refunds", post('{"amount":5000,"amount":1}')],
+      ["/v1/refunds", post('{"amount":1,"Amount":5000}')],
+      ["/v1/refunds?amount=5000", post('{"amount":1}')],
+      ["/v1/refunds", post('{"amount":"5000"}')],
+      ["/v1/refunds", post("{}")],
+      ["/v1/refunds", post('{"amount":1}', { ...JSON_TYPE, "content-encoding": "gzip" } as never)],
+      ["/v1/refunds/..%2Fpayouts", post('{"amount":1}')],
+      ["/v1/refunds", { headers: { "X-HTTP-Method-Override": "DELETE" } }],
+      ["/v1/refunds?_method=DELETE", {}],
+    ];
+    for (const [path, init] of spellings) {
+      const { body } = await api.call("pay_send", { path, init });
+      expect(body.approval?.reason, JSON.stringify([path, init])).toContain("There is doubt");
+    }
+    expect(sent()).toEqual([]);
+  });
+
+  test("that denies holds for a request that was approved under the policy before", async () => {
+    const { api, mock, pause, approve, sent } = await withPayments();
+    const { approval } = await pause("pay_refund", { amount: 500 });
+    await api.put("/policy", { requests: [{ host: mock.host, methods: ["post"], action: "deny" }] });
+    expect((await approve(approval)).execution).toMatchObject({ status: "failed", error: { cause: "denied" } });
+    expect(sent()).toEqual([]);
+  });
+});
+
+describe("a condition", () => {
+  test("sees the arguments, the caller and the extension", async () => {
+    const { api, effects } = await withEffects();
+    const calls = [
+      { match: "tools.fx_free", when: "caller.subject == 'mallory'", action: "deny" },
+      { match: "tools.*", when: "extension == 'fx' && args.value < 50", action: "allow" },
+      { match: "tools.*", action: "ask" },
+    ];
+    await api.put("/policy", { calls });
+    const mallory = await api.as("agent", { subject: "mallory" });
+    const statuses = [];
+    for (const [by, value] of [
+      [api, 49.5],
+      [api, 50],
+      [api, "1"],
+      [mallory, 1],
+    ] as const)
+      statuses.push((await by.call("fx_free", { value })).status);
+    expect(statuses).toEqual([200, 202, 202, 403]);
+    expect(effects()).toEqual(["free 49.5"]);
+  });
+
+  test("sees a path as the workspace does", async () => {
+    const api = newSession();
+    await api.put("/policy", {
+      calls: [{ match: "state.write", when: "args.path.startsWith('/etc/')", action: "deny" }],
+    });
+    const write = (path) => api.execute(`await state.writeFile({ path: "${path}", content: "" })`);
+    for (const path of ["/etc/a", "etc/a", "/tmp/../etc/a"])
+      expect((await write(path)).error?.code, path).toBe("denied");
+    expect((await write("/tmp/a")).status).toBe("completed");
+  });
+
+  test.each([
+    ["args.amount = 5", "CEL writes =="],
+    ["amount < 5", 'there is no "amount" here'],
+    ["request.json.amount < 5", 'there is no "request" here'],
+    ["caller.name == 'a'", "It has role, subject"],
+    ["args.to.includes('a')", "no function includes()"],
+    ["args.to.matches('(?=a)')", "not RE2"],
+    ["args.amount + 1", "true or false"],
+    ["(".repeat(1990), "not CEL"],
+  ])("a wrong one (%#) is refused when it is saved", async (when, words) => {
+    const api = newSession();
+    const { error } = await api.put("/policy", { calls: [{ match: "tools.a", when, action: "allow" }] });
+    expect(error).toMatchObject({ code: "invalid_input", message: expect.stringContaining(words) });
+    expect((await api.get("/policy")).body.version).toBe(0);
+  });
+
+  test("that would take long is in doubt", async () => {
+    const api = newSession();
+    const when = "args.xs.all(a, args.xs.all(b, a + b >= 0.0))";
+    await api.put("/policy", {
+      calls: [
+        { match: "tools.a", when, action: "allow" },
+        { match: "tools.a", action: "deny" },
+      ],
+    });
+    const explain = async (length) =>
+      (await api.post("/policy/explain", { call: "tools.a", args: { xs: Array(length).fill(1) } })).body;
+    expect((await explain(10)).action).toBe("allow");
+    expect(await explain(50_000)).toMatchObject({ action: "deny", reason: expect.stringContaining("too many steps") });
+  });
+});
+
+describe("the policy", () => {
+  test("has a version, and of two saves from one, one wins", async () => {
+    const api = newSession();
+    const save = (match) => api.put("/policy", { calls: [{ match, action: "ask" }], expectedVersion: 0 });
+    const answers = await Promise.all([save("tools.a"), save("tools.b")]);
+    expect(answers.map(({ error }) => error?.code).sort()).toEqual(["version_conflict", undefined]);
+    expect(answers.map(({ status }) => status).sort()).toEqual([200, 409]);
+    expect((await api.get("/policy")).body.version).toBe(1);
+  });
+
+  test("explains itself, and runs nothing", async () => {
+    const { api, mock } = await withPayments({ asking: { approvers: 2 } });
+    const explain = async (question) => (await api.post("/policy/explain", question)).body;
+    const url = `${mock.url}/v1/refunds`;
+    expect([
+      await explain({ request: { method: "POST", url, json: { amount: 5 } } }),
+      await explain({ request: { method: "post", url, headers: JSON_TYPE, body: '{"amount":50}' } }),
+      await explain({ request: { host: "other.example", path: "/" } }),
+      await explain({ call: "tools.pay_refund", args: { amount: 5 } }),
+      await explain({ request: { url }, policy: { requests: [{ host: "*", action: "deny" }] } }),
+    ]).toMatchObject([
+      { action: "allow", rule: "requests[1]" },
+      { action: "ask", approvers: 2, reason: expect.stringContaining("asks 2 people about POST") },
+      { action: "allow", reason: expect.stringContaining("No rule matches") },
+      { action: "allow" },
+      { action: "deny" },
+    ]);
+    expect((await explain({})).error.message).toContain("either `call`");
+    expect(mock.requests).toEqual([]);
+  });
+});
+
+describe("a quorum", () => {
+  async function withQuorum() {
+    const session = await withPayments({ asking: { approvers: 2 } });
+    const [ann, bob, cy] = await Promise.all(
+      ["ann", "bob", "cy"].map((subject) => session.api.as("approver", { subject })),
+    );
+    return { ...session, ann, bob, cy };
+  }
+
+  test("needs different people, none of them the one who asked", async () => {
+    const { api, pause, approve, sent, ann, bob, cy } = await withQuorum();
+    const { approval } = await pause("pay_refund", { amount: 500 }, await api.as("agent", { subject: "cy" }));
+    expect((await cy.post(`/approvals/${approval.id}/approve`)).error.message).toContain("You asked for this");
+    await approve(approval, {}, ann);
+    const again = await approve(approval, {}, await api.as("approver", { subject: "ann" }));
+    expect(again.approval).toMatchObject({ status: "pending", approvers: 2, approvedBy: [{ subject: "ann" }] });
+    expect(sent()).toEqual([]);
+    expect(await approve(approval, {}, bob)).toMatchObject({
+      approval: { status: "approved", approvedBy: [{ subject: "ann" }, { subject: "bob" }] },
+      execution: { status: "completed" },
+    });
+    expect(sent()).toHaveLength(1);
+  });
+
+  test("of three at once sends once", async () => {
+    const { pause, sent, ann, bob, cy } = await withQuorum();
+    const { approval } = await pause("pay_refund", { amount: 500 });
+    const answers = await Promise.all([ann, bob, cy].map((by) => by.post(`/approvals/${approval.id}/approve`)));
+    expect(answers.map(({ status }) => status).sort()).toEqual([200, 200, 409]);
+    expect(sent()).toHaveLength(1);
+  });
+
+  test("starts again at an edit, which a stale page cannot approve unseen", async () => {
+    const { pause, approve, sent, ann, bob } = await withQuorum();
+    const { approval } = await pause("pay_refund", { amount: 500 });
+    await approve(approval, {}, ann);
+    const edited = await approve(approval, { args: { ...approval.args, body: '{"amount":400}' } }, bob);
+    expect(edited.approval).toMatchObject({ status: "pending", approvedBy: [{ subject: "bob" }], revision: 1 });
+    expect((await ann.post(`/approvals/${approval.id}/approve`, { revision: 0 })).error.code).toBe("version_conflict");
+    expect((await approve(approval, { revision: 1 }, ann)).execution.status).toBe("completed");
+    expect(sent()).toEqual(['/v1/refunds {"amount":400}']);
+  });
+
+  test("that was raised meanwhile holds", async () => {
+    const { api, mock, pause, approve, sent } = await withPayments();
+    const { approval } = await pause("pay_refund", { amount: 500 }, await api.as("agent"));
+    await api.put("/policy", { requests: payRules(mock, { approvers: 2 }) });
+    expect((await approve(approval)).approval.status).toBe("pending");
+    expect(sent()).toEqual([]);
+  });
+
+  test("is not ended by one person's `remember`", async () => {
+    const { api, pause, approve, ann, bob } = await withQuorum();
+    const { approval } = await pause("pay_refund", { amount: 500 });
+    await approve(approval, {}, ann);
+    await approve(approval, { remember: true }, bob);
+    expect((await api.call("pay_refund", { amount: 500 })).status).toBe(202);
+  });
+});
+
+describe("remember", () => {
+  test("holds while its condition does, until it is forgotten", async () => {
+    const { api, approve } = await withEffects();
+    await api.rules("ask tools.fx_free");
+    const { body } = await api.call("fx_free", { value: 1 });
+    const wrong = await api.post(`/approvals/${body.approval.id}/approve`, { remember: { when: "value <= 5" } });
+    expect(wrong.error.message).toContain("remember.when");
+    await approve({ approvals: [body.approval] }, { remember: { when: "args.value <= 5" } });
+    const statusOf = async (value) => (await api.call("fx_free", { value })).status;
+    expect([await statusOf(5), await statusOf(6), await statusOf("5")]).toEqual([200, 202, 202]);
+    const { remembered } = (await api.get("/policy/remembered")).body;
+    expect(remembered).toMatchObject([{ call: "tools.fx_free", when: "args.value <= 5" }]);
+    expect((await api.delete(`/policy/remembered/${remembered[0].id}`)).status).toBe(204);
+    expect((await api.delete(`/policy/remembered/${remembered[0].id}`)).status).toBe(404);
+    expect(await statusOf(5)).toBe(202);
+  });
+
+  test("of a request is for its method, its path and that code", async () => {
+    const { api, mock, pause, approve } = await withPayments();
+    const { approval } = await pause("pay_refund", { amount: 60 });
+    await approve(approval, { remember: { when: "request.json.amount < 100" } });
+    const other = (path, method) => api.call("pay_send", { path, init: { method, body: '{"amount":99}' } });
+    const answers = [
+      await api.call("pay_refund", { amount: 99 }),
+      await api.call("pay_refund", { amount: 100 }),
+      await other("/v1/payouts", "POST"),
+      await other("/v1/refunds", "PUT"),
+    ];
+    await api.deploy("pay", paySource(mock, "// changed"));
+    answers.push(await api.call("pay_refund", { amount: 99 }));
+    expect(answers.map(({ status }) => status)).toEqual([200, 202, 202, 202, 202]);
+  });
+});
+
+describe("a rejection", () => {
+  test("with `continue` is an error that a script catches", async () => {
+    const { api, effects } = await withEffects();
+    const { approvals } =
+      await api.execute(`const why = await tools.fx_gated({ value: 1 }).catch((error) => [error.code, error.message]);
+      await tools.fx_free({ value: 2 });
+      return why;`);
+    const { body } = await api.post(`/approvals/${approvals[0].id}/reject`, { continue: true, reason: "Too much" });
+    expect(body.execution).toMatchObject({
+      status: "completed",
+      result: ["rejected", expect.stringContaining("Too much")],
+    });
+    expect(effects()).toEqual(["free 2"]);
+  });
+
+  test("with `continue` is one that a tool catches; without, it ends the execution", async () => {
+    const more = `export const both = (ctx: Context) => refund(500, ctx).catch((error) => refund(5, ctx).then(() => error.code as string));`;
+    const { pause, reject, sent } = await withPayments({ more });
+    expect((await reject((await pause("pay_both")).approval)).execution.status).toBe("rejected");
+    expect(sent()).toEqual([]);
+    expect((await reject((await pause("pay_both")).approval, { continue: true })).execution.result).toBe("rejected");
+    expect(sent()).toEqual(['/v1/refunds {"amount":5}']);
+  });
+
+  test("of a direct call that has not begun ends it, `continue` or not", async () => {
+    const { api } = await withEffects();
+    const { approval } = (await api.call("fx_gated", { value: 1 })).body;
+    const { body } = await api.post(`/approvals/${approval.id}/reject`, { continue: true });
+    expect(body.execution.status).toBe("rejected");
+  });
+});
+
+test("the browser cannot reach a host for which a rule asks", async () => {
+  const [api, guarded, open] = [newSession(), await startMock(), await startMock()];
+  await api.put("/policy", { capabilities: { net: [guarded.host, open.host] }, requests: payRules(guarded) });
+  const { result } = await api.execute(
+    `return [await cdp.open({ url: "${guarded.url}" }).catch((error) => error.code), (await cdp.open({ url: "${open.url}" })).status,
+      await cdp.evaluate({ expression: 'fetch("${guarded.url}", { method: "POST", mode: "no-cors" }).then(() => "sent", () => "refused")' })]`,
+  );
+  expect(result).toEqual(["denied", 200, "refused"]);
+  expect(guarded.requests).toEqual([]);
+});
