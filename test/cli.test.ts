@@ -6,6 +6,7 @@ import { Api, eventually, newSession } from "./support/api.ts";
 import { terminal } from "./support/cli.ts";
 import { withEffects } from "./support/executions.ts";
 import { CLI, scratchFolder, startServer } from "./support/server.ts";
+import { withPayments } from "./support/payments.ts";
 
 test("with no flags it finds the local server, and a starter is checked by an editor as by the server", async () => {
   const cwd = scratchFolder();
@@ -66,6 +67,33 @@ test("a pause has an exit code, and is decided from the terminal", async () => {
     (await new Api(api.url, null, (await whittle("token", "create", "auditor")).out.trim()).get("/me")).body.role,
   ).toBe("auditor");
   expect((await whittle("token", "create")).exit).toBe(2);
+});
+
+test("a request is explained, shown, previewed and approved from the terminal", async () => {
+  const more = `export async function two(ctx: Context) {
+    for (const amount of [60, 70]) await api(ctx, "POST", "/v1/refunds", { amount, note: "\\u001b[2J" });
+  }`;
+  const { api, mock, sent } = await withPayments({ more });
+  const { whittle } = terminal(api);
+  const explain = async (body) => (await whittle("policy", "explain", "POST", `${mock.url}/v1/refunds`, body)).out;
+  expect([await explain('{"amount": 5}'), await explain('{"amount": 80}')]).toEqual([
+    expect.stringMatching(/^allow: /),
+    expect.stringMatching(/^ask: /),
+  ]);
+  expect((await whittle("exec", "--dry-run", "await tools.pay_two()")).out).toContain("2 need a person");
+  const called = await whittle("call", "pay_two");
+  expect(called.exit).toBe(3);
+  const [id] = /apr_\w+/.exec(called.out);
+  const [shown, previewed] = [
+    (await whittle("approvals", "show", id)).out,
+    (await whittle("approvals", "preview", id)).out,
+  ];
+  expect(shown).toMatch(/POST http.*"amount": 60.*the secret PAY.*Made by pay_two, index.ts:5/s);
+  expect(shown + previewed).not.toContain("\u001b");
+  expect(sent()).toEqual([]);
+  const command = previewed.split("To approve all of it: whittle ")[1].trim().split(" ");
+  expect((await whittle(...command)).out).toContain("Its execution is completed");
+  expect(sent()).toHaveLength(2);
 });
 
 test("guest text sends no escape to a terminal, and no formula to a spreadsheet", async () => {

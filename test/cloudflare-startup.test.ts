@@ -29,6 +29,7 @@ test.each([
   "@modelcontextprotocol/server",
   "@cloudflare/codemode",
   "@cloudflare/sandbox",
+  "@bufbuild/cel",
   "acorn",
   "agents/dist/browser",
 ])("%s is evaluated on first use, not at start-up", (name) => {

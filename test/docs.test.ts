@@ -1,5 +1,5 @@
 // The docs cannot go stale: their examples run, and their tables match the code.
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
@@ -7,6 +7,9 @@ import { CLOUDFLARE_LIMITS, formatBytes, LIMITS } from "../capabilities/limits.t
 import { ERROR_STATUS } from "../src/contract/errors.ts";
 import { EVENT_TYPES } from "../src/contract/events.ts";
 import { newSession, ownServer } from "./support/api.ts";
+import { terminal } from "./support/cli.ts";
+import { startMock } from "./support/mock.ts";
+import { CLI } from "./support/server.ts";
 
 const read = (file) => fs.readFileSync(file, "utf8");
 const blocks = (file, language) =>
@@ -30,7 +33,33 @@ test("every example of the guide and the README deploys or runs", async () => {
   expect(await Promise.all(blocks("docs/guide.md", "js").map((code) => api.execute(code)))).toMatchObject([
     { result: [4] },
   ]);
-  expect((await api.put("/policy", blocks("docs/api.md", "json")[0])).status).toBe(200);
+  expect((await api.put("/policy", blocks("README.md", "json")[0])).status).toBe(200);
+});
+
+test("the example of the page on approvals goes as it says", async () => {
+  const orders = [20, 120, 75].map((amount, n) => ({ id: `A-100${n}`, amount }));
+  const [api, mock] = [newSession(), await startMock(() => orders)];
+  const example = (language) =>
+    blocks("docs/approvals.md", language).map((code) =>
+      code.replaceAll("https://", "http://").replaceAll("api.pay.example", mock.host),
+    );
+  const { cwd, env, write } = terminal(api);
+  write("policy.json", example("json")[0]);
+  write("refunds.ts", example("ts")[0]);
+  await api.put("/secrets/PAY_KEY", { value: "sk-hush-hush", hosts: [mock.host] });
+  const run = (script) =>
+    new Promise<string>((resolve) => {
+      const prelude = `whittle() { "${process.execPath}" "${CLI}" "$@"; }\n`;
+      execFile("sh", ["-ec", prelude + script], { cwd, env }, (_, out, err) => resolve(out + err));
+    });
+  const [start, decide] = example("sh");
+  const [approval] = /apr_\w+/.exec(await run(start));
+  expect(mock.requests.map(({ method }) => method)).toEqual(["GET", "POST"]);
+  const [preview, approve] = decide.replaceAll("apr_1a2b", approval).split("\n");
+  const [id] = /prv_\w+/.exec(await run(preview));
+  expect(await run(approve.replace("prv_3c4d", id))).toContain("Its execution is completed");
+  expect((await api.get("/files/out/refunds.csv")).text).toBe("A-1000,20\nA-1001,120\nA-1002,75\n");
+  expect(mock.requests).toHaveLength(4);
 });
 
 test("the README's first commands work as they are written", async () => {

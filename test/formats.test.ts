@@ -59,10 +59,20 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
   expect(server.log()).toBe("");
 });
 
+/** What was shown before the upgrade is what leaves after it. */
+async function finishDurable(api, mock, { approval, preview, sleeping }) {
+  mock.requests.length = 0;
+  const { body } = await api.post(`/approvals/${approval}/approve`, { preview: preview.id });
+  expect(body.execution).toMatchObject({ status: "completed", result: 1 });
+  expect(mock.requests.map((request) => request.body)).toEqual(preview.effects.map(({ args }) => args.body));
+  await api.result("up_small");
+  await eventually(async () => (await api.get(`/executions/${sleeping}`)).body.execution.result).toBe("awake");
+}
+
 test.each(formats)("work that SIGKILL cut short in format %i goes on, and repeats nothing", async (format) => {
   const { whittle, cwd } = terminal();
   await whittle("restore", path.resolve(`test/formats/midway/${format}.tar.gz`));
-  const { at, tokens, executions, approvals, fibers } = JSON.parse(
+  const { at, tokens, executions, approvals, fibers, durable } = JSON.parse(
     fs.readFileSync(`test/formats/midway/${format}.json`, "utf8"),
   );
   const [mock, model] = [await startMock(undefined, 18932), await startModel(undefined, "It was sent.")];
@@ -107,6 +117,7 @@ test.each(formats)("work that SIGKILL cut short in format %i goes on, and repeat
     "direct",
     "chat",
   ]);
+  if (durable) await finishDurable(new Api(server.url, "durable"), mock, durable);
   expect((await api.get("/audit?extension=fx&type=extension.*")).body.events).toHaveLength(1);
   await verifiedEvents(api);
   expect(server.log()).toBe("");

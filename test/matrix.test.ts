@@ -105,6 +105,11 @@ const ROUTES = {
     tool: (agent, tool, input) => agent.call("relay_call", { tool, input }),
     outermost: () => "relay_call",
   },
+  "a durable tool": {
+    tool: (agent, tool, input) => agent.call("relay_durably", { tool, input }),
+    pauses: true,
+    cancel: cancelExecution,
+  },
   "a hook": {
     tool: (agent, tool, input) => agent.post("/chat", { message: JSON.stringify([tool, input]) }),
     cancel: cancelTurn,
@@ -159,7 +164,8 @@ const probeSource = (target, gates) =>
   );
 const RELAY = withCapabilities(
   { tools: ["*"] },
-  "export const call = (tool: string, input: unknown, ctx: Context) => (ctx.tools as any)[tool](input);",
+  `export const call = (tool: string, input: unknown, ctx: Context) => (ctx.tools as any)[tool](input);
+  /** @durable */ export const durably = (tool: string, input: unknown, ctx: Context) => call(tool, input, ctx);`,
 );
 const HOOK = withCapabilities(
   { tools: ["*"], hooks: ["beforeTurn"] },
@@ -278,6 +284,21 @@ test.for(Object.entries<any>(ROUTES))("%s", { timeout: 180_000 }, async ([routeN
     }
   }
   expect(server.log()).toBe("");
+});
+
+test("a dry run reaches nothing that changes anything", async () => {
+  const { cell: newCell } = await setUp();
+  const route = { script: (agent, code) => agent.post("/executions", { code, dryRun: true }) };
+  for (const [name, family] of Object.entries<any>(FAMILIES).filter(([each]) => each !== "transcript")) {
+    for (const verdict of ["allow", "ask", "deny"]) {
+      const cell = await newCell(`${verdict} ${family.rule}`);
+      const { preview } = (await start(route, family, cell)).body;
+      expect([preview.status, await family.count(cell)], `${name}, ${verdict}`).toEqual([
+        verdict === "deny" ? "failed" : "completed",
+        0,
+      ]);
+    }
+  }
 });
 
 describe("the routes that reach the workspace alone", () => {

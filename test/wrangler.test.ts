@@ -6,7 +6,7 @@ import path from "node:path";
 import { parse } from "smol-toml";
 import { expect, onTestFinished, test } from "vitest";
 import { unstable_startWorker as startWorker } from "wrangler";
-import { Api, eventually, fixture } from "./support/api.ts";
+import { Api, eventually, fixture, withCapabilities } from "./support/api.ts";
 import { CLI, scratchFolder } from "./support/server.ts";
 
 async function underWrangler(changes) {
@@ -46,6 +46,21 @@ test("the main job runs, and large files go to R2", async () => {
     return state.searchFiles({ pattern: "/*.txt", query: "a+", options: { regex: true } })`;
   expect((await api.execute(search)).result).toMatchObject([{ path: "/a.txt", matches: [{ match: "aa" }] }]);
   expect((await api.post("/shell", { command: "cat /a.txt" })).body.result).toMatchObject({ stdout: "aa" });
+
+  await api.put("/policy", { calls: [{ match: "tools.code_f", when: "args.text != 'a'", action: "ask" }] });
+  const twice = `/** @durable */ export async function twice(ctx: Context) {
+    await ctx.sleep(1);
+    return [await ctx.tools.code_f({ text: "aa" }), await ctx.tools.code_f({ text: "aaa" })];
+  }`;
+  await api.deploy("slow", withCapabilities({ tools: ["code_f"] }, twice));
+  await api.call("slow_twice");
+  await eventually(async () => (await api.get("/approvals")).body.approvals).toHaveLength(1);
+  const [{ id, executionId }] = (await api.get("/approvals")).body.approvals;
+  const { preview } = (await api.post(`/executions/${executionId}/preview`)).body;
+  expect((await api.post(`/approvals/${id}/approve`, { preview: preview.id })).body.execution.result).toEqual([
+    "aa",
+    "aaa",
+  ]);
 
   const bytes = randomBytes(3_000_000);
   const inBucket = () => fs.readdirSync(`${folder}/state/v3/r2/files/blobs`).length;
