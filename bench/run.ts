@@ -2,15 +2,17 @@
 import { parseArgs } from "node:util";
 import { alone } from "./alone.ts";
 import { oneProcess, peers, server } from "./contestants.ts";
+import { durable } from "./durable.ts";
 import { figures, ratios } from "./measure.ts";
 import { neighbours } from "./neighbours.ts";
 import { versus } from "./versus.ts";
 
 const { values: flags } = parseArgs({ options: { json: { type: "boolean" }, only: { type: "string" } } });
-const sections = { ...versus, ...neighbours, ...alone };
+const sections = { ...versus, ...neighbours, ...alone, ...durable };
+const ONLY_BY_NAME = ["soak", "fiveMinutes"];
 
 try {
-  for (const name of flags.only?.split(",") ?? Object.keys(sections).filter((each) => each !== "soak"))
+  for (const name of flags.only?.split(",") ?? Object.keys(sections).filter((each) => !ONLY_BY_NAME.includes(each)))
     await sections[name]();
 } finally {
   await Promise.all([server.dispose(), oneProcess.dispose(), peers.dispose()]);

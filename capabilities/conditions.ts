@@ -59,6 +59,36 @@ function countSteps(expr: Expr): Expr {
   return expr;
 }
 
+/** "request.headers.accept", for a field or a constant index of a variable. */
+function pathOf({ exprKind: { case: kind, value } }: Expr): string {
+  if (kind === "identExpr") return value.name;
+  if (kind === "selectExpr") return `${pathOf(value.operand!)}.${value.field}`;
+  const [key] = kind === "callExpr" && value.function === "_[_]" ? constantsOf(value.args[1]!) : [];
+  return kind === "callExpr" && typeof key === "string" ? `${pathOf(value.args[0]!)}.${key}` : "";
+}
+
+function constantsOf({ exprKind: { case: kind, value } }: Expr): unknown[] {
+  if (kind === "constExpr") return [value.constantKind.value];
+  return kind === "listExpr" ? value.elements.flatMap(constantsOf) : [];
+}
+
+/** A test that no request can pass would look like protection and be none. */
+function neverHolds(expr: Expr): string | undefined {
+  if (/^request\.headers\..*[A-Z]/.test(pathOf(expr))) return "the names of request.headers are in lower case";
+  const { case: kind, value } = expr.exprKind;
+  if (kind !== "callExpr" || !/^(_[=!]=_|_[<>]=?_|@in)$/.test(value.function)) return undefined;
+  const path = value.args.map(pathOf).find(Boolean) ?? "";
+  const constants = value.args.flatMap(constantsOf);
+  const hasText = (pattern: RegExp): boolean =>
+    constants.some((each) => typeof each === "string" && pattern.test(each));
+  if (path === "request.method" && hasText(/[a-z]/)) return "request.method is in capitals, as in 'POST'";
+  if (/^request\.(host|headers)$/.test(path) && hasText(/[A-Z]/)) return `${path} is in lower case`;
+  const isText = /^request\.(query|form|headers)\.[^.]+$/.test(path);
+  if (isText && constants.some((each) => typeof each !== "string"))
+    return `${path} is text. Compare it with text in quotes, or put double() round it for a number`;
+  return undefined;
+}
+
 function problemIn(expr: Expr, names: string[], local: string[]): string | undefined {
   const { case: kind, value } = expr.exprKind;
   if (kind === "identExpr" && ![...names, ...local, ...TYPES].includes(value.name))
@@ -77,6 +107,8 @@ function problemIn(expr: Expr, names: string[], local: string[]): string | undef
     const result = plan(env, probe)();
     if (isCelError(result)) return `its pattern is not RE2: ${result.message}`;
   }
+  const mistake = names.includes("request") && !local.includes("request") && neverHolds(expr);
+  if (mistake) return mistake;
   const inner = kind === "comprehensionExpr" ? [...local, value.iterVar, value.accuVar] : local;
   return childrenOf(expr)
     .map((child) => problemIn(child, names, inner))
@@ -97,6 +129,7 @@ export function problemOf(condition: string, topic: Topic): string | undefined {
       return `it must give true or false, as in ${topic === "args" ? topic : "request.json"}.amount < 50`;
     return problemIn(expr, [topic, "caller", "extension"], []);
   } catch (error) {
+    if (/[“”‘’\u00a0]/.test(condition)) return "it has a curly quote or a no-break space. Type plain ones";
     const hint = /[^=!<>]=[^=]|===|\b(and|or|not)\b/.test(condition) ? ". CEL writes ==, !=, &&, || and !" : "";
     return `it is not CEL: ${(error as Error).message.replace("<input>:", "at ")}${hint}`;
   }

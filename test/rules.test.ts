@@ -142,6 +142,7 @@ describe("a condition", () => {
     ["caller.name == 'a'", "It has role, subject"],
     ["args.to.includes('a')", "no function includes()"],
     ["args.to.matches('(?=a)')", "not RE2"],
+    ["args.to == “a”", "curly quote"],
     ["args.amount + 1", "true or false"],
     ["(".repeat(1990), "not CEL"],
   ])("a wrong one (%#) is refused when it is saved", async (when, words) => {
@@ -149,6 +150,21 @@ describe("a condition", () => {
     const { error } = await api.put("/policy", { calls: [{ match: "tools.a", when, action: "allow" }] });
     expect(error).toMatchObject({ code: "invalid_input", message: expect.stringContaining(words) });
     expect((await api.get("/policy")).body.version).toBe(0);
+  });
+
+  test("that no request could meet is refused, and its right form is saved", async () => {
+    const api = newSession();
+    const save = (when) => api.put("/policy", { requests: [{ host: "*", when, action: "deny" }] });
+    for (const [wrong, words, right] of [
+      ["request.method in ['GET', 'post']", "in capitals", "request.method in ['GET', 'POST']"],
+      ["request.headers['X-Mode'] == 'Live'", "lower case", "request.headers['x-mode'] == 'Live'"],
+      ["'X-Mode' in request.headers", "lower case", "'x-mode' in request.headers"],
+      ["request.query.id == 1", "is text", "request.query.id == '1' || request.form.file.size > 1"],
+      ["50 < request.form.amount", "double()", "50 < double(request.form.amount)"],
+    ]) {
+      expect((await save(wrong)).error?.message, wrong).toContain(words);
+      expect((await save(right)).status, right).toBe(200);
+    }
   });
 
   test("that would take long is in doubt", async () => {

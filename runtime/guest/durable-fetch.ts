@@ -29,6 +29,18 @@ async function bodyOf(request: Request): Promise<WholeBody> {
   throw new WhittleError("invalid_input", `fetch: body: at most ${formatBytes(LIMITS.requestBytes)}.`);
 }
 
+/** A Response that is given bytes keeps a copy that the garbage collector does not count, so a long call would hold them all. */
+function streamOf(body: WholeBody): ReadableStream {
+  const pull = (controller: ReadableByteStreamController): void => {
+    const bytes = bytesOfBody(body)!;
+    body = null;
+    if (bytes.length > 0) controller.enqueue(bytes);
+    controller.close();
+    controller.byobRequest?.respond(0);
+  };
+  return new ReadableStream({ type: "bytes", pull });
+}
+
 export function durableFetch(
   channel: DurableChannel,
 ): (input: RequestInfo | URL, init?: RequestInit) => Promise<Response> {
@@ -39,7 +51,7 @@ export function durableFetch(
     let hop = { method, url, headers: Object.fromEntries(headers), body: request.body && (await bodyOf(request)) };
     for (let redirects = 0; redirects <= LIMITS.redirects; redirects++) {
       const { body, next, ...head } = await send(channel, { ...hop, redirect }, signal, site);
-      if (!next) return responseOf(bytesOfBody(body), { ...head, redirected: redirects > 0 });
+      if (!next) return responseOf(body === null ? null : streamOf(body), { ...head, redirected: redirects > 0 });
       hop = { method: next.method, url: next.url, headers: next.headers, body: next.keepsBody ? hop.body : null };
     }
     throw new WhittleError("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);

@@ -88,7 +88,7 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
     /** SIGKILL, then a new server on the same folder and port. */
     async crash(newEnv = env) {
       await server.end("SIGKILL");
-      return Object.assign(server, await startServer(newEnv, { data, cli, port: Number(new URL(url).port) }));
+      return Object.assign(this, await startServer(newEnv, { data, cli, port: Number(new URL(url).port) }));
     },
     /** How many rows each matching table of its one session has. */
     rows(tables) {
@@ -111,7 +111,7 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
         using db = new DatabaseSync(file);
         edit(db);
       }
-      await server.crash();
+      await this.crash();
     },
     async dispose() {
       await server.end();
