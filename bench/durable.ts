@@ -61,7 +61,7 @@ async function settled(whittle, input) {
 
 export const durable = {
   durable: () =>
-    withApi(async ({ server, plain, ruled, asking }) => {
+    withApi(async ({ plain, ruled, asking }) => {
       const oneGet = (whittle) => () => whittle("/tools/api_run", { pages: 1, size: 1, posts: 0 });
       const times = await race("A call with one GET", 200, {
         warm: oneGet(plain),

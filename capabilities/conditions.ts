@@ -1,167 +1,122 @@
 // A rule's `when`, in CEL. The library takes long to start, so import this file only once there is a condition.
-import { celEnv, celFunc, type CelInput, CelScalar, isCelError, parse, plan } from "@bufbuild/cel";
+// The data is a guest's. So where CEL would call it false and a server might not, the condition fails, and is in doubt.
+import { celEnv, celFunc, type CelInput, CelScalar, isCelError, isCelMap, isCelUint, parse, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { LRUCache } from "lru-cache";
+import { childrenOf, constantsOf, type Expr } from "./condition-tree.ts";
 import { LIMITS } from "./limits.ts";
+import { folded } from "./request-body.ts";
 import type { Fit } from "./rules.ts";
 
-type Expr = ReturnType<typeof parse>["expr"];
-
-/** What a condition is about, beside `caller` and `extension`. */
-export type Topic = "args" | "request";
-
-const FIELDS: Record<string, string[]> = {
-  request: ["method", "host", "path", "query", "headers", "json", "form"],
-  caller: ["role", "subject"],
-};
-const TYPES = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
-
-/** No condition can spell this name. */
-const STEP = "@step";
+const { BOOL, DOUBLE, DYN, STRING } = CelScalar;
 
 let stepsLeft = 0;
 let deadline = 0;
+let doubt: string | undefined;
 
-const step = celFunc(STEP, [CelScalar.BOOL], CelScalar.BOOL, (goesOn) => {
-  if (Date.now() > deadline) stepsLeft = 0;
-  return --stepsLeft >= 0 && goesOn;
-});
-const env = celEnv({ funcs: [...strings, step] });
-const programs = new LRUCache<string, (variables: Record<string, CelInput>) => unknown>({ max: 5000 });
-
-function childrenOf({ exprKind }: Expr): Expr[] {
-  switch (exprKind.case) {
-    case "selectExpr":
-      return [exprKind.value.operand!];
-    case "callExpr":
-      return [exprKind.value.target ?? [], exprKind.value.args].flat();
-    case "listExpr":
-      return exprKind.value.elements;
-    case "structExpr":
-      return exprKind.value.entries.flatMap(({ keyKind, value }) =>
-        keyKind.case === "mapKey" ? [keyKind.value, value!] : [value!],
-      );
-    case "comprehensionExpr":
-      return [exprKind.value.iterRange!, exprKind.value.loopStep!];
-    default:
-      return [];
-  }
+function kindOf(value: unknown): string {
+  const kinds: Record<string, string> = {
+    string: "text",
+    number: "a number",
+    bigint: "a number",
+    boolean: "true or false",
+  };
+  return kinds[isCelUint(value) ? "number" : typeof value] ?? "another type";
 }
 
-/** The data is a guest's, so each turn of `all`, `exists`, `map` and `filter` is counted. */
-function countSteps(expr: Expr): Expr {
-  childrenOf(expr).forEach(countSteps);
-  if (expr.exprKind.case !== "comprehensionExpr") return expr;
-  const loop = expr.exprKind.value;
+/** No condition can spell the names with @. */
+const guards = [
+  celFunc("@step", [BOOL], BOOL, (goesOn) => {
+    if (Date.now() > deadline) stepsLeft = 0;
+    return --stepsLeft >= 0 && goesOn;
+  }),
+  celFunc("@like", [DYN, STRING], DYN, (value, kind) => {
+    if (value === null || kindOf(value) === kind) return value;
+    throw new Error(`it has ${kindOf(value)} in place of ${kind}`);
+  }),
+  celFunc("@object", [DYN], DYN, (value) => {
+    if (isCelMap(value)) return value;
+    throw new Error("it looks for a field in what is no object");
+  }),
+  // The library's own gives NaN for "5,000", which is neither more nor less than anything.
+  celFunc("double", [STRING], DOUBLE, (text) => {
+    if (/^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text)) return Number(text);
+    throw new Error(`${JSON.stringify(text.slice(0, 40))} is not a number`);
+  }),
+];
+export const env = celEnv({ funcs: [...strings, ...guards] });
+const programs = new LRUCache<string, (variables: Record<string, CelInput>) => unknown>({ max: 5000 });
+
+function callOf(name: string, ...args: Expr[]): Expr {
   const call = parse("f()").expr;
-  Object.assign(call.exprKind.value!, { function: STEP, args: [loop.loopCondition] });
-  loop.loopCondition = call;
+  Object.assign(call.exprKind.value!, { function: name, args });
+  return call;
+}
+
+/** `value`, which must be of the kind of the constants that it is compared with. */
+function like(value: Expr, other: Expr): Expr {
+  const [kind = "", ...more] = new Set(constantsOf(other).map(kindOf));
+  if (!kind || kind === "another type" || more.length > 0) return value;
+  return callOf("@like", value, parse(JSON.stringify(kind)).expr);
+}
+
+function guarded(expr: Expr): Expr {
+  childrenOf(expr).forEach(guarded);
+  const { case: kind, value } = expr.exprKind;
+  if (kind === "comprehensionExpr") value.loopCondition = callOf("@step", value.loopCondition!);
+  if (kind === "selectExpr" && value.testOnly) value.operand = callOf("@object", value.operand!);
+  if (kind === "callExpr" && /^(_[=!]=_|@in)$/.test(value.function)) {
+    const [left, right] = value.args as [Expr, Expr];
+    if (value.function === "@in") value.args[0] = like(left, right);
+    else if (right.exprKind.case === "constExpr") value.args[0] = like(left, right);
+    else if (left.exprKind.case === "constExpr") value.args[1] = like(right, left);
+  }
   return expr;
 }
 
-/** "request.headers.accept", for a field or a constant index of a variable. */
-function pathOf({ exprKind: { case: kind, value } }: Expr): string {
-  if (kind === "identExpr") return value.name;
-  if (kind === "selectExpr") return `${pathOf(value.operand!)}.${value.field}`;
-  const [key] = kind === "callExpr" && value.function === "_[_]" ? constantsOf(value.args[1]!) : [];
-  return kind === "callExpr" && typeof key === "string" ? `${pathOf(value.args[0]!)}.${key}` : "";
-}
+/** Of a request, whose server may match its keys without regard to capitals. */
+class Fields extends Map<string, CelInput> {
+  #folded: Set<string> | undefined;
 
-function constantsOf({ exprKind: { case: kind, value } }: Expr): unknown[] {
-  if (kind === "constExpr") return [value.constantKind.value];
-  return kind === "listExpr" ? value.elements.flatMap(constantsOf) : [];
-}
-
-/** A test that no request can pass would look like protection and be none. */
-function neverHolds(expr: Expr): string | undefined {
-  if (/^request\.headers\..*[A-Z]/.test(pathOf(expr))) return "the names of request.headers are in lower case";
-  const { case: kind, value } = expr.exprKind;
-  if (kind !== "callExpr" || !/^(_[=!]=_|_[<>]=?_|@in)$/.test(value.function)) return undefined;
-  const path = value.args.map(pathOf).find(Boolean) ?? "";
-  const constants = value.args.flatMap(constantsOf);
-  const hasText = (pattern: RegExp): boolean =>
-    constants.some((each) => typeof each === "string" && pattern.test(each));
-  if (path === "request.method" && hasText(/[a-z]/)) return "request.method is in capitals, as in 'POST'";
-  if (/^request\.(host|headers)$/.test(path) && hasText(/[A-Z]/)) return `${path} is in lower case`;
-  const isText = /^request\.(query|form|headers)\.[^.]+$/.test(path);
-  if (isText && constants.some((each) => typeof each !== "string"))
-    return `${path} is text. Compare it with text in quotes, or put double() round it for a number`;
-  return undefined;
-}
-
-function problemIn(expr: Expr, names: string[], local: string[]): string | undefined {
-  const { case: kind, value } = expr.exprKind;
-  if (kind === "identExpr" && ![...names, ...local, ...TYPES].includes(value.name))
-    return `there is no "${value.name}" here. It sees ${names.join(", ")}, and text goes in quotes`;
-  if (kind === "selectExpr" && value.operand!.exprKind.case === "identExpr") {
-    const { name } = value.operand!.exprKind.value;
-    const fields = names.includes(name) && !local.includes(name) ? FIELDS[name] : undefined;
-    if (fields && !fields.includes(value.field)) return `${name} has no "${value.field}". It has ${fields.join(", ")}`;
-    if (name === "extension" && !local.includes(name)) return "extension is a name, as in extension == 'pay'";
-  }
-  if (kind === "callExpr" && /^[a-z]/i.test(value.function) && !env.funcs.find(value.function))
-    return `CEL has no function ${value.function}()`;
-  if (kind === "callExpr" && value.function === "matches" && value.args.at(-1)?.exprKind.case === "constExpr") {
-    const probe = parse("''.matches('')").expr;
-    Object.assign(probe.exprKind.value!, { args: value.args.slice(-1) });
-    const result = plan(env, probe)();
-    if (isCelError(result)) return `its pattern is not RE2: ${result.message}`;
-  }
-  const mistake = names.includes("request") && !local.includes("request") && neverHolds(expr);
-  if (mistake) return mistake;
-  const inner = kind === "comprehensionExpr" ? [...local, value.iterVar, value.accuVar] : local;
-  return childrenOf(expr)
-    .map((child) => problemIn(child, names, inner))
-    .find(Boolean);
-}
-
-/** Whether it could never give true or false, as `args.amount + 1` or `'yes'`. */
-function isNoTest({ exprKind: { case: kind, value } }: Expr): boolean {
-  if (kind === "constExpr") return value.constantKind.case !== "boolValue";
-  return kind === "listExpr" || kind === "structExpr" || (kind === "callExpr" && /^_[-+*/%]_$/.test(value.function));
-}
-
-/** Why a condition cannot be saved. */
-export function problemOf(condition: string, topic: Topic): string | undefined {
-  try {
-    const { expr } = parse(condition);
-    if (isNoTest(expr))
-      return `it must give true or false, as in ${topic === "args" ? topic : "request.json"}.amount < 50`;
-    return problemIn(expr, [topic, "caller", "extension"], []);
-  } catch (error) {
-    if (/[“”‘’\u00a0]/.test(condition)) return "it has a curly quote or a no-break space. Type plain ones";
-    const hint = /[^=!<>]=[^=]|===|\b(and|or|not)\b/.test(condition) ? ". CEL writes ==, !=, &&, || and !" : "";
-    return `it is not CEL: ${(error as Error).message.replace("<input>:", "at ")}${hint}`;
+  override get(key: string): CelInput | undefined {
+    if (this.has(key) || typeof key !== "string") return super.get(key);
+    this.#folded ??= new Set(this.keys().map(folded));
+    if (this.#folded.has(folded(key))) doubt = `it has ${JSON.stringify(key)} in other capitals`;
+    return undefined;
   }
 }
 
 const converted = new WeakMap<object, CelInput>();
 
 /** The library would take an object with a key such as `$typeName` for a message of protobuf's. */
-function toCel(value: unknown): CelInput {
+function toCel(value: unknown, isRequest: boolean): CelInput {
   if (typeof value !== "object" || value === null || value instanceof Uint8Array) return (value ?? null) as CelInput;
   if (value instanceof Date) return value.toISOString();
-  if (Array.isArray(value)) return value.map(toCel);
-  return new Map(Object.entries(value).flatMap(([key, item]) => (item === undefined ? [] : [[key, toCel(item)]])));
+  if (Array.isArray(value)) return value.map((item) => toCel(item, isRequest));
+  const given = Object.entries(value).filter(([, item]) => item !== undefined);
+  const entries = given.map(([key, item]) => [key, toCel(item, isRequest)] as const);
+  return isRequest ? new Fields(entries) : new Map(entries);
 }
 
 /** Many rules may be tried on one large value. */
-function toCelOnce(value: unknown): CelInput {
-  if (typeof value !== "object" || value === null) return toCel(value);
-  if (!converted.has(value)) converted.set(value, toCel(value));
+function toCelOnce(name: string, value: unknown): CelInput {
+  if (typeof value !== "object" || value === null) return toCel(value, false);
+  if (!converted.has(value)) converted.set(value, toCel(value, name === "request"));
   return converted.get(value)!;
 }
 
 /** Whether a condition holds. One that fails, or gives neither true nor false, is in doubt. */
 export function evaluate(condition: string, variables: Record<string, unknown>): Fit {
   try {
-    if (!programs.has(condition)) programs.set(condition, plan(env, countSteps(parse(condition).expr)));
+    if (!programs.has(condition)) programs.set(condition, plan(env, guarded(parse(condition).expr)));
     const known = Object.entries(variables).filter(([, value]) => value !== undefined);
-    const bindings = Object.fromEntries(known.map(([name, value]) => [name, toCelOnce(value)]));
+    const bindings = Object.fromEntries(known.map(([name, value]) => [name, toCelOnce(name, value)]));
     stepsLeft = LIMITS.conditionSteps;
     deadline = Date.now() + LIMITS.conditionMs;
+    doubt = undefined;
     const result = programs.get(condition)!(bindings);
     if (stepsLeft < 0) return { doubt: "its condition took too many steps" };
+    if (doubt) return { doubt };
     if (typeof result === "boolean") return result;
     if (!isCelError(result)) return { doubt: "its condition gave neither true nor false" };
     throw result;

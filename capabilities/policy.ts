@@ -45,8 +45,11 @@ const Rule = z
 
 export const Method = z
   .string()
-  .regex(/^[A-Za-z-]{1,20}$/, 'expected one HTTP method, such as "POST"')
-  .toUpperCase();
+  .toUpperCase()
+  .regex(
+    /^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|TRACE|QUERY|PURGE|COPY|MOVE|MERGE|SEARCH|REPORT|(UN)?LOCK|MKCOL|PROP(FIND|PATCH))$/,
+    'expected one HTTP method, such as "POST"',
+  );
 
 const RequestRule = z
   .strictObject({
@@ -59,6 +62,10 @@ const RequestRule = z
       .max(LIMITS.pathBytes)
       .regex(/^[/*]/, 'a path starts with "/", as in "/v1/refunds" or "/v1/orders/*"')
       .regex(/^[^?#]*$/, "a path has no query. Test that in `when`, as in request.query.id == '1'")
+      .refine(
+        (path) => !/\{\w+\}|\/(:\w+|<\w+>)(\/|$)/.test(path),
+        'write * for a part that varies, as in "/v1/orders/*"',
+      )
       .refine((path) => !/\/\.\.?(\/|$)/.test(path), 'no request has "." or ".." in its path. Write it without them')
       .optional(),
     ...Decision,

@@ -22,7 +22,7 @@ const MAX_PARTS = 1000;
 const unreadable = (why: string): Body => ({ names: [], unreadable: why });
 const repeats = (name: string): string => `it repeats ${JSON.stringify(name.slice(0, 60))}`;
 /** Some decoders match keys without regard to case. */
-const folded = (name: string): string => name.toUpperCase().toLowerCase();
+export const folded = (name: string): string => name.toUpperCase().toLowerCase();
 const isList = (name: string): boolean => name.includes("[]");
 
 /** A name with `[]` in it says that it is a list, so it gives one. */

@@ -167,6 +167,31 @@ describe("a condition", () => {
     }
   });
 
+  test("is in doubt where CEL would say no and a server might say yes", async () => {
+    const api = newSession();
+    const verdict = async (when, request) => {
+      const policy = { requests: [{ host: "*", when, action: "deny" }] };
+      return (await api.post("/policy/explain", { request: { host: "a.example", method: "POST", ...request }, policy }))
+        .body.action;
+    };
+    const amounts = (...texts) => texts.map((amount) => ({ form: { amount } }));
+    const bodies = (...values) => values.map((json) => ({ json }));
+    for (const [when, allowed, denied] of [
+      [
+        "double(request.form.amount) > 50",
+        amounts("5", "4.5e1"),
+        amounts("51", "5,000", "5000 USD", "", "0x10", "NaN"),
+      ],
+      ["request.json.live == true", bodies({ live: false }, { live: null }), bodies({ live: "true" }, { live: 1 })],
+      ["request.json.to in ['a', 'b']", bodies({ to: "c" }), bodies({ to: "a" }, { to: ["a"] })],
+      ["has(request.json.cc)", bodies({ to: 1 }), bodies({ cc: 1 }, { CC: 1 }, [{ cc: 1 }])],
+      ["'cc' in request.json", bodies({ to: 1 }), bodies({ cc: 1 }, { Cc: 1 })],
+    ] as const) {
+      for (const request of allowed) expect(await verdict(when, request), JSON.stringify(request)).toBe("allow");
+      for (const request of denied) expect(await verdict(when, request), JSON.stringify(request)).toBe("deny");
+    }
+  });
+
   test("that would take long is in doubt", async () => {
     const api = newSession();
     const when = "args.xs.all(a, args.xs.all(b, a + b >= 0.0))";
@@ -191,6 +216,15 @@ describe("the policy", () => {
     expect(answers.map(({ error }) => error?.code).sort()).toEqual(["version_conflict", undefined]);
     expect(answers.map(({ status }) => status).sort()).toEqual([200, 409]);
     expect((await api.get("/policy")).body.version).toBe(1);
+  });
+
+  test.each([
+    [{ path: "/v1/charges/{id}/refund" }, "write * for"],
+    [{ path: "/v1/charges/:id" }, "write * for"],
+    [{ methods: ["PSOT"] }, "one HTTP method"],
+  ])("refuses a rule that could match nothing: %j", async (rule, words) => {
+    const { error } = await newSession().put("/policy", { requests: [{ host: "*", action: "deny", ...rule }] });
+    expect(error.message).toContain(words);
   });
 
   test("explains itself, and runs nothing", async () => {

@@ -79,3 +79,21 @@ test("random trees of calls all end, within the slots", async () => {
   );
   expect(waits).toBeGreaterThan(20);
 });
+
+test("random trees of calls that share no isolate are never refused", async () => {
+  const tree = (depth) => (depth === 0 ? fc.constant([]) : fc.array(tree(depth - 1), { maxLength: 3 }));
+  await fc.assert(
+    fc.property(fc.array(tree(LIMITS.callDepth), { minLength: 2, maxLength: 8 }), async (roots) => {
+      const slots = new Slots();
+      let count = 0;
+      async function run(calls, parent?) {
+        const slot = await slots.take(String(count++), below(parent), { isLong: true, reserves: calls.length > 0 });
+        await settle();
+        await Promise.all(calls.map((each) => run(each, slot)));
+        slot.release();
+      }
+      await expect(Promise.all(roots.map((root) => run(root)))).resolves.toHaveLength(roots.length);
+    }),
+    { seed: 9, numRuns: 100 },
+  );
+});

@@ -52,7 +52,7 @@ export function durableFetch(
     for (let redirects = 0; redirects <= LIMITS.redirects; redirects++) {
       const { body, next, ...head } = await send(channel, { ...hop, redirect }, signal, site);
       if (!next) return responseOf(body === null ? null : streamOf(body), { ...head, redirected: redirects > 0 });
-      hop = { method: next.method, url: next.url, headers: next.headers, body: next.keepsBody ? hop.body : null };
+      hop = next;
     }
     throw new WhittleError("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);
   };

@@ -24,6 +24,7 @@ const EFFECTS = {
 export class DurableChannel implements Channel {
   readonly isDurable = true;
   readonly #waiting = new Map<number, (reply: Reply) => void>();
+  readonly #outlasting = new Set<number>();
   readonly unsent: (Issued & { args: string })[] = [];
   #drawn: string[] | undefined;
   #draws = 0;
@@ -38,8 +39,9 @@ export class DurableChannel implements Channel {
     private readonly drawnBefore: string[],
   ) {}
 
-  get isWaiting(): boolean {
-    return this.#waiting.size > 0;
+  /** A script waits for the calls that it did not await. A tool's end with it, as does any sleep. */
+  get hasWorkLeft(): boolean {
+    return this.#outlasting.size > 0;
   }
 
   async issue(call: string, given: unknown, site: Error, abandons?: number): Promise<unknown> {
@@ -48,6 +50,7 @@ export class DurableChannel implements Channel {
     if (++this.count > most) throw new WhittleError("limit_exceeded", `${what} makes at most ${most} calls.`);
     this.unsent.push({ call, args, stack: site.stack, inStep: this.steps > 0, drawn: this.#drawn, abandons });
     this.#drawn = undefined;
+    if (this.kind === "script" && call !== "codemode.sleep") this.#outlasting.add(this.count);
     const reply = await new Promise<Reply>((resolve) => this.#waiting.set(this.count, resolve));
     return decode(call, unwrap(reply, site) as string);
   }
@@ -69,13 +72,13 @@ export class DurableChannel implements Channel {
   settle(seq: number, reply: Reply): void {
     this.#waiting.get(seq)?.(reply);
     this.#waiting.delete(seq);
+    this.#outlasting.delete(seq);
   }
 }
 
 function stateOf(channel: DurableChannel, end: Reply<string> | undefined): Report["state"] {
   if (channel.unsent.length > 0) return "issuing";
-  // Work that the code did not await goes on, for as long as it is waiting for an effect.
-  return !end || (end.ok && channel.isWaiting) ? "waiting" : "finished";
+  return !end || (end.ok && channel.hasWorkLeft) ? "waiting" : "finished";
 }
 
 /** It replaces the isolate's clock and randomness, so it needs one of its own. `work` gives the result as JSON. */

@@ -93,7 +93,7 @@ export interface WholeRequest extends Omit<FetchRequest, "headers" | "body"> {
 export interface WholeReply extends Omit<FetchReply, "body"> {
   body: WholeBody;
   /** For a redirect: the guest issues its next hop as an effect of its own, which can pause like any other. */
-  next?: Pick<WholeRequest, "url" | "method" | "headers"> & { keepsBody: boolean };
+  next?: Pick<WholeRequest, "url" | "method" | "headers" | "body">;
 }
 
 export function secretPlaceholder(name: string): string {

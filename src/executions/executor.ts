@@ -212,7 +212,7 @@ export class Executor {
       executions.end(id, "failed", { error: { ...more, code, message }, logs }, caller);
     if (!isOpen(head.status)) store.addToOutcome(id, { logs });
     else if (pass.failure) fail(pass.failure.code, pass.failure.message);
-    else if (outcome.ok && pass.isWaiting) return this.#pause(head, { ...replay, elapsed: pass.elapsed }, asking, logs);
+    else if (outcome.ok && pass.pause) return this.#pause(head, { ...replay, elapsed: pass.elapsed }, asking, logs);
     else if (outcome.ok) executions.end(id, "completed", { result: outcome.value, logs }, caller);
     else if (outcome.isFault && head.isDurable && (replay.faults ?? 0) < MAX_FAULTS) this.#retry(head, replay);
     else if (outcome.isFault && head.isResumable && !head.isDurable) executions.interrupt(id);

@@ -78,7 +78,16 @@ export class Interpreter {
     return parent.within(options, async (run) => {
       const seed = (this.#seed ??= db.value<string>("SELECT seed FROM session")!);
       const { isOnCloudflare } = sandboxes;
-      const passes = new Passes({ db, kernel, journal, executionId: id, seed, isOnCloudflare, keeper });
+      const passes = new Passes({
+        db,
+        kernel,
+        journal,
+        executionId: id,
+        seed,
+        isOnCloudflare,
+        callMs: this.callMs,
+        keeper,
+      });
       const pass = new Pass(passes, {
         run,
         parent: TOP,
@@ -91,7 +100,7 @@ export class Interpreter {
         originOf: (stack) => program && locate(program, { [SCRIPT]: code() }, stack),
       });
       const outcome = await (program ? this.#runScript(id, replay, pass, run) : runCall(replay, pass, journal));
-      await pass.finish(outcome.ok);
+      await pass.finish(outcome);
       return { outcome, pass, asking: [...passes.asking.values()] };
     });
   }
@@ -99,7 +108,7 @@ export class Interpreter {
   async #runScript(id: string, { program, input }: Replay, pass: Pass, run: Run): Promise<GuestOutcome> {
     const { slots, sandboxes, compiler } = this.deps;
     const guest = sandboxes.guest(id, run.suspect!, () => program!);
-    const slot = (run.slot = await slots.take(guest.id, run, { isLong: true }));
+    const slot = (run.slot = await slots.take(guest.id, run, { isLong: true, reserves: true }));
     try {
       if (run.isStopped) return NOTHING;
       return await sandboxes.runScript(guest, { connectors: compiler.connectors.map(({ name }) => name), input }, pass);

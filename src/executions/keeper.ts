@@ -4,6 +4,7 @@ import type { ApprovalQueue } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { NeedsApproval } from "../kernel/checks.ts";
 import type { Events } from "../kernel/events.ts";
+import type { JournalEntry } from "../kernel/journal.ts";
 import type { Keeper } from "../kernel/passes.ts";
 import { countOthers } from "../kernel/policy.ts";
 import { identityOf } from "../kernel/preview.ts";
@@ -25,6 +26,22 @@ export interface Watch {
   /** Whether the request is still waiting to be told of a sleep. */
   isWatching: boolean;
   onDurable(): void;
+}
+
+/** Logs the durable calls among `entries`, which end while they are paused. */
+export function logCutOff(
+  { audit, store }: Pick<KeeperDependencies, "audit" | "store">,
+  { id, caller }: Pick<Head, "id" | "caller">,
+  entries: JournalEntry[],
+  { code, message }: { code: string; message: string },
+): void {
+  for (const { seq, call, started } of entries) {
+    if (!started?.pinned) continue;
+    const { pinned, callId } = started;
+    const data = { tool: call.slice("tools.".length), ...pinned, callId, executionId: id, status: "failed", code };
+    const input: unknown = JSON.parse(store.journal(id).args(seq));
+    audit.append("tool.invoked", caller, data, { input, error: message });
+  }
 }
 
 export class ExecutionKeeper implements Keeper {
@@ -72,6 +89,20 @@ export class ExecutionKeeper implements Keeper {
       audit.append("preview.used", caller, { ...leave, executionId: id, seq, call, extension, digest }, { args });
     });
     return approvers;
+  }
+
+  closeUnder(seq: number): void {
+    const { db, store } = this.deps;
+    const closed = store.journal(this.head.id).closeUnder(seq);
+    if (closed.length === 0) return;
+    db.transaction(() => {
+      this.logCutOff(closed, { code: "cancelled", message: "The call that made it has ended." });
+      this.dropApprovals();
+    });
+  }
+
+  logCutOff(calls: JournalEntry[], why: { code: string; message: string }): void {
+    logCutOff(this.deps, this.head, calls, why);
   }
 
   dropApprovals(): void {

@@ -1,6 +1,6 @@
 // The changes of an execution's status: each commits with its audit event.
 import { WhittleError } from "../contract/errors.ts";
-import { type Actor, type Caller, SYSTEM } from "../contract/roles.ts";
+import { type Actor, SYSTEM } from "../contract/roles.ts";
 import type { ApprovalQueue, StoredApproval } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Events } from "../kernel/events.ts";
@@ -10,6 +10,7 @@ import type { Database } from "../storage/database.ts";
 import type { Undo } from "../storage/files/undo.ts";
 import { isoTime, sha256 } from "../storage/ids.ts";
 import { runToEnd } from "../storage/pace.ts";
+import { logCutOff } from "./keeper.ts";
 import type { Leaves } from "./leaves.ts";
 import { type ExecutionStore, type Head, isOpen, type Outcome, type Status } from "./store.ts";
 
@@ -58,7 +59,8 @@ export class Executions implements Retained {
       if (!isOpen(before)) return;
       store.end(id, status);
       store.addToOutcome(id, outcome);
-      this.#logPausedCalls(id, caller, status);
+      const why = { code: status, message: `Its execution is ${status}.` };
+      logCutOff(this.deps, { id, caller }, store.journal(id).pausedCalls(), why);
       store.journal(id).close();
       this.deps.leaves.dropAll(id);
       const { result, error } = outcome;
@@ -68,7 +70,7 @@ export class Executions implements Retained {
         { executionId: id, code: error?.code },
         error ? { error: error.message } : { result },
       );
-      approvals.endAll(approvals.pendingIds("execution_id", id), "withdrawn", by, `Its execution is ${status}.`);
+      approvals.endAll(approvals.pendingIds("execution_id", id), "withdrawn", by, why.message);
       events.emit("executionEnded", { id, caller, status, result, error });
     });
   }
@@ -154,23 +156,5 @@ export class Executions implements Retained {
     }
     store.setStatus(id, "running", 0);
     events.emit("scheduleChanged", undefined);
-  }
-
-  /** A durable call that ends with its execution has no pass left to log it. */
-  #logPausedCalls(id: string, caller: Caller, ending: Ending): void {
-    const journal = this.deps.store.journal(id);
-    for (const { seq, call, started } of journal.pausedCalls()) {
-      const tool = call.slice("tools.".length);
-      const data = {
-        tool,
-        ...started!.pinned,
-        callId: started!.callId,
-        executionId: id,
-        status: "failed",
-        code: ending,
-      };
-      const payload = { input: JSON.parse(journal.args(seq)) as unknown, error: `Its execution is ${ending}.` };
-      this.deps.audit.append("tool.invoked", caller, data, payload);
-    }
   }
 }

@@ -40,7 +40,8 @@ export class Rollbacks {
     const irreversible: { seq: number; call: string }[] = [];
     for (const { seq, call, status } of journal.all()) {
       if (status === "done" && isStateWrite(call) && refused.length === 0) journal.setStatus(seq, "reverted");
-      if (status !== "rejected" && !LEAVES_NOTHING.test(call)) irreversible.push({ seq, call });
+      const isRead = call === "fetch" && /^(GET|HEAD)$/.test((JSON.parse(journal.args(seq)) as Request).method);
+      if (status !== "rejected" && !isRead && !LEAVES_NOTHING.test(call)) irreversible.push({ seq, call });
     }
     this.store.setStatus(id, "rolled_back");
     this.store.addToOutcome(id, { rollback: { restored, refused, irreversible } });

@@ -136,6 +136,12 @@ export class ExecutionStore {
     return this.head(id).status === "paused";
   }
 
+  /** Those in which a durable call of the extension is paused. */
+  pausedIn(extension: string): string[] {
+    const call = "execution_id = id AND calls.status = 'waiting' AND started ->> '$.pinned.extension' = ?";
+    return this.#ids(`status = 'paused' AND EXISTS (SELECT 1 FROM calls WHERE ${call})`, extension);
+  }
+
   running(): string[] {
     return this.#ids("status = 'running'");
   }

@@ -14,6 +14,7 @@ import type { Diagnostic } from "../contract/shapes.ts";
 import { sourceDiff } from "../contract/source-diff.ts";
 import type { ApprovalQueue, StoredApproval } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
+import type { Events } from "../kernel/events.ts";
 import type { Bundles } from "./packages/bundles.ts";
 import type { Registry } from "./packages/registry.ts";
 import { dependencyDiff } from "./packages/resolve.ts";
@@ -54,6 +55,7 @@ export interface DeployerDependencies {
   session: string;
   db: Database;
   audit: AuditLog;
+  events: Events;
   policy: SessionPolicy;
   catalog: Catalog;
   views: ExtensionViews;
@@ -364,6 +366,7 @@ export class Deployer {
         digest: before?.digest,
         approvalId,
       });
+      this.deps.events.emit("extensionDeleted", { name, by });
     }
     // A request that waits is the same request whatever is live, and its call finishes on the version that it began on.
     const outdated = approvals

@@ -28,6 +28,7 @@ export interface ToolCode extends Pinned {
   /** Its call is durable if it is tagged so, or if a request to one of its hosts could need a person. */
   isTagged: boolean;
   hosts: readonly string[];
+  callsTools: boolean;
   /** The author's own line in a stack from its sandbox. */
   locate: (stack: string) => Pick<NonNullable<Approval["origin"]>, "file" | "line" | "code">;
 }

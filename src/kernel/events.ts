@@ -18,6 +18,7 @@ export interface SessionEvents {
   tokenRevoked: { tokenId: string; by: Actor };
   approvalRequested: StoredApproval;
   approvalEnded: { approval: StoredApproval; by: Actor };
+  extensionDeleted: { name: string; by: Actor };
   executionPaused: { id: string };
   /** A crash or a fault of the platform cut it short, with no effect in doubt. It is open, and can be resumed. */
   executionInterrupted: { id: string };

@@ -4,7 +4,10 @@ import { isRich } from "../../runtime/guest/codec.ts";
 import type { Call } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
 
-export type Notes = Pick<Call, "error" | "logs">;
+export interface Notes extends Pick<Call, "error" | "logs"> {
+  /** A durable call failed of a person's rejection, which its caller hears of as such. */
+  isRejection?: true;
+}
 
 interface Row {
   seq: number;
@@ -47,7 +50,9 @@ function viewOf(db: Database, row: Row, fits: (packed: string) => boolean): Call
     if (!isWhole) call.truncated = true;
   }
   if (row.notes === null) return call;
-  return fits(row.notes) ? { ...call, ...(JSON.parse(db.unpack(row.notes)) as Notes) } : { ...call, truncated: true };
+  if (!fits(row.notes)) return { ...call, truncated: true };
+  const { error, logs } = JSON.parse(db.unpack(row.notes)) as Notes;
+  return { ...call, error, logs };
 }
 
 export function wholeCall(db: Database, executionId: string, seq: number): Call | undefined {

@@ -65,13 +65,12 @@ export interface PassJournal {
   /** With no `result`, the effect failed, and `notes` say how. */
   settle(seq: number, result: string | undefined, notes: Notes, impact: Impact): void;
   earliestWake(parent: number): number | undefined;
-  /** For a durable call that has ended: what had not happened under it never will. */
-  closeUnder(seq: number): void;
 }
 
 const NO_DIGEST = "-";
 const IMPACTS = ["unknown", "partial", "some"] as const;
 const UNFINISHED = "status IN ('pending', 'approved', 'again', 'waiting')";
+const IS_SLEEP = "started IS NOT NULL AND started ->> 'pinned' IS NULL";
 const ENTRY =
   "seq, ifnull(n, seq) AS n, call, fingerprint, status, impact, digest, approvers, wake_at AS wakeAt, started, drawn";
 
@@ -91,8 +90,8 @@ export function gravest(entries: { impact: Impact; status: CallStatus }[]): Impa
 /** The code is told an error's code and message, and no more. */
 export function replyOf(result: string | undefined, notes: () => Notes): Reply<string> {
   if (result !== undefined) return { ok: true, value: result };
-  const { code, message } = notes().error!;
-  return { ok: false, error: { code, message } };
+  const { error, isRejection } = notes();
+  return { ok: false, error: { code: isRejection ? "rejected" : error!.code, message: error!.message } };
 }
 
 function failureStatus({ error }: Notes, impact: Impact): CallStatus {
@@ -118,9 +117,11 @@ export class Journal implements PassJournal {
     return gravest(this.all());
   }
 
-  /** Whether a person has approved any of it. */
+  /** Whether a person has approved any of it since it last slept. */
   get hasApproval(): boolean {
-    return !!this.#read("1", "digest IS NOT NULL AND status NOT IN ('pending', 'rejected') LIMIT 1")[0];
+    const slept = this.#read<{ seq: number }>("seq", `${IS_SLEEP} ORDER BY seq DESC LIMIT 1`)[0]?.seq ?? 0;
+    const since = "digest IS NOT NULL AND status NOT IN ('pending', 'rejected') AND seq > ?";
+    return !!this.#read("1", `(status = 'approved' OR ${since}) LIMIT 1`, slept)[0];
   }
 
   totals(): { count: number; bytes: number } {
@@ -260,10 +261,12 @@ export class Journal implements PassJournal {
     return this.#read<{ wake_at: number }>("wake_at", condition, parent)[0]?.wake_at;
   }
 
-  closeUnder(seq: number): void {
-    const unfinished = this.#read<{ seq: number }>("seq", `parent = ? AND ${UNFINISHED}`, seq);
-    for (const each of unfinished) this.closeUnder(each.seq);
+  /** Ends what had not happened under a durable call, and gives that, innermost first. */
+  closeUnder(seq: number): JournalEntry[] {
+    const unfinished = this.#entries(`parent = ? AND ${UNFINISHED}`, seq);
+    const below = unfinished.flatMap((each) => (each.started?.pinned ? this.closeUnder(each.seq) : []));
     this.db.defer(() => this.#close("AND parent = ?", seq));
+    return [...below, ...unfinished];
   }
 
   /** For an execution that has ended: whatever had not started never will, and nothing is replayed. */

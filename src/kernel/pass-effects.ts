@@ -29,6 +29,8 @@ const ABANDONED = new WhittleError("fetch_failed", "The code gave the request up
 
 export class PassEffects {
   running = 0;
+  /** Those of them that only read from the outside. */
+  readonly #reading = new Set<number>();
   /** By `n`: those that wait for a person, for a time, or for the next start of the server. */
   readonly #waiting = new Map<number, { entry: JournalEntry; wakeAt: number; isUnsent: boolean }>();
   readonly #abandoned = new Set<number>();
@@ -44,6 +46,15 @@ export class PassEffects {
 
   get isWaiting(): boolean {
     return this.#waiting.size > 0;
+  }
+
+  /** Whether one waits for a person. */
+  get isAsking(): boolean {
+    return this.#waiting.values().some(({ wakeAt }) => wakeAt === Infinity);
+  }
+
+  get reading(): number {
+    return this.#reading.size;
   }
 
   get nextWake(): number {
@@ -89,6 +100,7 @@ export class PassEffects {
       .catch((error: unknown) => this.listener.onFailure(error))
       .finally(() => {
         this.running--;
+        this.#reading.delete(entry.n);
         this.listener.onChange();
       });
   }
@@ -123,6 +135,7 @@ export class PassEffects {
         ...this.#placeOf(entry),
         approved,
         onOutcome,
+        onPrepared: ({ prepared }) => void (prepared.isRepeatable && this.#reading.add(entry.n)),
       });
       if (delayMs) return this.#sleep(entry, delayMs);
       if (!needsApproval) return;
@@ -135,9 +148,13 @@ export class PassEffects {
       this.#wait(entry, { isUnsent: true });
     } catch (error) {
       if (isSettled) return;
-      if (error instanceof Paused) this.#pause(entry, error);
-      else if (issuer.run.isStopped) journal.setStatus(seq, entry.started?.pinned ? "failed" : "rejected");
-      else db.transaction(() => onOutcome({ ok: false, error: toWhittleError(error) }, "none"));
+      if (error instanceof Paused) return this.#pause(entry, error);
+      const refusal = toWhittleError(error);
+      db.transaction(() => {
+        if (entry.started?.pinned) keeper?.logCutOff([entry], refusal);
+        if (issuer.run.isStopped && !entry.started?.pinned) journal.setStatus(seq, "rejected");
+        else onOutcome({ ok: false, error: refusal }, "none");
+      });
     }
   }
 
@@ -191,10 +208,10 @@ export class PassEffects {
     } else {
       const { code, message, details } = outcome.error;
       const { stack, logs, cause } = (details ?? {}) as { stack?: string; logs?: Log[]; cause?: string };
-      journal.settle(seq, undefined, { error: { code, message, stack, cause }, logs }, impact);
+      const isRejection = (started?.pinned && cause === "rejected") || undefined;
+      journal.settle(seq, undefined, { error: { code, message, stack, cause }, logs, isRejection }, impact);
     }
-    if (started?.pinned) journal.closeUnder(seq);
-    if (started?.pinned && !outcome.ok) keeper?.dropApprovals();
+    if (started?.pinned) keeper?.closeUnder(seq);
     if (!this.issuer.run.isStopped) this.listener.onOutcome(n);
   }
 }

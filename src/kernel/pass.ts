@@ -7,6 +7,7 @@ import { decode } from "../../runtime/guest/codec.ts";
 import type { Delivery, Exchange, Issued, Place, ReplayStart, Report } from "../../runtime/guest/protocol.ts";
 import { nestsDeeperThan } from "../../runtime/json/depth.ts";
 import { checkFitsCloudflare } from "../../runtime/json/size.ts";
+import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import { toWhittleError, WhittleError } from "../contract/errors.ts";
 import { parseInput } from "../contract/parse.ts";
@@ -14,6 +15,7 @@ import { sha256 } from "../storage/ids.ts";
 import { Pace } from "../storage/pace.ts";
 import type { Impact } from "./attempt.ts";
 import { gravest, type JournalEntry, TOP } from "./journal.ts";
+import { PassClock } from "./pass-clock.ts";
 import { type Issuer, PassEffects } from "./pass-effects.ts";
 import type { Passes } from "./passes.ts";
 import { stopped } from "./run.ts";
@@ -27,6 +29,10 @@ export interface PassOptions extends Issuer, Omit<ReplayStart, "drawn"> {
 
 const Drawn = z.array(z.string()).optional();
 const UNFINISHED = new Set(["pending", "approved", "again", "waiting"]);
+/** How long a tool's effects get to finish once it has returned without awaiting them. */
+const LEFTOVER_MS = 1000;
+/** A waiting pass looks this often at what sends it no notice. */
+const RECHECK_MS = 1000;
 
 const limit = (message: string): WhittleError => new WhittleError("limit_exceeded", message);
 
@@ -38,6 +44,8 @@ function fingerprintOf({ call, inStep }: Issued, args: string): string {
 export class Pass implements GuestHost {
   /** Why the host ended the pass, if it did for a reason of its own. */
   failure: WhittleError | undefined;
+  /** Its code has not ended, and waits: for a person or a time, or else for the next start of the server. */
+  pause: "waiting" | "parked" | undefined;
   readonly replay: ReplayStart;
   /** What the passes before it did. */
   readonly impactBefore: Impact;
@@ -49,15 +57,13 @@ export class Pass implements GuestHost {
   readonly #deliveries: Place[];
   readonly #toReplay: number;
   readonly #placed: Set<number>;
-  readonly #elapsedBefore: number;
+  readonly #clock: PassClock;
   /** How many effects the guest had issued when it was last started again. Those are under way already. */
   #issuedBefore = 0;
   #restarts = 0;
   #issued = 0;
   #delivered = 0;
   #timers = 0;
-  #skippedMs = 0;
-  #liveSince: number | undefined;
   #wake = Promise.withResolvers<void>();
 
   constructor(
@@ -71,7 +77,7 @@ export class Pass implements GuestHost {
     this.#deliveries = [...earlier, ...journal.deliveries(parent)];
     this.#toReplay = this.#deliveries.length;
     this.#placed = new Set(this.#deliveries.map(({ seq }) => seq));
-    this.#elapsedBefore = Math.max(elapsed, this.#deliveries.at(-1)?.elapsed ?? 0);
+    this.#clock = new PassClock(Math.max(elapsed, this.#deliveries.at(-1)?.elapsed ?? 0));
     this.replay = { seed, startedAt, drawn: this.#entries.flatMap(({ drawn = [] }) => drawn) };
     this.impactBefore = gravest(this.#entries);
     this.#effects = new PassEffects(passes, options, {
@@ -82,14 +88,8 @@ export class Pass implements GuestHost {
     options.run.signal.addEventListener("abort", () => this.#notify());
   }
 
-  /** Whether one of its effects waits for a person or for a time. */
-  get isWaiting(): boolean {
-    return this.#effects.isWaiting;
-  }
-
   get elapsed(): number {
-    const live = this.#liveSince === undefined ? 0 : Math.max(0, Date.now() - this.#liveSince);
-    return this.#elapsedBefore + this.#skippedMs + live;
+    return this.#clock.elapsed;
   }
 
   /** A script is not charged for the time of its durable calls, which have a limit of their own. */
@@ -104,8 +104,9 @@ export class Pass implements GuestHost {
 
   /** The guest is given the same deliveries again, and the effects that it has issued go on meanwhile. */
   rewind(): void {
-    if (this.#liveSince !== undefined) this.#issuedBefore = Math.max(this.#issuedBefore, this.#issued);
+    if (this.#clock.isLive) this.#issuedBefore = Math.max(this.#issuedBefore, this.#issued);
     this.#issued = this.#delivered = this.#timers = 0;
+    this.pause = undefined;
     this.#restarts++;
     this.#notify();
   }
@@ -126,12 +127,19 @@ export class Pass implements GuestHost {
     }
   };
 
-  /** For code that has returned: effects that it did not await still count. */
-  async finish(wentWell: boolean): Promise<void> {
+  /** For code that has paused or ended. What it left in flight gets a while to finish, and is then given up with its run. */
+  async finish({ ok, isFault }: GuestOutcome): Promise<void> {
+    const { run, parent, limitMs } = this.options;
+    const effects = this.#effects;
     const left = this.#entries.slice(this.#issued, this.#recordedCount).find((entry) => this.#needsAttention(entry));
-    if (wentWell && left && !this.options.run.isStopped) this.#abort(this.#diverged(left, "was not made again"));
-    if (wentWell) this.#goLive();
-    while (this.#effects.running > 0) await this.#wake.promise;
+    if (ok && left && !run.isStopped) this.#abort(this.#diverged(left, "was not made again"));
+    if (ok) this.#goLive();
+    // After a fault the code runs again, and still wants its reads.
+    const graceMs = isFault ? limitMs : parent === TOP || run.isStopped ? this.passes.options.callMs : LEFTOVER_MS;
+    const end = Date.now() + graceMs;
+    while (effects.running > (isFault ? 0 : effects.reading) && Date.now() < end) await this.#sleep(end - Date.now());
+    if (effects.running > 0) run.end();
+    while (effects.running > 0) await this.#wake.promise;
   }
 
   #needsAttention({ status, wakeAt }: JournalEntry): boolean {
@@ -167,7 +175,7 @@ export class Pass implements GuestHost {
     if (known && known.fingerprint !== fingerprint) throw this.#diverged(known, "came out differently");
     if (issued.abandons !== undefined) this.#effects.abandon(issued.abandons);
     if (!known) this.#startNew(issued, n, fingerprint, args);
-    else if (n <= this.#recordedCount && this.#liveSince !== undefined && n > this.#issuedBefore) this.#resume(known);
+    else if (n <= this.#recordedCount && this.#clock.isLive && n > this.#issuedBefore) this.#resume(known);
   }
 
   #startNew({ call, stack, ...issued }: Issued, n: number, fingerprint: string, args: string): void {
@@ -199,8 +207,8 @@ export class Pass implements GuestHost {
 
   /** The replay has caught up: now, and not before, what was approved may run. */
   #goLive(): void {
-    if (this.#liveSince !== undefined || this.options.run.isStopped) return;
-    this.#liveSince = Date.now();
+    if (this.#clock.isLive || this.options.run.isStopped) return;
+    this.#clock.start();
     for (const entry of this.#entries.slice(0, Math.min(this.#issued, this.#recordedCount))) this.#resume(entry);
   }
 
@@ -226,7 +234,7 @@ export class Pass implements GuestHost {
     if (entry && place.seq > this.#issued) throw this.#diverged(entry, "was not made again");
     if (!entry && ++this.#timers > LIMITS.executionTimers)
       throw limit(`An execution's timers fire at most ${LIMITS.executionTimers} times.`);
-    if (this.#liveSince !== undefined) this.passes.checkBytes();
+    if (this.#clock.isLive) this.passes.checkBytes();
     this.#delivered++;
     return { place, reply: entry && this.passes.options.journal.reply(entry.seq) };
   }
@@ -234,14 +242,19 @@ export class Pass implements GuestHost {
   async #next({ wakeAt: timerAt = Infinity }: Report, isCurrent: () => boolean): Promise<Delivery | undefined> {
     const { passes } = this;
     const effects = this.#effects;
+    const clock = this.#clock;
     const { limitMs, parent } = this.options;
     const what = parent === TOP ? "An execution" : "A durable call";
     const tooLong = (): WhittleError =>
       limit(`${what} runs for at most ${limitMs} ms between pauses. To wait longer, sleep.`);
     if (this.#delivered >= this.#toReplay) this.#goLive();
+    const since = Date.now();
     while (isCurrent()) {
-      const { elapsed } = this;
-      const deadline = this.#elapsedBefore + limitMs + this.extraMs;
+      // Or a request that waits for a person would time out while others are sent. One that hangs must still time out.
+      const isHeld = parent !== TOP && effects.isAsking && Date.now() - since < passes.options.callMs;
+      clock.hold(isHeld);
+      const untilTimer = timerAt - clock.elapsed;
+      const untilLimit = limitMs + this.extraMs - clock.spent;
       const place = this.#deliveries[this.#delivered];
       if (!place) effects.resumeDue();
       const isIdle = !place && effects.running === 0;
@@ -251,22 +264,24 @@ export class Pass implements GuestHost {
         continue;
       }
       // Timers stand still during a pause, so one never stands in for a person's answer.
-      if (isIdle && effects.isWaiting && !passes.mayLinger(untilWake)) return undefined;
+      if (isIdle && effects.isWaiting && !passes.mayLinger(untilWake)) this.pause = "waiting";
+      else if (isIdle && parent !== TOP && passes.isParking) this.pause = "parked";
+      if (this.pause) return undefined;
       if (isIdle && !effects.isWaiting) {
         if (timerAt === Infinity) throw limit("The code waits for a promise that can never settle.");
-        if (timerAt > deadline) throw tooLong();
+        if (untilTimer > untilLimit) throw tooLong();
       }
-      if (elapsed >= deadline) throw tooLong();
+      if (untilLimit <= 0) throw tooLong();
       if (place) return this.#deliver(place);
-      if (elapsed >= timerAt) this.#place(0);
-      else if (isIdle && passes.isPreview) this.#skip(timerAt - elapsed);
-      else await this.#sleep(Math.min(timerAt - elapsed, deadline - elapsed, untilWake));
+      if (untilTimer <= 0) this.#place(0);
+      else if (isIdle && passes.isPreview) this.#skip(untilTimer);
+      else await this.#sleep(Math.min(isHeld ? Infinity : untilTimer, untilLimit, untilWake, RECHECK_MS));
     }
     return undefined;
   }
 
   #skip(ms: number): void {
-    this.#skippedMs += Math.ceil(ms);
+    this.#clock.skip(Math.ceil(ms));
     this.passes.skippedMs += Math.ceil(ms);
   }
 

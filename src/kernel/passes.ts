@@ -32,6 +32,10 @@ export interface Keeper {
   takeLeave(need: NeedsApproval, seq: number): number | undefined;
   /** Called once effects that may have been pending have been given up. */
   dropApprovals(): void;
+  /** For a durable call that has ended: what had not happened under it never will. */
+  closeUnder(seq: number): void;
+  /** For durable calls that end while they are paused, and so have no pass to log them. */
+  logCutOff(calls: JournalEntry[], why: { code: string; message: string }): void;
 }
 
 export interface PassesOptions {
@@ -42,6 +46,8 @@ export interface PassesOptions {
   /** The session's, which no sandbox is given. */
   seed: string;
   isOnCloudflare: boolean;
+  /** How long a usual call has. */
+  callMs: number;
   keeper?: Keeper;
 }
 
@@ -140,11 +146,12 @@ export class Passes {
     });
     if (pass.impactBefore !== "none") attempt.raiseImpact(pass.impactBefore === "unknown" ? "unknown" : "some");
     const outcome = await work(pass);
-    await pass.finish(outcome.ok);
+    const stopReason = run.isStopped && (run.signal.reason as Error);
+    await pass.finish(outcome);
     const { logs } = outcome;
     if (pass.failure) throw new WhittleError(pass.failure.code, pass.failure.message, { logs });
-    if (run.isStopped) return { ok: false, error: { message: (run.signal.reason as Error).message }, logs };
-    if (outcome.ok && pass.isWaiting) throw new Paused(logs);
+    if (stopReason) return { ok: false, error: { message: stopReason.message }, logs };
+    if (outcome.ok && pass.pause) throw new Paused(logs, pass.pause === "parked" ? 0 : undefined);
     const faults = (entry.started.faults ?? 0) + 1;
     if (!outcome.isFault || !keeper || faults > MAX_FAULTS) return outcome;
     entry.started.faults = faults;

@@ -73,7 +73,8 @@ export class Kernel {
       await askBeforeToolCall(this, hooks, audit, run, call);
     }
     const { isolate } = attempt;
-    const slot = isolate === undefined ? undefined : await slots.take(isolate, run, { isLong: attempt.replays });
+    const needs = { isLong: attempt.replays, reserves: attempt.isFresh && !!prepared.code?.callsTools };
+    const slot = isolate === undefined ? undefined : await slots.take(isolate, run, needs);
 
     let performed: Performed | undefined;
     try {

@@ -1,4 +1,5 @@
 // The session's policy, and the one place that says whether an effect may happen, must wait, or is denied.
+import type { Topic } from "../../capabilities/condition-problems.ts";
 import type * as Conditions from "../../capabilities/conditions.ts";
 import { DEFAULT_POLICY, type Policy, rulesFor } from "../../capabilities/policy.ts";
 import { conditionFit, isUnguarded, mayAskAbout, type Test } from "../../capabilities/rules.ts";
@@ -24,8 +25,9 @@ async function loadConditions(): Promise<typeof Conditions> {
 }
 
 /** Throws `invalid_input` unless it is a condition over `topic`. Await this before storing one. */
-export async function checkCondition(when: string, topic: Conditions.Topic, place: string): Promise<void> {
-  const problem = (await loadConditions()).problemOf(when, topic);
+export async function checkCondition(when: string, topic: Topic, place: string): Promise<void> {
+  await loadConditions();
+  const problem = (await import("../../capabilities/condition-problems.ts")).problemOf(when, topic);
   if (problem) throw new WhittleError("invalid_input", `${place}: ${problem}.`, { path: place });
 }
 

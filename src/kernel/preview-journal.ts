@@ -18,7 +18,6 @@ export class PreviewJournal implements PassJournal {
   readonly keepStart = ignore;
   readonly setStatus = ignore;
   readonly earliestWake = ignore;
-  readonly closeUnder = ignore;
 
   totals(): { count: number; bytes: number } {
     return this.recorded?.totals() ?? { count: 0, bytes: 0 };

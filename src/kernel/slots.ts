@@ -7,6 +7,8 @@ import { WhittleError } from "../contract/errors.ts";
 const LONG_AT_ONCE = LIMITS.topLevelSlots - 1;
 /** A guest that has a call under way gets a slot for another only if this many stay free: a newcomer's, and its call's. */
 const KEPT_FREE = 2;
+/** The most slots that one call and those below it need at once. */
+const LONGEST_CHAIN = LIMITS.callDepth + 1;
 
 export interface Slot {
   release(): void;
@@ -26,6 +28,8 @@ class Claim implements Slot {
   constructor(
     readonly isolate: string,
     readonly isLong: boolean,
+    /** It shares its isolate with no other, and may call tools. */
+    readonly reserves: boolean,
     readonly parent: Claim | undefined,
     readonly release: () => void,
   ) {}
@@ -54,9 +58,9 @@ export class Slots {
   readonly #waiting = new Map<Claim, (refusal?: WhittleError) => void>();
 
   /** Gives nothing if the taker's signal aborts first. */
-  async take(isolate: string, taker: Taker, { isLong = false } = {}): Promise<Slot | undefined> {
+  async take(isolate: string, taker: Taker, { isLong = false, reserves = false } = {}): Promise<Slot | undefined> {
     const parent = taker.slot as Claim | undefined;
-    const claim: Claim = new Claim(isolate, isLong && !parent, parent, () => this.#release(claim));
+    const claim: Claim = new Claim(isolate, isLong && !parent, reserves, parent, () => this.#release(claim));
     if (!claim.parent && this.#topLevelWaiting >= LIMITS.queuedCalls)
       throw new WhittleError(
         "limit_exceeded",
@@ -105,8 +109,18 @@ export class Slots {
     this.#admit();
   }
 
-  #fits({ isolate, isLong, parent }: Claim): boolean {
+  /** Whether the deepest of those that reserve could still go as deep as it may. It then ends, and so in turn can the rest. */
+  #leavesRoom(claim: Claim): boolean {
+    if (!claim.reserves) return true;
+    const reserving = [claim, ...this.#held.values().filter(({ reserves }) => reserves)];
+    const deepest = Math.max(...reserving.map(({ ancestors }) => ancestors.length + 1));
+    return LIMITS.sandboxSlots - reserving.length >= LONGEST_CHAIN - deepest;
+  }
+
+  #fits(claim: Claim): boolean {
+    const { isolate, isLong, parent } = claim;
     if (this.#isolates.has(isolate)) return true;
+    if (!this.#leavesRoom(claim)) return false;
     const free = LIMITS.sandboxSlots - this.#isolates.size;
     if (parent) return free > (parent.holdingBelow > 0 ? KEPT_FREE : 0);
     return free > 0 && this.#topLevel.size < LIMITS.topLevelSlots && !(isLong && this.#long >= LONG_AT_ONCE);
@@ -119,7 +133,7 @@ export class Slots {
     let sawTopLevel = false;
     for (const claim of this.#waiting.keys()) {
       if (!claim.parent) {
-        if (sawTopLevel || (claim.isLong && this.#long >= LONG_AT_ONCE)) continue;
+        if (sawTopLevel || (claim.isLong && this.#long >= LONG_AT_ONCE) || !this.#leavesRoom(claim)) continue;
         sawTopLevel = true;
       }
       if ((!best || rank(claim) < rank(best)) && this.#fits(claim)) best = claim;

@@ -43,6 +43,10 @@ export function connectWork(
     approvals.endAll(approvals.pendingIds("token_id", tokenId), "withdrawn", by, REVOKED);
   });
 
+  events.on("extensionDeleted", ({ name, by }) => {
+    for (const id of executionStore.pausedIn(name)) executions.cancel(id, by, `${name} was deleted.`);
+  });
+
   events.on("approvalRequested", (approval) => webhook.announce(approval));
   events.on("approvalEnded", ({ approval, by }) => {
     if (approval.status === "approved") return;

@@ -178,6 +178,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     session,
     db,
     audit,
+    events,
     policy,
     catalog,
     views,

@@ -12,7 +12,11 @@ const TriedRequest = z.strictObject({
   method: Method.default("GET"),
   url: z.string().max(32_768).optional(),
   headers: Texts.default({}),
-  body: z.union([z.string(), z.strictObject({ $bytes: z.base64() })]).nullish(),
+  body: z
+    .union([z.string(), z.strictObject({ $bytes: z.base64() })], {
+      error: "expected text. An object goes in `json` or `form`",
+    })
+    .nullish(),
   host: z.string().max(260).optional().describe("With `path` and `query`, in place of `url`."),
   path: z.string().max(32_768).default("/"),
   query: Texts.optional(),

@@ -101,16 +101,22 @@ export class Sender {
       return { value: await this.#whole(reply, traffic).finally(() => traffic.aborters.delete(request.id)) };
     }
     await response.body?.cancel();
-    // A durable call is given the next URL, so that must hold no secret.
-    const to =
-      request.redirect !== "error" && URL.parse(traffic.isWhole ? scrubber.text(location) : location, url.href);
+    const to = request.redirect !== "error" && URL.parse(location, url.href);
     if (!to) throw failed(`${url.host} answered with a redirect that cannot be followed.`);
     if (redirects === LIMITS.redirects)
       throw new WhittleError("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);
     const next = afterRedirect(request, response.status, asSent(to), secrets);
     if (!traffic.isWhole)
       return { next: { name: "fetch", args: new Hop(next, redirects + 1, needles, answersChange) } };
-    const nextHop = { url: scrubber.text(to.href), method: next.method, headers: next.headers, keepsBody: !!next.body };
+    // A durable call is given the next hop, to make it as an effect of its own. It has the body as it left, edited or not.
+    if ([location, to.href].some((text) => scrubber.text(text) !== text))
+      throw failed(`${url.host} redirects to a URL that holds a secret, which a durable call cannot follow.`);
+    const nextHop = {
+      method: next.method,
+      url: to.href,
+      headers: next.headers,
+      body: next.body && wholeBody(next.body),
+    };
     return { value: { status: response.status, next: nextHop } };
   }
 

@@ -64,6 +64,7 @@ export class ExtensionRunner {
       tool: name,
       isTagged: isDurable,
       hosts: capabilities.net ?? [],
+      callsTools: !!capabilities.tools?.length,
       locate: (stack) => {
         source ??= this.catalog.source(live);
         return locate(source.program, source.files, stack);
