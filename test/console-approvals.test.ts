@@ -51,11 +51,11 @@ describe.skipIf(!browserPath)("the console", () => {
     const more = "export const two = (ctx: Context) => refund(900, ctx).catch(() => refund(60, ctx));";
     const { api, pause, sent } = await withPayments({ more });
     await pause("pay_two");
-    const { page, click, sees } = await open(api, "approvals");
+    const { page, click, sees } = await open(await api.as("approver", { subject: "ann" }), "approvals");
     await click("Reject…");
     await page.getByLabel("Reject only this call").check();
     await click("Reject");
-    await sees("admin rejected this");
+    await sees("ann rejected this");
     await page.getByLabel("Stop asking").check();
     await page.getByLabel("Only while this holds").fill("request.json.amount <= 60");
     await click("Approve");
