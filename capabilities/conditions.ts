@@ -1,9 +1,21 @@
 // A rule's `when`, in CEL. The library takes long to start, so import this file only once there is a condition.
 // The data is a guest's. So where CEL would call it false and a server might not, the condition fails, and is in doubt.
-import { celEnv, celFunc, type CelInput, CelScalar, isCelError, isCelMap, isCelUint, parse, plan } from "@bufbuild/cel";
+import {
+  celEnv,
+  celFunc,
+  type CelInput,
+  CelScalar,
+  isCelError,
+  isCelMap,
+  isCelUint,
+  mapType,
+  parse,
+  plan,
+} from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { LRUCache } from "lru-cache";
 import { childrenOf, constantsOf, type Expr } from "./condition-tree.ts";
+import { Doubtful } from "./doubtful.ts";
 import { LIMITS } from "./limits.ts";
 import { folded } from "./request-body.ts";
 import type { Fit } from "./rules.ts";
@@ -34,10 +46,12 @@ const guards = [
     if (value === null || kindOf(value) === kind) return value;
     throw new Error(`it has ${kindOf(value)} in place of ${kind}`);
   }),
-  celFunc("@object", [DYN], DYN, (value) => {
-    if (isCelMap(value)) return value;
+  // The library's own `has` and `in` miss a key whose value is null.
+  celFunc("@has", [DYN, STRING], BOOL, (value, key) => {
+    if (isCelMap(value)) return value.get(key) !== undefined;
     throw new Error("it looks for a field in what is no object");
   }),
+  celFunc("@in", [STRING, mapType(DYN, DYN)], BOOL, (key, map) => map.get(key) !== undefined),
   // The library's own gives NaN for "5,000", which is neither more nor less than anything.
   celFunc("double", [STRING], DOUBLE, (text) => {
     if (/^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i.test(text)) return Number(text);
@@ -46,6 +60,8 @@ const guards = [
 ];
 export const env = celEnv({ funcs: [...strings, ...guards] });
 const programs = new LRUCache<string, (variables: Record<string, CelInput>) => unknown>({ max: 5000 });
+
+const textOf = (text: string): Expr => parse(JSON.stringify(text)).expr;
 
 function callOf(name: string, ...args: Expr[]): Expr {
   const call = parse("f()").expr;
@@ -57,14 +73,17 @@ function callOf(name: string, ...args: Expr[]): Expr {
 function like(value: Expr, other: Expr): Expr {
   const [kind = "", ...more] = new Set(constantsOf(other).map(kindOf));
   if (!kind || kind === "another type" || more.length > 0) return value;
-  return callOf("@like", value, parse(JSON.stringify(kind)).expr);
+  return callOf("@like", value, textOf(kind));
 }
 
 function guarded(expr: Expr): Expr {
   childrenOf(expr).forEach(guarded);
   const { case: kind, value } = expr.exprKind;
   if (kind === "comprehensionExpr") value.loopCondition = callOf("@step", value.loopCondition!);
-  if (kind === "selectExpr" && value.testOnly) value.operand = callOf("@object", value.operand!);
+  if (kind === "selectExpr" && value.testOnly)
+    expr.exprKind = callOf("@has", value.operand!, textOf(value.field)).exprKind;
+  // The library has only the method.
+  if (kind === "callExpr" && value.function === "matches") value.target ??= value.args.shift();
   if (kind === "callExpr" && /^(_[=!]=_|@in)$/.test(value.function)) {
     const [left, right] = value.args as [Expr, Expr];
     if (value.function === "@in") value.args[0] = like(left, right);
@@ -74,12 +93,22 @@ function guarded(expr: Expr): Expr {
   return expr;
 }
 
-/** Of a request, whose server may match its keys without regard to capitals. */
+/** An object of the data. A server may match the keys of a request without regard to capitals. */
 class Fields extends Map<string, CelInput> {
   #folded: Set<string> | undefined;
 
+  constructor(
+    private readonly given: Record<string, unknown>,
+    private readonly isRequest: boolean,
+  ) {
+    const entries = Object.entries(given).filter(([, item]) => item !== undefined);
+    super(entries.map(([key, item]) => [key, toCel(item, isRequest)]));
+  }
+
   override get(key: string): CelInput | undefined {
-    if (this.has(key) || typeof key !== "string") return super.get(key);
+    const item = this.given[key];
+    if (item instanceof Doubtful) doubt = item.why;
+    if (!this.isRequest || this.has(key) || typeof key !== "string") return super.get(key);
     this.#folded ??= new Set(this.keys().map(folded));
     if (this.#folded.has(folded(key))) doubt = `it has ${JSON.stringify(key)} in other capitals`;
     return undefined;
@@ -93,9 +122,7 @@ function toCel(value: unknown, isRequest: boolean): CelInput {
   if (typeof value !== "object" || value === null || value instanceof Uint8Array) return (value ?? null) as CelInput;
   if (value instanceof Date) return value.toISOString();
   if (Array.isArray(value)) return value.map((item) => toCel(item, isRequest));
-  const given = Object.entries(value).filter(([, item]) => item !== undefined);
-  const entries = given.map(([key, item]) => [key, toCel(item, isRequest)] as const);
-  return isRequest ? new Fields(entries) : new Map(entries);
+  return value instanceof Doubtful ? null : new Fields(value as Record<string, unknown>, isRequest);
 }
 
 /** Many rules may be tried on one large value. */

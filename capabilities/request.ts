@@ -1,4 +1,5 @@
 // A request as the rules see it, and the ways in which a server might see it otherwise.
+import { Doubtful } from "./doubtful.ts";
 import { collect, type Field, readBody, repeatedIn } from "./request-body.ts";
 
 export interface HttpRequest {
@@ -17,7 +18,7 @@ export interface Reading {
   variables: object;
   looseVariables?: object;
   /** Why each of these may not be what a server takes it for. */
-  doubts: { method?: string; path?: string; body?: string };
+  doubts: { method?: string; path?: string };
   /** Why the request as a whole can be read in two ways. */
   ambiguity?: string;
 }
@@ -67,11 +68,12 @@ export function readRequest(request: HttpRequest): Reading {
   const doubts = {
     method: overridesMethod(headers, names) ? "it overrides its own method" : undefined,
     path: pathDoubt(request),
-    body: body.unreadable,
   };
   const path = decodePath(url.pathname);
   const host = url.host.replace(/\.(?=:|$)/, "");
-  const variables = { method, host, path, query: collect(query), headers, json: body.json, form: body.form };
+  const unreadable = body.unreadable === undefined ? undefined : new Doubtful(body.unreadable);
+  const { json = unreadable, form = unreadable } = body;
+  const variables = { method, host, path, query: collect(query), headers, json, form };
   return {
     method,
     path,

@@ -63,9 +63,8 @@ function pathFit(pattern: string, { path, doubts }: Reading): Fit {
 }
 
 export function conditionFit(when: string, reading: Reading, test: Test): Fit {
-  const { ambiguity, doubts, variables, looseVariables } = reading;
-  const doubt = ambiguity ?? (/\b(json|form)\b/.test(when) ? doubts.body : undefined);
-  if (doubt) return { doubt };
+  const { ambiguity, variables, looseVariables } = reading;
+  if (ambiguity) return { doubt: ambiguity };
   const exact = test(when, { request: variables });
   const isFooled = exact === false && looseVariables && test(when, { request: looseVariables }) === true;
   return isFooled ? { doubt: SPELLING } : exact;

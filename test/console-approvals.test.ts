@@ -66,6 +66,20 @@ describe.skipIf(!browserPath)("the console", () => {
     await eventually(async () => (await api.get("/policy/remembered")).body.remembered).toEqual([]);
   });
 
+  test("draws a very wide body in few elements, and shows the text in one that is not all text", async () => {
+    const more = `export const odd = (ctx: Context) => Promise.all([
+      api(ctx, "POST", "/wide", Object.fromEntries(Array.from({ length: 60_000 }, (_, n) => ["key" + n, n]))),
+      send("/bytes", { method: "POST", body: new Blob(["DROP TABLE users", new Uint8Array([255])]) }),
+    ]);`;
+    const { api, pause } = await withPayments({ more });
+    await pause("pay_odd");
+    const { page, sees } = await open(await api.as("approver"), "approvals");
+    await sees("more characters are not shown");
+    await page.getByText("The body is not all text").click();
+    await page.locator("details[open]").getByText("DROP TABLE users").waitFor();
+    expect(await page.locator("*").count()).toBeLessThan(1000);
+  });
+
   test("edits rules, tries them before they are saved, and does not save over another's change", async () => {
     const { api } = await withPayments();
     const { page, click, sees, shoot } = await open(api, "settings");

@@ -156,6 +156,10 @@ describe("a durable call", () => {
       args: { ...approval.args, body: { amount: 1 } },
     });
     expect(bad.error.message).toContain("JSON goes in as a string");
+    for (const edit of [{ method: "GET" }, { headers: { "a b": "c" } }])
+      expect(
+        (await api.post(`/approvals/${approval.id}/approve`, { args: { ...approval.args, ...edit } })).status,
+      ).toBe(400);
     const { execution } = await approve(approval, { args: { ...approval.args, url: "http://127.0.0.1:9/" } });
     expect(execution.error.cause).toBe("denied");
     expect(sent()).toEqual([]);

@@ -107,7 +107,12 @@ const RESPELLINGS = [
 
 function severity(rules, { method, host, path, query, headers, body }) {
   const url = `https://${host}${path}${query && `?${query}`}`;
-  const request = parseRequest({ id: 1, method, url, headers, body, redirect: "follow" });
+  // A GET cannot be sent with a body, but the rules read one whatever its method.
+  const sent = parseRequest({ id: 1, method: "POST", url, headers, body, redirect: "follow" });
+  const request = {
+    ...sent,
+    method: parseRequest({ id: 1, method, url, headers, body: null, redirect: "follow" }).method,
+  };
   const { rule } = matchRequest(rules, request.url, () => readRequest(request), evaluate);
   return rule ? severityOf(rule) : 0;
 }

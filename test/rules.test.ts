@@ -1,4 +1,4 @@
-// Rules over requests and arguments, and what a person's decision does.
+// Rules over requests and arguments.
 import { describe, expect, test } from "vitest";
 import { newSession } from "./support/api.ts";
 import { verifiedEvents } from "./support/audit.ts";
@@ -133,6 +133,17 @@ describe("a condition", () => {
     for (const path of ["/etc/a", "etc/a", "/tmp/../etc/a"])
       expect((await write(path)).error?.code, path).toBe("denied");
     expect((await write("/tmp/a")).status).toBe("completed");
+    await api.put("/files/etc/a", "kept");
+    for (const code of [
+      'state.removeTree({ path: "/etc" })',
+      'state.rm({ path: "/etc", options: { recursive: true } })',
+      'state.compressFile({ path: "/tmp/a", destination: "/etc/a" })',
+      'state.mv({ src: "/tmp/a", dest: "/etc/a" })',
+    ])
+      expect((await api.execute(`await ${code}`)).error?.message, code).toContain("There is doubt");
+    await api.post("/shell", { command: "rm -r /etc" });
+    await (await api.as("agent")).delete("/files/etc?recursive=true");
+    expect((await api.get("/files/etc/a")).text).toBe("kept");
   });
 
   test.each([
@@ -184,8 +195,10 @@ describe("a condition", () => {
       ],
       ["request.json.live == true", bodies({ live: false }, { live: null }), bodies({ live: "true" }, { live: 1 })],
       ["request.json.to in ['a', 'b']", bodies({ to: "c" }), bodies({ to: "a" }, { to: ["a"] })],
-      ["has(request.json.cc)", bodies({ to: 1 }), bodies({ cc: 1 }, { CC: 1 }, [{ cc: 1 }])],
-      ["'cc' in request.json", bodies({ to: 1 }), bodies({ cc: 1 }, { Cc: 1 })],
+      ["has(request.json.cc)", bodies({ to: 1 }), bodies({ cc: 1 }, { cc: null }, { CC: 1 }, [{ cc: 1 }])],
+      ["'cc' in request.json", bodies({ to: 1 }), bodies({ cc: 1 }, { cc: null }, { Cc: 1 })],
+      ["has(request.json)", [{}], [{ json: 1 }, { body: "{ broken" }]],
+      ["matches(request.path, '[.]json$')", [{ path: "/a.txt", body: "plain" }], [{ path: "/a.json" }]],
     ] as const) {
       for (const request of allowed) expect(await verdict(when, request), JSON.stringify(request)).toBe("allow");
       for (const request of denied) expect(await verdict(when, request), JSON.stringify(request)).toBe("deny");
@@ -246,132 +259,6 @@ describe("the policy", () => {
     ]);
     expect((await explain({})).error.message).toContain("either `call`");
     expect(mock.requests).toEqual([]);
-  });
-});
-
-describe("a quorum", () => {
-  async function withQuorum() {
-    const session = await withPayments({ asking: { approvers: 2 } });
-    const [ann, bob, cy] = await Promise.all(
-      ["ann", "bob", "cy"].map((subject) => session.api.as("approver", { subject })),
-    );
-    return { ...session, ann, bob, cy };
-  }
-
-  test("needs different people, none of them the one who asked", async () => {
-    const { api, pause, approve, sent, ann, bob, cy } = await withQuorum();
-    const { approval } = await pause("pay_refund", { amount: 500 }, await api.as("agent", { subject: "cy" }));
-    expect((await cy.post(`/approvals/${approval.id}/approve`)).error.message).toContain("You asked for this");
-    await approve(approval, {}, ann);
-    const again = await approve(approval, {}, await api.as("approver", { subject: "ann" }));
-    expect(again.approval).toMatchObject({ status: "pending", approvers: 2, approvedBy: [{ subject: "ann" }] });
-    expect(sent()).toEqual([]);
-    expect(await approve(approval, {}, bob)).toMatchObject({
-      approval: { status: "approved", approvedBy: [{ subject: "ann" }, { subject: "bob" }] },
-      execution: { status: "completed" },
-    });
-    expect(sent()).toHaveLength(1);
-  });
-
-  test("of three at once sends once", async () => {
-    const { pause, sent, ann, bob, cy } = await withQuorum();
-    const { approval } = await pause("pay_refund", { amount: 500 });
-    const answers = await Promise.all([ann, bob, cy].map((by) => by.post(`/approvals/${approval.id}/approve`)));
-    expect(answers.map(({ status }) => status).sort()).toEqual([200, 200, 409]);
-    expect(sent()).toHaveLength(1);
-  });
-
-  test("starts again at an edit, which a stale page cannot approve unseen", async () => {
-    const { pause, approve, sent, ann, bob } = await withQuorum();
-    const { approval } = await pause("pay_refund", { amount: 500 });
-    await approve(approval, {}, ann);
-    const edited = await approve(approval, { args: { ...approval.args, body: '{"amount":400}' } }, bob);
-    expect(edited.approval).toMatchObject({ status: "pending", approvedBy: [{ subject: "bob" }], revision: 1 });
-    expect((await ann.post(`/approvals/${approval.id}/approve`, { revision: 0 })).error.code).toBe("version_conflict");
-    expect((await approve(approval, { revision: 1 }, ann)).execution.status).toBe("completed");
-    expect(sent()).toEqual(['/v1/refunds {"amount":400}']);
-  });
-
-  test("that was raised meanwhile holds", async () => {
-    const { api, mock, pause, approve, sent } = await withPayments();
-    const { approval } = await pause("pay_refund", { amount: 500 }, await api.as("agent"));
-    await api.put("/policy", { requests: payRules(mock, { approvers: 2 }) });
-    expect((await approve(approval)).approval.status).toBe("pending");
-    expect(sent()).toEqual([]);
-  });
-
-  test("is not ended by one person's `remember`", async () => {
-    const { api, pause, approve, ann, bob } = await withQuorum();
-    const { approval } = await pause("pay_refund", { amount: 500 });
-    await approve(approval, {}, ann);
-    await approve(approval, { remember: true }, bob);
-    expect((await api.call("pay_refund", { amount: 500 })).status).toBe(202);
-  });
-});
-
-describe("remember", () => {
-  test("holds while its condition does, until it is forgotten", async () => {
-    const { api, approve } = await withEffects();
-    await api.rules("ask tools.fx_free");
-    const { body } = await api.call("fx_free", { value: 1 });
-    const wrong = await api.post(`/approvals/${body.approval.id}/approve`, { remember: { when: "value <= 5" } });
-    expect(wrong.error.message).toContain("remember.when");
-    await approve({ approvals: [body.approval] }, { remember: { when: "args.value <= 5" } });
-    const statusOf = async (value) => (await api.call("fx_free", { value })).status;
-    expect([await statusOf(5), await statusOf(6), await statusOf("5")]).toEqual([200, 202, 202]);
-    const { remembered } = (await api.get("/policy/remembered")).body;
-    expect(remembered).toMatchObject([{ call: "tools.fx_free", when: "args.value <= 5" }]);
-    expect((await api.delete(`/policy/remembered/${remembered[0].id}`)).status).toBe(204);
-    expect((await api.delete(`/policy/remembered/${remembered[0].id}`)).status).toBe(404);
-    expect(await statusOf(5)).toBe(202);
-  });
-
-  test("of a request is for its method, its path and that code", async () => {
-    const { api, mock, pause, approve } = await withPayments();
-    const { approval } = await pause("pay_refund", { amount: 60 });
-    await approve(approval, { remember: { when: "request.json.amount < 100" } });
-    const other = (path, method) => api.call("pay_send", { path, init: { method, body: '{"amount":99}' } });
-    const answers = [
-      await api.call("pay_refund", { amount: 99 }),
-      await api.call("pay_refund", { amount: 100 }),
-      await other("/v1/payouts", "POST"),
-      await other("/v1/refunds", "PUT"),
-    ];
-    await api.deploy("pay", paySource(mock, "// changed"));
-    answers.push(await api.call("pay_refund", { amount: 99 }));
-    expect(answers.map(({ status }) => status)).toEqual([200, 202, 202, 202, 202]);
-  });
-});
-
-describe("a rejection", () => {
-  test("with `continue` is an error that a script catches", async () => {
-    const { api, effects } = await withEffects();
-    const { approvals } =
-      await api.execute(`const why = await tools.fx_gated({ value: 1 }).catch((error) => [error.code, error.message]);
-      await tools.fx_free({ value: 2 });
-      return why;`);
-    const { body } = await api.post(`/approvals/${approvals[0].id}/reject`, { continue: true, reason: "Too much" });
-    expect(body.execution).toMatchObject({
-      status: "completed",
-      result: ["rejected", expect.stringContaining("Too much")],
-    });
-    expect(effects()).toEqual(["free 2"]);
-  });
-
-  test("with `continue` is one that a tool catches; without, it ends the execution", async () => {
-    const more = `export const both = (ctx: Context) => refund(500, ctx).catch((error) => refund(5, ctx).then(() => error.code as string));`;
-    const { pause, reject, sent } = await withPayments({ more });
-    expect((await reject((await pause("pay_both")).approval)).execution.status).toBe("rejected");
-    expect(sent()).toEqual([]);
-    expect((await reject((await pause("pay_both")).approval, { continue: true })).execution.result).toBe("rejected");
-    expect(sent()).toEqual(['/v1/refunds {"amount":5}']);
-  });
-
-  test("of a direct call that has not begun ends it, `continue` or not", async () => {
-    const { api } = await withEffects();
-    const { approval } = (await api.call("fx_gated", { value: 1 })).body;
-    const { body } = await api.post(`/approvals/${approval.id}/reject`, { continue: true });
-    expect(body.execution.status).toBe("rejected");
   });
 });
 

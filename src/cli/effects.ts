@@ -15,12 +15,12 @@ export function diffText(diff: string): string {
 export function argsText(call: string, args: unknown): string {
   if (call !== "fetch") return `Arguments: ${jsonText(args, 2)}`;
   const { method, url, headers } = args as RequestArgs;
-  const { parsed, text, bytes, ambiguity } = readable(args as RequestArgs);
-  const body = parsed
-    ? jsonText(parsed.value, 2)
-    : text === undefined
-      ? `(${bytes} bytes that are not text)`
-      : plain(text);
+  const { parsed, text, isText, bytes, ambiguity } = readable(args as RequestArgs);
+  const start = `(${bytes} bytes that are not all text; --json has them whole)\n${plain(text.slice(0, 2000))}`;
+  const raw = isText ? plain(text) : start;
+  // A form lists a file by its name and size alone.
+  const hasFiles = !!headers["content-type"]?.startsWith("multipart/");
+  const body = [parsed && jsonText(parsed.value, 2), (!parsed || hasFiles) && raw].filter(Boolean).join("\n");
   return [
     oneLine(`${method} ${url}`),
     ...Object.entries(headers).map(([name, value]) => oneLine(`  ${name}: ${value}`)),

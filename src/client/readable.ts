@@ -18,8 +18,9 @@ export interface ReadableRequest {
   headers: Record<string, string>;
   /** Its JSON or its form, unless parsing would hide something of it. */
   parsed?: { kind: "JSON" | "Form"; value: unknown };
-  /** The body as it leaves, if it is text. */
-  text?: string;
+  /** The body as it leaves. Bytes that are not text are replaced, so that one of them cannot hide the rest. */
+  text: string;
+  isText: boolean;
   bytes: number;
   /** Why a server may read it otherwise than it is shown. */
   ambiguity?: string;
@@ -33,11 +34,11 @@ function bytesOf(body: RequestArgs["body"]): Uint8Array | null {
 export function readable({ method, url: href, headers, body: given }: RequestArgs): ReadableRequest {
   const url = new URL(href);
   const body = bytesOf(given);
-  const text = typeof given === "string" ? given : undefined;
+  const text = typeof given === "string" ? given : new TextDecoder().decode(body ?? undefined);
   const { ambiguity } = readRequest({ method, url, headers, body });
   const { json, form } = readBody(headers, body);
   // A parser rounds a long number, and keeps one of two equal keys.
-  const isFaithful = json !== undefined && !ambiguity && !/[:,[]\s*-?(\d[.\d]{16}|[.\d]+e)/i.test(text ?? "");
+  const isFaithful = json !== undefined && !ambiguity && !/[:,[]\s*-?(\d[.\d]{16}|[.\d]+e)/i.test(text);
   return {
     method,
     host: url.host,
@@ -46,6 +47,7 @@ export function readable({ method, url: href, headers, body: given }: RequestArg
     headers,
     parsed: form ? { kind: "Form", value: form } : isFaithful ? { kind: "JSON", value: json } : undefined,
     text,
+    isText: typeof given === "string",
     bytes: body?.length ?? 0,
     ambiguity,
   };

@@ -100,10 +100,10 @@ export class Decisions {
     const { approvals, kernel, store } = this.deps;
     const approval = approvals.pending(decision.id);
     const { executionId = "", call = "", seq = 0, extension, digest, revision = 0 } = approval;
-    if (decision.revision !== undefined && decision.revision !== revision)
+    if (this.#isStale(decision, approval))
       throw new WhittleError(
         "version_conflict",
-        "This call has been edited since you read it, so nothing was approved. Read it again.",
+        `This call has been edited since you read it, so nothing was approved. Read it again: it is at revision ${revision}.`,
         { revision },
       );
     if (typeof decision.remember === "object")
@@ -115,6 +115,14 @@ export class Decisions {
     );
     const isEdit = decision.args !== undefined && canonicalJson(shown) !== canonicalJson(currentArgs(approval));
     return { decision, approval, subject: prepared.subject!, edit: isEdit ? { text, shown } : undefined };
+  }
+
+  /** Whether it was made on a reading, or a preview, from before an edit. */
+  #isStale({ revision: seen, preview, args }: Decision, approval: StoredApproval): boolean {
+    const { revision = 0 } = approval;
+    if (seen !== undefined) return seen !== revision;
+    if (!preview || revision === 0 || args !== undefined) return false;
+    return !this.deps.leaves.shows(preview, identityNow(approval), 0, 1);
   }
 
   /** Votes for the execution's other pending calls that a preview showed. */

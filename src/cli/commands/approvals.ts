@@ -49,7 +49,9 @@ function detail(approval: Approval): string {
     oneLine(`Asked by ${requestedBy.subject} in ${session}. ${reason}`),
     oneLine(quorumText(approval)),
     call && argsText(call, args),
-    call && editedArgs !== undefined && `Edited (revision ${revision ?? 1}), to run as:\n${argsText(call, editedArgs)}`,
+    call &&
+      editedArgs !== undefined &&
+      `Edited (approve with --revision ${revision ?? 1}), to run as:\n${argsText(call, editedArgs)}`,
     secrets.length > 0 && oneLine(`It carries the secret ${secrets.join(", ")}.`),
     place && oneLine(`Made by ${place}${origin?.code ? `: ${origin.code}` : "."}`),
     ...(capabilityDiff?.added ?? []).map((each) => `It may now ${oneLine(each)}.`),
@@ -143,12 +145,13 @@ export function addApprovals(program: Command): void {
         ["--remember", "stop asking about this call at this digest"],
         ["--when <cel>", "stop asking about it only while this condition holds"],
         ["--preview <id>", "approve each effect of this preview too"],
-        ["--revision <n>", "refuse unless it has been edited exactly this often", wholeNumber],
+        ["--revision <n>", "for a call that someone has edited: the revision that you have read", wholeNumber],
       ],
     },
     async (client, [id = ""], { args: text, note, remember, when, preview, revision }) => {
       const args = text === undefined ? text : await readJson(text, "--args");
-      const decision = { id, note, args, preview, revision, remember: when === undefined ? remember : { when } };
+      const seen = revision ?? (preview === undefined && args === undefined ? 0 : undefined);
+      const decision = { id, note, args, preview, revision: seen, remember: when === undefined ? remember : { when } };
       return decided(await (await clientFor(client, id)).approvals.approve(decision));
     },
   );

@@ -6,7 +6,10 @@ import { readable, type RequestArgs } from "../../client/readable.ts";
 import { Block, Fields, Pairs, Text } from "./text.tsx";
 
 function Request({ args, secrets = [] }: { args: RequestArgs; secrets?: string[] }): JSX.Element {
-  const { method, host, path, query, headers, parsed, text, bytes, ambiguity } = useMemo(() => readable(args), [args]);
+  const { method, host, path, query, headers, parsed, text, isText, bytes, ambiguity } = useMemo(
+    () => readable(args),
+    [args],
+  );
   return (
     <div class="request">
       <p class="address">
@@ -44,16 +47,16 @@ function Request({ args, secrets = [] }: { args: RequestArgs; secrets?: string[]
         </h4>
       )}
       {parsed && <Fields value={parsed.value} />}
-      {!parsed && bytes > 0 && (text === undefined ? <p class="quiet">It is not text.</p> : <Block text={text} />)}
+      {!parsed && isText && bytes > 0 && <Block text={text} />}
       {Object.keys(headers).length > 0 && (
         <>
           <h4>Headers</h4>
           <Fields value={headers} />
         </>
       )}
-      {parsed && text !== undefined && (
+      {(parsed || !isText) && bytes > 0 && (
         <details>
-          <summary>The body as it leaves</summary>
+          <summary>{isText ? "The body as it leaves" : "The body is not all text. Show what of it is"}</summary>
           <Block text={text} />
         </details>
       )}

@@ -4,6 +4,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { codeOf, HIDDEN } from "../../client/hidden.ts";
 
 const FIRST_CHARACTERS = 50_000;
+const MOST_PAIRS = 200;
 
 export function Text({ children: text = "" }: { children?: string }): JSX.Element {
   const parts: ComponentChildren[] = [];
@@ -66,6 +67,8 @@ export function Fields({ value }: { value: unknown }): JSX.Element {
 }
 
 export function Pairs({ of: entries }: { of: [string, unknown][] }): JSX.Element {
+  if (entries.length > MOST_PAIRS)
+    return <Block text={entries.map((pair) => pair.map((each) => JSON.stringify(each)).join(": ")).join("\n")} />;
   return (
     <dl class="fields">
       {entries.map(([name, each]) => (

@@ -1,5 +1,6 @@
 // @cloudflare/shell's state methods: what each takes, in the shell's order, and which rules cover it.
 import * as z from "zod";
+import { Doubtful } from "../../../capabilities/doubtful.ts";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { normalizePath } from "../../../capabilities/paths.ts";
 import { didYouMean } from "../../../runtime/json/nearest.ts";
@@ -119,6 +120,16 @@ export function withNormalPaths(args: object): Record<string, unknown> {
   return Object.fromEntries(Object.entries(args).map(([name, value]) => [name, normal(name, value)]));
 }
 
+const REACHES_FURTHER = /^(find|\w+Tree|(create|extract)Archive|(de)?compressFile)$/;
+
+/** Where `path` is not all that a call reaches, a condition on it would be fooled. */
+export function conditionArgs(method: string, args: object): Record<string, unknown> {
+  const normal = withNormalPaths(args);
+  const { recursive } = Object(normal.options) as { recursive?: unknown };
+  const isWide = "path" in normal && (REACHES_FURTHER.test(method) || (method === "rm" && !!recursive));
+  return isWide ? { ...normal, path: new Doubtful(`${method} reaches more than its path`) } : normal;
+}
+
 export function parseStateCall(method: string, given: unknown): StateCall {
   const spec = STATE_METHODS.get(method);
   if (!spec)
@@ -128,7 +139,7 @@ export function parseStateCall(method: string, given: unknown): StateCall {
   return {
     rules: spec.rules,
     paths: names.filter((name) => spec.input.shape[name] === path).map((name) => args[name] as string),
-    args: withNormalPaths(args),
+    args: conditionArgs(method, args),
     values: names.map((name) => args[name]),
   };
 }

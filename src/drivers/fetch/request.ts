@@ -24,7 +24,16 @@ const DROPPED_HEADERS = new Set([
   "te",
 ]);
 
-const HeaderList = z.array(z.tuple([z.string().max(200).toLowerCase(), z.string().max(32_768)])).max(200);
+const HeaderName = z
+  .string()
+  .max(200)
+  .regex(/^[\w!#$%&'*+.^`|~-]+$/, "that is no header's name")
+  .toLowerCase();
+const HeaderValue = z
+  .string()
+  .max(32_768)
+  .regex(/^[^\r\n]*$/, "a header has no line break");
+const HeaderList = z.array(z.tuple([HeaderName, HeaderValue])).max(200);
 
 const Args = z.strictObject({
   id: z.number(),
@@ -57,6 +66,8 @@ export function parseRequest(args: unknown): OutgoingRequest {
   const { url: text, headers: list, ...rest } = parseInput(Args, args, "fetch: ");
   const url = URL.parse(text);
   if (!url) throw new WhittleError("invalid_input", "fetch needs an absolute URL.");
+  if (rest.body && /^(GET|HEAD)$/.test(rest.method))
+    throw new WhittleError("invalid_input", `A ${rest.method} request has no body. Make \`body\` null.`);
   const merged = new Map<string, string>();
   for (const [name, value] of list.filter(([each]) => !DROPPED_HEADERS.has(each)))
     merged.set(name, merged.has(name) ? `${merged.get(name)}, ${value}` : value);

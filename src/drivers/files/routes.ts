@@ -1,5 +1,6 @@
 // `files.*`: the workspace, for requests. No guest has this family, and the contract has parsed its arguments.
 import { normalizePath } from "../../../capabilities/paths.ts";
+import { conditionArgs } from "../../contract/connectors/state.ts";
 import { checkMethod } from "../../contract/connectors/method.ts";
 import type { Input, Output } from "../../contract/operations.ts";
 import type { Driver, PolicySubject, PreparedEffect, RunView } from "../../kernel/effect.ts";
@@ -58,7 +59,7 @@ export function filesDriver(workspace: Workspace, undo: Undo): Driver {
       let entries = 0;
       return {
         class: "local",
-        subject: ofRoute("state.write", path),
+        subject: { ...ofRoute("state.write", path), args: conditionArgs("rm", { path, options: { recursive } }) },
         closing: ({ ok }) => (ok ? { type: "file.deleted", data: { path: normalizePath(path), entries } } : undefined),
         async perform() {
           const staged = await workspace.stage(run, (overlay) => overlay.rm(path, { recursive }));

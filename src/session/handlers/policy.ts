@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { readRequest } from "../../../capabilities/request.ts";
-import { STATE_METHODS, withNormalPaths } from "../../contract/connectors/state.ts";
+import { conditionArgs, STATE_METHODS } from "../../contract/connectors/state.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { type Input, sessionOperations } from "../../contract/operations.ts";
 import { parseInput } from "../../contract/parse.ts";
@@ -50,7 +50,7 @@ function ofCall(call: string, args: unknown, tools: ToolDirectory): PolicySubjec
     case "state": {
       const rules = method === "read" || method === "write" ? [call] : STATE_METHODS.get(method)?.rules;
       if (!rules) throw new WhittleError("not_found", `${call} does not exist.`);
-      return { call, rules, args: withNormalPaths(Object(args) as object) };
+      return { call, rules, args: conditionArgs(method, Object(args) as object) };
     }
     case "shell": {
       const { readOnly } = Object(args) as { readOnly?: boolean };

@@ -189,7 +189,8 @@ export class Fibers implements Task {
     const { store, executionStore } = this.deps;
     const fiber = store.find("execution_id", id);
     if (!fiber || hasEnded(fiber)) return;
-    if (status !== "failed" || !error) return this.#conclude(fiber, { result, error }, caller, false);
+    const isRejected = error?.code === "rejected" || error?.cause === "rejected";
+    if (status !== "failed" || !error || isRejected) return this.#conclude(fiber, { result, error }, caller, false);
     const { impact } = executionStore.journal(id);
     if (error.code === "unavailable" && impact === "none") return this.#defer({ ...fiber, resumes: false });
     if (impact === "unknown" && error.code !== "interrupted" && error.code !== "limit_exceeded")
