@@ -1,7 +1,7 @@
 // How a durable call ends: what it leaves behind, and what happens around it while it waits.
 import { describe, expect, test } from "vitest";
 import { eventually, newSession, ownServer, withCapabilities } from "./support/api.ts";
-import { DAY_MS } from "./support/faulty.ts";
+import { DAY_MS, faultyServer } from "./support/faulty.ts";
 import { withPayments } from "./support/payments.ts";
 
 const hanging = ({ url }) => (url === "/hang" ? new Promise(() => {}) : "answered");
@@ -56,6 +56,15 @@ test("cancelled calls whose host hangs free the session", async () => {
   for (const { id } of (await api.get("/executions")).body.executions) await api.post(`/executions/${id}/cancel`);
   await Promise.all(calls);
   expect((await api.execute("return 1")).result).toBe(1);
+});
+
+test("a call whose host hangs ends at its limit", async () => {
+  const { api, setFaults } = await faultyServer();
+  const { mock } = await withPayments({ api, handle: hanging });
+  const answer = api.call("pay_read", { path: "/hang" });
+  await eventually(() => mock.requests.length).toBe(1);
+  await setFaults({ clockMs: 16 * 60_000 });
+  expect((await answer).error).toMatchObject({ code: "limit_exceeded", message: expect.stringContaining("900000 ms") });
 });
 
 test("requests with a timeout each wait their turn with a person", async () => {
