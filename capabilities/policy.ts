@@ -10,7 +10,7 @@ function canMatch(match: string): boolean {
   return /^(tools|cdp|shell|sandbox)\.[^.]+$/.test(match) || /^(tools|cdp|shell|sandbox)?\*/.test(match);
 }
 
-/** Its syntax is checked by conditions.ts, which is too large to load with every schema. */
+/** Its syntax is checked by condition-problems.ts, which is too large to load with every schema. */
 export const Condition = z.string().trim().min(1).max(LIMITS.conditionCharacters);
 
 const Decision = {

@@ -17,8 +17,12 @@ export interface NeedsApproval {
 
 type Asker = Pick<Attempt, "run" | "capability" | "callId">;
 
-const FROM_EXECUTE = "Make the call from execute, which can pause.";
-const TAG_CALLERS = "Tag this tool, and each tool that calls it, @durable, so that they can pause.";
+function howToPause({ request }: PolicySubject, { grant }: Run): string {
+  const fromExecute = "Make the call from execute, which can pause.";
+  const tagCallers = "Tag this tool, and each tool that calls it, @durable, so that they can pause.";
+  if (request) return tagCallers;
+  return grant.extension ? `${fromExecute} Or else: ${tagCallers}` : fromExecute;
+}
 
 export class Checks {
   readonly #logged = new WeakSet<WhittleError>();
@@ -66,12 +70,7 @@ export class Checks {
     attempt.isRemembered = !!verdict.isRemembered;
     if (verdict.action === "allow" || approvers >= (verdict.approvers ?? 0)) return undefined;
     if (canPause) return { subject, verdict, args: attempt.shown };
-    const cure = subject.request
-      ? TAG_CALLERS
-      : run.grant.extension
-        ? `${FROM_EXECUTE} Or else: ${TAG_CALLERS}`
-        : FROM_EXECUTE;
-    throw deny(new WhittleError("approval_required", `${verdict.reason} ${cure}`));
+    throw deny(new WhittleError("approval_required", `${verdict.reason} ${howToPause(subject, run)}`));
   }
 
   /** Whether a tool's call is durable. */

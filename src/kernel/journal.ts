@@ -69,12 +69,15 @@ export interface PassJournal {
 
 const NO_DIGEST = "-";
 const IMPACTS = ["unknown", "partial", "some"] as const;
-const UNFINISHED = "status IN ('pending', 'approved', 'again', 'waiting')";
+const UNFINISHED_STATUSES: CallStatus[] = ["pending", "approved", "again", "waiting"];
+const UNFINISHED = `status IN ('${UNFINISHED_STATUSES.join("', '")}')`;
 const IS_SLEEP = "started IS NOT NULL AND started ->> 'pinned' IS NULL";
 const ENTRY =
   "seq, ifnull(n, seq) AS n, call, fingerprint, status, impact, digest, approvers, wake_at AS wakeAt, started, drawn";
 
 type EntryRow = Omit<JournalEntry, "started" | "drawn"> & { started: string | null; drawn: string | null };
+
+export const isUnfinished = (status: CallStatus): boolean => UNFINISHED_STATUSES.includes(status);
 
 /** The approval that a recorded effect runs under, if it has one. */
 export function approvalOf({ status, digest, approvers }: JournalEntry): Approved | undefined {

@@ -14,7 +14,7 @@ import { parseInput } from "../contract/parse.ts";
 import { sha256 } from "../storage/ids.ts";
 import { Pace } from "../storage/pace.ts";
 import type { Impact } from "./attempt.ts";
-import { gravest, type JournalEntry, TOP } from "./journal.ts";
+import { gravest, isUnfinished, type JournalEntry, TOP } from "./journal.ts";
 import { PassClock } from "./pass-clock.ts";
 import { type Issuer, PassEffects } from "./pass-effects.ts";
 import type { Passes } from "./passes.ts";
@@ -28,7 +28,6 @@ export interface PassOptions extends Issuer, Omit<ReplayStart, "drawn"> {
 }
 
 const Drawn = z.array(z.string()).optional();
-const UNFINISHED = new Set(["pending", "approved", "again", "waiting"]);
 /** How long a tool's effects get to finish once it has returned without awaiting them. */
 const LEFTOVER_MS = 1000;
 /** A waiting pass looks this often at what sends it no notice. */
@@ -143,7 +142,7 @@ export class Pass implements GuestHost {
   }
 
   #needsAttention({ status, wakeAt }: JournalEntry): boolean {
-    return UNFINISHED.has(status) || typeof wakeAt === "number";
+    return isUnfinished(status) || typeof wakeAt === "number";
   }
 
   #diverged({ n, call }: Pick<JournalEntry, "n" | "call">, how: string): WhittleError {
@@ -214,7 +213,7 @@ export class Pass implements GuestHost {
 
   #resume(entry: JournalEntry): void {
     const { seq, n, status, wakeAt } = entry;
-    if (UNFINISHED.has(status)) return this.#effects.resume(entry);
+    if (isUnfinished(status)) return this.#effects.resume(entry);
     // An outcome that came with no pass under way has no place yet. Nor has one of format 1 after a crash.
     const isNews = typeof wakeAt === "number";
     if ((isNews || status === "done" || status === "failed") && !this.#placed.has(n)) this.#place(n);

@@ -46,9 +46,7 @@ export class ExtensionRunner {
 
   /** A tool as it was when a durable call of it began. */
   pinnedTool(name: string, { extension, version }: Pinned): ExtensionTool {
-    const current = this.catalog.live(extension);
-    if (!current || version < current.since)
-      throw new WhittleError("denied", `${extension} was deleted, and its grant has ended.`);
+    const current = this.#successorOf(extension, version);
     const live =
       current.version === version ? current : { ...this.catalog.version(extension, version)!, since: current.since };
     return { kind: "extension", live, spec: live.tools.find((tool) => tool.name === name)! };
@@ -119,11 +117,16 @@ export class ExtensionRunner {
     };
   }
 
+  /** What is live in place of a version, which may be that version. Throws if the extension has been deleted since. */
+  #successorOf(extension: string, version: number): Live {
+    const live = this.catalog.live(extension);
+    if (live && version >= live.since) return live;
+    throw new WhittleError("denied", `${extension} was deleted, and its grant has ended.`);
+  }
+
   /** A call in flight may finish on a version that was replaced, but only with what the live version also has. */
   #inForce({ extension, version, permissions }: VerifiedGrant): readonly Permission[] {
-    const live = this.catalog.live(extension);
-    if (!live || version < live.since)
-      throw new WhittleError("denied", `${extension} was deleted, and its grant has ended.`);
+    const live = this.#successorOf(extension, version);
     if (live.version === version) return permissions;
     const current = permissionsOf(live.capabilities);
     return [
