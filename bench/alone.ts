@@ -122,11 +122,17 @@ export const alone = {
     const lock = { requested: {}, root: { zod: id }, packages: { [id]: { integrity: "", dependencies: {} } } };
     const tarball = fs.readFileSync(`${inspected.folder}/${file.trim()}`, "base64");
     for (let n = 0; n < 5; n++) {
-      const { ok, wasmBytes } = await request(`${inspected.url}/bundle`, { lock, specifiers: ["zod"], id, tarball });
+      const { ok } = await request(`${inspected.url}/bundle`, {
+        lock,
+        builds: "node",
+        specifiers: ["zod"],
+        id,
+        tarball,
+      });
       assert.ok(ok);
       figures["bundlerHighestMb"] = Math.max(
         figures["bundlerHighestMb"] ?? 0,
-        wasmBytes / 2 ** 20 + (await inspected.heapMegabytes("bundler")),
+        await inspected.heapMegabytes("bundler"),
       );
     }
     await inspected.dispose();

@@ -68,7 +68,11 @@ export default {
   async fetch(request, env) {
     const [, action, name = "peers"] = new URL(request.url).pathname.split("/");
     const body = await request.json();
-    if (action === "bundle") return Response.json(await env.BUNDLER.weigh(body));
+    if (action === "bundle") {
+      const { id, tarball, ...rest } = body;
+      const { ok } = await env.BUNDLER.bundle({ ...rest, tarballs: { [id]: Uint8Array.fromBase64(tarball) } });
+      return Response.json({ ok });
+    }
     return Response.json(
       await (action === "compile" ? env.COMPILER.extension(body) : env.PEERS.getByName(name)[action](body)),
     );

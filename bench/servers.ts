@@ -31,9 +31,7 @@ export async function startPeers(inspect = false) {
   }
   const folder = scratchFolder();
   fs.mkdirSync(`${folder}/data`);
-  for (const file of ["compiler.js", "bundler.js", "esbuild.wasm"])
-    fs.copyFileSync(`dist/assets/runtime/${file}`, `${folder}/${file}`);
-  fs.copyFileSync("bench/weighed-bundler.js", `${folder}/weighed.js`);
+  for (const file of ["compiler.js", "bundler.js"]) fs.copyFileSync(`dist/assets/runtime/${file}`, `${folder}/${file}`);
   await build({
     entryPoints: ["bench/peers.js"],
     outfile: `${folder}/peers.js`,
@@ -42,13 +40,13 @@ export async function startPeers(inspect = false) {
     conditions: ["workerd"],
     external: ["cloudflare:*", "node:*"],
   });
-  const worker = (name, more, files = [`${name}.js`]) =>
-    `(name = "${name}", worker = (modules = [${files.map((file) => `(name = "${file}", ${file.endsWith(".js") ? "esModule" : "wasm"} = embed "${file}")`)}], compatibilityDate = "2026-12-01", ${more}))`;
+  const worker = (name, more) =>
+    `(name = "${name}", worker = (modules = [(name = "${name}.js", esModule = embed "${name}.js")], compatibilityDate = "2026-12-01", ${more}))`;
   const peers = `bindings = [(name = "LOADER", workerLoader = ()), (name = "PEERS", durableObjectNamespace = "Peers") ${inspect ? ', (name = "COMPILER", service = "compiler"), (name = "BUNDLER", service = "bundler")' : ""}],
     durableObjectNamespaces = [(className = "Peers", uniqueKey = "peers", enableSql = true), (className = "CodemodeRuntime", uniqueKey = "codemode", enableSql = true)],
     durableObjectStorage = (localDisk = "data")`;
   const flags = 'compatibilityFlags = ["no_nodejs_compat", "no_nodejs_compat_v2"]';
-  const tools = [worker("compiler", flags), worker("bundler", flags, ["weighed.js", "bundler.js", "esbuild.wasm"])];
+  const tools = [worker("compiler", flags), worker("bundler", flags)];
   fs.writeFileSync(
     `${folder}/config.capnp`,
     `using Workerd = import "/workerd/workerd.capnp";

@@ -14,6 +14,7 @@ export const LIMITS = {
   toolsPerExtension: 200,
   toolNameLength: 64,
   examples: 100,
+  exampleRequests: 1000,
   extensions: 500,
   capabilityEntries: 100,
 
@@ -28,6 +29,7 @@ export const LIMITS = {
   idempotencySeconds: 86_400,
 
   cpuMs: 3000,
+  startCpuFactor: 4,
   wallMs: 30_000,
   logEntries: 1000,
   logBytes: 256 * KiB,
@@ -81,6 +83,8 @@ export const LIMITS = {
   nestedCallsShown: 1000,
   recordDays: 30,
   recordsKept: 10_000,
+  keptLogBytes: 32 * KiB,
+  keptRequests: 100,
   snippets: 100,
   snippetBytes: 32 * KiB,
   browserContexts: 32,
@@ -106,13 +110,14 @@ export const LIMITS = {
   contextTokens: 50_000,
   blockBytes: 4 * MiB,
 
-  packages: 200,
+  packages: 500,
   listingBytes: 24 * MiB,
-  tarballBytes: 20 * MiB,
-  unpackedBytes: 48 * MiB,
-  packageFiles: 20_000,
-  bundleBytes: 3 * MiB,
-  packageTypeBytes: 4 * MiB,
+  tarballBytes: 30 * MiB,
+  unpackedBytes: 128 * MiB,
+  packageFiles: 50_000,
+  bundleBytes: 20 * MiB,
+  packageFileBytes: 12 * MiB,
+  packageTypeBytes: 10 * MiB,
   hookMs: 5000,
   hookCharacters: 20_000,
 
@@ -129,8 +134,10 @@ export const LIMITS = {
 /** What holds instead where an isolate has 128 MB. docs/deploying.md has these, and how they were measured. */
 export const CLOUDFLARE_LIMITS = {
   compiledBytes: 256 * KiB,
+  tarballBytes: 20 * MiB,
   unpackedBytes: 24 * MiB,
-  bundleBytes: MiB,
+  bundleBytes: 6 * MiB,
+  packageFileBytes: 2 * MiB,
   packageTypeBytes: 2 * MiB,
   scriptValueBytes: 8 * MiB,
 } as const;

@@ -93,10 +93,16 @@ export function mayAskAbout(rules: RequestRule[], hosts: readonly string[]): boo
   return rules.some((rule) => rule.action === "ask" && hosts.some((host) => touches(rule, host)));
 }
 
+const coversAll = (rule: RequestRule, host: string): boolean =>
+  !rule.methods && !rule.path && !rule.when && (rule.host === "*" || coversHost(rule.host, host));
+
 /** Whether the rules let every request to a host through. */
 export function isUnguarded(rules: RequestRule[], host: string): boolean {
-  const allowsAll = (rule: RequestRule): boolean =>
-    !rule.methods && !rule.path && !rule.when && (rule.host === "*" || coversHost(rule.host, host));
-  const first = rules.find((rule) => (rule.action === "allow" ? allowsAll(rule) : touches(rule, host)));
+  const first = rules.find((rule) => (rule.action === "allow" ? coversAll : touches)(rule, host));
   return !first || first.action === "allow";
+}
+
+/** Whether they let none through. */
+export function deniesAll(rules: RequestRule[], host: string): boolean {
+  return rules.find((rule) => (rule.action === "deny" ? coversAll : touches)(rule, host))?.action === "deny";
 }

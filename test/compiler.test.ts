@@ -29,10 +29,10 @@ describe("diagnostics", () => {
 
   test.each([
     ["export const f = () => process.env.KEY;", "ctx.secrets"],
-    ["export const f = () => Buffer.from('a').length;", "TextEncoder"],
     ["export const f = () => document.title;", "no DOM"],
     ["const x = require('x'); export const f = () => 1;", "no require"],
-    ["import fs from 'node:fs'; export const f = () => fs;", "ctx.state"],
+    ["import 'node:sqlite'; export const f = () => 1;", "crypto, dgram"],
+    ["import 'ajv'; export const f = () => 1;", "Use @cfworker/json-schema"],
     ["import './missing'; export const f = () => 1;", "The files sent are: index.ts"],
     ["// @ts-ignore\nimport x from 'left-pad'; export const f = () => x;", "own files"],
     ["export default function f() {}", "by name"],

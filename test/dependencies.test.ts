@@ -158,7 +158,7 @@ test("each kind of bad package gets its own error, and nothing changes", async (
   await publish("moved@1.0.0", versioned("x"), {}, { tarball: `${elsewhere.url}/a.tgz` });
   await publish("native@1.0.0", { ...versioned("x"), "binding.gyp": "{}" });
   await publish("escapes@1.0.0", { ...versioned("x"), "../../evil.js": "" });
-  await publish("bomb@1.0.0", { ...versioned("x"), "big.txt": "0".repeat(60_000_000) });
+  await publish("bomb@1.0.0", { ...versioned("x"), "big.txt": "0".repeat(140_000_000) });
   await publish("broken@1.0.0", { "index.js": 'import "./gone.js";' });
   await publish("needy@1.0.0", versioned("x"), { dependencies: { gone: "1" } });
   await publish("throws@1.0.0", { "index.js": "window.alert();" });

@@ -28,7 +28,7 @@ const ALLOWED = {
   "approver auditor": `GET /audit, GET /audit/activity, GET /audit/checkpoint, GET /audit/export`,
   "agent approver auditor": `GET /me, GET /events, GET /tools, GET /snippets, GET /library, GET /library/{name},
     GET /extensions, GET /extensions/{name}, GET /extensions/{name}/versions, GET /extensions/{name}/versions/{version},
-    GET /executions, GET /executions/{id}, GET /executions/{id}/calls/{seq}`,
+    GET /executions, GET /executions/{id}, GET /executions/{id}/calls/{seq}, GET /calls, GET /calls/{id}`,
 };
 
 const expected = Object.entries(ALLOWED).flatMap(([roles, list]) =>

@@ -8,7 +8,11 @@ export interface Lock {
   packages: Record<string, { integrity: string; dependencies: Record<string, string> }>;
 }
 
+/** Whose build of a package is taken, where it has several. One for workers always comes first. */
+export type Builds = "node" | "browser";
+
 export interface BundleRequest {
+  builds: Builds;
   lock: Lock;
   /** What the extension's files import, such as "date-fns/format". */
   specifiers: string[];
@@ -26,15 +30,26 @@ export interface PackageTypes {
 }
 
 export interface Bundled {
-  /** CommonJS, whose exports map each of `specifiers` to a function that loads it. */
+  /** The module packages.js, with its guards. */
   code: string;
+  /** The files that packages read from their own folders, as base64, by path. */
+  data?: Record<string, string>;
+  /** Some of the packages have builds that were not taken. */
+  hasOtherBuilds?: boolean;
+  /** The imports that have code. Others have only types, or nothing. */
   specifiers: string[];
-  builtins: string[];
   types: PackageTypes;
+  /** The imports whose types were left out for their size, and the limit in words. */
+  overLimit?: { specifiers: string[]; limit: string };
+  /** For each of the extension's own dependencies that uses `eval` or WebAssembly, a file that does. */
+  makesCode?: Record<string, string>;
 }
 
 export interface BundlerApi {
-  bundle(request: BundleRequest): Promise<({ ok: true } & Bundled) | { ok: false; message: string }>;
+  /** `code` crosses as UTF-8: one wide character would double the size of a string. */
+  bundle(
+    request: BundleRequest,
+  ): Promise<({ ok: true; code: Uint8Array } & Omit<Bundled, "code">) | { ok: false; message: string }>;
 }
 
 export function splitSpecifier(specifier: string): { name: string; subpath: string } {

@@ -1,16 +1,19 @@
 import { createTarDecoder } from "modern-tar";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import { insteadOfNative } from "./advice.ts";
+import { nameOf } from "./protocol.ts";
 
 export class BadPackage extends Error {}
 
 /**
  * Reads a package's tarball as a stream, and gives the files whose paths are `wanted`. Nothing is written anywhere and no
- * script is run; links are passed over.
+ * script is run; links are passed over. It stops once it has `most` files.
  */
 export async function unpack(
   id: string,
   tarball: Uint8Array,
   wanted: (path: string) => boolean,
+  most = Infinity,
 ): Promise<Map<string, Uint8Array>> {
   const files = new Map<string, Uint8Array>();
   let bytes = 0;
@@ -40,11 +43,12 @@ export async function unpack(
         .join("/");
       if (path === "binding.gyp" || path.endsWith(".node"))
         throw new BadPackage(
-          `${id} is a native addon (it has ${path}), which a sandbox cannot run. Use a package that is pure JavaScript.`,
+          `${id} is a native addon (it has ${path}), which a sandbox cannot run. ${insteadOfNative(nameOf(id))}`,
         );
       if (header.type === "file" && wanted(path))
         files.set(path, new Uint8Array(await new Response(body).arrayBuffer()));
       else await body.cancel();
+      if (files.size >= most) break;
     }
   } catch (error) {
     throw error instanceof BadPackage

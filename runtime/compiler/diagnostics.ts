@@ -50,9 +50,9 @@ export function diagnose(node: ts.Node, finding: Finding): Diagnostic {
 export class Refusal extends Error {
   readonly diagnostic: Diagnostic;
 
-  constructor(node: ts.Node, finding: Finding) {
-    super(finding.message);
-    this.diagnostic = diagnose(node, finding);
+  constructor(...place: [node: ts.Node, finding: Finding] | [diagnostic: Diagnostic]) {
+    super("The source is refused.");
+    this.diagnostic = place.length === 1 ? place[0] : diagnose(...place);
   }
 }
 

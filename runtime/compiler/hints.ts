@@ -1,9 +1,11 @@
 // What to do instead, for the mistakes that authors make most.
 import type ts from "typescript";
+import { adviceOn } from "../bundler/advice.ts";
 import { splitSpecifier } from "../bundler/protocol.ts";
+import { NODE_MODULES } from "../guest/node-modules.ts";
 
 const NO_NODE = "This is not Node.js";
-const USE_STATE =
+export const USE_STATE =
   'For files, declare `state: { read: ["/data"], write: ["/out"] }` in `capabilities` and use ctx.state.readFile({ path }).';
 
 const GLOBALS: [names: string, hint: string][] = [
@@ -13,7 +15,6 @@ const GLOBALS: [names: string, hint: string][] = [
     "process env",
     `${NO_NODE}. For an API key, declare \`secrets: ["NAME"]\` in \`capabilities\` and use ctx.secrets.NAME.`,
   ],
-  ["Buffer", `${NO_NODE}. Use Uint8Array with TextEncoder and TextDecoder, or btoa and atob for base64.`],
   ["__dirname __filename fs Deno Bun", `There is no local file system. ${USE_STATE}`],
   ["global window", "Use globalThis."],
   ["setImmediate", `${NO_NODE}. Use setTimeout or queueMicrotask.`],
@@ -44,16 +45,7 @@ const DECLARATIONS = new Map([
 ]);
 
 const MODULES: [RegExp, string][] = [
-  [/^(node:)?fs(\/promises)?$/, `${NO_NODE}. ${USE_STATE}`],
-  [/^(node:)?crypto$/, `${NO_NODE}. Use the global crypto: crypto.subtle.digest, crypto.randomUUID.`],
-  [
-    /^((node:)?(https?|net|tls)|node-fetch|axios|undici)$/,
-    "Use the global fetch, and declare its hosts in `capabilities.net`.",
-  ],
-  [
-    /^(node:.*|path|os|url|util|stream|buffer|events|zlib|child_process)$/,
-    `${NO_NODE}: use the web globals (URL, TextEncoder, streams).`,
-  ],
+  [/^node:/, `A sandbox has these of Node's modules: ${NODE_MODULES.join(", ")}.`],
   [/^cloudflare:/, "The runtime's own modules are closed to extensions. Use `ctx` and fetch."],
 ];
 
@@ -76,6 +68,8 @@ export function hintForImport(specifier: string, files: string[], packages: stri
     return `The package ${name} does not offer this path. Check its documentation for what it exports.`;
   const known = MODULES.find(([pattern]) => pattern.test(specifier))?.[1];
   if (known) return known;
+  const advice = adviceOn(name);
+  if (advice) return `${name} ${advice.problem}. ${advice.instead}`;
   if (!specifier.startsWith("."))
     return `For an npm package, send \`dependencies: { "${name}": "latest" }\`, or add it to your package.json. The extension's own files are imported as "./x".`;
   return `Send it too, as a .ts, .js or .json file. The files sent are: ${files.slice(0, 20).join(", ")}.`;
@@ -125,6 +119,7 @@ const SCRIPT_GLOBALS: [names: string, hint: string][] = [
   ["bash exec execSync", "For bash over the workspace, use shell.run({ command })."],
   ["ctx context host kv secrets env process require module", NO_IMPORTS],
   ["XMLHttpRequest WebSocket axios", NO_FETCH],
+  ["Buffer", `${NO_NODE}. Use Uint8Array with TextEncoder and TextDecoder, or btoa and atob for base64.`],
 ];
 
 export function hintForScript(diagnostic: ts.DiagnosticWithLocation, message: string): string | undefined {

@@ -1,4 +1,5 @@
 declare module "whittle:type-libraries" {
   const declarations: string;
   export default declarations;
+  export const nodeLibrary: string;
 }

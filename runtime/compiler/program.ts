@@ -1,9 +1,10 @@
 import { LRUCache } from "lru-cache";
 import ts from "typescript";
-import libraries from "whittle:type-libraries";
+import libraries, { nodeLibrary } from "whittle:type-libraries";
 import { normalizePath, parentOf } from "../../capabilities/paths.ts";
 
 const LIBRARY = "/whittle:/library.d.ts";
+const NODE_LIBRARY = "/whittle:/node.d.ts";
 /** Declares the module "whittle", or the connectors of a script. */
 export const PLATFORM = "/whittle:/platform.d.ts";
 
@@ -36,6 +37,7 @@ function parse(name: string, text: string): ts.SourceFile {
 
 // Parsing and binding the library is most of a cold compile, and its tree is safe to share between programs.
 let library: ts.SourceFile | undefined;
+let nodeTypes: ts.SourceFile | undefined;
 
 // Most compiles in a row have the same platform types.
 const platforms = new LRUCache<string, ts.SourceFile>({
@@ -89,18 +91,24 @@ export interface Project {
   imports: { literal: ts.StringLiteralLike; importer: ts.SourceFile; target?: string; isTyped?: boolean }[];
 }
 
+export interface ProjectOptions {
+  compilerOptions?: ts.CompilerOptions;
+  packages?: Declarations;
+  hasNodeTypes?: boolean;
+}
+
 export function createProject(
   sources: Sources,
   roots: string[],
   platform: string,
-  options?: ts.CompilerOptions,
-  packages?: Declarations,
+  { compilerOptions, packages, hasNodeTypes }: ProjectOptions,
 ): Project {
   library ??= parse(LIBRARY, libraries);
   const own = new Map([
     [LIBRARY, library],
     [PLATFORM, platforms.memo(platform)],
   ]);
+  if (hasNodeTypes) own.set(NODE_LIBRARY, (nodeTypes ??= parse(NODE_LIBRARY, nodeLibrary)));
   const imports: Project["imports"] = [];
   const host: ts.CompilerHost = {
     getSourceFile: (name) => own.get(name) ?? sources.get(name) ?? packages?.sources.get(name),
@@ -122,8 +130,8 @@ export function createProject(
         return { resolvedModule: extension ? { resolvedFileName: target, extension } : undefined };
       }),
   };
-  const rootNames = [LIBRARY, PLATFORM, ...roots, ...sources.names.filter((name) => name.endsWith(".d.ts"))];
-  const program = ts.createProgram({ rootNames, options: { ...OPTIONS, ...options }, host });
+  const rootNames = [...own.keys(), ...roots, ...sources.names.filter((name) => name.endsWith(".d.ts"))];
+  const program = ts.createProgram({ rootNames, options: { ...OPTIONS, ...compilerOptions }, host });
   return { program, imports, files: program.getSourceFiles().filter((file) => sources.get(file.fileName) === file) };
 }
 

@@ -38,8 +38,10 @@ export interface Program {
   modules: ModuleTable;
   /** For each file, the line of `code` before its first, and its source map's mappings. */
   maps: { file: string; offset: number; mappings: string }[];
-  /** The module packages.js, if it has dependencies. That is stored apart. */
-  packages?: string;
+  /** Its dependencies, if it has any. They are stored apart. */
+  packages?: Pick<Bundled, "code" | "data">;
+  /** Its own files import one of Node's modules, or use `Buffer`. */
+  usesNode?: boolean;
 }
 
 export interface ExtensionRequest {
@@ -47,15 +49,20 @@ export interface ExtensionRequest {
   /** The session's tools that the source mentions, each as a member of an interface, by name. */
   tools: Record<string, string>;
   /** `types` need be sent only if the compiler does not know them under `key`. */
-  packages?: { key: string; names: string[]; specifiers: string[]; types?: PackageTypes };
+  packages?: Pick<Bundled, "specifiers" | "overLimit" | "makesCode"> & {
+    key: string;
+    names: string[];
+    typeBytes: number;
+    types?: PackageTypes;
+  };
 }
-
-export type Guarded = { ok: true; code: string } | { ok: false; message: string };
 
 export interface CompiledExtension {
   capabilities: Capabilities;
   tools: CompiledTool[];
   hasExamples: boolean;
+  /** Its top level does something that could throw. */
+  runsAtStart: boolean;
   program: Program;
   warnings: Diagnostic[];
 }
@@ -73,6 +80,5 @@ export type Compiled<T> = ({ ok: true } & T) | { ok: false; diagnostics: Diagnos
 export interface CompilerApi {
   /** Undefined asks for `packages.types`. */
   extension(request: ExtensionRequest): Compiled<CompiledExtension> | undefined;
-  guard(bundled: Pick<Bundled, "code" | "builtins">): Guarded;
   script(request: ScriptRequest): Compiled<{ program: Program }>;
 }

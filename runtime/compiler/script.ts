@@ -89,7 +89,7 @@ export function compileScript({ code, connectors, snippets }: ScriptRequest): Co
   );
   return attempt(SCRIPT, [...texts.values()].join("").length, () => {
     const sources = new Sources(texts);
-    const project = createProject(sources, sources.names, platform.join("\n"), { strict: false });
+    const project = createProject(sources, sources.names, platform.join("\n"), { compilerOptions: { strict: false } });
     const { program } = project;
     const file = sources.get(`/${SCRIPT}`)!;
     const syntax = program.getSyntacticDiagnostics(file);

@@ -2,17 +2,8 @@
 import { WorkerEntrypoint } from "cloudflare:workers";
 import { traced } from "../guest/trace.ts";
 import { compileExtension } from "./extension.ts";
-import { guardBundle } from "./guard-bundle.ts";
 import { declarationsFor } from "./packages.ts";
-import type {
-  Compiled,
-  CompiledExtension,
-  CompilerApi,
-  ExtensionRequest,
-  Guarded,
-  Program,
-  ScriptRequest,
-} from "./protocol.ts";
+import type { Compiled, CompiledExtension, CompilerApi, ExtensionRequest, Program, ScriptRequest } from "./protocol.ts";
 import { compileScript } from "./script.ts";
 
 export default class Compiler extends WorkerEntrypoint implements CompilerApi {
@@ -22,10 +13,6 @@ export default class Compiler extends WorkerEntrypoint implements CompilerApi {
       const declarations = packages && declarationsFor(packages.key, packages.types);
       return packages && !declarations ? undefined : compileExtension(request, declarations);
     });
-  }
-
-  guard(bundled: Parameters<CompilerApi["guard"]>[0], _?: undefined, trace?: string): Guarded {
-    return traced(trace, () => guardBundle(bundled));
   }
 
   script(request: ScriptRequest, _?: undefined, trace?: string): Compiled<{ program: Program }> {

@@ -58,7 +58,7 @@ export class Clock {
         });
         return this.#lastId;
       };
-    const clear = (id: number): void => void this.#timers.delete(id);
+    const clear = (handle: unknown): void => void this.#timers.delete(Number(handle));
     replaceGlobals({
       Date: FixedDate,
       performance: { now, timeOrigin: 0 },

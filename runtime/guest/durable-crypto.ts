@@ -71,7 +71,7 @@ function seededFunctions(buffer: (bytes: Uint8Array) => Uint8Array): object {
   };
 }
 
-/** `node:crypto`, for packages. */
+/** `node:crypto`. */
 export function fixedNodeCrypto(node: Node, draw: Draw): object {
   const buffer = (bytes: Uint8Array): Uint8Array =>
     (globalThis as unknown as { Buffer: { from(bytes: Uint8Array): Uint8Array } }).Buffer.from(bytes);

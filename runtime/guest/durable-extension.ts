@@ -7,8 +7,7 @@ import { fixBoundaries } from "./form-data.ts";
 import { captureConsole, replaceGlobals } from "./globals.ts";
 import { invoke } from "./invoke.ts";
 import { Modules } from "./modules.ts";
-import { installNodeGlobals } from "./node.ts";
-import hasPackages, { builtins } from "./packages.js";
+import { hasNode, installNodeGlobals, replaceNodeModule } from "./node.ts";
 import type { Exchange, ExportEntry, GuestApi, GuestEnv, ModuleTable, Outcome, RunRequest } from "./protocol.ts";
 import { sayIdle } from "./trace.ts";
 import { weighBuiltins } from "./weights.ts";
@@ -17,12 +16,11 @@ Error.stackTraceLimit = 30;
 captureConsole();
 if ((env as GuestEnv).weighsBuiltins) weighBuiltins();
 
-/** Packages get the run's clock and randomness through Node's modules too. */
+/** The code gets the run's clock and randomness through Node's modules too. */
 function fixNode(draw: (fresh: string) => string): void {
   installNodeGlobals();
-  const { "node:crypto": nodeCrypto, "node:perf_hooks": perfHooks } = builtins;
-  if (nodeCrypto) builtins["node:crypto"] = fixedNodeCrypto(nodeCrypto as never, draw);
-  if (perfHooks) builtins["node:perf_hooks"] = { ...perfHooks, performance };
+  replaceNodeModule("crypto", (real) => fixedNodeCrypto(real, draw));
+  replaceNodeModule("perf_hooks", (real: object) => ({ ...real, performance }));
 }
 
 /** A stored call replays here, so the number of microtasks between a delivery and the code that awaits it must stay the same. */
@@ -31,7 +29,7 @@ async function runTool(entry: ExportEntry, table: ModuleTable, channel: DurableC
   replaceGlobals({ fetch: durableFetch(channel) });
   fixBoundaries();
   fixWebCrypto(draw);
-  if (hasPackages) fixNode(draw);
+  if (hasNode) fixNode(draw);
   return invoke(await new Modules(table).load("index.ts"), entry);
 }
 

@@ -3,7 +3,7 @@ import { WhittleError } from "../../capabilities/errors.ts";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { bytesOfBody, wholeBody } from "./codec.ts";
 import type { DurableChannel } from "./durable.ts";
-import { requestOf, responseOf, unlessAborted } from "./fetch.ts";
+import { requestOf, responseOf, unlessAborted, warnOfMisplacedSecret } from "./fetch.ts";
 import type { WholeBody, WholeReply, WholeRequest } from "./protocol.ts";
 
 async function send(
@@ -25,6 +25,7 @@ async function send(
 
 async function bodyOf(request: Request): Promise<WholeBody> {
   const bytes = new Uint8Array(await request.arrayBuffer());
+  warnOfMisplacedSecret(request.url, bytes.buffer);
   if (bytes.length <= LIMITS.requestBytes) return wholeBody(bytes);
   throw new WhittleError("invalid_input", `fetch: body: at most ${formatBytes(LIMITS.requestBytes)}.`);
 }
@@ -48,6 +49,7 @@ export function durableFetch(
     const site = new Error();
     const { request, redirect } = requestOf(input, init);
     const { method, url, headers, signal } = request;
+    if (!request.body) warnOfMisplacedSecret(url, null);
     let hop = { method, url, headers: Object.fromEntries(headers), body: request.body && (await bodyOf(request)) };
     for (let redirects = 0; redirects <= LIMITS.redirects; redirects++) {
       const { body, next, ...head } = await send(channel, { ...hop, redirect }, signal, site);

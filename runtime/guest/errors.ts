@@ -3,6 +3,8 @@ import type { GuestError, Reply } from "./protocol.ts";
 import { render } from "./render.ts";
 
 const MAX_TEXT = 16_000;
+const NO_EVAL =
+  "A sandbox has no eval, new Function or WebAssembly. If a package did this, use one that works under a strict Content Security Policy.";
 
 /** `site` was made where the call was, so that the stack shows the author's line and not the event loop. */
 export function unwrap(reply: Reply, site: Error): unknown {
@@ -21,9 +23,10 @@ export function describeError(thrown: unknown): GuestError {
     const cause = thrown.cause === undefined ? "" : ` (cause: ${render(thrown.cause)})`;
     const plain = thrown.name === "Error" || thrown instanceof WhittleError;
     const message = plain ? thrown.message : [thrown.name, thrown.message].filter(Boolean).join(": ");
+    const cure = /code generation .*disallowed/i.test(message) ? `. ${NO_EVAL}` : "";
     return {
       code: thrown instanceof WhittleError ? thrown.code : undefined,
-      message: `${message || "An Error with no message was thrown."}${cause}`.slice(0, MAX_TEXT),
+      message: `${message || "An Error with no message was thrown."}${cause}${cure}`.slice(0, MAX_TEXT),
       stack: String(thrown.stack).slice(-MAX_TEXT),
     };
   } catch {

@@ -5,8 +5,7 @@ import { hostFetch } from "./fetch.ts";
 import { captureConsole, replaceGlobals } from "./globals.ts";
 import { invoke } from "./invoke.ts";
 import { Modules } from "./modules.ts";
-import { installNodeGlobals } from "./node.ts";
-import hasPackages from "./packages.js";
+import { hasNode, installNodeGlobals } from "./node.ts";
 import type { Exchange, ExportEntry, GuestApi, GuestEnv, Outcome, RunRequest } from "./protocol.ts";
 import { type Run, tellRunsApart } from "./run.ts";
 import { installTimers } from "./timers.ts";
@@ -19,7 +18,7 @@ captureConsole();
 if ((guestEnv as GuestEnv).weighsBuiltins) weighBuiltins();
 installTimers();
 replaceGlobals({ fetch: hostFetch });
-if (hasPackages) installNodeGlobals();
+if (hasNode) installNodeGlobals();
 
 let instance: { name: string; exports: Promise<{ exports: Record<string, unknown> }> } | undefined;
 

@@ -14,18 +14,25 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
   });
 }
 
+/** A query may hold a credential. */
+export function labelOf({ method, url }: { method: string; url: string }): string {
+  return `${method} ${url.replace(/[?#].*/s, "").slice(0, 300)}`;
+}
+
 /** The same bytes, with the wait for each chunk kept off the run's CPU budget. */
 function metered(
   body: ReadableStream<Uint8Array>,
   run: Run,
-  signal: AbortSignal,
+  request: Request,
   beforeFailing: () => Promise<unknown> | undefined,
   onChunk: (bytes: number) => void,
 ): ReadableStream<Uint8Array> {
   const reader = body.getReader();
+  const what = `the rest of the answer to ${labelOf(request)}`;
   return new ReadableStream({
     async pull(controller): Promise<void> {
-      const { done, value } = await unlessAborted(reader.read(), signal)
+      const { done, value } = await run
+        .waitFor(what, unlessAborted(reader.read(), request.signal))
         .catch(async (error: unknown) => {
           await beforeFailing();
           throw error;
@@ -72,13 +79,18 @@ export function requestOf(input: RequestInfo | URL, init?: RequestInit): { reque
   // The runtime's Request knows no `redirect: "error"`, and refuses most values of `cache`.
   const request = new Request(input, init && { ...init, redirect: undefined, cache: undefined });
   request.signal.throwIfAborted();
-  if (/\{\{secret:|%7B%7Bsecret/.test(request.url + (typeof init?.body === "string" ? init.body : ""))) {
-    currentRun()?.log(
-      "warn",
-      () => "A secret is filled in only in headers. In a URL or a body, its placeholder is sent as it is.",
-    );
-  }
   return { request, redirect: init?.redirect ?? request.redirect };
+}
+
+const PLACEHOLDER = /\{\{secret:|%7B%7Bsecret/i;
+/** Credentials come early in a body, and a large one is not worth reading again. */
+const SEARCHED_BYTES = 256 * 1024;
+const decoder = new TextDecoder();
+
+export function warnOfMisplacedSecret(url: string, body: ArrayBuffer | null): void {
+  if (!PLACEHOLDER.test(url) && !(body && PLACEHOLDER.test(decoder.decode(body.slice(0, SEARCHED_BYTES))))) return;
+  const warning = "A secret is filled in only in headers. In a URL or a body, its placeholder is sent as it is.";
+  currentRun()?.log("warn", () => warning);
 }
 
 export function responseOf(body: BodyInit | null, reply: Omit<FetchReply, "body">): Response {
@@ -102,6 +114,7 @@ export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): P
     body: request.body && (await request.arrayBuffer()),
     redirect,
   };
+  warnOfMisplacedSecret(sent.url, sent.body);
   // A body fails only once the host has heard of the abort, or the call could end with its lost answer unnoticed.
   let hostHeard: Promise<unknown> | undefined;
   signal.addEventListener("abort", () => {
@@ -109,7 +122,7 @@ export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): P
   });
   const { body, ...head } = (await unlessAborted(issue("fetch", sent, site), signal)) as FetchReply;
   const limit = new WholeLimit();
-  const response = responseOf(body && metered(body, run, signal, () => hostHeard, limit.count), head);
+  const response = responseOf(body && metered(body, run, request, () => hostHeard, limit.count), head);
   if (body) limit.watch(response);
   return response;
 }

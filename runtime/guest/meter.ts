@@ -32,17 +32,37 @@ export function addSteps(steps: number): void {
   stepsInStillTime += steps;
 }
 
+function spend(run: Run, ms: number): void {
+  const isStarting = run.starting > 0;
+  const limit = run.budget.cpuMs * (isStarting ? run.startFactor : 1);
+  // One long gap may have been another sandbox's turn on the thread, so it alone cannot end a run.
+  const spent = (run[isStarting ? "startSpentMs" : "cpuSpentMs"] += Math.min(ms, limit / 3));
+  if (run.exhausted || spent <= limit) return;
+  const message = isStarting
+    ? `Starting the module was stopped after ${limit} ms of CPU time. Look for a loop at its top level, or use lighter packages.`
+    : `The code was stopped after ${limit} ms of CPU time. Look for a loop or recursion that never ends.`;
+  run.exhausted = new WhittleError("limit_exceeded", message);
+  run.stop(run.exhausted);
+}
+
+/** Until the result is called, the current run's time goes to its budget for starting, which is `factor` times a call's. */
+export function beginStarting(factor: number): () => void {
+  const run = currentRun()!;
+  run.startFactor = factor;
+  const change = (by: number): void => {
+    const time = now();
+    spend(run, time - lastReading);
+    lastReading = time;
+    run.starting += by;
+  };
+  change(1);
+  return () => change(-1);
+}
+
 function charge(ms: number): void {
   const run = currentRun();
   if (!run) return;
-  const { cpuMs } = run.budget;
-  // One long gap may have been another sandbox's turn on the thread, so it alone cannot end a run.
-  run.cpuSpentMs += Math.min(ms, cpuMs / 3);
-  if (!run.exhausted && run.cpuSpentMs > cpuMs) {
-    const message = `The code was stopped after ${cpuMs} ms of CPU time. Look for a loop or recursion that never ends.`;
-    run.exhausted = new WhittleError("limit_exceeded", message);
-    run.stop(run.exhausted);
-  }
+  spend(run, ms);
   if (run.exhausted) {
     tank = 1;
     meter.fuel = -1;

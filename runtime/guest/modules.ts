@@ -1,15 +1,32 @@
-import { meter } from "./meter.ts";
-import evaluatePackages, { builtins } from "./packages.js";
+import { LIMITS } from "../../capabilities/limits.ts";
+import { Linker } from "./linker.ts";
+import { beginStarting, meter } from "./meter.ts";
+import { NODE } from "./node-modules.ts";
+import { timers } from "./node-timers.ts";
+import { requireNode } from "./node.ts";
+import bundle from "./packages.js";
 import files from "./program.js";
-import { type ModuleTable, PACKAGE } from "./protocol.ts";
+import { type ModuleTable, PACKAGE, type PackageBundle, type SingleFileBundle } from "./protocol.ts";
 
 type Exports = Record<string, unknown>;
+
+const START_FACTOR = bundle ? LIMITS.startCpuFactor : 1;
+
+const pathOf = (specifier: string): string => (bundle as PackageBundle).entries[specifier]!;
+
+/** Node gives a CommonJS module whole as its default export, also where it claims to be an ES module and has none. */
+function withDefault(exports: unknown): unknown {
+  const given = Object(exports) as Exports;
+  if (given.__esModule && !("default" in given)) Reflect.defineProperty(given, "default", { value: given });
+  return exports;
+}
 
 /** One instance of the author's modules. */
 export class Modules {
   readonly #started = new Map<string, { exports: Exports; done?: unknown }>();
 
-  #packages: Record<string, () => unknown> | undefined;
+  readonly #linker = typeof bundle === "object" ? new Linker(bundle.files(meter, timers)) : undefined;
+  #loaders: Record<string, () => unknown> | undefined;
 
   constructor(private readonly table: ModuleTable) {}
 
@@ -19,12 +36,20 @@ export class Modules {
     const prepare = async (file: string): Promise<void> => {
       if (visited.has(file)) return;
       visited.add(file);
-      for (const imported of Object.values(this.table[file]?.imports ?? {})) await prepare(imported);
+      for (const [specifier, imported] of Object.entries(this.table[file]?.imports ?? {}))
+        await (imported === PACKAGE && this.#linker?.awaits
+          ? this.#linker.prepare(pathOf(specifier))
+          : prepare(imported));
       if (this.table[file]?.awaits) await this.#start(file).done;
     };
-    await prepare(entry);
-    // Wrapped, since an export named `then` would make the exports a thenable.
-    return this.#start(entry);
+    const endStarting = beginStarting(START_FACTOR);
+    try {
+      await prepare(entry);
+      // Wrapped, since an export named `then` would make the exports a thenable.
+      return this.#start(entry);
+    } finally {
+      endStarting();
+    }
   }
 
   /** Evaluates a file afresh, for what its top-level `return` gives. */
@@ -34,13 +59,16 @@ export class Modules {
   }
 
   #package(specifier: string): unknown {
-    const module = { exports: {} as Record<string, () => unknown> };
-    const require = (name: string): unknown => {
-      if (Object.hasOwn(builtins, name)) return builtins[name];
-      throw Object.assign(new Error(`Cannot find module '${name}'`), { code: "MODULE_NOT_FOUND" });
-    };
-    if (!this.#packages) evaluatePackages?.(module, require, meter);
-    return (this.#packages ??= module.exports)[specifier]!();
+    // An `import()` may start it in the middle of a call.
+    const endStarting = beginStarting(START_FACTOR);
+    try {
+      if (this.#linker) return withDefault(this.#linker.load(pathOf(specifier)));
+      const module = { exports: {} };
+      if (!this.#loaders) (bundle as SingleFileBundle)(module, requireNode, meter);
+      return (this.#loaders ??= module.exports as Record<string, () => unknown>)[specifier]!();
+    } finally {
+      endStarting();
+    }
   }
 
   #start(file: string): { exports: Exports; done?: unknown } {
@@ -53,6 +81,7 @@ export class Modules {
     this.#started.set(file, module);
     const require = (specifier: string): unknown => {
       if (imports[specifier] === PACKAGE) return this.#package(specifier);
+      if (imports[specifier] === NODE) return requireNode(specifier);
       if (Object.hasOwn(imports, specifier)) return this.#start(imports[specifier]!).exports;
       if (specifier === "whittle") return {};
       throw new Error(

@@ -1,5 +1,5 @@
-/** An extension's npm dependencies, which the loader puts beside program.js. With none, both are empty. */
-declare const evaluate:
-  ((module: { exports: object }, require: (specifier: string) => unknown, meter: object) => void) | undefined;
-export default evaluate;
-export const builtins: Record<string, unknown>;
+import type { PackageBundle, SingleFileBundle } from "./protocol.ts";
+
+/** An extension's npm dependencies, which the loader puts beside program.js. */
+declare const bundle: PackageBundle | SingleFileBundle | undefined;
+export default bundle;

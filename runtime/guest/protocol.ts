@@ -18,6 +18,37 @@ export type ModuleTable = Record<string, { imports: Record<string, string>; awai
 /** In a `ModuleTable`, what an import of an npm package names. No file can have this name. */
 export const PACKAGE = "npm:";
 
+/** The globals that a bundle of packages is handed Node's own form of. */
+export const TIMER_NAMES = ["setTimeout", "setInterval", "clearTimeout", "clearInterval"];
+
+/** Packages take themselves to be here, among the sandbox's modules. That is where `node:fs` finds their data files. */
+export const PACKAGE_FOLDER = "node_modules";
+
+/** One file of a bundle of packages. Bundles are stored, so what this means must not change. */
+export interface PackageFile {
+  json?: string;
+  /** Why it cannot run. */
+  failure?: string;
+  /** An ES module's import declarations, in order. */
+  declared?: string[];
+  /** The path that each specifier names. */
+  import?: Record<string, string>;
+  require?: Record<string, string>;
+  /** Its name or its package.json says that it is an ES module. */
+  isModule?: boolean;
+  awaits?: boolean;
+  run?: (...parameters: unknown[]) => unknown;
+}
+
+/** `entries` has the path for each of the extension's imports. */
+export interface PackageBundle {
+  entries: Record<string, string>;
+  files: (meter: object, timers: object) => Record<string, PackageFile>;
+}
+
+/** The shell's bundle, and those that the first release stored. It sets `module.exports` to a loader for each import. */
+export type SingleFileBundle = (module: { exports: object }, require: (name: string) => unknown, meter: object) => void;
+
 export interface GuestEnv {
   modules: ModuleTable;
   /** For a platform whose clock may stand still while code runs. */

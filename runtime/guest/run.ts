@@ -18,6 +18,12 @@ export class Run {
   /** The timers to clear when the run ends. */
   readonly timers = new Set<number>();
   cpuSpentMs = 0;
+  /** How many modules it is starting. That has a budget of its own. */
+  starting = 0;
+  startFactor = 1;
+  startSpentMs = 0;
+  /** The effects that it waits for, in words, each with when it began. */
+  readonly waits = new Set<{ what: string; since: number }>();
   /** Set once the CPU budget is spent, and thrown by every guard from then on. */
   exhausted?: Error;
   ended = false;
@@ -33,6 +39,17 @@ export class Run {
     this.stopped = promise;
     this.stop = reject;
     promise.catch(() => undefined);
+  }
+
+  /** So that a run which takes too long can say what for. */
+  async waitFor<T>(what: string, work: Promise<T>): Promise<T> {
+    const wait = { what, since: Date.now() };
+    this.waits.add(wait);
+    try {
+      return await work;
+    } finally {
+      this.waits.delete(wait);
+    }
   }
 
   log(level: string, render: () => string): void {

@@ -14,7 +14,7 @@ function metered(schedule: Schedule, once: boolean): Schedule {
   return (callback, ms, ...args) => {
     const run = currentRun();
     if (!run || run.ended) return 0;
-    const id = schedule(() => {
+    const fire = (): void => {
       if (once) run.timers.delete(id);
       resume(run);
       try {
@@ -22,7 +22,8 @@ function metered(schedule: Schedule, once: boolean): Schedule {
       } catch (error) {
         run.stop(error);
       }
-    }, ms);
+    };
+    const id = Number(schedule(fire, ms));
     run.timers.add(id);
     return id;
   };
@@ -30,7 +31,8 @@ function metered(schedule: Schedule, once: boolean): Schedule {
 
 export function installTimers(): void {
   // A handle is the runtime's, and good only within its own call.
-  const clear = (id: number): void => {
+  const clear = (handle: unknown): void => {
+    const id = Number(handle);
     if (currentRun()?.timers.delete(id)) realClear(id);
   };
   const setTimer = metered(realSetTimeout, true);

@@ -1,10 +1,10 @@
 // What each kind of isolate is made of. None has a network or a binding.
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Program } from "../compiler/protocol.ts";
-import type { GuestEnv } from "../guest/protocol.ts";
-import { PACKAGE } from "../guest/protocol.ts";
+import { fromBase64 } from "../guest/codec.ts";
+import { type GuestEnv, PACKAGE, PACKAGE_FOLDER } from "../guest/protocol.ts";
 
-type GuestProgram = Pick<Program, "code" | "modules" | "packages">;
+type GuestProgram = Pick<Program, "code" | "modules" | "packages" | "usesNode">;
 
 interface GuestSettings extends Pick<GuestEnv, "weighsBuiltins"> {
   cpuMs: number;
@@ -31,7 +31,7 @@ const SANDBOXED = {
 const WITH_NODE = ["nodejs_compat", "nodejs_compat_do_not_populate_process_env", "disallow_eval_during_startup"];
 /** Cloudflare counts a whole pass, and allows it five minutes of CPU time at most. */
 const LONG_LIMITS = { cpuMs: 300_000, subRequests: 2 * (LIMITS.durableEffects + LIMITS.executionTimers) };
-const NO_PACKAGES = "export const builtins = {}; export default undefined;";
+const NO_PACKAGES = { code: "export default undefined;" };
 
 /** The shell is an extension whose one file hands on a package. */
 const SHELL: GuestProgram = {
@@ -57,19 +57,34 @@ async function keptText(assets: Assets, name: string): Promise<string> {
   return texts.get(name)!;
 }
 
+function packageModules({ code, data = {} }: GuestProgram["packages"] = NO_PACKAGES): Record<
+  string,
+  WorkerLoaderModule
+> {
+  const files = Object.entries(data).map(([path, base64]): [string, WorkerLoaderModule] => [
+    PACKAGE_FOLDER + path,
+    { data: fromBase64(base64).buffer as ArrayBuffer },
+  ]);
+  // A `PackageBundle` is CommonJS, since many packages' files do not run in strict mode.
+  return {
+    ...Object.fromEntries(files),
+    "packages.js": code.startsWith("module.exports") ? { cjs: code } : { js: code },
+  };
+}
+
 function guestCode(
   main: string,
-  { code, modules, packages }: GuestProgram,
+  { code, modules, packages, usesNode }: GuestProgram,
   { cpuMs, weighsBuiltins }: GuestSettings,
 ): WorkerLoaderWorkerCode {
   return {
     ...SANDBOXED,
-    ...(packages && { compatibilityFlags: WITH_NODE }),
+    ...((packages || usesNode) && { compatibilityFlags: WITH_NODE }),
     mainModule: "guest.js",
-    modules: { "guest.js": main, "program.js": code, "packages.js": packages ?? NO_PACKAGES },
+    modules: { "guest.js": main, "program.js": code, ...packageModules(packages) },
     env: { modules, weighsBuiltins } satisfies GuestEnv,
     // Enforced on Cloudflare only. The guards stop first, and can say where the code was.
-    limits: { cpuMs: cpuMs * 2, subRequests: LIMITS.hostCalls * 2 },
+    limits: { cpuMs: cpuMs * (2 + LIMITS.startCpuFactor), subRequests: LIMITS.hostCalls * 2 },
   };
 }
 
@@ -83,7 +98,7 @@ export async function workerCode(assets: Assets, code: IsolateCode): Promise<Wor
     case "shell":
       return guestCode(
         await keptText(assets, "extension"),
-        { ...SHELL, packages: await keptText(assets, "shell") },
+        { ...SHELL, packages: { code: await keptText(assets, "shell") } },
         code,
       );
     case "helper":
@@ -94,19 +109,7 @@ export async function workerCode(assets: Assets, code: IsolateCode): Promise<Wor
         modules: { "helper.js": await keptText(assets, "helper") },
       };
     case "compiler":
-      return {
-        ...SANDBOXED,
-        mainModule: "compiler.js",
-        modules: { "compiler.js": await readText(assets, "compiler") },
-      };
     case "bundler":
-      return {
-        ...SANDBOXED,
-        mainModule: "bundler.js",
-        modules: {
-          "bundler.js": await readText(assets, "bundler"),
-          "esbuild.wasm": { wasm: await (await fetchAsset(assets, "esbuild.wasm")).arrayBuffer() },
-        },
-      };
+      return { ...SANDBOXED, mainModule: "main.js", modules: { "main.js": await readText(assets, code.kind) } };
   }
 }

@@ -13,8 +13,9 @@ import { isPlatformFault } from "./faults.ts";
 import { type Host, type Isolates, type Job, JobOverLimit, type Suspect } from "./job.ts";
 import { checkOutcome, type GuestOutcome, stoppedOutcome } from "./outcome.ts";
 
-/** A compile of more characters than this is a large build. */
+/** A compile of more characters than this, or with more of packages' types, is a large build. */
 const SMALL_CHARACTERS = 64_000;
+const SMALL_TYPE_BYTES = 500_000;
 
 export interface Platform {
   isolates: Isolates;
@@ -45,13 +46,12 @@ const validators = new WeakMap<JsonSchema, { text: string; validator?: Validator
 
 /** The size of the code that is to be checked. */
 function sourceSize(request: CompilerRequest<keyof CompilerApi>): number {
-  if ("builtins" in request) return 0;
   const texts = "files" in request ? Object.values(request.files) : [request.code];
   return texts.reduce((sum, text) => sum + text.length, 0);
 }
 
 function isSmall(request: CompilerRequest<keyof CompilerApi>): boolean {
-  if ("builtins" in request || ("files" in request && request.packages)) return false;
+  if ("files" in request && (request.packages?.typeBytes ?? 0) > SMALL_TYPE_BYTES) return false;
   return sourceSize(request) <= SMALL_CHARACTERS;
 }
 
@@ -153,8 +153,9 @@ export class Sandboxes {
     const code = (): IsolateCode => {
       const settings = { cpuMs: this.budget.cpuMs, weighsBuiltins: this.isOnCloudflare };
       if (!program) return { kind: "shell", ...settings };
-      const { code, modules, packages } = program();
-      return { kind, program: { code, modules, packages }, ...settings };
+      const { code, modules, packages, usesNode } = program();
+      const bundled = packages && { code: packages.code, data: packages.data };
+      return { kind, program: { code, modules, packages: bundled, usesNode }, ...settings };
     };
     try {
       const raw = await this.platform.isolates.run({ ...job, lane: "guest", suspect, code, method: "run" });

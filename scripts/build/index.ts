@@ -67,7 +67,6 @@ await Promise.all([
     ...forWorkerd,
     entryPoints: ["runtime/bundler/worker.ts"],
     outfile: "dist/assets/runtime/bundler.js",
-    external: ["cloudflare:*", "./esbuild.wasm"],
     minify: true,
   }),
   build({
@@ -118,7 +117,6 @@ await Promise.all([
   }),
 ]);
 
-fs.copyFileSync("node_modules/@cloudflare/worker-bundler/dist/esbuild.wasm", "dist/assets/runtime/esbuild.wasm");
 writeAuthoringTypes();
 
 await build({

@@ -1,6 +1,6 @@
 import { build } from "esbuild";
 import fs from "node:fs";
-import { guardBundle } from "../../runtime/compiler/guard-bundle.ts";
+import { insertGuards, METER } from "../../runtime/guards/insert.ts";
 
 export async function buildShell(): Promise<void> {
   const { outputFiles } = await build({
@@ -15,8 +15,7 @@ export async function buildShell(): Promise<void> {
     minify: true,
     logLevel: "error",
   });
-  const guarded = guardBundle({ code: outputFiles[0]!.text, builtins: ["buffer", "zlib"] });
-  if (!guarded.ok) throw new Error(guarded.message);
+  const bundle = `export default function (module, require, ${METER}) {\n${outputFiles[0]!.text}\n}`;
   fs.mkdirSync("dist/assets/runtime", { recursive: true });
-  fs.writeFileSync("dist/assets/runtime/shell.js", guarded.code);
+  fs.writeFileSync("dist/assets/runtime/shell.js", insertGuards(bundle).toString());
 }

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import path from "node:path";
 import ts from "typescript";
 import { WEB_GLOBALS } from "../../runtime/compiler/web-globals.ts";
+import { nodeTypes } from "./node-types.ts";
 
 const require = createRequire(import.meta.url);
 const LIB = path.dirname(require.resolve("typescript"));
@@ -103,15 +104,22 @@ export function guestLibrary(): string {
     .replace(/^ +/gm, ""));
 }
 
-/** Provides that as `whittle:type-libraries`. */
+let node: string | undefined;
+
+/** What is in scope as well once an extension uses Node's modules. */
+export function nodeLibrary(): string {
+  const known = new Set(["es2015.symbol", "es2015.iterable", "es2018.asynciterable"]);
+  return (node ??= `${print(library("esnext.disposable", known))}\n${nodeTypes()}`);
+}
+
+/** Provides those as `whittle:type-libraries`. */
 export function typeLibraries(): Plugin {
   return {
     name: "type-libraries",
     setup(build) {
       build.onResolve({ filter: /^whittle:type-libraries$/ }, ({ path }) => ({ path, namespace: "types" }));
       build.onLoad({ filter: /./, namespace: "types" }, () => ({
-        contents: guestLibrary(),
-        loader: "text",
+        contents: `export default ${JSON.stringify(guestLibrary())}; export const nodeLibrary = ${JSON.stringify(nodeLibrary())};`,
       }));
     },
   };

@@ -11,6 +11,7 @@ import { addInit } from "./commands/init.ts";
 import { addKeys } from "./commands/keys.ts";
 import { addFibers } from "./commands/fibers.ts";
 import { addLibrary } from "./commands/library.ts";
+import { addLogs } from "./commands/logs.ts";
 import { addMcp } from "./commands/mcp.ts";
 import { addMcpServers } from "./commands/mcp-servers.ts";
 import { addPolicy } from "./commands/policy.ts";
@@ -18,6 +19,7 @@ import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSessions } from "./commands/sessions.ts";
 import { addShell } from "./commands/shell.ts";
+import { addTest } from "./commands/test.ts";
 import { EXIT } from "./output.ts";
 
 const program = new Command("whittle")
@@ -32,7 +34,9 @@ for (const add of [
   addServe,
   addInit,
   addExtensions,
+  addTest,
   addRun,
+  addLogs,
   addShell,
   addFibers,
   addMcpServers,

@@ -23,6 +23,7 @@ export type {
   Diagnostic,
   Execution,
   Extension,
+  PastCall,
   Preview,
   Remembered,
   Tool,

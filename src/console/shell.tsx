@@ -5,6 +5,7 @@ import type { Client } from "../client/index.ts";
 import { Agents } from "./pages/agents.tsx";
 import { Approvals } from "./pages/approvals.tsx";
 import { Audit } from "./pages/audit.tsx";
+import { PastCalls } from "./pages/calls.tsx";
 import { Chat } from "./pages/chat.tsx";
 import { Executions } from "./pages/executions.tsx";
 import { Extensions } from "./pages/extensions.tsx";
@@ -20,6 +21,7 @@ const PAGES: [path: string, title: string, page: Page, roles: string[]][] = [
   ["approvals", "Approvals", Approvals, ["approver", "agent"]],
   ["extensions", "Extensions", Extensions, ["approver", "agent", "auditor"]],
   ["library", "Library", Library, ["approver", "agent", "auditor"]],
+  ["calls", "Calls", PastCalls, ["approver", "agent", "auditor"]],
   ["executions", "Executions", Executions, ["approver", "agent", "auditor"]],
   ["fibers", "Fibers", Fibers, ["approver", "agent"]],
   ["chat", "Chat", Chat, ["approver", "agent"]],

@@ -7,7 +7,7 @@ const text = z.string();
 
 export const BUILTINS = {
   whittle_deploy: {
-    description: `Write a tool. Send a strict TypeScript module: each exported function becomes the tool {name}_{function}, its input schema made from its parameter types and JSDoc. No Node APIs. To do more than compute:
+    description: `Write a tool. Send a strict TypeScript module: each exported function becomes the tool {name}_{function}, its input schema made from its parameter types and JSDoc. It may import npm dependencies and node:crypto, zlib and the like; there is no fs, process.env or eval. To do more than compute:
 import type { Context } from "whittle";
 export const capabilities = { net: ["api.x.com"], secrets: ["KEY"], kv: true, state: { write: ["/out"] }, tools: ["a_*"] };
 then use fetch, and take (ctx: Context) for ctx.secrets.KEY (in headers), ctx.kv.get/put, ctx.state.readFile({ path }), ctx.tools.a_b(input). Any fetch may pause for a person, and then goes on. For over 30 s, 100 requests or ctx.sleep(ms), tag the tool @durable. Gives signatures or diagnostics. Mend with edits to the last source sent.`,
@@ -43,7 +43,7 @@ A call that needs a person pauses the run, which resumes by itself: never send i
   },
   whittle_describe: {
     description:
-      "With no target, the authoring guide. Else the types and source of an extension, tool or connector (state, tools, cdp), or a search over them and the shared library.",
+      'With no target, the authoring guide. Else the types, source and past calls of an extension or tool; a connector (state, tools, cdp); "secrets"; "calls"; or a search over those and the shared library.',
     input: z.strictObject({ target: text.max(500).optional() }),
   },
   whittle_status: {

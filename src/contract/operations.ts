@@ -3,6 +3,7 @@ import type * as z from "zod";
 import { approvalOperations } from "./operations/approvals.ts";
 import { auditOperations } from "./operations/audit.ts";
 import { authorityOperations } from "./operations/authority.ts";
+import { callOperations } from "./operations/calls.ts";
 import { chatOperations } from "./operations/chat.ts";
 import { executionOperations } from "./operations/executions.ts";
 import { extensionOperations } from "./operations/extensions.ts";
@@ -19,6 +20,7 @@ export { gatewayOperations };
 /** What a session's dispatcher runs. */
 export const sessionOperations = {
   ...extensionOperations,
+  ...callOperations,
   ...executionOperations,
   ...approvalOperations,
   ...authorityOperations,

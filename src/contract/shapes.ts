@@ -113,6 +113,7 @@ export const Approval = z
     digest: z.string().optional(),
     capabilities: Capabilities.optional(),
     sourceDiff: z.string().optional().describe("A unified diff against the live version."),
+    warnings: z.array(Diagnostic).optional().describe("For a deploy, what is likely to fail once it is live."),
     capabilityDiff: z.object({ added: z.array(z.string()), removed: z.array(z.string()) }).optional(),
   })
   .meta({ id: "Approval" });
@@ -168,6 +169,39 @@ export const Call = z
       .describe("A large value is cut short here. GET /executions/{id}/calls/{seq} has it whole."),
   })
   .meta({ id: "Call" });
+
+const SentRequest = z.object({
+  method: z.string(),
+  url: z.string().describe("Without secrets, or the values of parameters that are named like credentials."),
+  status: z.int().nullable().describe("Null if no answer came."),
+  durationMs: z.int().describe("Until the answer began."),
+  error: z.string().optional().describe("Why no answer came."),
+});
+
+export const PastCall = z
+  .object({
+    id: z.string(),
+    seq: z.int().describe("That of its event `tool.invoked` in the audit log."),
+    tool: z.string(),
+    extension: z.string().optional(),
+    version: z.int().optional(),
+    executionId: z.string().optional(),
+    status: z.enum(["completed", "failed"]),
+    calledBy: Actor,
+    endedAt: Time,
+    durationMs: z.int().optional().describe("For a durable call, since its last pause."),
+    input: z.unknown(),
+    result: z.unknown().optional(),
+    error: Failure.optional(),
+    logs: z.array(Log),
+    requests: z.array(SentRequest),
+    omittedRequests: z.int().optional().describe("How many earlier ones `requests` leaves out."),
+    truncated: z
+      .literal(true)
+      .optional()
+      .describe("Its input and result are too large for a list. GET /calls/{id} has them."),
+  })
+  .meta({ id: "PastCall" });
 
 export const EXECUTION_STATUSES = [
   "running",
@@ -233,6 +267,8 @@ export type Approval = z.infer<typeof Approval>;
 export type AuditEvent = z.infer<typeof AuditEvent>;
 export type FileEntry = z.infer<typeof FileEntry>;
 export type Call = z.infer<typeof Call>;
+export type PastCall = z.infer<typeof PastCall>;
+export type SentRequest = z.infer<typeof SentRequest>;
 export type Execution = z.infer<typeof Execution>;
 export type Preview = z.infer<typeof Preview>;
 export type Remember = z.infer<typeof Remember>;

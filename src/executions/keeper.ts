@@ -40,7 +40,8 @@ export function logCutOff(
     const { pinned, callId } = started;
     const data = { tool: call.slice("tools.".length), ...pinned, callId, executionId: id, status: "failed", code };
     const input: unknown = JSON.parse(store.journal(id).args(seq));
-    audit.append("tool.invoked", caller, data, { input, error: message });
+    const trace = { logs: store.journal(id).notes(seq).logs, error: { message } };
+    audit.write({ type: "tool.invoked", by: caller, data, payload: { input, error: message }, trace });
   }
 }
 

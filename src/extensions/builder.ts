@@ -1,8 +1,7 @@
 // Files to a build that could go live: compiled, with free tool names and passing examples. It changes nothing.
 import { LIMITS } from "../../capabilities/limits.ts";
-import type { Lock } from "../../runtime/bundler/protocol.ts";
-import { codeFrame } from "../../runtime/compiler/frame.ts";
-import { ENTRY, type Files } from "../../runtime/compiler/protocol.ts";
+import type { Builds, Lock } from "../../runtime/bundler/protocol.ts";
+import type { Files } from "../../runtime/compiler/protocol.ts";
 import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
@@ -12,9 +11,11 @@ import type { Kernel } from "../kernel/perform.ts";
 import type { Run } from "../kernel/run.ts";
 import { newId } from "../storage/ids.ts";
 import { type Kv, scratchOwner } from "../storage/kv.ts";
-import type { Bundles } from "./packages/bundles.ts";
+import { type Bundles, typeBytesOf } from "./packages/bundles.ts";
 import type { Build, Catalog, Code, ExampleRun } from "./catalog.ts";
-import { type ExampleFailure, type RunExport, runExamples } from "./examples.ts";
+import { ExampleRequests } from "./example-requests.ts";
+import { type ExampleFailure, type ExampleResults, type RunExport, runExamples } from "./examples.ts";
+import { near } from "./near.ts";
 import { digestOf } from "./source.ts";
 
 /** What the builder needs to know of the session's other tools. */
@@ -30,29 +31,22 @@ export interface Built {
   code: Code;
   warnings: Diagnostic[];
   hasExamples: boolean;
+  runsAtStart: boolean;
 }
+
+/** What came of running a build. `built` is the one that ran, and has all warnings about the code. */
+export interface Tried {
+  built: Built;
+  examples: ExampleResults;
+}
+
+const MOVE_INTO_TOOL = "Mend the code at its top level, or move that into the tool that needs it.";
 
 export function compileFailed(diagnostics: Diagnostic[]): WhittleError {
   const [first] = diagnostics;
   const more = diagnostics.length > 1 ? ` (and ${diagnostics.length - 1} more in details.diagnostics)` : "";
   const message = `${first?.file}:${first?.line}:${first?.column}: ${first?.message}${first?.hint ? ` ${first.hint}` : ""}${more}`;
   return new WhittleError("compile_failed", message, { diagnostics });
-}
-
-/** A diagnostic at the first mention of `word` in the entry file, for what the compiler itself did not find. */
-function near(files: Files, word: string, code: string, message: string): Diagnostic {
-  const lines = (files[ENTRY] ?? "").split("\n");
-  const exporting = lines.findIndex((text) => text.includes("export") && text.includes(word));
-  const index = Math.max(0, exporting === -1 ? lines.findIndex((text) => text.includes(word)) : exporting);
-  const column = Math.max(0, lines[index]!.indexOf(word)) + 1;
-  return {
-    file: ENTRY,
-    line: index + 1,
-    column,
-    code,
-    message,
-    frame: codeFrame((line) => lines[line - 1], index + 1, column, word.length),
-  };
 }
 
 export class Builder {
@@ -65,15 +59,28 @@ export class Builder {
     private readonly kv: Kv,
   ) {}
 
-  async compile(extension: string, files: Files, lock?: Lock, registry = this.bundles.registry()): Promise<Built> {
-    const bundle = lock && (await this.bundles.bundleFor(lock, files, registry));
+  async compile(
+    extension: string,
+    files: Files,
+    lock?: Lock,
+    registry = this.bundles.registry(),
+    builds?: Builds,
+  ): Promise<Built> {
+    const bundle = lock && (await this.bundles.bundleFor(lock, files, registry, builds));
     const tools = this.tools.declarations(Object.values(files).join("\n"));
-    const packages = bundle && { key: bundle.key, specifiers: bundle.specifiers, names: Object.keys(lock.root) };
+    const packages = bundle && {
+      key: bundle.key,
+      names: Object.keys(lock.root),
+      specifiers: bundle.specifiers,
+      overLimit: bundle.overLimit,
+      makesCode: bundle.makesCode,
+      typeBytes: typeBytesOf(bundle),
+    };
     const compiled =
       (await this.sandboxes.compile("extension", { files, tools, packages })) ??
       (await this.sandboxes.compile("extension", { files, tools, packages: { ...packages!, types: bundle!.types } }))!;
     if (!compiled.ok) throw compileFailed(compiled.diagnostics);
-    const { capabilities, program, warnings } = compiled;
+    const { capabilities, program, warnings, hasExamples, runsAtStart } = compiled;
     const named = compiled.tools.map((tool) => ({
       ...tool,
       exported: tool.name,
@@ -86,32 +93,52 @@ export class Builder {
       const message = `The tool name ${long.name} is longer than ${LIMITS.toolNameLength} characters. Shorten the function's name or the extension's.`;
       throw compileFailed([near(files, long.exported, "name_too_long", message)]);
     }
-    return { build, code: { files, program, bundle }, warnings, hasExamples: compiled.hasExamples };
+    return { build, code: { files, program, bundle }, warnings, hasExamples, runsAtStart };
   }
 
   /** Whether `tryOut` would run any of its code. */
-  runsCode({ build, hasExamples }: Built): boolean {
-    return hasExamples || !!build.lock || !!this.catalog.live(build.extension);
+  runsCode({ build, hasExamples, runsAtStart }: Built): boolean {
+    return hasExamples || runsAtStart || this.#mustStart(build);
   }
 
-  /** Throws, with `details.diagnostics`, if its examples fail or it does not start. */
-  async tryOut(built: Built, run: Run): Promise<void> {
-    if (!this.runsCode(built)) return;
-    const { place } = this.sandboxes;
+  /** Code that throws as it starts must not replace a version that works, and a package may well do so. */
+  #mustStart({ extension, lock }: Build): boolean {
+    return !!lock || !!this.catalog.live(extension);
+  }
+
+  /** Throws, with `details.diagnostics`, if its examples fail or it does not start. Packages get a second try, with their builds for browsers. */
+  async tryOut(built: Built, run: Run): Promise<Tried> {
+    if (!this.runsCode(built)) return { built, examples: [] };
+    const { build, code } = built;
     try {
-      await this.#tryOnce(built, run);
+      return await this.#tryInOnePlace(built, run);
     } catch (error) {
-      // Later examples build on the module state of earlier ones, which is lost if the guest is moved between them.
-      if (this.sandboxes.place === place) throw error;
-      await this.#tryOnce(built, run);
+      const hasStarted = !(error instanceof WhittleError) || error.details?.index !== undefined;
+      if (hasStarted || code.bundle?.builds !== "node" || !code.bundle.hasOtherBuilds) throw error;
+      return this.compile(build.extension, code.files, build.lock, undefined, "browser")
+        .then((other) => this.#tryInOnePlace(other, run))
+        .catch((second: unknown) => {
+          throw second instanceof WhittleError && second.details?.index !== undefined ? second : error;
+        });
     }
   }
 
-  async #tryOnce(built: Built, run: Run): Promise<void> {
+  async #tryInOnePlace(built: Built, run: Run): Promise<Tried> {
+    const { place } = this.sandboxes;
+    try {
+      return await this.#tryOnce(built, run);
+    } catch (error) {
+      // Later examples build on the module state of earlier ones, which is lost if the guest is moved between them.
+      if (this.sandboxes.place === place) throw error;
+      return this.#tryOnce(built, run);
+    }
+  }
+
+  async #tryOnce(built: Built, run: Run): Promise<Tried> {
     const { build, code } = built;
     const scratch = { id: newId("examples") };
     const runExport: RunExport = async (what) => {
-      const args: ExampleRun = { ...what, build, code, scratch };
+      const args: ExampleRun = { answers: new ExampleRequests(), ...what, build, code, scratch };
       return (await this.kernel.perform(run, { name: "example", args })).value as GuestOutcome;
     };
     const eraseScratch = (): void => {
@@ -119,22 +146,33 @@ export class Builder {
     };
     eraseScratch();
     try {
-      if (!built.hasExamples) return await this.#checkStarts(code, runExport);
-      const failure = await runExamples(build, runExport, this.sandboxes);
-      if (failure) throw examplesFailed(code.files, failure);
+      if (!built.hasExamples) {
+        const warnings = [...built.warnings, ...(await this.#checkStarts(built, runExport))];
+        return { built: { ...built, warnings }, examples: [] };
+      }
+      const { results, failure } = await runExamples(build, runExport, this.sandboxes);
+      if (failure) throw examplesFailed(built, failure, results);
+      return { built, examples: results };
     } finally {
       eraseScratch();
     }
   }
 
-  /** Code that throws as it starts must not replace a version that works, and a package may well do so. A refusal may be for want of its real grant. */
-  async #checkStarts(code: Code, runExport: RunExport): Promise<void> {
+  /** A refusal may be for want of its real grant. */
+  async #checkStarts(built: Built, runExport: RunExport): Promise<Diagnostic[]> {
     const started = await runExport({ name: "", input: "{}" });
-    if (started.ok || started.error.code === "denied") return;
-    const message = `The module failed as it started, so nothing was deployed: ${started.error.message}`;
-    throw new WhittleError("start_failed", message, {
-      stack: started.error.stack,
-      diagnostics: [near(code.files, "", "start_failed", message)],
+    if (started.ok || started.error.code === "denied") return [];
+    const { files } = built.code;
+    const { stack, message: cause } = started.error;
+    if (!this.#mustStart(built.build)) {
+      const message = `The module failed as it started, and each call will too: ${stack ?? cause}`;
+      return started.isFault ? [] : [{ ...near(files, "", "start_failed", message), hint: MOVE_INTO_TOOL }];
+    }
+    const message = `The module failed as it started, so nothing was deployed: ${cause}`;
+    const diagnostic = { ...near(files, "", "start_failed", message), hint: blamedPackages(built) };
+    throw new WhittleError("start_failed", [message, diagnostic.hint].filter(Boolean).join(" "), {
+      stack,
+      diagnostics: [diagnostic],
     });
   }
 
@@ -155,7 +193,15 @@ export class Builder {
   }
 }
 
-function examplesFailed(files: Files, failure: ExampleFailure): WhittleError {
-  const diagnostics = [near(files, "examples", "example_failed", failure.message)];
-  return new WhittleError("examples_failed", failure.message, { ...failure, diagnostics });
+/** A refused deploy has no warnings, and these may be why it was refused. */
+function blamedPackages({ warnings }: Built): string | undefined {
+  const about = warnings.filter(({ code }) => code === "unusable_package" || code === "unusable_module");
+  return about.map(({ message, hint }) => `${message} ${hint}`).join(" ") || undefined;
+}
+
+function examplesFailed(built: Built, failure: ExampleFailure, examples: ExampleResults): WhittleError {
+  const diagnostics = [
+    { ...near(built.code.files, "examples", "example_failed", failure.message), hint: blamedPackages(built) },
+  ];
+  return new WhittleError("examples_failed", failure.message, { ...failure, examples, diagnostics });
 }

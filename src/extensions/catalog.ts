@@ -6,7 +6,7 @@ import type { Lock } from "../../runtime/bundler/protocol.ts";
 import type { CompiledTool, Files, Program } from "../../runtime/compiler/protocol.ts";
 import type { ExportEntry } from "../../runtime/guest/protocol.ts";
 import type { Actor } from "../contract/roles.ts";
-import type { PolicySubject } from "../kernel/effect.ts";
+import type { PolicySubject, RequestAnswers } from "../kernel/effect.ts";
 import type { Bundle, Bundles } from "./packages/bundles.ts";
 import type { Database } from "../storage/database.ts";
 
@@ -48,6 +48,7 @@ export interface ExampleRun extends Pick<ExportEntry, "name" | "arguments" | "in
   build: Build;
   code: Code;
   scratch: { id: string };
+  answers: RequestAnswers;
 }
 
 export function subjectOfTool({ extension, digest }: Build, { name, needsApproval }: BuiltTool): PolicySubject {
@@ -154,13 +155,13 @@ export class Catalog {
     return { files: this.files(build), program: this.#part("program", build)! };
   }
 
+  bundleKey({ extension, digest }: Build): string | undefined {
+    return this.db.value("SELECT bundle FROM builds WHERE extension = ? AND digest = ?", extension, digest);
+  }
+
   program(build: Build): Program {
-    const key = this.db.value<string>(
-      "SELECT bundle FROM builds WHERE extension = ? AND digest = ?",
-      build.extension,
-      build.digest,
-    );
-    return { ...this.#part<Program>("program", build)!, packages: key && this.bundles.get(key)!.code };
+    const key = this.bundleKey(build);
+    return { ...this.#part<Program>("program", build)!, packages: key ? this.bundles.get(key) : undefined };
   }
 
   saveBuild({ extension, digest, capabilities, tools, lock }: Build, { files, program, bundle }: Code): void {

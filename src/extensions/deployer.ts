@@ -10,7 +10,7 @@ import { checkExtensionName } from "../contract/names.ts";
 import type { Input, Output } from "../contract/operations.ts";
 import type { Decided } from "../contract/operations/approvals.ts";
 import { type Actor, actorOf, type Caller, SYSTEM } from "../contract/roles.ts";
-import type { Diagnostic } from "../contract/shapes.ts";
+import type { Approval, Diagnostic } from "../contract/shapes.ts";
 import { sourceDiff } from "../contract/source-diff.ts";
 import type { ApprovalQueue, StoredApproval } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
@@ -29,8 +29,10 @@ import type { Build, Catalog, Code } from "./catalog.ts";
 import type { Draft, Drafts } from "./drafts.ts";
 import { dependenciesOf, digestOf, filesOf } from "./source.ts";
 import type { ExtensionViews } from "./views.ts";
+import type { SessionWarnings } from "./warnings.ts";
 
 type Deployed = Output<"extensions.deploy">;
+type Checked = Output<"extensions.check">;
 type Paused = Extract<Deployed, { status: "paused" }>;
 
 interface Change {
@@ -42,6 +44,8 @@ interface Change {
   code?: Code;
   rollbackOf?: number;
   installedFrom?: string;
+  /** Those about the code itself. */
+  warnings?: Diagnostic[];
 }
 
 const withPackages = <Each extends Build>(build: Each): Each & { packages: string[] } => ({
@@ -62,6 +66,7 @@ export interface DeployerDependencies {
   builder: Builder;
   bundles: Bundles;
   drafts: Drafts;
+  warnings: SessionWarnings;
   approvals: ApprovalQueue;
   sign: Sign;
   kv: Kv;
@@ -91,13 +96,10 @@ export class Deployer {
         if (unchanged) return unchanged;
         const built = await builder.compile(name, files, lock, registry);
         builder.checkRoom(built.build, () => files);
-        await builder.tryOut(built, run);
-        const { build, code, warnings } = built;
-        const paused = await this.#propose(
-          { action: "deploy", name, build, code, installedFrom: installed?.installedFrom },
-          run,
-        );
-        return paused ?? { ...this.#live(name), ...(warnings.length > 0 && { warnings }) };
+        const { build, code, warnings } = (await builder.tryOut(built, run)).built;
+        const { installedFrom } = installed ?? {};
+        const paused = await this.#propose({ action: "deploy", name, build, code, installedFrom, warnings }, run);
+        return paused ?? this.#live(name, warnings);
       } finally {
         if (known.digest && catalog.live(name)?.digest === known.digest) drafts.drop(name);
         else drafts.keep(name, { files, dependencies: source.dependencies ?? installed?.lock?.requested });
@@ -115,7 +117,7 @@ export class Deployer {
     return { files, dependencies: "package.json" in files ? undefined : live.lock?.requested };
   }
 
-  check(source: Input<"extensions.check">, run: Run): Promise<Output<"extensions.check">> {
+  check(source: Input<"extensions.check">, run: Run): Promise<Checked> {
     const { audit, builder, bundles, views } = this.deps;
     checkExtensionName(source.name);
     const files = filesOf(source);
@@ -125,14 +127,23 @@ export class Deployer {
         const registry = bundles.registry();
         const built = await builder.compile(source.name, files, await this.#lockFor(source, files, registry), registry);
         builder.checkRoom(built.build, () => files);
-        if (source.examples && builder.runsCode(built)) {
-          audit.append("extension.checked", run.caller, { extension: source.name, digest: built.build.digest });
-          await builder.tryOut(built, run);
-        }
-        return { ok: true, diagnostics: [], warnings: built.warnings, tools: views.tools(built.build) };
+        const runs = source.examples && builder.runsCode(built);
+        if (runs) audit.append("extension.checked", run.caller, { extension: source.name, digest: built.build.digest });
+        const tried = runs ? await builder.tryOut(built, run) : undefined;
+        const warnings = [...(tried?.built ?? built).warnings, ...this.deps.warnings.of(built.build, () => files)];
+        return { ok: true, diagnostics: [], warnings, tools: views.tools(built.build), examples: tried?.examples };
       } catch (error) {
         if (!(error instanceof WhittleError && error.details?.diagnostics)) throw error;
-        return { ok: false, diagnostics: error.details.diagnostics as Diagnostic[], warnings: [], tools: [] };
+        const { diagnostics, examples, stack, logs } = error.details as Pick<Checked, "diagnostics" | "examples"> &
+          Checked["failure"];
+        return {
+          ok: false,
+          diagnostics,
+          warnings: [],
+          tools: [],
+          examples,
+          failure: (stack ?? logs) ? { stack, logs } : undefined,
+        };
       }
     });
   }
@@ -183,8 +194,17 @@ export class Deployer {
         this.#apply(change, grant, requestedBy as Actor, id);
         return decided;
       });
-      return { approval: approvals.present(approval, by), ...(change.build && this.#live(name)) };
+      return { approval: approvals.present(approval, by), extension: change.build && this.#live(name).extension };
     });
+  }
+
+  /** What is wrong with the code is stored with its approval. What the session lacks may have been put right since. */
+  withWarnings(approval: Approval): Approval {
+    const { catalog } = this.deps;
+    const { kind, status, action, extension = "", digest = "", warnings: ofCode = [] } = approval;
+    const build = kind === "deploy" && status === "pending" && action !== "delete" && catalog.build(extension, digest);
+    const warnings = build ? [...ofCode, ...this.deps.warnings.of(build, () => catalog.files(build))] : ofCode;
+    return warnings.length > 0 ? { ...approval, warnings } : approval;
   }
 
   /** For an approval that ended without being approved. */
@@ -220,8 +240,11 @@ export class Deployer {
     );
   }
 
-  #live(name: string): { extension: ReturnType<ExtensionViews["of"]> } {
-    return { extension: this.deps.views.of(this.deps.views.live(name)) };
+  #live(name: string, ofCode: Diagnostic[] = []): Exclude<Deployed, Paused> {
+    const { views, catalog } = this.deps;
+    const live = views.live(name);
+    const warnings = [...ofCode, ...this.deps.warnings.of(live, () => catalog.files(live))];
+    return { extension: views.of(live), ...(warnings.length > 0 && { warnings }) };
   }
 
   /** Runs `work` under the lock, and records its refusal. */
@@ -289,11 +312,16 @@ export class Deployer {
     return db.transaction(() => {
       if (change.build && change.code) catalog.saveBuild(change.build, change.code);
       if (reasons.length === 0) return void this.#apply(change, grant, by);
-      return { status: "paused", approval: approvals.present(this.#ask(change, reasons.join(" "), by), by) };
+      const approval = this.withWarnings(approvals.present(this.#ask(change, reasons.join(" "), by), by));
+      return { status: "paused", approval, warnings: approval.warnings };
     });
   }
 
-  #ask({ action, name, build, rollbackOf, installedFrom }: Change, reason: string, by: Caller): StoredApproval {
+  #ask(
+    { action, name, build, rollbackOf, installedFrom, warnings }: Change,
+    reason: string,
+    by: Caller,
+  ): StoredApproval {
     const { catalog, approvals } = this.deps;
     const live = catalog.live(name);
     const digest = (build ?? live)?.digest;
@@ -314,6 +342,7 @@ export class Deployer {
           installedFrom,
           dependencyDiff: (live?.lock ?? build?.lock) && dependencyDiff(live?.lock, build?.lock),
           capabilities: build?.capabilities,
+          warnings: warnings?.length ? warnings : undefined,
           sourceDiff: sourceDiff(live ? catalog.files(live) : {}, build ? catalog.files(build) : {}),
           capabilityDiff: capabilityDiff(live?.capabilities ?? {}, build?.capabilities ?? {}),
         },

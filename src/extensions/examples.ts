@@ -4,12 +4,20 @@ import { LIMITS } from "../../capabilities/limits.ts";
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
+import { toErrorBody } from "../contract/errors.ts";
+import type { Output } from "../contract/operations.ts";
+import { parseInput } from "../contract/parse.ts";
 import type { Log } from "../contract/shapes.ts";
 import { canonicalJson } from "../storage/canonical.ts";
 import type { Build, ExampleRun } from "./catalog.ts";
+import { ExampleRequests, ListedRequest } from "./example-requests.ts";
 
-/** Runs an export of a build, with a scratch `kv` and workspace and no other capability. With no `arguments`, reads it. */
-export type RunExport = (what: Pick<ExampleRun, "name" | "arguments" | "input">) => Promise<GuestOutcome>;
+/** Runs an export of a build, with a scratch `kv` and workspace. With no `arguments`, reads it. */
+export type RunExport = (
+  what: Pick<ExampleRun, "name" | "arguments" | "input"> & Partial<Pick<ExampleRun, "answers">>,
+) => Promise<GuestOutcome>;
+
+export type ExampleResults = NonNullable<Output<"extensions.check">["examples"]>;
 
 export interface ExampleFailure {
   /** Counted from 0. Absent when the list itself is at fault. */
@@ -29,10 +37,13 @@ const Examples = z
       input: z.unknown().default({}),
       output: z.unknown().optional(),
       throws: z.string().optional(),
+      requests: z.unknown().optional(),
     }),
   )
   .max(LIMITS.examples);
 type Example = z.infer<typeof Examples>[number];
+
+const Requests = z.object({ requests: z.array(ListedRequest).max(LIMITS.exampleRequests).optional() });
 
 const SHAPE = `a list of up to ${LIMITS.examples} of { tool, input, output } or { tool, input, throws }`;
 
@@ -41,8 +52,17 @@ function show(value: unknown): string {
   return json.length > 500 ? `${json.slice(0, 500)}...` : json;
 }
 
+function answersOf(example: Example): ExampleRequests | ExampleFailure {
+  try {
+    return new ExampleRequests(parseInput(Requests, example).requests);
+  } catch (error) {
+    return { message: `has a mistake in ${toErrorBody(error).message}` };
+  }
+}
+
 async function tryExample(
   example: Example,
+  answers: ExampleRequests,
   { tools }: Build,
   runExport: RunExport,
   sandboxes: Sandboxes,
@@ -70,8 +90,10 @@ async function tryExample(
     name: tool.exported,
     arguments: tool.arguments,
     input,
+    answers,
   });
   const { logs } = outcome;
+  if (answers.unlisted) return { message: answers.unlisted, stack: outcome.ok ? undefined : outcome.error.stack, logs };
   if (!outcome.ok) {
     const { code, message, stack } = outcome.error;
     if (throws !== undefined && code !== "limit_exceeded" && message.includes(throws)) return undefined;
@@ -88,30 +110,34 @@ async function tryExample(
   return { message: `returned ${show(actual)}, but should return ${show(output)}.`, expected: output, actual, logs };
 }
 
-/** The first failure. Later examples build on earlier ones, so theirs would only mislead. */
+/** It stops at the first failure. Later examples build on earlier ones, so theirs would only mislead. */
 export async function runExamples(
   build: Build,
   runExport: RunExport,
   sandboxes: Sandboxes,
-): Promise<ExampleFailure | undefined> {
+): Promise<{ results: ExampleResults; failure?: ExampleFailure }> {
   const read = await runExport({ name: "examples", input: "{}" });
-  if (!read.ok)
-    return {
-      message: `The examples could not be read: ${read.error.message}`,
-      stack: read.error.stack,
-      logs: read.logs,
-    };
+  if (!read.ok) {
+    const { message, stack } = read.error;
+    return { results: [], failure: { message: `The examples could not be read: ${message}`, stack, logs: read.logs } };
+  }
   const examples = Examples.safeParse(read.value).data;
-  if (!examples) return { message: `\`examples\` must be ${SHAPE}.` };
+  if (!examples) return { results: [], failure: { message: `\`examples\` must be ${SHAPE}.` } };
+  const results: ExampleResults = examples.map(({ tool }) => ({ tool, status: "skipped", requests: 0 }));
   for (const [index, example] of examples.entries()) {
-    const failure = await tryExample(example, build, runExport, sandboxes);
+    const { tool } = example;
+    const answers = answersOf(example);
+    const failure = "message" in answers ? answers : await tryExample(example, answers, build, runExport, sandboxes);
+    results[index] = {
+      tool,
+      status: failure ? "failed" : "passed",
+      requests: "message" in answers ? 0 : answers.answered,
+    };
     if (failure)
       return {
-        ...failure,
-        index,
-        tool: example.tool,
-        message: `examples[${index}] (${example.tool}) ${failure.message}`,
+        results,
+        failure: { ...failure, index, tool, message: `examples[${index}] (${tool}) ${failure.message}` },
       };
   }
-  return undefined;
+  return { results };
 }

@@ -4,6 +4,7 @@ import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import type { Effect, EffectEvent, Outcome, PolicySubject, PreparedEffect } from "./effect.ts";
 import { shown } from "./journal-views.ts";
 import type { AuditEntry } from "./audit/log.ts";
+import type { OpenRequest } from "./calls/history.ts";
 import type { Run } from "./run.ts";
 
 /**
@@ -53,10 +54,10 @@ export interface PerformOptions {
 }
 
 /** An audit event in the name of a run. */
-export function entryOf(run: Run, callId: string | undefined, { type, data, payload }: EffectEvent): AuditEntry {
+export function entryOf(run: Run, callId: string | undefined, { type, data, payload, trace }: EffectEvent): AuditEntry {
   const { extension, version } = run.grant;
   const place = { extension, version, callId, executionId: run.executionId, previewId: run.preview?.id };
-  return { type, by: run.caller, data: { ...place, ...data }, payload };
+  return { type, by: run.caller, data: { ...place, ...data }, payload, trace };
 }
 
 /** One effect on its way through `perform`. */
@@ -72,6 +73,8 @@ export class Attempt {
   isDurable = false;
   /** It needed no person only because an approver chose to remember it. */
   isRemembered = false;
+  /** For a call, the requests that its code has sent, but for those that are stored already. */
+  readonly requests = new Set<OpenRequest>();
 
   constructor(
     readonly run: Run,

@@ -6,7 +6,7 @@ import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import type { WhittleError } from "../contract/errors.ts";
 import type { EventData, EventType } from "../contract/events.ts";
-import type { Approval, Log } from "../contract/shapes.ts";
+import type { Approval, Log, SentRequest } from "../contract/shapes.ts";
 
 /** Something that a run wants done. `name` is its family, and after a dot its method: "state.writeFile". */
 export interface Effect {
@@ -39,6 +39,11 @@ export interface ToolCode extends Pinned {
  */
 export type EffectClass = "read" | "local" | "external";
 
+export interface RequestAnswers {
+  /** Throws if the example lists no such request. */
+  answer(method: string, url: URL): { status: number; headers: [string, string][]; text: string };
+}
+
 /** What a run may do. */
 export interface Grant {
   families: readonly string[];
@@ -50,6 +55,8 @@ export interface Grant {
   digest?: string;
   /** For examples. Runs with the same one share a kv and a workspace that are thrown away, under no policy and no log. */
   scratch?: object;
+  /** For an example, whose requests are answered from here and never sent. */
+  answers?: RequestAnswers;
   /** For the shell. Its effects count as parts of the call that started it: that call's approval covers them, and its event their reads. */
   isPartOfCall?: boolean;
 }
@@ -76,11 +83,23 @@ export interface PolicySubject {
   digest?: string;
 }
 
+/** What explains a tool's call, beside its event. It is no part of the audit log. */
+export interface CallTrace {
+  error?: { message: string; stack?: string; cause?: string };
+  logs?: Log[];
+  /** The kernel adds these. */
+  requests?: SentRequest[];
+}
+
+/** Is told a request's status, or why it has none. */
+export type Answered = (answer: number | string) => void;
+
 /** The kernel adds who did it, and in which call, extension and execution. */
 export interface EffectEvent {
   type: EventType;
   data: EventData;
   payload?: unknown;
+  trace?: CallTrace;
 }
 
 export type Outcome = { ok: true; value: unknown; logs?: Log[] } | { ok: false; error: WhittleError };
@@ -116,6 +135,8 @@ export interface Scope {
   reportImpact(impact: "none" | "unknown"): void;
   /** For something that the grant stopped, without that failing the effect. */
   reportRefusal(reason: string): void;
+  /** For a request that is about to leave. */
+  reportRequest(method: string, url: string): Answered;
 }
 
 export interface Performed {

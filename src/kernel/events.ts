@@ -4,6 +4,7 @@ import type { Actor, Caller } from "../contract/roles.ts";
 import type { Execution } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
 import type { StoredApproval } from "./approvals.ts";
+import type { AuditEntry } from "./audit/log.ts";
 import { shutdown } from "./shutdown.ts";
 
 /** A wait ends when the server begins to stop. One that starts after that is this short. */
@@ -11,7 +12,7 @@ const STOPPING_WAIT_MS = 500;
 
 export interface SessionEvents {
   /** For what follows the log itself. */
-  audited: { seq: number; type: EventType };
+  audited: { seq: number; type: EventType; entry: AuditEntry };
   clockWentBack: undefined;
   /** Something is due at another time than it was. */
   scheduleChanged: undefined;

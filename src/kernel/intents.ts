@@ -5,6 +5,7 @@ import { WhittleError } from "../contract/errors.ts";
 import type { Database } from "../storage/database.ts";
 import { type Attempt, entryOf } from "./attempt.ts";
 import type { AuditEntry, AuditLog } from "./audit/log.ts";
+import { sentRequestOf } from "./calls/history.ts";
 import type { EffectEvent, Outcome } from "./effect.ts";
 
 const CUT_SHORT: Outcome = {
@@ -16,8 +17,10 @@ const CUT_SHORT: Outcome = {
 };
 
 /** An effect whose outcome is unknown always gets an event, which says so. */
-function closingOf({ run, callId, prepared }: Attempt, outcome: Outcome, isUnknown: boolean): AuditEntry | undefined {
+function closingOf(attempt: Attempt, outcome: Outcome, isUnknown: boolean): AuditEntry | undefined {
+  const { run, callId, prepared, requests } = attempt;
   const closing = prepared.closing?.(outcome);
+  if (closing?.trace) closing.trace.requests = Array.from(requests, sentRequestOf);
   if (!isUnknown) return closing && entryOf(run, callId, closing);
   const event: EffectEvent = closing ?? { type: "effect.unknown", data: prepared.opening?.data ?? {} };
   return entryOf(run, callId, { ...event, data: { ...event.data, outcome: "unknown" } });

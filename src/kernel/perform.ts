@@ -5,6 +5,7 @@ import type { Database } from "../storage/database.ts";
 import { Throttle } from "../storage/pace.ts";
 import { Attempt, entryOf, Paused, type PerformOptions } from "./attempt.ts";
 import type { AuditLog } from "./audit/log.ts";
+import type { CallHistory } from "./calls/history.ts";
 import type { Checks, NeedsApproval } from "./checks.ts";
 import type { Drivers, Effect, Performed, Scope } from "./effect.ts";
 import { askBeforeToolCall, type HookIndex, isSeenByHooks } from "./hooks.ts";
@@ -18,6 +19,7 @@ export interface KernelDependencies {
   audit: AuditLog;
   checks: Checks;
   intents: Intents;
+  history: CallHistory;
   slots: Slots;
   hooks: HookIndex;
 }
@@ -172,7 +174,7 @@ export class Kernel {
   }
 
   #scopeOf(attempt: Attempt, slot: Slot | undefined): Scope {
-    const { checks, intents } = this.deps;
+    const { checks, intents, history } = this.deps;
     const { run } = attempt;
     return {
       callId: attempt.callId ?? "",
@@ -191,6 +193,7 @@ export class Kernel {
         if (attempt.isClosed) intents.logUnknown(attempt);
       },
       reportRefusal: (reason) => void checks.logIfRefusal(attempt, new WhittleError("denied", reason)),
+      reportRequest: (method, url) => history.beginRequest(run.call!, method, url),
     };
   }
 }

@@ -13,7 +13,8 @@ import type { Kernel } from "./perform.ts";
 import { Recording } from "./recording.ts";
 import type { Run } from "./run.ts";
 
-const EXAMPLES_NOTE = " Examples run with a scratch kv and workspace and no other capability, whatever is declared.";
+const EXAMPLES_NOTE =
+  " An example has a scratch kv and workspace, and its `requests`. It has no other tools and no transcript.";
 
 const DIVERGED: GuestOutcome = {
   ok: false,
@@ -76,7 +77,8 @@ export class WarmHost implements GuestHost {
       return { ok: true, value: await this.#perform(issued, options) };
     } catch (error) {
       const { code, message } = toErrorBody(error);
-      const note = code === "denied" && this.run.grant.scratch ? EXAMPLES_NOTE : "";
+      const note =
+        code === "denied" && this.run.grant.scratch && /^(tools|transcript)\./.test(issued.call) ? EXAMPLES_NOTE : "";
       return { ok: false, error: { code, message: message + note } };
     }
   }

@@ -8,6 +8,7 @@ import type { Executions } from "../executions/lifecycle.ts";
 import type { ExecutionStore } from "../executions/store.ts";
 import type { Deployer } from "../extensions/deployer.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
+import type { CallHistory } from "../kernel/calls/history.ts";
 import type { Events } from "../kernel/events.ts";
 import type { Retention } from "../kernel/retention.ts";
 import type { Runs } from "../kernel/run.ts";
@@ -88,7 +89,14 @@ export function connectChat(
     events.after(name, () => void sockets.announce().catch(console.error));
 }
 
-export function connectUpkeep(events: Events, scheduler: Scheduler, listing: Listing, retention: Retention): void {
+export function connectUpkeep(
+  events: Events,
+  scheduler: Scheduler,
+  listing: Listing,
+  retention: Retention,
+  history: CallHistory,
+): void {
+  events.on("audited", ({ seq, entry }) => history.hear(seq, entry));
   const relist = (): void => {
     listing.runDue();
     scheduler.rearm();

@@ -12,6 +12,7 @@ import type { Platform } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { ModelSettings } from "../chat/models.ts";
 import type { Directory } from "../account/directory.ts";
+import type { RegistrySettings } from "../extensions/packages/npmrc.ts";
 import type { Sandbox } from "./container.ts";
 import type { Session } from "./session.ts";
 
@@ -51,8 +52,7 @@ export interface Settings {
   /** For the URLs that the admin gives, which may be private: a model's, or a webhook's. */
   adminFetch: typeof fetch;
   model: ModelSettings;
-  /** The npm registry's URL. Under `whittle serve` it defaults to npm's own setting. */
-  registry: () => Promise<string | undefined>;
+  registry: RegistrySettings;
 }
 
 const HOW_TO_MAKE_KEYS =
@@ -117,8 +117,11 @@ function read(env: Env): Settings {
     approvalSeconds: positive(env, "WHITTLE_APPROVAL_SECONDS") ?? LIMITS.approvalSeconds,
     requestsPerSecond: positive(env, "WHITTLE_RATE_LIMIT") ?? LIMITS.requestsPerSecond,
     adminFetch,
-    registry: async () =>
-      text("WHITTLE_NPM_REGISTRY") ?? (await env.SUPERVISOR?.fetch("http://supervisor/registry"))?.text(),
+    registry: {
+      url: text("WHITTLE_NPM_REGISTRY"),
+      npmrc: text("WHITTLE_NPMRC"),
+      fallback: async () => (await env.SUPERVISOR?.fetch("http://supervisor/registry"))?.text(),
+    },
     model: {
       model: text("WHITTLE_MODEL"),
       url: text("WHITTLE_MODEL_URL")?.replace(/\/+$/, ""),

@@ -43,9 +43,12 @@ import { Library } from "../extensions/library.ts";
 import { Bundles } from "../extensions/packages/bundles.ts";
 import { Registry } from "../extensions/packages/registry.ts";
 import { ExtensionViews } from "../extensions/views.ts";
+import { SessionWarnings } from "../extensions/warnings.ts";
 import { ApprovalQueue } from "../kernel/approvals.ts";
 import { AuditLog } from "../kernel/audit/log.ts";
 import { AuditReader } from "../kernel/audit/reader.ts";
+import { CallHistory } from "../kernel/calls/history.ts";
+import { CallReader } from "../kernel/calls/reader.ts";
 import { Checks } from "../kernel/checks.ts";
 import { Events } from "../kernel/events.ts";
 import { Intents } from "../kernel/intents.ts";
@@ -74,6 +77,7 @@ import { Access } from "./access.ts";
 import { Dispatcher, Operations } from "./dispatcher.ts";
 import { approvalHandlers } from "./handlers/approvals.ts";
 import { auditHandlers, authorityHandlers } from "./handlers/authority.ts";
+import { callHandlers } from "./handlers/calls.ts";
 import { agentHandlers, chatHandlers, contextHandlers, messageHandlers, modelHandlers } from "./handlers/chat.ts";
 import { effectHandlers } from "./handlers/effects.ts";
 import { executionHandlers, fiberHandlers, snippetHandlers } from "./handlers/executions.ts";
@@ -147,10 +151,12 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const runs = new Runs(tokens, session);
   const slots = new Slots();
   const intents = new Intents(db, audit);
+  const history = new CallHistory(db);
+  const calls = new CallReader(db, policy);
   const wholeBytes = sandboxes.isOnCloudflare ? CLOUDFLARE_LIMITS.scriptValueBytes : LIMITS.durableResponseBytes;
   const network = { local: env.LOCAL_NETWORK, ownPort: settings.ownPort, wholeBytes };
   const kernel = new Kernel(
-    { db, audit, checks: new Checks(policy, audit), intents, slots, hooks: catalog },
+    { db, audit, checks: new Checks(policy, audit), intents, history, slots, hooks: catalog },
     createDrivers({
       session,
       db,
@@ -185,6 +191,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     builder,
     bundles,
     drafts,
+    warnings: new SessionWarnings(secrets, policy, tools, settings.ownPort),
     approvals,
     sign,
     kv,
@@ -246,6 +253,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     ...libraryHandlers(library, store),
     ...mcpServerHandlers(mcp),
     ...effectHandlers(kernel, tools, executor, executionViews),
+    ...callHandlers(calls),
     ...executionHandlers(executor, executions, executionViews, rollbacks, previews),
     ...snippetHandlers(snippets, compiler, executionViews),
     ...fiberHandlers(fibers, fiberStore),
@@ -301,7 +309,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     reader,
     outcomes,
     overflow,
-    describing: { catalog, views, deployer, reference, library: store },
+    describing: { catalog, views, deployer, reference, library: store, calls, secrets },
   });
   const hooks = new ChatHooks(kernel, catalog, audit);
   const prompts = new Prompts(db, messages, blocks);
@@ -338,10 +346,14 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const dispatcher = new Dispatcher(new Operations(handlers, access, approvals), access, audit, runs, idempotency);
   const listing = new Listing(db, audit, approvals, (pending) => directoryOf(env).report(session, pending));
   const scheduler = new Scheduler([approvals, waker, fibers, webhook, listing], audit, host.setAlarm);
-  const retention = new Retention(db, [executions, approvals, fiberStore, turns, tokens], [tokens, idempotency]);
+  const retention = new Retention(
+    db,
+    [executions, approvals, fiberStore, turns, tokens],
+    [tokens, idempotency, history],
+  );
   connectWork(events, { runs, approvals, deployer, executionStore, executions, executor, fiberStore, fibers, webhook });
   connectChat(events, { resumer, cancellation, media, sockets });
-  connectUpkeep(events, scheduler, listing, retention);
+  connectUpkeep(events, scheduler, listing, retention, history);
 
   // Settle what the last waking left unfinished.
   await changes.recover();

@@ -4,13 +4,15 @@ import fs from "node:fs";
 import { gzipSync } from "node:zlib";
 import { startMock } from "./mock.ts";
 
-/** An npm registry on loopback. */
-export async function startRegistry() {
+/** An npm registry on loopback. It may want an `authorization`, and redirect tarballs to the URL `tarballsAt`. */
+export async function startRegistry({ authorization, tarballsAt }: any = {}) {
   const [listings, tarballs] = [new Map(), new Map()];
   const state = { down: false };
-  const mock = await startMock(({ url }, response) => {
+  const mock = await startMock(({ url, headers }, response) => {
     const name = decodeURIComponent(url.slice(1));
     if (state.down) return response.writeHead(503).end();
+    if (authorization && headers.authorization !== authorization) return response.writeHead(401).end();
+    if (tarballsAt && tarballs.has(name)) return response.writeHead(302, { location: tarballsAt + url }).end();
     return tarballs.has(name)
       ? response.end(tarballs.get(name))
       : (listings.get(name) ?? response.writeHead(404).end());
@@ -45,5 +47,5 @@ export async function startRegistry() {
     await publish(`${name}@${manifest.version}`, files, manifest);
     for (const dependency of Object.keys(manifest.dependencies ?? {})) await publishInstalled(dependency, cwd);
   };
-  return { ...mock, publish, publishInstalled, state, env: { WHITTLE_NPM_REGISTRY: mock.url } };
+  return { ...mock, publish, publishInstalled, tarballs, state, env: { WHITTLE_NPM_REGISTRY: mock.url } };
 }

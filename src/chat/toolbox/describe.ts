@@ -1,11 +1,16 @@
 // whittle_describe.
 import guide from "../../../docs/guide.md";
 import { signatureOf } from "../../../runtime/json/typescript.ts";
+import { callFacts, callLine } from "../../contract/call-text.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import type { Caller } from "../../contract/roles.ts";
+import type { PastCall } from "../../contract/shapes.ts";
+import type { Secrets } from "../../credentials/secrets.ts";
 import type { RemoteLibrary } from "../../account/library-store.ts";
 import type { Catalog } from "../../extensions/catalog.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import type { ExtensionViews } from "../../extensions/views.ts";
+import type { CallReader } from "../../kernel/calls/reader.ts";
 import type { Reference } from "../../tools/reference.ts";
 
 export interface DescribeDependencies {
@@ -14,9 +19,41 @@ export interface DescribeDependencies {
   deployer: Deployer;
   reference: Reference;
   library: RemoteLibrary;
+  calls: CallReader;
+  secrets: Secrets;
 }
 
-function ofExtension({ catalog, views, deployer }: DescribeDependencies, name: string): string | undefined {
+function ofCall(call: PastCall, most: number): string {
+  return [callLine(call), ...callFacts(call, most).map(([label, text]) => `${label}: ${text}`)].join("\n");
+}
+
+/** The latest calls in a line each, and the latest failure with the end of what it did. */
+function ofCalls(
+  { calls }: DescribeDependencies,
+  filter: { tool?: string; extension?: string },
+  viewer: Caller,
+): string | undefined {
+  const latest = calls.list({ ...filter, limit: (filter.tool ?? filter.extension) ? 5 : 20 }, viewer).items;
+  const [failure] = calls.list({ ...filter, status: "failed", limit: 1 }, viewer).items;
+  if (latest.length === 0) return undefined;
+  const list = `The latest calls. Describe one's id to see it whole:\n${latest.map(callLine).join("\n")}`;
+  if (!failure) return list;
+  const logs = failure.logs
+    .slice(-20)
+    .map(({ level, message }) => ({ level, message: message.slice(0, 300).toWellFormed() }));
+  const requests = failure.requests.slice(-10);
+  const omittedRequests = (failure.omittedRequests ?? 0) + failure.requests.length - requests.length;
+  return `${list}\n\nThe latest that failed:\n${ofCall({ ...failure, logs, requests, omittedRequests }, 1000)}`;
+}
+
+function ofSecrets({ secrets }: DescribeDependencies): string {
+  const lines = secrets.list({}).items.map(({ name, hosts }) => `${name}, for ${hosts.join(", ")}`);
+  if (lines.length === 0) return "No secret is set. Only the admin can set one, with PUT /secrets/{NAME}.";
+  return `These secrets are set. To use one, declare it in \`secrets\` and its host in \`net\`:\n${lines.join("\n")}`;
+}
+
+function ofExtension(deps: DescribeDependencies, name: string, viewer: Caller, tool?: string): string | undefined {
+  const { catalog, views, deployer } = deps;
   const live = catalog.live(name);
   const { files: last, dependencies } = deployer.lastSent(name) ?? {};
   if (!last) return undefined;
@@ -28,22 +65,31 @@ function ofExtension({ catalog, views, deployer }: DescribeDependencies, name: s
           .map((tool) => signatureOf(tool, true))
           .join("\n")}`
       : `${name} is not live.`,
-    ...(dependencies ? [`dependencies: ${JSON.stringify(dependencies)}`] : []),
+    dependencies && `dependencies: ${JSON.stringify(dependencies)}`,
+    ofCalls(deps, { extension: name, tool }, viewer),
     isLive ? "Its source:" : "The last source sent, which is not live, and which `edits` apply to:",
     ...Object.entries(last).map(([file, text]) => `// ${file}\n${text}`),
-  ].join("\n\n");
+  ]
+    .filter(Boolean)
+    .join("\n\n");
 }
 
-export async function describe(deps: DescribeDependencies, target: string): Promise<string> {
+export async function describe(deps: DescribeDependencies, target: string, viewer: Caller): Promise<string> {
   const { catalog, reference } = deps;
   if (target === "" || target === "guide") return guide;
   const isConnector = reference.connectors.some(({ name }) => name === target);
-  const extension = isConnector ? undefined : ofExtension(deps, target);
+  const extension = isConnector ? undefined : ofExtension(deps, target, viewer);
   if (extension) return extension;
+  if (target === "secrets") return ofSecrets(deps);
+  if (target === "calls") return ofCalls(deps, {}, viewer) ?? "No call of a tool has ended yet.";
+  const call = deps.calls.find(target, viewer);
+  if (call) return ofCall(call, Infinity);
   try {
     const { types, path } = reference.describe(target);
-    const owner = catalog.ownerOf(path.replace(/^tools\./, ""));
-    return owner ? `${types}\n\n${ofExtension(deps, owner)}` : types;
+    const tool = path.replace(/^tools\./, "");
+    const owner = catalog.ownerOf(tool);
+    const more = owner ? ofExtension(deps, owner, viewer, tool) : tool !== path && ofCalls(deps, { tool }, viewer);
+    return more ? `${types}\n\n${more}` : types;
   } catch (error) {
     if (!(error instanceof WhittleError)) throw error;
     const { results } = await reference.search(target);

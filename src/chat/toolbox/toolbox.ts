@@ -128,8 +128,8 @@ export class Toolbox {
       const answer = await this.deps.operations.run("executions.start", input, run);
       return this.deps.overflow.bound("preview" in answer ? previewed(answer.preview) : executed(answer.execution));
     },
-    whittle_describe: async ({ target = "" }) =>
-      this.deps.overflow.bound(completed(await describe(this.deps.describing, target.trim()))),
+    whittle_describe: async ({ target = "" }, { caller }) =>
+      this.deps.overflow.bound(completed(await describe(this.deps.describing, target.trim(), caller))),
     whittle_status: async ({ id, waitSeconds = 0, offset = 0 }, run) => {
       const { events, outcomes, overflow } = this.deps;
       if (id.startsWith("res_")) return overflow.read(id, offset);

@@ -6,7 +6,7 @@ import { Problem } from "../../serve/problem.ts";
 import { everything, group, remote, type Reply, waitsFor, wholeNumber } from "../command.ts";
 import { argsText, diffText, previewText } from "../effects.ts";
 import { readJson } from "../files.ts";
-import { oneLine, paint, table } from "../output.ts";
+import { diagnosticsText, oneLine, paint, table } from "../output.ts";
 
 const subjectOf = ({ call, args, editedArgs, action, extension }: Approval): string =>
   call ? nameOf(call, editedArgs ?? args) : `${action} ${extension}`;
@@ -59,6 +59,7 @@ function detail(approval: Approval): string {
     ...Object.entries(approval.dependencyDiff ?? {}).map(
       ([kind, packages]) => packages.length > 0 && oneLine(`Packages ${kind}: ${packages.join(", ")}`),
     ),
+    approval.warnings && diagnosticsText(approval.warnings, "warning"),
     sourceDiff && diffText(sourceDiff),
     oneLine(url),
   ]

@@ -10,11 +10,12 @@ import { diagnosticsText, EXIT, paint, plain, table } from "../output.ts";
 
 const NAME: [string, string] = ["--name <name>", "the extension's name; by default, the file's or folder's"];
 
-function printDiagnostics(diagnostics: Diagnostic[] = [], kind: "error" | "warning", { pathOf }: Source): void {
-  if (diagnostics.length > 0) console.error(diagnosticsText(diagnostics, kind, pathOf));
+function printDiagnostics(diagnostics: Diagnostic[] = [], kind: "error" | "warning", source?: Source): void {
+  if (diagnostics.length > 0) console.error(diagnosticsText(diagnostics, kind, source?.pathOf));
 }
 
-export function deployReply(answer: Output<"extensions.deploy">): Reply {
+export function deployReply(answer: Output<"extensions.deploy">, json: boolean | undefined, source?: Source): Reply {
+  if (!json) printDiagnostics(answer.warnings, "warning", source);
   if ("approval" in answer) return waitsFor(answer, [answer.approval]);
   const { name, version, tools } = answer.extension;
   const head = answer.unchanged
@@ -35,8 +36,7 @@ function deploy(
   const work = async (): Promise<Reply> => {
     source = readSource(target);
     const answer = await client.extensions.deploy({ name: name ?? source.name, files: source.files, expectedVersion });
-    if (!json && "warnings" in answer) printDiagnostics(answer.warnings, "warning", source);
-    return deployReply(answer);
+    return deployReply(answer, json, source);
   };
   return report(json, work, (file) => source?.pathOf(file) ?? file);
 }
@@ -145,8 +145,8 @@ export function addExtensions(program: Command): void {
       description: "Deploy an earlier version again; by default, the one before",
       example: "whittle rollback weather 3",
     },
-    async (client, [name = "", version]) =>
-      deployReply(await client.extensions.rollback({ name, version: version?.replace(/^v/, "") })),
+    async (client, [name = "", version], { json }) =>
+      deployReply(await client.extensions.rollback({ name, version: version?.replace(/^v/, "") }), json),
   );
   remote(
     program,

@@ -6,7 +6,7 @@ import { suggestExtensionName, toolName } from "../../contract/names.ts";
 import { local } from "../command.ts";
 import { plain } from "../output.ts";
 
-/** The compiler's own settings. Its library stands in for TypeScript's, so Node and DOM names are errors here too. */
+/** The compiler's own settings. Its library stands in for TypeScript's, so `process` and DOM names are errors here too. */
 const TSCONFIG = {
   compilerOptions: {
     strict: true,

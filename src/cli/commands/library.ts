@@ -74,8 +74,8 @@ export function addLibrary(program: Command): void {
         ["--replace", "in place of another extension of that name"],
       ],
     },
-    async (client, [name = ""], { at, as, replace }) =>
-      deployReply(await client.library.install({ name, version: at, as, replace })),
+    async (client, [name = ""], { at, as, replace, json }) =>
+      deployReply(await client.library.install({ name, version: at, as, replace }), json),
   );
   remote<{ at?: number }>(
     library,

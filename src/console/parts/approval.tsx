@@ -6,7 +6,7 @@ import { nameOf } from "../../client/readable.ts";
 import { linkTo, may, useHere, useLoad } from "../session.ts";
 import { Calls } from "./calls.tsx";
 import { Decide } from "./decide.tsx";
-import { Status, When } from "./layout.tsx";
+import { Diagnostics, Status, When } from "./layout.tsx";
 import { Arguments } from "./request.tsx";
 import { Code, Diff, Fields, Text } from "./text.tsx";
 
@@ -73,7 +73,7 @@ function CallFacts({ client, approval }: { client: Client; approval: Approval })
 }
 
 function DeployFacts({
-  approval: { capabilityDiff, dependencyDiff, installedFrom, sourceDiff = "" },
+  approval: { capabilityDiff, dependencyDiff, installedFrom, sourceDiff = "", warnings },
 }: {
   approval: Approval;
 }): JSX.Element {
@@ -83,6 +83,14 @@ function DeployFacts({
   );
   return (
     <>
+      {warnings && (
+        <section>
+          <h3>Warnings</h3>
+          <div class="notice">
+            <Diagnostics of={warnings} />
+          </div>
+        </section>
+      )}
       <section>
         <h3>What it may do</h3>
         <ul class="changes">

@@ -22,7 +22,7 @@ export type Source = z.infer<typeof Source>;
 const Paused = z.object({ status: z.literal("paused"), approval: Approval });
 export const Deployed = z.union([
   z.object({ extension: Extension, warnings: z.array(Diagnostic).optional(), unchanged: z.literal(true).optional() }),
-  Paused,
+  Paused.extend({ warnings: z.array(Diagnostic).optional() }),
 ]);
 
 export const Called = z.union([
@@ -61,6 +61,14 @@ export const extensionOperations = {
       diagnostics: z.array(Diagnostic),
       warnings: z.array(Diagnostic),
       tools: z.array(Tool),
+      examples: z
+        .array(z.object({ tool: z.string(), status: z.enum(["passed", "failed", "skipped"]), requests: z.int() }))
+        .optional()
+        .describe("How each example went, if they were run. Those after a failure are skipped."),
+      failure: z
+        .object({ stack: z.string().optional(), logs: z.array(Log).optional() })
+        .optional()
+        .describe("Of the example that failed."),
     }),
   }),
   "extensions.list": operation({

@@ -12,6 +12,8 @@ import { hostsOf, unlessHeld } from "../declared.ts";
 import { isQuery, type OutgoingRequest, parseRequest, shownRequest } from "./request.ts";
 import { Hop, isRepeatable, type Network, Sender, type Traffic, UNREAD } from "./send.ts";
 
+const BODILESS = new Set([204, 205, 304]);
+
 function emptyReply({ href }: URL): FetchReply {
   return { status: 200, statusText: "OK", headers: [], url: href, redirected: false, body: null, isStandIn: true };
 }
@@ -35,7 +37,7 @@ export class FetchDriver implements Driver {
     const request = args instanceof Hop ? args.request : parseRequest(args);
     const hop = args instanceof Hop ? args : new Hop(request, 0, [], !isRepeatable(request, run));
     const { url } = request;
-    const most = run.isDurable ? LIMITS.durableFetches : LIMITS.fetches;
+    const most = run.isDurable || run.grant.scratch ? LIMITS.durableFetches : LIMITS.fetches;
     if (traffic.sent >= most) {
       const cure = run.isDurable
         ? " between two pauses. Call ctx.sleep between batches."
@@ -43,6 +45,7 @@ export class FetchDriver implements Driver {
       throw new WhittleError("limit_exceeded", `One call makes at most ${most} requests${cure}`);
     }
     const named = [...new Set(Object.values(request.headers).flatMap(secretsNamedIn))];
+    if (run.grant.scratch) return this.#forExample(request, named, run, traffic);
     const needles = [...hop.needles, ...needlesFor(this.secrets.opened(), url)];
     const scrubber = new Scrubber(needles);
     // A query often holds credentials of its own, so it stays out of the record.
@@ -73,6 +76,22 @@ export class FetchDriver implements Driver {
     };
   }
 
+  /** Nothing is sent, and no secret is read or need be set. */
+  #forExample(request: OutgoingRequest, named: string[], { grant }: RunView, traffic: Traffic): PreparedEffect {
+    const { method, url } = request;
+    return {
+      class: "read",
+      refusal: (permissions) => this.#undeclared(request, named, permissions),
+      perform: async () => {
+        const { status, headers, text } = grant.answers!.answer(method, url);
+        const hasBody = method !== "HEAD" && !BODILESS.has(status);
+        traffic.sent++;
+        const reply = { status, statusText: "", headers, url: url.href, redirected: false };
+        return { value: { ...reply, body: hasBody ? new Response(text).body : null } };
+      },
+    };
+  }
+
   #trafficOf(run: RunView): Traffic {
     const known = this.#traffic.get(run);
     if (known && known.restarts !== run.restarts) Object.assign(known, { sent: 0, restarts: run.restarts });
@@ -83,12 +102,20 @@ export class FetchDriver implements Driver {
     return traffic;
   }
 
-  #refusal({ url, headers }: OutgoingRequest, named: string[], permissions: readonly Permission[]): string | undefined {
+  #refusal(request: OutgoingRequest, named: string[], permissions: readonly Permission[]): string | undefined {
+    const ofSecrets = named.map((name) => secretRefusal(this.secrets.opened(), name, request.url));
+    return this.#undeclared(request, named, permissions) ?? ofSecrets.find(Boolean);
+  }
+
+  #undeclared(
+    { url, headers }: OutgoingRequest,
+    named: string[],
+    permissions: readonly Permission[],
+  ): string | undefined {
     return [
       refusalOf(hostsOf(permissions), url, this.network.ownPort),
       Object.hasOwn(headers, "upgrade") ? "Sockets are not available. Use plain requests." : undefined,
       ...named.map((target) => unlessHeld(permissions, { kind: "secrets", target }, `secrets: ["${target}"]`)),
-      ...named.map((name) => secretRefusal(this.secrets.opened(), name, url)),
     ].find(Boolean);
   }
 }

@@ -84,3 +84,10 @@ export function shownRequest({ method, url, headers, body }: HttpRequest): objec
   const whole = body && wholeBody(body);
   return { method, url: url.href, headers, body: whole instanceof Uint8Array ? { $bytes: toBase64(whole) } : whole };
 }
+
+const CREDENTIAL = /([?&][^=&]*(?:token|key|secret|sig|pass|auth|credential|code)[^=&]*=)[^&]*/gi;
+
+/** A URL as a past call shows it. A query may hold a credential that is no secret of the session, as a signed link does. */
+export function keptUrl(href: string): string {
+  return href.slice(0, 500).replace(CREDENTIAL, "$1...");
+}

@@ -8,7 +8,7 @@ import { reveal, type SecretValues } from "../../credentials/placeholders.ts";
 import { type Needle, Scrubber } from "../../credentials/scrubber.ts";
 import type { Performed, RunView, Scope } from "../../kernel/effect.ts";
 import { afterRedirect, readWhole, REDIRECTS, toReply, watched } from "./http.ts";
-import { asSent, isQuery, type OutgoingRequest } from "./request.ts";
+import { asSent, isQuery, keptUrl, type OutgoingRequest } from "./request.ts";
 
 export interface Network {
   /** On one machine the global `fetch` reaches public addresses only, whatever a name resolves to. This reaches the rest. */
@@ -69,6 +69,7 @@ export class Sender {
     const headers = revealed.map(({ name, value }): [string, string] => [name, value]);
     const { method, body } = request;
     const init = { method, headers, body, redirect: "manual", signal: aborter.signal } as const;
+    const answered = scope.reportRequest(method, keptUrl(scrubber.text(url.href)));
     let response: Response;
     try {
       const { local } = this.network;
@@ -82,11 +83,13 @@ export class Sender {
       const reason = message.startsWith("internal error")
         ? "its name has no public address, or it does not answer."
         : message;
+      answered(aborter.signal.aborted ? "It was given up before an answer came." : scrubber.text(reason));
       throw failed(
         `Could not reach ${url.host}: ${reason}${mayHaveArrived ? " The request may or may not have arrived." : ""}`,
       );
     }
 
+    answered(response.status);
     const location =
       REDIRECTS.has(response.status) && request.redirect !== "manual" && response.headers.get("location");
     if (!location) {

@@ -7,6 +7,7 @@ import type { Suspect } from "../../../runtime/sandbox/job.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import type { Log } from "../../contract/shapes.ts";
 import type { SecretValues } from "../../credentials/placeholders.ts";
 import type { Driver, Performed, PreparedEffect, RunView, Scope } from "../../kernel/effect.ts";
 import { type SessionTool, subjectOf, type ToolSource } from "../../tools/tool.ts";
@@ -14,6 +15,9 @@ import { unlessHeld } from "../declared.ts";
 import { callEmbedded, needsApproval } from "./embedded.ts";
 import { checkNotSuspended, type ExtensionRunner } from "./extension.ts";
 import { callMcp } from "./mcp.ts";
+
+/** A guest's errors are cut to less, but not those of the other kinds of tool. */
+const KEPT_TEXT = 20_000;
 
 /** What differs between the kinds of tool. */
 interface Target extends Pick<PreparedEffect, "class" | "isolate" | "isCurrent" | "code"> {
@@ -103,12 +107,15 @@ export function toolsDriver(
               type: "tool.invoked",
               data: { ...data, durationMs, status: "completed" },
               payload: { input, result: outcome.value },
+              trace: { logs: outcome.logs },
             };
-          const { code, message } = outcome.error;
+          const { code, message, details } = outcome.error;
+          const { stack, cause, logs } = (details ?? {}) as { stack?: string; cause?: string; logs?: Log[] };
           return {
             type: "tool.invoked",
             data: { ...data, durationMs, status: "failed", code },
             payload: { input, error: message },
+            trace: { logs, error: { message: message.slice(0, KEPT_TEXT), stack: stack?.slice(-KEPT_TEXT), cause } },
           };
         },
         async perform(scope) {

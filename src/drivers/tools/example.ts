@@ -6,13 +6,13 @@ import type { ExtensionRunner } from "./extension.ts";
 export function exampleDriver(extensions: ExtensionRunner): Driver {
   return {
     prepare(_, args) {
-      const { build, code, scratch, ...what } = args as ExampleRun;
-      const runnable = extensions.ofBuild(build, code, scratch);
+      const { name, arguments: plan, input } = args as ExampleRun;
+      const runnable = extensions.ofBuild(args as ExampleRun);
       return {
         class: "read",
         isCall: true,
         isolate: runnable.guest.id,
-        perform: async (scope) => ({ value: await runnable.run(scope, what) }),
+        perform: async (scope) => ({ value: await runnable.run(scope, { name, arguments: plan, input }) }),
       };
     },
   };

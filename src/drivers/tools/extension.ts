@@ -8,7 +8,7 @@ import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import type { Guest, Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { locate } from "../../../runtime/sandbox/stack.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import type { Build, BuiltTool, Catalog, Code, Live } from "../../extensions/catalog.ts";
+import type { Build, BuiltTool, Catalog, Code, ExampleRun, Live } from "../../extensions/catalog.ts";
 import type { ExtensionTool } from "../../tools/tool.ts";
 import type { Grant, Pinned, Scope, ToolCode } from "../../kernel/effect.ts";
 
@@ -22,7 +22,8 @@ export interface Runnable {
 }
 
 /** The examples run in the isolate that the version will have, so its first call finds it started. */
-const isolateKey = ({ extension, digest }: Build, version: number): string => `${extension}/${version}/${digest}`;
+const isolateKey = ({ extension, digest }: Build, version: number, bundle = ""): string =>
+  `${extension}/${version}/${digest}${bundle}`;
 
 export function checkNotSuspended({ extension, suspended }: Live): void {
   if (suspended)
@@ -77,8 +78,10 @@ export class ExtensionRunner {
     const { session, sandboxes, catalog } = this;
     const { extension, version, digest } = live;
     const subject = { session, extension, version, digest };
-    const guest = sandboxes.guest(isolateKey(live, version), { kind: "extension", ...subject }, () =>
-      catalog.program(live),
+    const guest = sandboxes.guest(
+      isolateKey(live, version, catalog.bundleKey(live)),
+      { kind: "extension", ...subject },
+      () => catalog.program(live),
     );
     try {
       const verified = await verifyGrant(this.verify, live.grant, subject);
@@ -93,16 +96,17 @@ export class ExtensionRunner {
   }
 
   /** Runs with the same `scratch` share their module state, their kv and their workspace. */
-  ofBuild(build: Build, { program, bundle }: Code, scratch: { id: string }): Runnable {
+  ofBuild({ build, code: { program, bundle }, scratch, answers }: ExampleRun): Runnable {
     const { session, sandboxes, catalog } = this;
     const { extension, digest, capabilities } = build;
     const guest = sandboxes.guest(
-      isolateKey(build, catalog.latest(extension) + 1),
+      isolateKey(build, catalog.latest(extension) + 1, bundle?.key),
       { kind: "examples", session, extension, digest },
-      () => ({ ...program, packages: bundle?.code }),
+      () => ({ ...program, packages: bundle }),
     );
-    const permissions = permissionsOf({ kv: capabilities.kv, state: capabilities.state });
-    const grant = { families: FAMILIES, permissions: () => permissions, extension, scratch };
+    const { kv, state, net, secrets } = capabilities;
+    const permissions = permissionsOf({ kv, state, net, secrets });
+    const grant = { families: FAMILIES, permissions: () => permissions, extension, scratch, answers };
     return this.#runnable(guest, grant, capabilities, scratch.id);
   }
 

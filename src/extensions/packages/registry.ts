@@ -1,4 +1,4 @@
-// The configured npm registry, and nowhere else.
+// The configured npm registries, and where they redirect to. A package cannot send a request anywhere else.
 import { LRUCache } from "lru-cache";
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
@@ -6,8 +6,10 @@ import * as z from "zod";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { nameOf, versionOf } from "../../../runtime/bundler/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import { Npmrc, type RegistrySettings } from "./npmrc.ts";
 
 const TIMEOUT_MS = 30_000;
+const ACCEPT = "application/vnd.npm.install-v1+json, application/json;q=0.8, */*;q=0.1";
 
 const Ranges = z.record(z.string(), z.string()).default({});
 const Manifest = z.object({
@@ -44,17 +46,22 @@ export function integrityOf(id: string, { dist }: Manifest): string {
 /** For one deploy: it remembers what it has been told. */
 export class Registry {
   readonly #listings = new Map<string, Promise<Listing | undefined>>();
-  #url: Promise<string | undefined> | undefined;
+  #npmrc: Npmrc | undefined;
 
   constructor(
-    private readonly configured: () => Promise<string | undefined>,
+    private readonly settings: RegistrySettings,
     private readonly send: typeof fetch,
   ) {}
 
   /** Undefined if there is no such package. */
   listing(name: string): Promise<Listing | undefined> {
     const load = async (): Promise<Listing | undefined> => {
-      const bytes = await this.#get(name.replace("/", "%2f"), LIMITS.listingBytes, `The list of ${name}'s versions`);
+      const bytes = await this.#get(
+        name,
+        name.replace("/", "%2f"),
+        LIMITS.listingBytes,
+        `The list of ${name}'s versions`,
+      );
       try {
         return bytes && Listing.parse(JSON.parse(bytes.toString()));
       } catch {
@@ -77,7 +84,12 @@ export class Registry {
   async tarball(id: string, integrity: string): Promise<Uint8Array> {
     const known = tarballs.get(`${id} ${integrity}`);
     if (known) return known;
-    const bytes = await this.#get((await this.manifest(id)).dist.tarball, LIMITS.tarballBytes, `The tarball of ${id}`);
+    const bytes = await this.#get(
+      nameOf(id),
+      (await this.manifest(id)).dist.tarball,
+      LIMITS.tarballBytes,
+      `The tarball of ${id}`,
+    );
     if (!bytes) throw refused(`The registry lists ${id}, and has no tarball for it.`);
     const [algorithm = "", expected] = integrity.split("-");
     if (!/^sha(1|256|384|512)$/.test(algorithm) || createHash(algorithm).update(bytes).digest("base64") !== expected)
@@ -88,34 +100,36 @@ export class Registry {
     return bytes;
   }
 
-  async #get(path: string, limit: number, what: string): Promise<Buffer | undefined> {
-    const base = URL.parse((await (this.#url ??= this.configured()))?.replace(/\/*$/, "/") ?? "");
-    if (!base)
-      throw new WhittleError(
-        "dependency_failed",
-        "This server has no npm registry, so `dependencies` are refused. Set WHITTLE_NPM_REGISTRY, or send the code as files.",
-      );
-    const login =
-      base.username && Buffer.from(decodeURIComponent(`${base.username}:${base.password}`)).toString("base64");
-    const headers = {
-      accept: "application/vnd.npm.install-v1+json, application/json;q=0.8, */*;q=0.1",
-      ...(login && { authorization: `Basic ${login}` }),
-    };
+  async #get(name: string, path: string, limit: number, what: string): Promise<Buffer | undefined> {
+    const npmrc = (this.#npmrc ??= new Npmrc(this.settings));
+    const base = await npmrc.registryOf(name);
     const down = (why: string): WhittleError =>
       new WhittleError(
         "registry_failed",
         `The registry at ${base.host} ${why}, and nothing was changed. Try again later.`,
       );
     try {
-      for (let [url, hops] = [new URL(path, base.origin + base.pathname), 0]; ; hops++) {
-        if (url.origin !== base.origin)
-          throw refused(`${what} is at ${url.origin}, which is not the configured registry, so it was not fetched.`);
+      let url = new URL(path, base.origin + base.pathname);
+      if (url.origin !== base.origin)
+        throw refused(`${what} is at ${url.origin}, which is not the configured registry, so it was not fetched.`);
+      for (let hops = 0; ; hops++) {
+        const authorization = url.origin === base.origin && npmrc.authorizationFor(base, url);
+        const headers = { accept: ACCEPT, ...(authorization && { authorization }) };
         const response = await this.send(url, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
+        const { status } = response;
         if (response.ok) return await readUpTo(response, limit, what);
         await response.body?.cancel();
-        if (response.status === 404) return undefined;
-        if (!response.headers.has("location") || hops >= LIMITS.redirects) throw down(`answered ${response.status}`);
+        if (status === 404) return undefined;
+        if ((status === 401 || status === 403) && url.origin === base.origin) {
+          const cure = authorization ? "Its credentials may have expired" : "It needs credentials";
+          throw refused(
+            `The registry at ${base.host} answered ${status} about ${name}. ${cure}: the admin sets them in WHITTLE_NPMRC.`,
+          );
+        }
+        if (!response.headers.has("location") || hops >= LIMITS.redirects) throw down(`answered ${status}`);
         url = new URL(response.headers.get("location")!, url);
+        if (url.protocol !== "https:" && url.protocol !== base.protocol)
+          throw refused(`${what} was redirected to ${url.origin}, which is not HTTPS, so it was not fetched.`);
       }
     } catch (error) {
       throw error instanceof WhittleError ? error : down("could not be reached");

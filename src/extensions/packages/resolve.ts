@@ -5,6 +5,7 @@ import satisfies from "semver/functions/satisfies.js";
 import maxSatisfying from "semver/ranges/max-satisfying.js";
 import validRange from "semver/ranges/valid.js";
 import { LIMITS } from "../../../capabilities/limits.ts";
+import { insteadOfNative } from "../../../runtime/bundler/advice.ts";
 import { type Lock, nameOf, typesNameOf, versionOf } from "../../../runtime/bundler/protocol.ts";
 import { BadPackage, unpack } from "../../../runtime/bundler/unpack.ts";
 import { integrityOf, refused, type Registry } from "./registry.ts";
@@ -159,7 +160,7 @@ class Resolver {
     if (Object.keys(this.lock.packages).length >= LIMITS.packages) throw refused(TOO_MANY);
     const manifest = await this.registry.manifest(id);
     if (manifest.gypfile)
-      throw refused(`${id}${by} is a native addon, which a sandbox cannot run. Use a package that is pure JavaScript.`);
+      throw refused(`${id}${by} is a native addon, which a sandbox cannot run. ${insteadOfNative(name)}`);
     this.lock.packages[id] = { integrity: integrityOf(id, manifest), dependencies: {} };
     this.#unread.push(id);
     return id;
@@ -167,15 +168,12 @@ class Resolver {
 
   /** Its @types package, if it has no declarations of its own and there is one. */
   async #typesFor(id: string): Promise<string | undefined> {
-    let typed = false;
-    const note = (path: string): boolean => ((typed ||= /\.d\.[cm]?ts$/.test(path)), false);
-    await unpack(id, await this.registry.tarball(id, this.lock.packages[id]!.integrity), note).catch(
-      (error: unknown) => {
-        throw error instanceof BadPackage ? refused(error.message) : error;
-      },
-    );
+    const tarball = await this.registry.tarball(id, this.lock.packages[id]!.integrity);
+    const declarations = await unpack(id, tarball, (path) => /\.d\.[cm]?ts$/.test(path), 1).catch((error: unknown) => {
+      throw error instanceof BadPackage ? refused(error.message) : error;
+    });
     const name = typesNameOf(nameOf(id));
-    const listing = typed ? undefined : await this.registry.listing(name);
+    const listing = declarations.size > 0 ? undefined : await this.registry.listing(name);
     return (
       listing && this.#pick(name, maxSatisfying(Object.keys(listing.versions), `<=${major(versionOf(id))}`) ?? "*", "")
     );

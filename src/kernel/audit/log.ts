@@ -5,6 +5,7 @@ import { type Actor, actorOf, type Caller, SYSTEM } from "../../contract/roles.t
 import { canonicalJson } from "../../storage/canonical.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime, sha256 } from "../../storage/ids.ts";
+import type { CallTrace } from "../effect.ts";
 import type { Events } from "../events.ts";
 
 /** A clock that goes back by less than this is waited for: events keep the time of the one before. */
@@ -16,6 +17,8 @@ export interface AuditEntry {
   data: EventData;
   /** What users wrote, and may want erased. */
   payload?: unknown;
+  /** For those who hear of the event. The log does not keep it. */
+  trace?: CallTrace;
 }
 
 interface Head {
@@ -86,7 +89,8 @@ export class AuditLog {
     });
   }
 
-  #insert({ type, by, data: given, payload }: AuditEntry, head: Head, at: number): void {
+  #insert(entry: AuditEntry, head: Head, at: number): void {
+    const { type, by, data: given, payload } = entry;
     const seq = head.seq + 1;
     const actor = actorOf(by);
     const payloadJson = payload === undefined ? undefined : canonicalJson(payload);
@@ -105,6 +109,6 @@ export class AuditLog {
       payloadJson && this.db.pack(payloadJson),
     );
     this.#known = { head: { seq, at, hash }, rollbacks: this.db.rollbacks };
-    this.events.emit("audited", { seq, type });
+    this.events.emit("audited", { seq, type, entry });
   }
 }

@@ -92,9 +92,11 @@ export function approvalHandlers(
   return {
     "approvals.list": (request, { caller }) => {
       const { items, next } = approvals.list(request);
-      return { approvals: items.map((approval) => approvals.present(approval, caller)), next };
+      return { approvals: items.map((each) => deployer.withWarnings(approvals.present(each, caller))), next };
     },
-    "approvals.get": ({ id }, { caller }) => ({ approval: approvals.present(approvals.get(id), caller) }),
+    "approvals.get": ({ id }, { caller }) => ({
+      approval: deployer.withWarnings(approvals.present(approvals.get(id), caller)),
+    }),
     "approvals.approve": approve,
     "approvals.reject": async ({ id, reason, continue: goesOn }, { caller }) => {
       await reject([id], reason, goesOn, caller);

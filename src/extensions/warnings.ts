@@ -1,0 +1,91 @@
+// What in the session, as it is now, would make a build's calls fail: its secrets, its policy and its other tools.
+import { refusalOf, sharesHost } from "../../capabilities/hosts.ts";
+import { rulesFor } from "../../capabilities/policy.ts";
+import { deniesAll, reachable } from "../../capabilities/rules.ts";
+import type { Files } from "../../runtime/compiler/protocol.ts";
+import { didYouMean } from "../../runtime/json/nearest.ts";
+import type { Diagnostic } from "../contract/shapes.ts";
+import type { Secrets } from "../credentials/secrets.ts";
+import type { SessionPolicy } from "../kernel/policy.ts";
+import type { Build } from "./catalog.ts";
+import { near } from "./near.ts";
+
+interface Warning {
+  /** What in the source it is about. */
+  word: string;
+  code: string;
+  message: string;
+  hint: string;
+}
+
+/** Names that no public resolver answers for. */
+const LOCAL_NAME =
+  /\.(internal|local|localdomain|lan|corp|intranet|home\.arpa)(:\d+)?$|^(?!localhost\b)[a-z][\w-]*(:\d+)?$/;
+
+export class SessionWarnings {
+  constructor(
+    private readonly secrets: Secrets,
+    private readonly policy: SessionPolicy,
+    private readonly tools: { names(): string[] },
+    private readonly ownPort: number | undefined,
+  ) {}
+
+  of(build: Build, files: () => Files): Diagnostic[] {
+    const { net = [], secrets = [], tools = [] } = build.capabilities;
+    const warnings = [
+      ...net.map((host) => this.#aboutHost(host)),
+      ...secrets.map((name) => this.#aboutSecret(name, net)),
+      ...tools.filter((name) => !name.includes("*")).map((name) => this.#aboutCallee(name, build)),
+      ...build.tools.map(({ name, exported }) => this.#aboutDenial(name, exported)),
+    ].filter((each) => !!each);
+    const source = warnings.length > 0 ? files() : {};
+    return warnings.map(({ word, code, message, hint }) => ({ ...near(source, word, code, message), hint }));
+  }
+
+  #aboutHost(host: string): Warning | undefined {
+    const warning = { word: host, code: "unreachable_host", hint: "Use a host that has a public address." };
+    const refusal = refusalOf([host], new URL(`https://${host.replace("*.", "any.")}`), this.ownPort);
+    if (refusal) return { ...warning, message: refusal };
+    if (LOCAL_NAME.test(host))
+      return { ...warning, message: `${host} is a name on a private network, which guest code never reaches.` };
+    if (!deniesAll(this.policy.current.requests ?? [], host)) return undefined;
+    const message = `The policy denies every request to ${host}.`;
+    return { word: host, code: "denied_by_policy", message, hint: "Ask the admin to change its `requests` rules." };
+  }
+
+  #aboutSecret(name: string, net: string[]): Warning | undefined {
+    const all = this.secrets.list({}).items;
+    const hosts = all.find((each) => each.name === name)?.hosts;
+    if (!hosts) {
+      const names = all.map((each) => each.name);
+      const others = names.length > 0 ? ` These are set: ${names.slice(0, 20).join(", ")}.` : "";
+      return {
+        word: name,
+        code: "secret_not_set",
+        message: `The secret ${name} is not set, so a request that carries it will be refused.${didYouMean(name, names) || others}`,
+        hint: `The admin sets it with PUT /secrets/${name}, or \`whittle secret set ${name}\`. No new deploy is needed then.`,
+      };
+    }
+    if (net.length === 0 || hosts.some((host) => net.some((each) => sharesHost(host, each)))) return undefined;
+    return {
+      word: name,
+      code: "secret_hosts",
+      message: `The secret ${name} goes only to ${hosts.join(", ")}, and \`net\` has none of those.`,
+      hint: "Declare its host in `net`, or ask the admin to set the secret for yours.",
+    };
+  }
+
+  #aboutCallee(name: string, build: Build): Warning | undefined {
+    const names = [...this.tools.names(), ...build.tools.map((tool) => tool.name)];
+    if (names.includes(name)) return this.#aboutDenial(name, name);
+    const message = `There is no tool ${name}, so calling it will fail.${didYouMean(name, names)}`;
+    return { word: name, code: "tool_not_deployed", message, hint: "Deploy it first, or mend the name." };
+  }
+
+  #aboutDenial(name: string, word: string): Warning | undefined {
+    const rules = reachable(rulesFor(this.policy.current, `tools.${name}`));
+    if (!rules.some(({ when }) => !when) || rules.some(({ action }) => action !== "deny")) return undefined;
+    const message = `The policy denies every call of ${name}.`;
+    return { word, code: "denied_by_policy", message, hint: "Ask the admin to change its `calls` rules." };
+  }
+}

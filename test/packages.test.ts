@@ -1,0 +1,251 @@
+// The rules that trials/packages.trial.ts taught, each on a package that has only what it takes.
+import { expect, test } from "vitest";
+import { LIMITS } from "../capabilities/limits.ts";
+import { ownServer } from "./support/api.ts";
+import { startMock } from "./support/mock.ts";
+import { startRegistry } from "./support/registry.ts";
+
+async function withRegistry(env = {}) {
+  const registry = await startRegistry();
+  const { api, server } = await ownServer({ ...registry.env, ...env });
+  /** Deploys `source` under the package's name. */
+  const deploy = async (
+    name,
+    files,
+    manifest = {},
+    source = `import it from "${name}"; export const f = () => it;`,
+  ) => {
+    await registry.publish(`${name}@1.0.0`, files, manifest);
+    return api.post("/extensions", { name, source, dependencies: { [name]: "1" } });
+  };
+  const valueOf = async (name, files, manifest?, source?) => {
+    const answer = await deploy(name, files, manifest, source);
+    expect(answer.status, answer.text).toBe(201);
+    return api.result(`${name}_f`);
+  };
+  return { ...registry, api, server, deploy, valueOf };
+}
+
+const says = (word) => `module.exports = "${word}";`;
+const BUILDS = { "node.js": says("node"), "browser.js": says("browser"), "worker.js": says("worker") };
+
+test("a package gets its build for workers, or else Node's, and the browser's if that one cannot start", async () => {
+  const { valueOf, api, server, state } = await withRegistry();
+  const [node, browser, worker] = ["./node.js", "./browser.js", "./worker.js"];
+  for (const [name, manifest, expected] of [
+    ["a", { exports: { browser, default: node } }, "node"],
+    ["b", { exports: { node, default: browser } }, "node"],
+    ["c", { exports: { node, workerd: worker, default: browser } }, "worker"],
+    ["d", { main: node, module: browser, browser }, "node"],
+    ["e", { main: node, browser: { [node]: browser } }, "node"],
+    ["g", { exports: { browser } }, "browser"],
+  ])
+    expect(await valueOf(name, BUILDS, manifest), JSON.stringify(manifest)).toBe(expected);
+
+  const unbundled = { ...BUILDS, "node.js": 'import "node:sqlite";' };
+  expect(await valueOf("unbundled", unbundled, { main: node, browser })).toBe("browser");
+  const throws = { ...BUILDS, "node.js": 'require("worker_threads").start();' };
+  expect(await valueOf("throws", throws, { main: node, browser: { [node]: browser } })).toBe("browser");
+  state.down = true;
+  await server.crash();
+  const source = 'import it from "throws"; export const f = () => [it];';
+  expect((await api.post("/extensions", { name: "throws", source, dependencies: { throws: "1" } })).status).toBe(201);
+  expect(await api.result("throws_f")).toEqual(["browser"]);
+});
+
+test("a package's files load as they do in Node", async () => {
+  const { valueOf } = await withRegistry();
+  const FAUX = 'Object.defineProperty(exports, "__esModule", { value: true }); exports.n = 1;';
+  const cases = {
+    // tslib, which pdf-lib imports.
+    whole: [
+      { "index.js": 'import all from "./lib.cjs"; export default all.n;', "lib.cjs": `${FAUX} exports.default = 2;` },
+      1,
+      "module",
+    ],
+    bundled: [
+      { "index.js": 'import it from "./lib.js"; export default it;', "lib.js": `${FAUX} exports.default = 2;` },
+      2,
+    ],
+    nodefault: [{ "index.js": FAUX }, { n: 1 }],
+    sloppy: [
+      { "index.js": "for (i = 0; i < 010; i++); module.exports = [i, typeof function () { return this; }()];" },
+      [8, "object"],
+    ],
+    strict: [{ "index.js": 'module.exports = function () { "use strict"; return String(this); }();' }, "undefined"],
+    names: [
+      { "index.js": "class Refused extends Error { static of = Refused.name; } export default Refused.of;" },
+      "Refused",
+    ],
+    awaits: [
+      { "index.js": 'export { default } from "./late.js";', "late.js": "export default await Promise.resolve(3);" },
+      3,
+      "module",
+    ],
+    locales: [
+      { "index.js": 'const name = "de"; module.exports = require("./locale/" + name);', "locale/de.js": says("Hallo") },
+      "Hallo",
+    ],
+    creates: [
+      {
+        "index.js":
+          'import { createRequire } from "node:module"; const load = createRequire(import.meta.url); export default load("./package.json").version;',
+      },
+      "1.0.0",
+      "module",
+    ],
+    reads: [
+      {
+        "index.js": 'module.exports = require("fs").readFileSync(__dirname + "/fonts/" + "a b.afm", "utf8");',
+        "fonts/a b.afm": "Köln",
+      },
+      "Köln",
+    ],
+    optional: [
+      {
+        "index.js": 'try { require("./old.js"); } catch (error) { module.exports = error.name; }',
+        "old.js": "with (a) b;",
+      },
+      "SyntaxError",
+    ],
+    // Slack's SDK reads process.title.
+    process: [
+      {
+        "index.js":
+          'module.exports = [require("path").basename(process.title), typeof setTimeout(() => {}, 1).unref().refresh];',
+      },
+      ["node", "function"],
+    ],
+    // In a script `<!--` would begin a comment, and hide what follows from the guards.
+    comment: [{ "index.js": "let n = 2; export default 0<!--n || `\n`;" }, "\n", "module"],
+    hidden: [
+      { "index.js": "export default [typeof module, typeof exports, typeof __dirname];" },
+      Array(3).fill("undefined"),
+      "module",
+    ],
+  };
+  for (const [name, [files, expected, type]] of Object.entries<any>(cases))
+    expect(await valueOf(`p${name}`, files, { type }), name).toEqual(expected);
+});
+
+test("a client over node:http gets a socket and all headers, and only the grant's hosts", async () => {
+  const { deploy, api } = await withRegistry();
+  const mock = await startMock((_, response) => {
+    response.setHeader("set-cookie", ["a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT", "b=2"]);
+    return 1;
+  });
+  const elsewhere = await startMock();
+  const client = `module.exports = (url) => new Promise((resolve, reject) => {
+    const request = require("http").request(url, { method: "POST" }, (response) => resolve([response.rawHeaders, response.headers["set-cookie"]]));
+    request.on("error", reject).once("socket", () => request.end("sent"));
+  });`;
+  const source = `import post from "client"; export const capabilities = { net: ["${mock.host}"] }; export const f = (url: string) => post(url);`;
+  await deploy("client", { "index.js": client }, {}, source);
+  const [rawHeaders, cookies] = await api.result("client_f", { url: mock.url });
+  expect(rawHeaders.join(": ")).toContain("content-type: application/json");
+  expect(cookies).toEqual(["a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT", "b=2"]);
+  expect(mock.requests).toMatchObject([{ method: "POST", body: "sent" }]);
+  expect((await api.call("client_f", { url: elsewhere.url })).error.message).toContain("not among the allowed hosts");
+  expect(elsewhere.requests).toEqual([]);
+});
+
+test("large types are checked without their comments, and past the limit are any, with a warning", async () => {
+  const { deploy, api } = await withRegistry();
+  const code = { "index.js": "exports.each = (visit) => visit(1);" };
+  const typed = "export function each(visit: (n: number) => number): number;";
+  const using = (name, type) => `import { each } from "${name}"; export const f = (): ${type} => each((n) => n + 1);`;
+  const commented = { ...code, "index.d.ts": `/** ${"word ".repeat(LIMITS.packageTypeBytes / 4)} */\n${typed}` };
+  expect((await deploy("commented", commented, {}, using("commented", "string"))).error.message).toContain(
+    "'number' is not assignable",
+  );
+  const huge = { ...code, "index.d.ts": `${typed} export type Long = "${"a".repeat(LIMITS.packageTypeBytes)}";` };
+  expect((await deploy("huge", huge, {}, using("huge", "number"))).body.warnings).toMatchObject([
+    { code: "untyped_package", message: expect.stringContaining("over the limit of 10 MiB") },
+  ]);
+  expect(await api.result("huge_f")).toBe(2);
+
+  const emitter = {
+    "index.js": 'module.exports = require("events");',
+    "index.d.ts": 'import { Readable } from "stream"; export default class Parser extends Readable {}',
+  };
+  const listens =
+    'import Parser from "emitter"; export const f = () => void new Parser().on("error", (error) => error.nope);';
+  expect((await deploy("emitter", emitter, {}, listens)).error.message).toContain(
+    "'nope' does not exist on type 'Error'",
+  );
+});
+
+test("starting has a budget of its own", async () => {
+  const { deploy, api } = await withRegistry({ WHITTLE_CPU_MS: "300" });
+  const slow = (ms) => ({
+    "index.js": `exports.spin = (ms) => { for (const end = Date.now() + ms; Date.now() < end; ); }; exports.spin(${ms});`,
+  });
+  const lazily = 'export async function f(ms: number) { (await import("slow")).spin(ms); }';
+  await deploy("slow", slow(450), {}, lazily);
+  expect((await api.call("slow_f", { ms: 0 })).status).toBe(200);
+  expect((await api.call("slow_f", { ms: 450 })).error.message).toContain("stopped after 300 ms of CPU time");
+  expect((await deploy("endless", slow(Infinity))).error.message).toContain(
+    "Starting the module was stopped after 1200 ms",
+  );
+});
+
+test("a package that cannot work is named at deploy, with the reason and what to use", async () => {
+  const { deploy, api } = await withRegistry();
+  const compiles = { "index.js": 'module.exports = (text) => new Function("return " + text)();' };
+  const calling = (name) => `import run from "${name}"; export const f = () => run("1");`;
+  const warningsOf = async (name, files) =>
+    (await deploy(name, files, {}, calling(name))).body.warnings.filter(({ code }) => code !== "untyped_package");
+  expect(await warningsOf("handlebars", compiles)).toMatchObject([
+    {
+      code: "unusable_package",
+      message: expect.stringContaining("EvalError"),
+      hint: expect.stringContaining("mustache"),
+    },
+  ]);
+  expect(await warningsOf("unheard", compiles)).toMatchObject([
+    { code: "package_makes_code", message: expect.stringMatching(/^unheard uses eval.* in index.js/) },
+  ]);
+  expect((await api.call("unheard_f")).error.message).toContain("A sandbox has no eval");
+  const probes = { "index.js": "module.exports = (text) => { try { return eval(text); } catch { return 1; } };" };
+  expect(await warningsOf("probes", probes)).toEqual([]);
+  expect((await deploy("bcrypt", { "index.js": "", "binding.gyp": "{}" })).error.message).toMatch(
+    /native addon.*Use bcryptjs/,
+  );
+  expect((await deploy("sharp", { "index.js": 'throw new Error("no binary");' })).error.message).toMatch(
+    /no binary.*Use jimp/,
+  );
+});
+
+test("each scope has its registry and its token, which does not follow a tarball to another host", async () => {
+  const storage = await startMock(({ url }, response) => response.end(own.tarballs.get(url.slice(1))));
+  const own = await startRegistry({ authorization: "Bearer hush", tarballsAt: storage.url });
+  const [locked, open] = [await startRegistry({ authorization: "Bearer other" }), await startRegistry()];
+  await own.publish(
+    "@acme/lib@1.0.0",
+    { "index.js": 'module.exports = require("open");' },
+    { dependencies: { open: "1" } },
+  );
+  await open.publish("open@1.0.0", { "index.js": says("both") });
+  const npmrc = [
+    "\uFEFF; as Windows saves it",
+    `registry = ${open.url}`,
+    `@acme:registry=${own.url}/`,
+    `//${own.host}/:_authToken="hush"`,
+    `@locked:registry=${locked.url}`,
+    `@unset:registry=\${NPM_URL}`,
+  ];
+  const { api } = await ownServer({ WHITTLE_NPMRC: npmrc.join("\r\n") });
+  const deploy = (name) =>
+    api.post("/extensions", {
+      name: "x",
+      source: `import it from "${name}"; export const f = () => it;`,
+      dependencies: { [name]: "1" },
+    });
+  await deploy("@acme/lib");
+  expect(await api.result("x_f")).toBe("both");
+  expect(storage.requests).toHaveLength(1);
+  expect((await deploy("@locked/lib")).error.message).toMatch(/answered 401.*needs credentials.*WHITTLE_NPMRC/);
+  expect((await deploy("@unset/lib")).error.message).toContain("${NPM_URL}, which is not filled in");
+  for (const { headers } of [...storage.requests, ...open.requests, ...locked.requests])
+    expect(headers).not.toHaveProperty("authorization");
+});
