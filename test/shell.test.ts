@@ -67,3 +67,34 @@ test("remembering a command that only reads allows no write", async () => {
     (await api.post("/shell", { command: "echo x > w" })).status,
   ]).toEqual(["a\n", 202]);
 });
+
+test("text that is not ASCII comes through read, mapfile, pipes and redirections as it is", async () => {
+  const api = newSession();
+  const text = "Köln à €\n日本😀\n";
+  await api.put("/files/in", text);
+  const scripts = [
+    'while read l; do echo "$l"; done < in',
+    'cat in | while IFS= read -r a b; do echo "$a$b"; done',
+    'while read -ra words; do echo "${words[*]}"; done <<< "$(cat in)"',
+    'while builtin read; do echo "$REPLY"; done < <(cat in)',
+    'while read -u 3 l; do echo "$l"; done 3< in',
+    'mapfile -t lines < in; printf "%s\\n" "${lines[@]}"',
+    "{ read first; echo $first; cat; } < in | tee copy",
+    `bash -c 'readarray -O 2 a; printf %s "\${a[@]}"' < in`,
+    'set -e; read l < in || :; while read l; do echo "$l"; done < in',
+  ];
+  const { stderr } = await sh(api, scripts.map((script, n) => `( ${script} ) > out${n}`).join("\n"));
+  expect(stderr).toBe("");
+  for (const [n, script] of scripts.entries()) expect((await api.get(`/files/out${n}`)).text, script).toBe(text);
+  expect((await sh(api, "read -n 2 l < in")).stderr).toContain("count bytes");
+  expect((await sh(api, "IFS=€ read a b < in")).stderr).toContain("must be ASCII");
+});
+
+test("a file that is not UTF-8 is copied as it is, and never changed in silence", async () => {
+  const api = newSession();
+  const bytes = Buffer.from("Köln\n", "latin1");
+  await api.put("/files/a", bytes);
+  expect(await sh(api, "sed -i s/K/k/ a")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("not UTF-8") });
+  expect((await sh(api, "cat a > b; sort a")).stderr).toContain("not UTF-8: /a");
+  for (const name of ["a", "b"]) expect((await api.get(`/files/${name}`)).bytes).toEqual(bytes);
+});

@@ -1,6 +1,7 @@
 // The workspace as just-bash's file system. The shell's own folders live in memory, and never reach the workspace.
 import { type FsStat, type IFileSystem, InMemoryFs } from "just-bash/browser";
 import { Buffer } from "node:buffer";
+import type { OtherEncodings } from "./encodings.ts";
 
 /** Calls a method of `ctx.state`. */
 export type Ask = <T = void>(method: string, args: object) => Promise<T>;
@@ -15,8 +16,12 @@ const bytesOf = (content: string | Uint8Array, options: Encoding): Uint8Array =>
 const noLinks = (): Promise<never> => Promise.reject(new Error("EPERM: the workspace has no links"));
 
 /** `paths` is for the one method that cannot wait. `unkept` gets the files that were written to memory. */
-export function workspaceFs(ask: Ask, paths: string[], unkept: Set<string>): IFileSystem {
+export function workspaceFs(ask: Ask, paths: string[], unkept: Set<string>, others: OtherEncodings): IFileSystem {
   const memory = new InMemoryFs();
+  const write = (method: string, path: string, content: Uint8Array): Promise<void> => {
+    others.checkWrite(path, content);
+    return ask(method, { path, content });
+  };
   const stat = async (path: string): Promise<FsStat> => {
     const found = await ask<{ type: string; size: number; mtime: Date } | null>("stat", { path });
     if (!found) throw new Error(`ENOENT: no such file or directory, stat '${path}'`);
@@ -29,10 +34,18 @@ export function workspaceFs(ask: Ask, paths: string[], unkept: Set<string>): IFi
     symlink: noLinks,
     link: noLinks,
     readlink: noLinks,
-    readFile: async (path, options) => Buffer.from(await workspace.readFileBuffer(path)).toString(encodingOf(options)),
-    readFileBuffer: (path) => ask("readFileBytes", { path }),
-    writeFile: (path, content, options) => ask("writeFileBytes", { path, content: bytesOf(content, options) }),
-    appendFile: (path, content, options) => ask("appendFile", { path, content: bytesOf(content, options) }),
+    async readFile(path, options) {
+      const bytes = await ask<Uint8Array>("readFileBytes", { path });
+      others.noteRead(path, bytes, /^utf-?8$/.test(encodingOf(options)));
+      return Buffer.from(bytes).toString(encodingOf(options));
+    },
+    async readFileBuffer(path) {
+      const bytes = await ask<Uint8Array>("readFileBytes", { path });
+      others.noteRead(path, bytes, false);
+      return bytes;
+    },
+    writeFile: (path, content, options) => write("writeFileBytes", path, bytesOf(content, options)),
+    appendFile: (path, content, options) => write("appendFile", path, bytesOf(content, options)),
     exists: (path) => ask("exists", { path }),
     mkdir: (path, options) => ask("mkdir", { path, options }),
     readdir: (path) => ask("readdir", { path }),
@@ -58,7 +71,7 @@ export function workspaceFs(ask: Ask, paths: string[], unkept: Set<string>): IFi
     async (given: string, ...rest: unknown[]): Promise<unknown> => {
       const path = memory.resolvePath("/", given);
       if (path === "/dev/null" && /^(write|append)File$/.test(method)) return undefined;
-      if (/^(write|append)File$/.test(method) && isSynthetic(path) && !path.startsWith("/dev/std")) unkept.add(path);
+      if (/^(write|append)File$/.test(method) && isSynthetic(path) && !/^\/dev\/(std|fd\/)/.test(path)) unkept.add(path);
       const to = method === "cp" || method === "mv" ? memory.resolvePath("/", rest[0] as string) : path;
       if (isSynthetic(path) === isSynthetic(to))
         return Reflect.apply((isSynthetic(path) ? memory : workspace)[method]!, memory, [path, ...rest]) as unknown;

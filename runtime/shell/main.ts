@@ -1,6 +1,8 @@
 // The shell, written as an extension's tool. The build bundles and guards it as it would an npm dependency.
 import { Bash } from "just-bash/browser";
+import { OtherEncodings } from "./encodings.ts";
 import { type Ask, workspaceFs } from "./files.ts";
+import { mendRead } from "./read.ts";
 
 type State = Record<string, (args: object) => Promise<unknown>>;
 
@@ -33,20 +35,22 @@ async function run({ command, cwd = "/", stdin }: Command, { state }: { state: S
     }) as Promise<T>;
   const paths = /["'\\].*[*?]/.test(command) ? await ask<string[]>("glob", { pattern: "/**" }).catch(() => []) : [];
   const unkept = new Set<string>();
+  const others = new OtherEncodings();
   const bash = new Bash({
-    fs: workspaceFs(ask, paths, unkept),
+    fs: workspaceFs(ask, paths, unkept, others),
     cwd,
     env: { HOME: "/" },
     defenseInDepth: false,
     executionLimits: { ...UNCOUNTED, maxLiveBytes: LIVE_BYTES },
   });
+  mendRead(bash);
   try {
     const { stdout, stderr, exitCode } = await bash.exec(command.replaceAll("\r\n", "\n"), { stdin });
     if (limit && !stderr.includes(limit.message)) throw limit;
     const warnings = [...unkept].map(
       (path) => `bash: ${path} is not kept: /bin, /usr, /dev and /proc are the shell's own\n`,
     );
-    return { stdout, stderr: stderr + warnings.join(""), exitCode };
+    return { stdout, stderr: stderr + warnings.join("") + others.warnings(stderr), exitCode };
   } catch (error) {
     if (limit || isLimit(error)) throw limit ?? error;
     // A refused redirection is thrown. To a shell's user it is a command that failed.
