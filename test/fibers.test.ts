@@ -119,3 +119,14 @@ test("a call that ran out of time after its request left is not retried", async 
   const { execute } = await makeFiber(api, { tool: "fx_free", input: { value: 1 }, retries: 2 });
   expect([(await execute()).fiber.status, effects()]).toEqual(["failed", ["free 1"]]);
 });
+
+test.each([
+  ["0/15 * * * *", /:(00|15|30|45):00/],
+  ["5/10 * * * *", /:\d5:00/],
+  ["0 7,9/20 * * * ?", /:(07|09|29|49):00/],
+  [" 30  9 ? January\tMonday, Tuesday ", /-01-\d\dT09:30:00/],
+  ["@hourly", /:00:00/],
+])("the cron %j is understood", async (cron, time) => {
+  const { body, text } = await newSession().post("/fibers", { idempotencyKey: "k", code: "1", cron });
+  expect(body.fiber?.nextRunAt, text).toMatch(time);
+});

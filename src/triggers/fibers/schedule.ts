@@ -3,6 +3,8 @@ import { Cron } from "croner";
 import { WhittleError } from "../../contract/errors.ts";
 
 const MAX_BACK_OFF_MS = 15 * 60_000;
+const LONG_NAME =
+  /\b((sun|mon|tues|wednes|thurs|fri|satur)day|january|february|march|april|june|july|august|(septem|octo|novem|decem)ber)\b/gi;
 
 export const backOff = (tries: number): number => Math.min(1000 * 2 ** tries, MAX_BACK_OFF_MS);
 
@@ -10,7 +12,9 @@ export const backOff = (tries: number): number => Math.min(1000 * 2 ** tries, MA
 export function nextTick(cron: string, timezone = "UTC"): number | undefined {
   try {
     if (cron.includes(":")) throw new Error("that is a time, which goes in `runAt`");
-    return new Cron(cron, { timezone }).nextRun()?.getTime();
+    const pattern = cron.replace(/\s*,\s*/g, ",").replace(LONG_NAME, (name) => name.slice(0, 3));
+    // "Sloppy" is the library's word for a step from a number, as in 0/15.
+    return new Cron(pattern, { timezone, sloppyRanges: true }).nextRun()?.getTime();
   } catch (error) {
     throw new WhittleError(
       "invalid_input",
