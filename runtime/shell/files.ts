@@ -71,7 +71,8 @@ export function workspaceFs(ask: Ask, paths: string[], unkept: Set<string>, othe
     async (given: string, ...rest: unknown[]): Promise<unknown> => {
       const path = memory.resolvePath("/", given);
       if (path === "/dev/null" && /^(write|append)File$/.test(method)) return undefined;
-      if (/^(write|append)File$/.test(method) && isSynthetic(path) && !/^\/dev\/(std|fd\/)/.test(path)) unkept.add(path);
+      if (/^(write|append)File$/.test(method) && isSynthetic(path) && !/^\/dev\/(std|fd\/)/.test(path))
+        unkept.add(path);
       const to = method === "cp" || method === "mv" ? memory.resolvePath("/", rest[0] as string) : path;
       if (isSynthetic(path) === isSynthetic(to))
         return Reflect.apply((isSynthetic(path) ? memory : workspace)[method]!, memory, [path, ...rest]) as unknown;

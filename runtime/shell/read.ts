@@ -44,13 +44,13 @@ function textOf(value: string): string | undefined {
 
 const refusal = (message: string): ExecResult => ({ stdout: "", stderr: `bash: ${message}\n`, exitCode: 2 });
 
-/** Takes the built-in's negated status, the size of its array, that array's indexes and values, and then its own words. */
+/** Takes the built-in's status, the size of its array, that array's indexes and values, and then its own words. */
 async function decode([status, size, ...rest]: string[], context: CommandContext): Promise<ExecResult> {
   const { env } = context;
   const indexes = rest.splice(0, Number(size));
   const values = rest.splice(0, Number(size));
   const { options, array = "", variables } = useOf(rest);
-  const done = { stdout: "", stderr: "", exitCode: status === "0" ? 1 : 0 };
+  const done = { stdout: "", stderr: "", exitCode: Number(status) };
   const isRead = rest[0] === "read";
   if (isRead && Number(options.get("u")) > 0) return done;
   if (NOT_ASCII.test(`${options.get("d")}${isRead && env.get("IFS")}`))
@@ -73,7 +73,9 @@ async function decode([status, size, ...rest]: string[], context: CommandContext
 
 /** A word as it is written. "$" stands for what only the run knows. */
 function spelling({ parts }: Pick<Word, "parts">): string {
-  return parts.map((part) => ("value" in part ? part.value : part.type === "DoubleQuoted" ? spelling(part) : "$")).join("");
+  return parts
+    .map((part) => ("value" in part ? part.value : part.type === "DoubleQuoted" ? spelling(part) : "$"))
+    .join("");
 }
 
 /** `isTested` says that the script looks at the status, so that `set -e` must not. */
@@ -83,16 +85,27 @@ function withDecoding(bash: Bash, command: SimpleCommand, isTested: boolean): Co
   if (!words[0] || !WITH_VALUE.has(spelling(words[0]))) return command;
   if (command.redirections.some(({ operator }) => operator === "<&")) return command;
 
-  const { array = "" } = useOf(words.map(spelling));
-  const elements = /^[A-Za-z_]\w*$/.test(array) ? `\${#${array}[@]} "\${!${array}[@]}" "\${${array}[@]}"` : "0";
-  const template = `{ ! :; /bin/__decode $? ${elements}${isTested ? " && :" : ""}; }`;
-  const group = bash.transform(template).ast.statements[0]!.pipelines[0]!.commands[0]!;
-  const [first, second] = (group as Extract<Command, { type: "Group" }>).body.map(({ pipelines }) => pipelines[0]!);
-  const decoder = second!.commands[0] as SimpleCommand;
-  first!.commands = [command];
-  decoder.assignments = command.assignments;
-  decoder.args.push(...words);
-  return group;
+  const { array, variables } = useOf(words.map(spelling));
+  const isNamed = [array ?? "_", ...variables].every((name) => /^[A-Za-z_]\w*$/.test(name));
+  const elements = array && isNamed ? `\${#${array}[@]} "\${!${array}[@]}" "\${${array}[@]}"` : "0";
+  const decoding = (status: string): string => `/bin/__decode ${status} ${elements}${isTested ? " && :" : ""}`;
+  // A test costs a third of a command, and a loop makes one for each line.
+  const values = (array ? [`${array}[*]`] : variables).map((name) => `\${${name}-}`).join("");
+  const unlessAscii = isNamed ? `[[ ${values} != *[^\\ -~\\\t]* ]] ||` : "";
+  const template = `if :; then ${unlessAscii} ${decoding("0")}; else ${decoding("$?")}; fi`;
+
+  const mended = bash.transform(template).ast.statements[0]!.pipelines[0]!.commands[0] as Extract<
+    Command,
+    { type: "If" }
+  >;
+  const { condition, body } = mended.clauses[0]!;
+  condition[0]!.pipelines[0]!.commands = [command];
+  for (const { pipelines } of [...body, ...mended.elseBody!]) {
+    const decoder = pipelines.at(isTested ? -2 : -1)!.commands[0] as SimpleCommand;
+    decoder.assignments = command.assignments;
+    decoder.args.push(...words);
+  }
+  return mended;
 }
 
 function mendCommands(bash: Bash, node: unknown): void {
