@@ -7,6 +7,9 @@ export interface Tag {
   text: string;
   /** Whether it shares a line with what comes before it. */
   inline: boolean;
+  file: ts.SourceFile;
+  /** Of its "@". */
+  position: number;
 }
 
 export interface JsDoc {
@@ -26,15 +29,27 @@ function statementOf(node: ts.Node): ts.Node | undefined {
   return declaration && ts.isVariableDeclaration(declaration) ? declaration.parent.parent : undefined;
 }
 
-function commentsBefore(node: ts.Node): string[] {
-  const trivia = node.getSourceFile().text.slice(node.pos, node.getStart());
-  // A comment that ends the line before is about that line.
-  const own = ts.isPropertySignature(node) ? trivia.replace(/^[^\n]*\*\/[ \t]*\n/, "") : trivia;
-  return own.match(/\/\*[^]*?\*\/|\/\/.*/g) ?? [];
+interface Comment {
+  text: string;
+  file: ts.SourceFile;
+  position: number;
 }
 
-function parseComment(comment: string): JsDoc {
-  const body = comment.replace(/^\/[*/]+|\*+\/$/g, "").replace(/^[ \t]*\*(?=\s|$) ?/gm, "");
+function commentsBefore(node: ts.Node): Comment[] {
+  const file = node.getSourceFile();
+  const end = node.getStart();
+  const trivia = file.text.slice(node.pos, end);
+  // A comment that ends the line before is about that line.
+  const own = ts.isPropertySignature(node) ? trivia.replace(/^[^\n]*\*\/[ \t]*\n/, "") : trivia;
+  return [...own.matchAll(/\/\*[^]*?\*\/|\/\/.*/g)].map(({ 0: text, index }) => ({
+    text,
+    file,
+    position: end - own.length + index,
+  }));
+}
+
+function parseComment({ text, file, position }: Comment): JsDoc {
+  const body = text.replace(/^\/[*/]+|\*+\/$/g, "").replace(/^[ \t]*\*(?=\s|$) ?/gm, "");
   const marks = [...body.matchAll(/(?:^|(?<=\s))@([A-Za-z]+)(?![\w/-])/g)]
     .map(({ 0: mark, 1: name = "", index }) => ({
       name,
@@ -50,9 +65,14 @@ function parseComment(comment: string): JsDoc {
         DURABLE.test(name) ||
         /^[ \t]*(\n|$|@)/.test(body.slice(end, end + 100)),
     );
-  const tags = marks.map(({ name, end, inline }, n) => ({
+  // The body has lost only stars and spaces, so its nth "@" is the comment's.
+  const signs = [...text.matchAll(/@/g)];
+  const offsets = new Map([...body.matchAll(/@/g)].map(({ index }, n) => [index, signs[n]!.index]));
+  const tags = marks.map(({ name, index, end, inline }, n) => ({
     name,
     inline,
+    file,
+    position: position + offsets.get(index)!,
     text: body.slice(end, marks[n + 1]?.index).trim(),
   }));
   return { description: body.slice(0, marks[0]?.index).trim(), tags };
@@ -62,7 +82,8 @@ export function jsDocOf(node: ts.Node): JsDoc {
   const statement = statementOf(node);
   const isFirst = statement && ts.isVariableStatement(statement) && statement.declarationList.declarations[0] === node;
   const comments = [...(isFirst ? commentsBefore(statement) : []), ...commentsBefore(node)];
-  return parseComment(comments.findLast((comment) => comment.startsWith("/**")) ?? "");
+  const last = comments.findLast(({ text }) => text.startsWith("/**"));
+  return last ? parseComment(last) : { description: "", tags: [] };
 }
 
 /** What `@param name` (or `@param input.name`) says in a function's comment, with the tags on its line. */
@@ -82,8 +103,9 @@ export function parameterDoc(owners: ts.Node[], name: string): JsDoc | undefined
 
 /** The nodes of a declaration that carry `@approval`. Any kind of comment counts: whoever wrote it meant the gate. */
 export function approvalMarks(node: ts.Node, jsDocOnly = false): ts.Node[] {
-  const asks = (comment: string): boolean =>
-    (!jsDocOnly || comment.startsWith("/**")) && parseComment(comment).tags.some(({ name }) => APPROVAL.test(name));
+  const asks = (comment: Comment): boolean =>
+    (!jsDocOnly || comment.text.startsWith("/**")) &&
+    parseComment(comment).tags.some(({ name }) => APPROVAL.test(name));
   return [node, statementOf(node)].filter((holder): holder is ts.Node => !!holder && commentsBefore(holder).some(asks));
 }
 

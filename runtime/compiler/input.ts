@@ -2,11 +2,14 @@
 import ts from "typescript";
 import type { Argument } from "../guest/protocol.ts";
 import type { JsonSchema } from "../json/schema.ts";
+import { bind, type Bindings, isReference, targetOf } from "./bindings.ts";
 import { parameterDoc } from "./comments.ts";
-import { Refusal } from "./diagnostics.ts";
-import { annotate, literalValue } from "./jsdoc.ts";
+import { diagnose, Refusal } from "./diagnostics.ts";
+import { literalValue } from "./jsdoc.ts";
 import { PLATFORM } from "./program.ts";
-import { mayBeAbsent, membersOf, type SchemaBuilder } from "./schema.ts";
+import { mayBeAbsent, type Place, type SchemaBuilder } from "./schema.ts";
+import { membersOf } from "./shapes.ts";
+import { ignored } from "./tag-warnings.ts";
 
 interface Parameter {
   name: string;
@@ -65,7 +68,28 @@ function hasNamedProperties(checker: ts.TypeChecker, type: ts.Type): boolean {
   );
 }
 
+/** For `const f: Handler<Count> = ...`, what the type parameters of `Handler` stand for. */
+function bindingsOf(checker: ts.TypeChecker, owners: ts.Node[]): Bindings | undefined {
+  const reference = owners.find(ts.isVariableDeclaration)?.type;
+  if (!reference || !isReference(reference)) return undefined;
+  const [declaration] = targetOf(checker, reference)?.declarations ?? [];
+  return declaration && bind(checker, declaration, reference, new Map());
+}
+
+/** What gives a tool its parameters' types where it does not declare them itself: a wrapper's arguments, or an annotation. */
+function sourcesOf(node: ts.Node | undefined): ts.Node[] {
+  if (node && ts.isVariableDeclaration(node)) return sourcesOf(node.type ?? node.initializer);
+  if (node && ts.isCallExpression(node)) {
+    const parametersOrSelf = (argument: ts.Node): readonly ts.Node[] =>
+      ts.isFunctionLike(argument) ? argument.parameters : [argument];
+    return [...(node.typeArguments ?? []), ...node.arguments.flatMap(parametersOrSelf)];
+  }
+  return node && isReference(node) ? [...(node.typeArguments ?? [])] : [];
+}
+
 class InputBuilder {
+  readonly #described: JsonSchema[] = [];
+
   constructor(
     private readonly checker: ts.TypeChecker,
     private readonly schemas: SchemaBuilder,
@@ -77,7 +101,7 @@ class InputBuilder {
   object({ name, type, declaration }: Parameter): JsonSchema {
     const pattern = declaration && ts.isObjectBindingPattern(declaration.name) ? declaration.name : undefined;
     const place = { path: pattern ? "input" : name, node: declaration ?? this.owners[0] };
-    const schema = this.schemas.dereference(this.schemas.ofDeclared(type, place, declaration));
+    const schema = this.#withParameterTags(this.schemas.dereference(this.#declared(type, place, declaration)), name);
     if (!schema.properties) return schema;
     const properties = Object.entries(schema.properties).map(([key, property]): [string, JsonSchema] => {
       const element = pattern?.elements.find((each) => (each.propertyName ?? each.name).getText() === key);
@@ -87,15 +111,39 @@ class InputBuilder {
   }
 
   property({ name, type, declaration }: Parameter): JsonSchema {
-    const schema = this.schemas.ofDeclared(type, { path: name, node: declaration ?? this.owners[0] }, declaration);
+    const schema = this.#declared(type, { path: name, node: declaration ?? this.owners[0] }, declaration);
     return this.#complete(schema, [name], declaration?.initializer);
+  }
+
+  #declared(type: ts.Type, place: Place, declaration: ts.Node | undefined): JsonSchema {
+    const { checker, schemas, owners } = this;
+    const schema = schemas.ofDeclared(type, place, declaration, bindingsOf(checker, owners));
+    this.#described.push(schema);
+    return schema;
+  }
+
+  /** Has a warning given for the tags that came by way of a generic wrapper or an overload, and are in none of the parameters. */
+  checkWrapper(parameters: Parameter[]): void {
+    const { checker, schemas, owners } = this;
+    const isGeneric = ({ declaration, type }: Parameter): boolean =>
+      !declaration?.type ||
+      checker.getNonNullableType(checker.getTypeAtLocation(declaration.type)) !== checker.getNonNullableType(type);
+    const sources = parameters.some(isGeneric) ? owners.flatMap(sourcesOf) : [];
+    const overloads = owners.flatMap((node) => (ts.isFunctionDeclaration(node) && !node.body ? node.parameters : []));
+    const tags = [...sources, ...overloads].flatMap((source) => schemas.tags.reachedFrom(source));
+    schemas.tags.expect({ anyOf: this.#described }, tags, owners[0]);
+  }
+
+  #withParameterTags(schema: JsonSchema, name: string): JsonSchema {
+    const doc = schema.properties?.[name] ? undefined : parameterDoc(this.owners, name);
+    return doc ? this.schemas.tags.annotate(schema, doc, this.owners[0], "bounds") : schema;
   }
 
   #complete(schema: JsonSchema, tagNames: string[], initializer?: ts.Expression): JsonSchema {
     const doc = tagNames.map((name) => parameterDoc(this.owners, name)).find(Boolean);
     const value = initializer && literalValue(this.checker, initializer);
     return {
-      ...(doc ? annotate(schema, doc, this.owners[0]) : schema),
+      ...(doc ? this.schemas.tags.annotate(schema, doc, this.owners[0]) : schema),
       ...(value !== undefined && { default: value }),
     };
   }
@@ -122,6 +170,7 @@ export function describeInput(
   const [only] = inputs;
   if (only && inputs.length === 1 && !only.rest && hasNamedProperties(checker, only.type)) {
     const schema = builder.object(only);
+    builder.checkWrapper(inputs);
     return {
       inputSchema: schemas.finish({ type: "object", ...(only.optional ? orEmpty(schema) : schema) }),
       arguments: plan(() => ({ from: "input", optional: only.optional && usesFallback(only, schema) })),
@@ -153,6 +202,11 @@ export function describeInput(
         "Name it, and destructure it in the body.",
       );
     }
+    for (const tag of ["minProperties", "maxProperties"].filter((each) => each in schema)) {
+      const message = `@${tag} is not enforced here, since these properties join the other parameters.`;
+      const hint = "Name the parameter, and destructure it in the body.";
+      schemas.tags.warnings.add(diagnose(declaration, ignored({ message, hint })));
+    }
     const names = Object.keys(schema.properties);
     for (const [key, property] of Object.entries(schema.properties)) add(parameter, key, property);
     const needed = schema.required ?? [];
@@ -160,6 +214,7 @@ export function describeInput(
     else if (needed.length > 0) dependentRequired.push(...names.map((key): [string, string[]] => [key, needed]));
     return { from: "properties", names, optional };
   });
+  builder.checkWrapper(inputs);
   return {
     inputSchema: schemas.finish({
       type: "object",

@@ -1,10 +1,14 @@
 // Descriptions, bounds and defaults, from the comments and initializers on a declaration.
 import { format as FORMATS } from "@cfworker/json-schema";
 import ts from "typescript";
-import type { JsonSchema } from "../json/schema.ts";
+import { type JsonSchema, resolveRef } from "../json/schema.ts";
+import type { Bindings, Written } from "./bindings.ts";
 import { unwrap } from "./capabilities.ts";
-import { type JsDoc, jsDocOf, type Tag } from "./comments.ts";
+import type { JsDoc, Tag } from "./comments.ts";
 import { Refusal } from "./diagnostics.ts";
+import { ENFORCED, partsOf, withBound } from "./keywords.ts";
+import { Reach, type Tagged } from "./reach.ts";
+import { TagWarnings } from "./tag-warnings.ts";
 
 const NUMBERS = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
 const COUNTS = ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"];
@@ -61,7 +65,7 @@ function keywordOf({ name, text }: Tag, node: ts.Node): JsonSchema {
     case "deprecated":
       return { [name]: word !== "false" };
     case "integer":
-      return { type: "integer" };
+      return { integer: true };
     case "title":
     case "description":
       return { [name]: text };
@@ -76,58 +80,74 @@ function keywordOf({ name, text }: Tag, node: ts.Node): JsonSchema {
   }
 }
 
-const ABOUT_ITEMS = new Set([...NUMBERS, "minLength", "maxLength", "pattern", "format", "integer"]);
+/**
+ * How much of a comment counts. A malformed tag refuses the source only if `strict`, and else gets a warning. With
+ * `bounds`, the descriptions are left out.
+ */
+type Mode = "strict" | "lenient" | "bounds";
 
-/** Applies `change` to the items of a list, also where the list is one of several alternatives. */
-function withItems(schema: JsonSchema, change: (items: JsonSchema) => JsonSchema): JsonSchema {
-  if (schema.anyOf) return { ...schema, anyOf: schema.anyOf.map((each) => withItems(each, change)) };
-  return typeof schema.items === "object" ? { ...schema, items: change(schema.items) } : schema;
-}
+/** Puts the comments of an extension's declarations into its schemas, and keeps account of their tags. */
+export class Tags {
+  readonly warnings: TagWarnings;
+  readonly #reach: Reach;
+  /** The definitions of the input that is being described. */
+  definitions: Record<string, JsonSchema> = {};
 
-/** On a list, a bound for numbers or strings is a bound on each item. */
-function bound(schema: JsonSchema, keyword: JsonSchema): JsonSchema {
-  if (schema.anyOf)
-    return { ...schema, anyOf: schema.anyOf.map((each) => (each.type === "null" ? each : bound(each, keyword))) };
-  if (schema.items) return withItems(schema, (items) => bound(items, keyword));
-  return keyword.type && schema.type !== "number" ? schema : { ...schema, ...keyword };
-}
-
-/** Adds what a comment says. A bad tag is reported at `node`. */
-export function annotate(schema: JsonSchema, { description, tags }: JsDoc, node: ts.Node): JsonSchema {
-  return tags.reduce(
-    (result, tag) =>
-      ABOUT_ITEMS.has(tag.name) ? bound(result, keywordOf(tag, node)) : { ...result, ...keywordOf(tag, node) },
-    description ? { ...schema, description } : schema,
-  );
-}
-
-/** The checker forgets the alias of a primitive, and with it `@minimum` on `type Age = number`. The written type has it. */
-export function annotateAliases(
-  checker: ts.TypeChecker,
-  schema: JsonSchema,
-  written: ts.TypeNode | undefined,
-  depth = 0,
-): JsonSchema {
-  if (!written || depth > 8) return schema;
-  const inner = (part: JsonSchema, node: ts.TypeNode | undefined): JsonSchema =>
-    annotateAliases(checker, part, node, depth + 1);
-  if (ts.isParenthesizedTypeNode(written) || ts.isTypeOperatorNode(written) || ts.isNamedTupleMember(written))
-    return inner(schema, written.type);
-  if (ts.isArrayTypeNode(written)) return withItems(schema, (items) => inner(items, written.elementType));
-  if (ts.isTupleTypeNode(written) && schema.prefixItems)
-    return { ...schema, prefixItems: schema.prefixItems.map((item, n) => inner(item, written.elements[n])) };
-  if (ts.isUnionTypeNode(written)) {
-    const present = written.types.filter((member) => !["null", "undefined"].includes(member.getText()));
-    return present.length === 1 ? inner(schema, present[0]) : schema;
+  constructor(checker: ts.TypeChecker, files: ts.SourceFile[]) {
+    this.warnings = new TagWarnings(new Set(files));
+    this.#reach = new Reach(checker, new Set(files));
   }
-  if (!ts.isTypeReferenceNode(written)) return schema;
-  const name = written.typeName.getText();
-  const last = written.typeArguments?.at(-1);
-  if (name === "Array" || name === "ReadonlyArray") return withItems(schema, (items) => inner(items, last));
-  if (name === "Record" && typeof schema.additionalProperties === "object")
-    return { ...schema, additionalProperties: inner(schema.additionalProperties, last) };
-  let symbol = checker.getSymbolAtLocation(written.typeName);
-  if (symbol && symbol.flags & ts.SymbolFlags.Alias) symbol = checker.getAliasedSymbol(symbol);
-  const alias = symbol?.declarations?.find(ts.isTypeAliasDeclaration);
-  return alias ? annotate(inner(schema, alias.type), jsDocOf(alias), alias) : schema;
+
+  /** Adds what a comment says. A bad tag is reported at `node`. */
+  annotate(schema: JsonSchema, { description, tags }: JsDoc, node: ts.Node, mode: Mode = "strict"): JsonSchema {
+    this.warnings.reached(node);
+    let result = description && mode !== "bounds" ? { ...schema, description } : schema;
+    for (const tag of tags) {
+      if (!ENFORCED.has(tag.name)) {
+        if (mode !== "bounds") result = { ...result, ...keywordOf(tag, node) };
+        continue;
+      }
+      const value = mode === "strict" ? keywordOf(tag, node)[tag.name] : this.#valueOf(tag, node);
+      if (value === undefined) continue;
+      this.warnings.applied(tag, result, tags);
+      result = withBound(result, tag.name, value);
+    }
+    return result;
+  }
+
+  /** The tags that a written type leads to, with those of what its type parameters stand for. */
+  reachedFrom(node: ts.Node, bindings: Bindings = new Map()): Tagged[] {
+    const tags: Tagged[] = [];
+    const written = new Set<Written>([{ node, bindings }]);
+    for (const each of written) {
+      const reached = this.#reach.from([each.node]);
+      tags.push(...reached.tags);
+      for (const [parameter, bound] of each.bindings) {
+        if (typeof bound === "object" && parameter.declarations?.some((one) => reached.nodes.has(one)))
+          written.add(bound);
+      }
+    }
+    return tags;
+  }
+
+  /** Has a warning given at `place` for each of these that is nowhere in `schema`. */
+  expect(schema: JsonSchema, tags: Tagged[], place: ts.Node): void {
+    const { definitions } = this;
+    const valued = tags.map((each) => ({ ...each, value: this.#valueOf(each.tag, each.holder) }));
+    this.warnings.unfollowed(
+      place,
+      valued.filter(({ value }) => value !== undefined),
+      () => partsOf(schema, ({ $ref }) => ($ref ? resolveRef({ $defs: definitions }, $ref) : undefined)),
+    );
+  }
+
+  #valueOf(tag: Tag, node: ts.Node): unknown {
+    try {
+      return keywordOf(tag, node)[tag.name];
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.warnings.add(error.diagnostic);
+      return undefined;
+    }
+  }
 }

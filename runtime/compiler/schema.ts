@@ -2,11 +2,15 @@
 import ts from "typescript";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { JsonSchema } from "../json/schema.ts";
+import { type Bindings, typeNodeOf } from "./bindings.ts";
 import { jsDocOf } from "./comments.ts";
 import { Refusal } from "./diagnostics.ts";
-import { annotate, annotateAliases } from "./jsdoc.ts";
+import type { Tags } from "./jsdoc.ts";
+import { ENFORCED, fits } from "./keywords.ts";
 import { isLibrary, PLATFORM } from "./program.ts";
+import { mayDescribe, membersOf } from "./shapes.ts";
 import { cureFor } from "./uncarried.ts";
+import { WrittenType } from "./written.ts";
 
 const { TypeFlags } = ts;
 const ABSENT = TypeFlags.Undefined | TypeFlags.Void;
@@ -16,10 +20,6 @@ const NUMBER_PATTERN = "[+-]?(?:\\d+\\.?\\d*|\\.\\d+)(?:[eE][+-]?\\d+)?";
 export interface Place {
   path: string;
   node: ts.Node;
-}
-
-export function membersOf(type: ts.Type): readonly ts.Type[] {
-  return type.isUnion() ? type.types : [type];
 }
 
 export function mayBeAbsent(type: ts.Type): boolean {
@@ -65,7 +65,10 @@ export class SchemaBuilder {
     private readonly direction: "input" | "output",
     /** Counts schema nodes over the whole extension. */
     private readonly budget: { nodes: number },
-  ) {}
+    readonly tags: Tags,
+  ) {
+    if (direction === "input") tags.definitions = this.#definitions;
+  }
 
   /** `root` with the definitions that it refers to. A reference at the top is spelt out: clients look for `type`. */
   finish(root: JsonSchema): JsonSchema {
@@ -77,18 +80,39 @@ export class SchemaBuilder {
     return { ...($ref && this.#definitions[$ref.slice("#/$defs/".length)]), ...rest };
   }
 
-  /** The schema of a declared property or parameter, with what its comment and its type's comment say. */
-  ofDeclared(type: ts.Type, place: Place, declaration: ts.Node | undefined): JsonSchema {
+  /** The schema of a declared property or parameter, with what its comment and its type's comments say. */
+  ofDeclared(type: ts.Type, place: Place, declaration: ts.Node | undefined, bindings?: Bindings): JsonSchema {
+    const { checker, tags } = this;
     const schema = this.of(type, place);
     if (!declaration || declaration.getSourceFile().fileName === PLATFORM) return schema;
     const doc = jsDocOf(declaration);
     // Nothing enforces a result's bounds, so its schema must not claim them.
-    if (this.direction === "output") return annotate(schema, { ...doc, tags: [] }, declaration);
-    return annotate(
-      annotateAliases(this.checker, schema, (declaration as ts.PropertySignature).type),
-      doc,
-      declaration,
-    );
+    if (this.direction === "output") return doc.description ? { ...schema, description: doc.description } : schema;
+    const written = typeNodeOf(checker, declaration);
+    // A mapped type can keep a property and give it another type, for which its tags were never meant.
+    if (
+      written &&
+      written.parent === declaration &&
+      !ts.isParameter(declaration) &&
+      !mayDescribe(checker, checker.getTypeAtLocation(written), schema)
+    ) {
+      const kept = doc.tags.filter(({ name }) => !ENFORCED.has(name) || fits(schema, name));
+      return tags.annotate(schema, { ...doc, tags: kept }, declaration);
+    }
+    if (!written)
+      tags.expect(
+        schema,
+        tags.reachedFrom(declaration).filter(({ holder }) => holder !== declaration),
+        place.node,
+      );
+    const refined = written ? new WrittenType(checker, tags, written, place.node).applyTo(schema, bindings) : schema;
+    return tags.annotate(refined, doc, declaration, ts.isIndexSignatureDeclaration(declaration) ? "lenient" : "strict");
+  }
+
+  /** A recursive alias's definition, with the tags of the aliases in it. */
+  #ofDefinition(type: ts.Type, schema: JsonSchema, place: Place): JsonSchema {
+    const alias = this.direction === "input" && type.aliasSymbol?.declarations?.find(ts.isTypeAliasDeclaration);
+    return alias ? new WrittenType(this.checker, this.tags, alias.type, place.node).applyTo(schema) : schema;
   }
 
   of(type: ts.Type, place: Place): JsonSchema {
@@ -112,7 +136,7 @@ export class SchemaBuilder {
       this.#open.delete(type);
       const name = this.#names.get(type);
       if (name === undefined) return schema;
-      this.#definitions[name] = schema;
+      this.#definitions[name] = this.#ofDefinition(type, schema, place);
     }
     return { $ref: `#/$defs/${this.#names.get(type)}` };
   }
@@ -247,9 +271,10 @@ export class SchemaBuilder {
     const schema: JsonSchema = { type: "object", properties: Object.fromEntries(properties) };
     if (required.length > 0) schema.required = required;
     if (direction === "input") schema.additionalProperties = false;
-    for (const { keyType, type: valueType } of checker.getIndexInfosOfType(type)) {
+    for (const { keyType, type: valueType, declaration } of checker.getIndexInfosOfType(type)) {
       if (keyType.flags & TypeFlags.ESSymbolLike) continue;
-      const value = this.of(valueType, { ...place, path: `${place.path}[key]` });
+      const inner = { ...place, path: `${place.path}[key]` };
+      const value = this.ofDeclared(valueType, inner, direction === "input" ? declaration : undefined);
       if (keyType.flags & TypeFlags.String || keyType.isIntersection()) schema.additionalProperties = value;
       else schema.patternProperties = { ...schema.patternProperties, [`^${patternOf(keyType)}$`]: value };
       if (properties.length === 0) delete schema.properties;

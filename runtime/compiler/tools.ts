@@ -5,6 +5,8 @@ import { jsDocOf } from "./comments.ts";
 import { diagnose, Refusal } from "./diagnostics.ts";
 import { Gates } from "./gates.ts";
 import { describeInput } from "./input.ts";
+import { Tags } from "./jsdoc.ts";
+import { inexactLiterals } from "./literals.ts";
 import type { CompiledTool, Diagnostic } from "./protocol.ts";
 import { SchemaBuilder } from "./schema.ts";
 
@@ -55,6 +57,7 @@ export function discoverTools(
 ): Discovery {
   const found: Discovery = { tools: [], errors: [], warnings: [] };
   const gates = new Gates(checker);
+  const tags = new Tags(checker, files);
   const budget = { nodes: 0 };
   let defaultExport: ts.Node | undefined;
 
@@ -90,11 +93,12 @@ export function discoverTools(
           hint: "Remove `declare` and write its body.",
         });
       }
-      const input = describeInput(checker, new SchemaBuilder(checker, "input", budget), signature, [
+      for (const each of commented) tags.warnings.reached(each);
+      const input = describeInput(checker, new SchemaBuilder(checker, "input", budget, tags), signature, [
         node,
         ...commented,
       ]);
-      const outputs = new SchemaBuilder(checker, "output", budget);
+      const outputs = new SchemaBuilder(checker, "output", budget, tags);
       const returned = checker.getAwaitedType(signature.getReturnType()) ?? checker.getAnyType();
       const outputSchema = outputs.finish(outputs.of(returned, { path: "result", node }));
       found.tools.push({
@@ -123,6 +127,7 @@ export function discoverTools(
       diagnose(defaultExport, { code: "default_export", message: "The default export is not a tool.", hint: named }),
     );
   }
+  found.warnings.push(...[...tags.warnings.all(), ...inexactLiterals(files)].slice(0, LIMITS.diagnostics));
   if (found.errors.length === 0) found.errors.push(...gates.idle(files));
   if (found.tools.length > LIMITS.toolsPerExtension) {
     const message = `This module has ${found.tools.length} tools; the limit is ${LIMITS.toolsPerExtension}.`;
