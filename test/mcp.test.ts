@@ -128,3 +128,16 @@ test("the built-ins take under 1,500 tokens", async () => {
   const { encode } = await import("gpt-tokenizer/encoding/o200k_base");
   expect(encode(JSON.stringify(builtinDefinitions(true))).length).toBeLessThan(1500);
 });
+
+test.each([
+  ["whittle_deploy", { name: "x", source: "export const f = () => nowhere + nothing;" }],
+  ["whittle_execute", { code: "return nowhere + nothing" }],
+])("%s shows each diagnostic once", async (tool, input) => {
+  const { call } = await connect(newSession());
+  const { text, structuredContent } = await call(tool, input);
+  for (const shown of [text, JSON.stringify(structuredContent)])
+    expect(shown.match(/Cannot find name '\w+'/g)).toEqual([
+      "Cannot find name 'nowhere'",
+      "Cannot find name 'nothing'",
+    ]);
+});

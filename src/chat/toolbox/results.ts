@@ -57,6 +57,11 @@ function diagnosticsText(diagnostics: Diagnostic[]): string {
     .join("\n\n");
 }
 
+/** A stack starts with the error's message, which its diagnostic has said. */
+function withFrames(diagnostics: Diagnostic[], stack = ""): string {
+  return [diagnosticsText(diagnostics), ...(stack.match(/^ +at .*/gm) ?? [])].join("\n");
+}
+
 export function completed(result: unknown, logs?: Log[]): ModelResult {
   const content = McpContent.safeParse(result).data?.content;
   const words = JSON.stringify(content, (key, value: unknown) => (key === "data" || key === "blob" ? "" : value));
@@ -66,12 +71,8 @@ export function completed(result: unknown, logs?: Log[]): ModelResult {
 
 export function failed({ code, message, details = {} }: ErrorBody): ModelResult {
   const { diagnostics, stack, logs } = details as { diagnostics?: Diagnostic[]; stack?: string; logs?: Log[] };
-  const told = diagnostics
-    ? [diagnosticsText(diagnostics), stack].filter(Boolean).join("\n")
-    : stack?.includes(message)
-      ? stack
-      : message;
-  return { status: "failed", code, message: clip(told, LIMITS.modelCharacters), diagnostics, logs: logsOf(logs) };
+  const told = diagnostics ? withFrames(diagnostics, stack) : stack?.includes(message) ? stack : message;
+  return { status: "failed", code, message: clip(told, LIMITS.modelCharacters), logs: logsOf(logs) };
 }
 
 function inBrief(call: string, args: unknown): string {
