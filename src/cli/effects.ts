@@ -4,7 +4,7 @@ import { glimpseOf, nameOf, readable, type RequestArgs } from "../client/readabl
 import { jsonText, oneLine, paint, plain } from "./output.ts";
 
 /** So that no line of a guest's text can pass for one of ours. */
-const indented = (text: string): string => text.replace(/^/gm, "    ");
+export const indented = (text: string): string => text.replace(/^/gm, "    ");
 
 export function diffText(diff: string): string {
   const painted = (line: string): string =>

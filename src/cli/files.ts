@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
+import { checkNumbers } from "../../runtime/json/numbers.ts";
 import { suggestExtensionName } from "../contract/names.ts";
 import { decodeText } from "../contract/text.ts";
 import { Problem } from "../serve/problem.ts";
@@ -17,12 +18,21 @@ function statOf(file: string): fs.Stats {
   return stats;
 }
 
-function readFile(file: string, limit: number): string {
+function bytesOf(file: string, limit: number): Uint8Array {
   const stats = statOf(file);
   if (stats.isDirectory()) throw new Problem(`${file} is a folder. Name a file.`);
   if (stats.size > 2 * limit)
     throw new Problem(`${file} is ${formatBytes(stats.size)}, and the limit is ${formatBytes(limit)}.`);
-  return decodeText(fs.readFileSync(file), file, undefined, CURE);
+  return fs.readFileSync(file);
+}
+
+function readFile(file: string, limit: number): string {
+  return decodeText(bytesOf(file, limit), file, undefined, CURE);
+}
+
+/** A file's bytes, or standard input's for "-". */
+export async function readBytes(file: string): Promise<Uint8Array> {
+  return file === "-" ? buffer(process.stdin) : bytesOf(file, LIMITS.fileBytes);
 }
 
 /** A file's text, or standard input's for "-". */
@@ -41,11 +51,14 @@ export async function readCode(given: string): Promise<string> {
 }
 
 export function parseJson(text: string, what: string): unknown {
+  let value: unknown;
   try {
-    return JSON.parse(text);
+    value = JSON.parse(text);
   } catch (error) {
     throw new Problem(`${what} is not valid JSON: ${(error as Error).message}`);
   }
+  checkNumbers(text, what);
+  return value;
 }
 
 /** JSON itself, "@file", or "-" for standard input. */

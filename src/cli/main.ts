@@ -6,10 +6,12 @@ import { addApprovals } from "./commands/approvals.ts";
 import { addAudit } from "./commands/audit.ts";
 import { addAuthority } from "./commands/authority.ts";
 import { addBackup } from "./commands/backup.ts";
+import { addExecutions } from "./commands/executions.ts";
 import { addExtensions } from "./commands/extensions.ts";
 import { addInit } from "./commands/init.ts";
 import { addKeys } from "./commands/keys.ts";
 import { addFibers } from "./commands/fibers.ts";
+import { addFiles } from "./commands/files.ts";
 import { addLibrary } from "./commands/library.ts";
 import { addLogs } from "./commands/logs.ts";
 import { addMcp } from "./commands/mcp.ts";
@@ -20,6 +22,7 @@ import { addServe } from "./commands/serve.ts";
 import { addSessions } from "./commands/sessions.ts";
 import { addShell } from "./commands/shell.ts";
 import { addTest } from "./commands/test.ts";
+import { addWebhook } from "./commands/webhook.ts";
 import { EXIT } from "./output.ts";
 
 const program = new Command("whittle")
@@ -37,6 +40,8 @@ for (const add of [
   addTest,
   addRun,
   addLogs,
+  addExecutions,
+  addFiles,
   addShell,
   addFibers,
   addMcpServers,
@@ -45,6 +50,7 @@ for (const add of [
   addSessions,
   addApprovals,
   addPolicy,
+  addWebhook,
   addAuthority,
   addKeys,
   addAudit,

@@ -1,0 +1,83 @@
+import type { Command } from "commander";
+import fs from "node:fs";
+import path from "node:path";
+import type { Client, Output } from "../../client/index.ts";
+import { Problem } from "../../serve/problem.ts";
+import { group, remote } from "../command.ts";
+import { readBytes } from "../files.ts";
+import { oneLine, plain, table } from "../output.ts";
+
+type Entries = Exclude<Output<"files.get">, Uint8Array>["entries"];
+
+async function entriesOf(client: Client, folder: string): Promise<Entries> {
+  const entries: Entries = [];
+  for (let after: string | null | undefined; after !== null;) {
+    const page = await client.files.get({ path: folder, after });
+    if (page instanceof Uint8Array) throw new Problem(`${folder} is a file. Read it with \`whittle files get\`.`);
+    entries.push(...page.entries);
+    after = page.next;
+  }
+  return entries;
+}
+
+export function addFiles(program: Command): void {
+  const files = group(program, "files", "Read and write the workspace", "whittle files put /data/ sales.csv");
+  remote(
+    files,
+    { usage: "list [folder]", description: "List a folder", example: "whittle files list /data", isDefault: true },
+    async (client, [folder = "/"]) => {
+      const entries = await entriesOf(client, folder);
+      const rows = entries.map((entry) => [entry.path, entry.type, entry.size, entry.modifiedAt]);
+      return { value: { entries }, text: table(["PATH", "TYPE", "SIZE", "MODIFIED"], rows, "The folder is empty.") };
+    },
+  );
+  remote<{ output?: string }>(
+    files,
+    {
+      usage: "get <path>",
+      description: "Print a file, or save it",
+      example: "whittle files get /out/report.pdf --output report.pdf",
+      options: [["--output <file>", "where to save it"]],
+    },
+    async (client, [from = ""], { output, json }) => {
+      const bytes = await client.files.get({ path: from });
+      if (!(bytes instanceof Uint8Array)) throw new Problem(`${from} is a folder. See \`whittle files list\`.`);
+      const value = { path: from, size: bytes.length };
+      if (output !== undefined) {
+        fs.writeFileSync(output, bytes);
+        return { value: { ...value, output }, text: oneLine(`Saved ${bytes.length} bytes as ${output}.`) };
+      }
+      if (json) return { value: { ...value, base64: Buffer.from(bytes).toString("base64") } };
+      process.stdout.write(process.stdout.isTTY ? plain(new TextDecoder().decode(bytes)) : bytes);
+      return {};
+    },
+  );
+  remote(
+    files,
+    {
+      usage: "put <path> [file]",
+      description: "Upload a file, or standard input. A path that ends in / takes the file's name",
+      example: "whittle files put /data/ sales.csv\necho hello | whittle files put /notes/a.txt",
+    },
+    async (client, [given = "", file = "-"]) => {
+      if (given.endsWith("/") && file === "-") throw new Problem(`Name the file to write, as in ${given}notes.txt.`);
+      const to = given.endsWith("/") ? given + path.basename(file) : given;
+      const content = await readBytes(file);
+      await client.files.put({ path: to, content });
+      return { value: { path: to, size: content.length }, text: oneLine(`Wrote ${content.length} bytes to ${to}.`) };
+    },
+  );
+  remote<{ recursive?: boolean }>(
+    files,
+    {
+      usage: "delete <path>",
+      description: "Delete a file or an empty folder",
+      example: "whittle files delete /out --recursive",
+      options: [["--recursive", "a folder with all that is in it"]],
+    },
+    async (client, [target = ""], { recursive }) => {
+      await client.files.delete({ path: target, recursive });
+      return { value: { deleted: target }, text: oneLine(`Deleted ${target}.`) };
+    },
+  ).alias("rm");
+}

@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import { group, remote } from "../command.ts";
+import { readText } from "../files.ts";
+import { oneLine } from "../output.ts";
+
+export function addWebhook(program: Command): void {
+  const example = "whittle webhook set https://hooks.example.com/whittle";
+  const webhook = group(program, "webhook", "Tell a URL of new approvals", example);
+  remote(
+    webhook,
+    { usage: "show", description: "Print its URL", example: "whittle webhook show", isDefault: true },
+    async (client) => {
+      const value = await client.webhook.get();
+      return { value, text: oneLine(value.url ?? "There is no webhook.") };
+    },
+  );
+  remote<{ secret?: string }>(
+    webhook,
+    {
+      usage: "set <url>",
+      description: "Set it, and print the secret that signs its messages",
+      example,
+      options: [["--secret <file>", "a file with a secret of your own, or - for standard input"]],
+    },
+    async (client, [url = ""], { secret }) => {
+      const value = await client.webhook.set({ url, secret: secret && (await readText(secret)).trim() });
+      return { value, text: oneLine(value.secret) };
+    },
+  );
+  remote(
+    webhook,
+    { usage: "delete", description: "Remove it, and the messages that wait for it", example: "whittle webhook delete" },
+    async (client) => {
+      await client.webhook.delete();
+      return { value: { url: null }, text: "Deleted the webhook." };
+    },
+  ).alias("rm");
+}
