@@ -64,6 +64,11 @@ describe.each(PROVIDERS)("with %s", (provider) => {
     expect(JSON.stringify(model.requests[0].headers)).toContain(MODEL_KEY);
     expect((await api.events("extension.deployed"))[0].actor).toEqual({ role: "agent", subject: "admin" });
 
+    model.say(calling("math_double", { n: (JSON as any).rawJSON("9007199254740993") }));
+    await chat("a long number");
+    expect(model.last()).toMatch(/n is 9007199254740993.*Send it as a string/);
+    expect(await api.events("tool.invoked")).toHaveLength(2);
+
     model.say({ status: 429, text: "slow down" }, "After a wait.");
     expect(await chat("again")).toMatchObject({ status: "completed", text: "After a wait." });
 

@@ -32,6 +32,9 @@ describe.skipIf(!browserPath)("the console", () => {
     await call.getByRole("textbox").fill('{"to": 5}');
     await click("Approve as edited", call);
     await sees("input.to", call);
+    await call.getByRole("textbox").fill('{"to": 9007199254740993}');
+    await click("Approve as edited", call);
+    await sees("Send it as a string", call);
     await call.getByRole("textbox").fill('{"to": "team"}');
     await click("Approve as edited", call);
     await sees("admin approved this", call);

@@ -24,10 +24,15 @@ function tagged(value: unknown): unknown {
   return tagOf(value) ? { $entries: Object.entries(value as object) } : value;
 }
 
+/** A file's content may be an ArrayBuffer. Elsewhere one is refused, since it would come back as another type. */
+const taggedForState = (value: unknown): unknown =>
+  tagged(value instanceof ArrayBuffer ? new Uint8Array(value) : value);
+
 export function encode(call: string, value: unknown, name: string): string {
   if (!isRich(call)) return toJson(value, name, "invalid_input");
   if (value === undefined) return '{"$undefined":true}';
-  return toJson(value, name, "invalid_input", { limit: LIMITS.crossingBytes, replace: tagged });
+  const replace = call.startsWith("state.") ? taggedForState : tagged;
+  return toJson(value, name, "invalid_input", { limit: LIMITS.crossingBytes, replace });
 }
 
 export function decode(call: string, text: string): unknown {

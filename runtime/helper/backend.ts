@@ -4,39 +4,28 @@ import { createPatch } from "diff";
 import { gunzipSync } from "node:zlib";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { WhittleError } from "../../capabilities/errors.ts";
+import { checkNumbersOfFile, inexactNumberIn } from "../json/numbers.ts";
+import { JsonDocument, type Update } from "./json-document.ts";
 
 const TAR_BLOCK = 512;
 
-/** The shell walks inherited properties too, so `constructor.keys` would lead it out of the document into the host. */
-function checkStaysInside(document: unknown, query: string): void {
-  let node = document;
-  for (const key of query
-    .trim()
-    .split(/[.[\]]/)
-    .filter(Boolean)) {
-    const holder = Object(node ?? {}) as Record<string, unknown>;
-    if (key in holder && !Object.hasOwn(holder, key))
-      throw new WhittleError("invalid_input", `A JSON path cannot go through "${key}".`);
-    node = holder[key];
-  }
-}
-
-type Update = Parameters<FileSystemStateBackend["updateJson"]>[1];
-
 export class Backend extends FileSystemStateBackend {
+  /** A number that cannot be held matters only if it is asked for. */
   override async queryJson(path: string, query: string): Promise<unknown> {
-    checkStaysInside(await this.readJson(path), query);
-    return super.queryJson(path, query);
+    const text = await this.readFile(path);
+    const json = await new JsonDocument(path, text, !!inexactNumberIn(text, path)).query(query);
+    if (json === undefined) return undefined;
+    checkNumbersOfFile(json, path, query);
+    return JSON.parse(json);
   }
 
-  /** One operation at a time, since each changes what the next one's path leads to. */
   override async updateJson(path: string, operations: Update): ReturnType<FileSystemStateBackend["updateJson"]> {
     const before = await this.readFile(path);
-    for (const operation of operations) {
-      checkStaysInside(await this.readJson(path), operation.path);
-      await super.updateJson(path, [operation]);
-    }
-    const content = await this.readFile(path);
+    const document = new JsonDocument(path, before, true);
+    const content = operations.length > 0 ? await document.update(operations) : before;
+    // The result holds the whole value.
+    checkNumbersOfFile(content, path);
+    if (operations.length > 0) await this.writeFile(path, content);
     return {
       value: JSON.parse(content),
       content,

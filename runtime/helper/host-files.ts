@@ -6,7 +6,7 @@ import { type ErrorCode, WhittleError } from "../../capabilities/errors.ts";
 import { normalizePath, parentOf, resolvePath } from "../../capabilities/paths.ts";
 import type { Reply } from "../guest/protocol.ts";
 import { BATCH, type FileEntry, type FileExchange, type FileOperation, type FilePage } from "./protocol.ts";
-import { textOfFile } from "./text.ts";
+import { bytesOfText, type Mark, markOf, textOfFile } from "./text.ts";
 
 type Stat = Awaited<ReturnType<FileSystem["stat"]>>;
 
@@ -35,6 +35,8 @@ export class HostFiles implements Pick<FileSystem, Used> {
   readonly #listed: string[] = [];
   readonly #places = new Map<string, number>();
   readonly #readAhead = new Map<string, Reply>();
+  /** Of the files that were read, so that an edit keeps their encoding. */
+  readonly #marks = new Map<string, Mark>();
   #held: FileOperation[] = [];
   #heldBytes = 0;
 
@@ -46,7 +48,7 @@ export class HostFiles implements Pick<FileSystem, Used> {
   }
 
   async readFile(path: string): Promise<string> {
-    return textOfFile(await this.readFileBytes(path));
+    return textOfFile(path, await this.readFileBytes(path));
   }
 
   async readFileBytes(path: string): Promise<Uint8Array> {
@@ -59,16 +61,20 @@ export class HostFiles implements Pick<FileSystem, Used> {
     }
     const reply = this.#readAhead.get(path)!;
     this.#readAhead.delete(path);
-    return valueOf(reply) as Uint8Array;
+    const bytes = valueOf(reply) as Uint8Array;
+    this.#marks.set(path, markOf(bytes));
+    return bytes;
   }
 
   writeFile(path: string, content: string): Promise<void> {
-    return this.writeFileBytes(path, new TextEncoder().encode(content));
+    const mark = this.#marks.get(path);
+    const text = mark && !content.startsWith("\uFEFF") ? `\uFEFF${content}` : content;
+    return this.writeFileBytes(path, bytesOfText(text, mark));
   }
 
   writeFileBytes(path: string, bytes: Uint8Array): Promise<void> {
     // A view would take all of its buffer along.
-    return this.#hold({ name: "write", path, bytes: bytes.slice() }, bytes.length);
+    return this.#hold({ name: "write", path, bytes: new Uint8Array(bytes) }, bytes.length);
   }
 
   /** With the folders above it. */

@@ -9,6 +9,7 @@ import { checkResultSize } from "../json/size.ts";
 import { type Problem, Validator } from "../json/validate.ts";
 import { Backend } from "./backend.ts";
 import { HostFiles } from "./host-files.ts";
+import { ManyFiles } from "./many-files.ts";
 import type { FileExchange, FilesRequest, ValidateRequest } from "./protocol.ts";
 
 type Methods = Record<string, (...values: unknown[]) => Promise<unknown>>;
@@ -35,7 +36,8 @@ export default class Helper extends WorkerEntrypoint {
       return replies;
     });
     try {
-      const value = await (new Backend(files as unknown as FileSystem) as unknown as Methods)[method]!(...values);
+      const Class = method === "searchFiles" || method === "replaceInFiles" ? ManyFiles : Backend;
+      const value = await (new Class(files as unknown as FileSystem) as unknown as Methods)[method]!(...values);
       await files.flush();
       return { ok: true, value: checkResultSize(value) };
     } catch (error) {

@@ -69,7 +69,11 @@ export function stateTypes(): string {
   const text = print(parse(declared.replace("declare const state: {", "interface State {")).statements)
     .replace(/^ {4}(symlink|readlink|getCapabilities)\([^]*?Promise<\w+>;\n/gm, "")
     // Like Response.json(): the author knows what the file holds.
-    .replaceAll("Promise<unknown>", "Promise<any>");
+    .replaceAll("Promise<unknown>", "Promise<any>")
+    // A plain Uint8Array might be over shared memory, which Blob, fetch and crypto do not take.
+    .replaceAll("Promise<Uint8Array>", "Promise<Uint8Array<ArrayBuffer>>")
+    .replace(/(\b(?:write|append)File\([^)]*content: )[^;]+/g, "$1string | Uint8Array | ArrayBuffer")
+    .replace(/(\bwriteFileBytes\([^)]*content: )[^;]+/, "$1Uint8Array | ArrayBuffer");
   return `declare namespace WhittleState {\n${text}\n}`;
 }
 

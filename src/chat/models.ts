@@ -4,6 +4,7 @@ import { APICallError, type LanguageModel, RetryError, wrapLanguageModel } from 
 import type { WorkersAISettings } from "workers-ai-provider";
 import { WhittleError } from "../contract/errors.ts";
 import type { ModelTool } from "../contract/operations/model.ts";
+import { screenArguments } from "../contract/refused-input.ts";
 import { Scrubber } from "../credentials/scrubber.ts";
 
 export interface ModelSettings {
@@ -18,6 +19,7 @@ export interface ModelSettings {
 }
 
 type Provided = Parameters<typeof wrapLanguageModel>[0]["model"];
+type PartOf<Stream> = Stream extends ReadableStream<infer Part> ? Part : never;
 
 const unset = (message: string): WhittleError =>
   new WhittleError("not_configured", `${message} Everything but chat works without a model.`);
@@ -143,6 +145,17 @@ export class Model {
             tools: [...own, ...(params.tools ?? []).filter(({ name }) => isClients(name))],
             providerOptions: { anthropic: { cacheControl: { type: "ephemeral" } } },
           }),
+        // This is the last place where a call's arguments are text.
+        async wrapStream({ doStream }) {
+          const { stream, ...rest } = await doStream();
+          const screening = new TransformStream<PartOf<typeof stream>, PartOf<typeof stream>>({
+            transform(part, controller): void {
+              const isOurs = part.type === "tool-call" && isServerTool(part.toolName);
+              controller.enqueue(isOurs ? { ...part, input: screenArguments(part.input) } : part);
+            },
+          });
+          return { ...rest, stream: stream.pipeThrough(screening) };
+        },
       },
     });
   }

@@ -7,6 +7,7 @@ import pLimit from "p-limit";
 import * as z from "zod";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { nestsDeeperThan } from "../../runtime/json/depth.ts";
+import { checkNumbers } from "../../runtime/json/numbers.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
 import { ClientTools, TurnId, UserMessage } from "../contract/operations/chat.ts";
 import { parseInput } from "../contract/parse.ts";
@@ -149,6 +150,7 @@ export class ChatSockets {
       const frame = parseInput(Frame, parseJson(raw));
       const type = frame.type.replace(/^cf_agent_/, "");
       id = frame.id;
+      checkNumbers(raw as string, "The frame");
       host.access.admit(
         type === "chat_request_cancel"
           ? "chat.cancel"
@@ -183,10 +185,9 @@ export class ChatSockets {
     pass: (frame: object) => Promise<unknown>,
   ): Promise<unknown> {
     const { chat, turns, transcript, messages: tree } = host;
-    const { messages, trigger, clientTools } = parseInput(
-      ChatRequest,
-      parseJson((init as { body?: unknown } | undefined)?.body),
-    );
+    const { body } = Object(init) as { body?: unknown };
+    const { messages, trigger, clientTools } = parseInput(ChatRequest, parseJson(body));
+    checkNumbers(body as string, "The request's body");
     const known = tree.find(String((messages.at(-1) as { id?: unknown } | undefined)?.id));
     if (trigger === "regenerate-message")
       return chat.regenerate({ turnId: id, messageId: known?.id, stream: false }, caller);

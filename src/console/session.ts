@@ -1,6 +1,7 @@
 // What every page knows: who is looking, at which session, and when something changed there.
 import { createContext } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
+import { inexactNumberIn } from "../../runtime/json/numbers.ts";
 import type { Client, Output } from "../client/index.ts";
 
 export interface Here {
@@ -85,11 +86,15 @@ export function fieldsOf(form: HTMLFormElement): Record<string, string> {
 }
 
 export function parseJson(text: string, what: string): unknown {
+  let value: unknown;
   try {
-    return JSON.parse(text);
+    value = JSON.parse(text);
   } catch (error) {
     throw new Error(`${what} is not valid JSON: ${(error as Error).message}`, { cause: error });
   }
+  const problem = inexactNumberIn(text, what);
+  if (problem) throw new Error(problem);
+  return value;
 }
 
 export function download(name: string, content: Blob): void {

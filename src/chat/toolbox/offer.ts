@@ -1,5 +1,6 @@
 // What a model is offered, the same in MCP and in chat, and how what it sends is read.
 import { LIMITS } from "../../../capabilities/limits.ts";
+import { checkNumbers } from "../../../runtime/json/numbers.ts";
 import { builtinDefinitions, BUILTINS, isBuiltin } from "../../contract/builtins.ts";
 import type { ModelTool } from "../../contract/operations/model.ts";
 import { type Caller, mayUse } from "../../contract/roles.ts";
@@ -16,16 +17,16 @@ export const isOffered = (caller: Caller, builtin: string): boolean =>
 /** Models often send an object as a string of JSON. */
 export function unquoted(input: unknown): unknown {
   const parse = ([field, value]: [string, unknown]): [string, unknown] => {
+    if (typeof value !== "string" || !["input", "files", "edits", "dependencies"].includes(field))
+      return [field, value];
+    let parsed: unknown;
     try {
-      return [
-        field,
-        typeof value === "string" && ["input", "files", "edits", "dependencies"].includes(field)
-          ? JSON.parse(value)
-          : value,
-      ];
+      parsed = JSON.parse(value);
     } catch {
       return [field, value];
     }
+    checkNumbers(value, `The JSON in \`${field}\``);
+    return [field, parsed];
   };
   const isObject = typeof input === "object" && input !== null && !Array.isArray(input);
   return isObject

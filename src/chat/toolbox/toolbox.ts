@@ -5,6 +5,7 @@ import { toErrorBody, WhittleError } from "../../contract/errors.ts";
 import type { ModelResult } from "../../contract/model-result.ts";
 import { type Output, type Sent, sessionOperations } from "../../contract/operations.ts";
 import { parseInput } from "../../contract/parse.ts";
+import { checkNotRefused } from "../../contract/refused-input.ts";
 import { asAgent, type Caller } from "../../contract/roles.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import { applyEdits } from "../../extensions/drafts.ts";
@@ -73,6 +74,7 @@ export class Toolbox {
   call(name: string, input: unknown, asker: Run, place: Place = { conversation: MAIN }): Promise<ModelResult> {
     return asker.within({ caller: asAgent(asker.caller) }, async (run) => {
       try {
+        checkNotRefused(input);
         if (!isBuiltin(name)) return await this.#callTool(name, input, run);
         if (!isOffered(run.caller, name)) throw new WhittleError("denied", `This sub-agent was not given ${name}.`);
         const implementation = this.#builtins[name] as Implementation<unknown>;

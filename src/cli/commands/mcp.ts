@@ -1,7 +1,23 @@
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import type { Command } from "commander";
+import { createInterface } from "node:readline";
+import { PassThrough } from "node:stream";
+import { screenMessage } from "../../contract/refused-input.ts";
 import { remote } from "../command.ts";
 import { plain } from "../output.ts";
+
+/** For the transport, which would round a long number before the server could refuse it. It never ends, since that drops answers. */
+function screenedInput(): PassThrough {
+  const screened = new PassThrough();
+  createInterface({ input: process.stdin }).on("line", (line) => {
+    try {
+      screened.write(`${screenMessage(line)}\n`);
+    } catch (error) {
+      console.error(`whittle: ${plain((error as Error).message)}`);
+    }
+  });
+  return screened;
+}
 
 export function addMcp(program: Command): void {
   remote(
@@ -21,7 +37,7 @@ export function addMcp(program: Command): void {
       const server = new StreamableHTTPClientTransport(target, {
         requestInit: { headers: { authorization: `Bearer ${key}` } },
       });
-      const client = new StdioServerTransport();
+      const client = new StdioServerTransport(screenedInput());
       server.onmessage = (message) => void client.send(message);
       client.onerror = ({ message }) => console.error(`whittle: ${plain(message)}`);
       client.onmessage = (message: JSONRPCMessage) =>

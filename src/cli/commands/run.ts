@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { setTimeout as sleep } from "node:timers/promises";
+import { checkNumbers } from "../../../runtime/json/numbers.ts";
 import type { Client, Execution } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { type Flags, remote, type Reply, waitsFor } from "../command.ts";
@@ -39,6 +40,17 @@ async function executionReply(
   return error ? { value: { execution }, exit: EXIT.failed } : { value: { execution }, text: resultText(result) };
 }
 
+function valueOf(name: string, text: string): unknown {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    return text;
+  }
+  checkNumbers(text, "The input", name);
+  return value;
+}
+
 /** Either one JSON object, or name=value pairs. A value is text where the tool takes text, and else JSON. */
 async function inputFrom(client: Client, tool: string, args: string[]): Promise<unknown> {
   if (args.length === 1 && /^[^@{=]+\.json$/.test(args[0]!)) return readJson(`@${args[0]!}`, args[0]!);
@@ -52,11 +64,7 @@ async function inputFrom(client: Client, tool: string, args: string[]): Promise<
       const [, name = "", text] = /^([^=]+)=([^]*)$/.exec(arg) ?? [];
       if (text === undefined)
         throw new Problem(`Write "${arg}" as name=value, or give the whole input as one JSON object in quotes.`);
-      try {
-        return [name, properties[name]?.type === "string" ? text : JSON.parse(text)];
-      } catch {
-        return [name, text];
-      }
+      return [name, properties[name]?.type === "string" ? text : valueOf(name, text)];
     }),
   );
 }

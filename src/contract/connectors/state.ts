@@ -17,6 +17,8 @@ const text = z.string();
 const path = z.string().max(4 * LIMITS.pathBytes);
 const scalar = z.union([z.boolean(), z.number(), text, z.date(), z.array(text), z.undefined()]);
 const options = z.record(z.string(), scalar).optional();
+const bytes = z.preprocess((value) => (value instanceof ArrayBuffer ? new Uint8Array(value) : value), Bytes);
+const content = z.union([text, bytes], "expected a string or bytes");
 const edits = z.array(z.object({ path, content: text }));
 
 const jsonPath = path.refine(isJsonPath, "expected a JSON path such as a.b[0]");
@@ -60,10 +62,10 @@ const TABLE: Record<string, Row> = {
   hashFile: [READ, { path, options }, "Hash a file."],
   detectFile: [READ, { path }, "Guess a file's media type."],
   planEdits: [READ, { instructions: z.array(instruction) }, "Work out edits to several files, without making them."],
-  writeFile: [WRITE, { path, content: text }, "Write text to a file, making the folders above it."],
-  writeFileBytes: [WRITE, { path, content: Bytes }, "Write bytes to a file."],
+  writeFile: [WRITE, { path, content }, "Write text or bytes to a file, making the folders above it."],
+  writeFileBytes: [WRITE, { path, content: bytes }, "Write bytes to a file."],
   writeJson: [WRITE, { path, value: z.unknown(), options }, "Write a value as JSON."],
-  appendFile: [WRITE, { path, content: z.union([text, Bytes]) }, "Add to the end of a file."],
+  appendFile: [WRITE, { path, content }, "Add to the end of a file."],
   mkdir: [WRITE, { path, options }, "Make a folder."],
   rm: [WRITE, { path, options }, "Remove a file or folder."],
   removeTree: [WRITE, { path }, "Remove a folder and all in it."],

@@ -4,7 +4,7 @@ import type { FileSystem } from "@cloudflare/shell";
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { isWithin, normalizePath, parentOf, resolvePath } from "../../../capabilities/paths.ts";
-import { textOfFile } from "../../../runtime/helper/text.ts";
+import { bytesToAppend, textOfFile } from "../../../runtime/helper/text.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { MIN_BLOCK_BYTES } from "../../storage/files/blocks.ts";
 import type { NewContent } from "../../storage/files/contents.ts";
@@ -122,7 +122,7 @@ export class Overlay implements Omit<FileSystem, "glob"> {
   }
 
   async readFile(path: string): Promise<string> {
-    return textOfFile(await this.readFileBytes(path));
+    return textOfFile(path, await this.readFileBytes(path));
   }
 
   async readFileBytes(path: string): Promise<Uint8Array> {
@@ -134,21 +134,26 @@ export class Overlay implements Omit<FileSystem, "glob"> {
     return fresh.base ? Buffer.concat([await this.base.read(fresh.base.id), fresh.bytes]) : fresh.bytes;
   }
 
-  async writeFile(path: string, content: string): Promise<void> {
-    await this.writeFileBytes(path, Buffer.from(content));
+  async writeFile(path: string, content: string | Uint8Array): Promise<void> {
+    await this.writeFileBytes(path, typeof content === "string" ? Buffer.from(content) : content);
   }
 
   async writeFileBytes(path: string, bytes: Uint8Array): Promise<void> {
     this.#write(this.#allowed("write", path), { bytes });
   }
 
-  /** A stored file that is not small is neither read nor written again. */
+  /** A stored file that is not small is not written again, and only its start is read, for its encoding. */
   async appendFile(given: string, content: string | Uint8Array): Promise<void> {
     const path = this.#allowed("write", given);
-    const bytes = typeof content === "string" ? Buffer.from(content) : content;
     const { content: id, size = 0 } = this.entry(path) ?? {};
-    if (id && size >= MIN_BLOCK_BYTES && !this.#contents.has(id)) this.#write(path, { base: { id, size }, bytes });
-    else this.#write(path, { bytes: id ? Buffer.concat([await this.readFileBytes(path), bytes]) : bytes });
+    if (!id) return this.writeFile(path, content);
+    if (size >= MIN_BLOCK_BYTES && !this.#contents.has(id)) {
+      const bytes = typeof content === "string" ? bytesToAppend(path, await this.base.start(id), content) : content;
+      return this.#write(path, { base: { id, size }, bytes });
+    }
+    const old = await this.readFileBytes(path);
+    const bytes = typeof content === "string" ? bytesToAppend(path, old, content) : content;
+    this.#write(path, { bytes: Buffer.concat([old, bytes]) });
   }
 
   async exists(path: string): Promise<boolean> {

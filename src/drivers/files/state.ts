@@ -1,6 +1,7 @@
 // `state.*`: the workspace, for a script, an extension or the shell.
 import { type FileSystem, FileSystemStateBackend } from "@cloudflare/shell";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import { checkNumbersOfFile } from "../../../runtime/json/numbers.ts";
 import { checkFitsCloudflare, checkResultSize, sizeOf } from "../../../runtime/json/size.ts";
 import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { parseStateCall } from "../../contract/connectors/state.ts";
@@ -17,10 +18,22 @@ const DECLARATION = 'state: { read: ["/data"], write: ["/out"] }';
 
 /** These only move bytes and entries. The rest match, compare or unpack, and run in the helper. */
 const PLAIN = new Set([
-  ...["readFile", "readFileBytes", "readJson", "writeFile", "writeFileBytes", "writeJson", "appendFile"],
+  ...["readFile", "readFileBytes", "writeFile", "writeFileBytes", "writeJson", "appendFile"],
   ...["exists", "stat", "lstat", "realpath", "resolvePath", "readdir", "readdirWithFileTypes"],
   ...["mkdir", "rm", "removeTree", "mv", "moveTree", "cp", "copyTree"],
 ]);
+
+async function readJson(overlay: Overlay, path: string): Promise<unknown> {
+  const text = await overlay.readFile(path);
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    throw new WhittleError("invalid_input", `Invalid JSON in ${path}: ${(error as Error).message}`);
+  }
+  checkNumbersOfFile(text, path);
+  return value;
+}
 
 /** Indenting can multiply a value's size many times over, so that is counted before it is done. */
 function checkFitsFile([, value, options]: unknown[]): void {
@@ -44,6 +57,7 @@ function standInFor(method: string): unknown {
 export function stateDriver(workspace: Workspace, sandboxes: Sandboxes): Driver {
   async function call(overlay: Overlay, method: string, values: unknown[], run: RunView): Promise<unknown> {
     if (method === "writeJson") checkFitsFile(values);
+    if (method === "readJson") return checkResultSize(await readJson(overlay, values[0] as string));
     if (PLAIN.has(method)) {
       const backend = new FileSystemStateBackend({ fs: overlay as unknown as FileSystem });
       return checkResultSize(await (backend as unknown as Methods)[method]!(...values));

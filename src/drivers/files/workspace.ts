@@ -11,11 +11,13 @@ import { runToEnd } from "../../storage/pace.ts";
 import { diffsOf } from "./diffs.ts";
 import { Overlay } from "./overlay.ts";
 
+const noContents = (): Promise<never> => Promise.reject(new Error("An empty tree has no contents."));
 const EMPTY: Tree = {
   entry: () => undefined,
   children: () => [],
   descendants: () => [],
-  read: () => Promise.reject(new Error("An empty tree has no contents.")),
+  read: noContents,
+  start: noContents,
 };
 
 /** A commit of more than this gives the thread up as it goes. */

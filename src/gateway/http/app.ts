@@ -17,7 +17,7 @@ import { SessionLink } from "../sessions.ts";
 import { type Env, settingsOf } from "../../session/settings.ts";
 import { answerResponse, errorResponse, JSON_TYPE, respond } from "./answers.ts";
 import { consoleRoutes } from "./console.ts";
-import { inputOf } from "./input.ts";
+import { inputOf, mcpMessageOf } from "./input.ts";
 import { supervisorRoutes } from "./supervisor.ts";
 import { inTurn } from "./uploads.ts";
 
@@ -57,7 +57,9 @@ async function toGateway(name: GatewayOperation, context: HttpContext): Promise<
   settingsOf(env);
   const link = operation.scope === "open" ? undefined : await linkFor(context);
   if (link && link.principal.caller.role !== "admin") await link.admit(name);
-  const sent = link ? await inputOf(operation, req.raw, paramsOf(context)) : {};
+  let sent = {};
+  if (name === "mcp") sent = { input: await mcpMessageOf(req.raw) };
+  else if (link) sent = await inputOf(operation, req.raw, paramsOf(context));
   const handler = gatewayHandlers[name] as (input: unknown, context: GatewayContext) => unknown;
   const output = await handler(parseInput(operation.input, sent), { env, request: req.raw, link: () => link! });
   if (output === undefined) return respond(null, 204);

@@ -2,8 +2,10 @@
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { nestsDeeperThan } from "../../../runtime/json/depth.ts";
+import { checkNumbers } from "../../../runtime/json/numbers.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Operation } from "../../contract/operation.ts";
+import { screenMessage } from "../../contract/refused-input.ts";
 import { decodeText } from "../../contract/text.ts";
 
 type Fields = Record<string, unknown>;
@@ -53,7 +55,7 @@ async function readText(request: Request): Promise<string> {
   return decodeText(await readBytes(request, LIMITS.bodyBytes), "The body", charset);
 }
 
-function parseJson(text: string, cure = ""): unknown {
+function parseSyntax(text: string, cure = ""): unknown {
   if (text.trim() === "") return {};
   if (nestsDeeperThan(text, LIMITS.jsonDepth)) {
     throw new WhittleError("invalid_input", `The JSON is nested more than ${LIMITS.jsonDepth} deep. Flatten it.`);
@@ -67,6 +69,21 @@ function parseJson(text: string, cure = ""): unknown {
       .replace(/^"[^]*/, "it is not a JSON value");
     throw new WhittleError("invalid_json", `The body is not valid JSON: ${reason}.${cure}`);
   }
+}
+
+function parseJson(text: string, cure?: string): unknown {
+  const value = parseSyntax(text, cure);
+  checkNumbers(text, "The body");
+  return value;
+}
+
+/** A refusal of a tool's arguments is for the model to read, so it must not fail the whole request. */
+export async function mcpMessageOf(request: Request): Promise<unknown> {
+  const text = await readText(request);
+  const message = parseSyntax(text);
+  const screened = screenMessage(text);
+  checkNumbers(screened, "The body");
+  return screened === text ? message : JSON.parse(screened);
 }
 
 function parseFields(text: string, cure?: string): Fields {

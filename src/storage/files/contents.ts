@@ -37,6 +37,10 @@ export class Contents {
     return new Uint8Array(Buffer.concat(pieces));
   }
 
+  start(id: string): Promise<Uint8Array> {
+    return this.#readOwn(this.#partsOf(id)?.[0]?.[0] ?? id, { range: { length: MAX_BLOCK_BYTES } });
+  }
+
   /** Puts large bytes in the bucket, ahead of the transaction that refers to them. Gives their id there, if it did. */
   async upload({ bytes }: NewContent): Promise<string | undefined> {
     if (!this.bucket || bytes.length < BUCKET_THRESHOLD) return undefined;
@@ -117,10 +121,10 @@ export class Contents {
     else this.db.deleteChunks(id);
   }
 
-  async #readOwn(id: string): Promise<Uint8Array> {
+  async #readOwn(id: string, options?: Pick<R2GetOptions, "range">): Promise<Uint8Array> {
     if (!this.db.value("SELECT in_bucket FROM contents WHERE id = ?", id))
       return new Uint8Array(this.db.readChunks(id));
-    const object = await this.bucket?.get(this.#key(id));
+    const object = await this.bucket?.get(this.#key(id), options);
     if (!object)
       throw new WhittleError("unavailable", "This file is kept in R2, and the bucket is not bound or has lost it.");
     return new Uint8Array(await object.arrayBuffer());

@@ -31,6 +31,8 @@ export interface Tree {
   children(folder: string, after: string): StoredFile[];
   descendants(folder: string, after: string): StoredFile[];
   read(content: string): Promise<Uint8Array>;
+  /** Its first block, or about as much. */
+  start(content: string): Promise<Uint8Array>;
 }
 
 export class StoredTree implements Tree {
@@ -55,6 +57,10 @@ export class StoredTree implements Tree {
       after || `${stem}/`,
       `${stem}0`,
     );
+  }
+
+  start(content: string): Promise<Uint8Array> {
+    return this.contents.start(content);
   }
 
   *everything(): Generator<StoredFile> {
