@@ -66,6 +66,8 @@ test("the main job runs, and large files go to R2", async () => {
   const inBucket = () => fs.readdirSync(`${folder}/state/v3/r2/files/blobs`).length;
   await api.put("/files/big", bytes);
   expect([(await api.get("/files/big")).bytes.equals(bytes), inBucket()]).toEqual([true, 1]);
+  const { error } = await api.execute('await state.appendFile({ path: "/big", content: "ö" })');
+  expect(error.message).toMatch(/\/big is not UTF-/);
   await api.delete("/files/big");
   await eventually(inBucket).toBe(0);
 });

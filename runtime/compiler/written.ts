@@ -202,7 +202,7 @@ export class WrittenType {
     });
     if (!refined?.anyOf) return refined;
     const isBare = (each: JsonSchema): boolean => !!each.anyOf && Object.keys(each).length === 1;
-    return { ...refined, anyOf: refined.anyOf.flatMap((each) => (isBare(each) ? each.anyOf! : each)) };
+    return { ...refined, anyOf: refined.anyOf.flatMap<JsonSchema>((each) => (isBare(each) ? each.anyOf! : each)) };
   }
 
   #ofKind(kind: "array" | "object", schema: JsonSchema, node: ts.Node, scope: Scope, refine: Branch): Refined {
