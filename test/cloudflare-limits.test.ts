@@ -40,10 +40,14 @@ test("packages that 128 MB cannot hold are refused", async () => {
   const registry = await startRegistry();
   const api = await withCappedHeap(registry.env);
   const text = (bytes) => `exports.text = "${"a".repeat(bytes)}";`;
+  const { bundleBytes, packageFileBytes, packageTypeBytes } = CLOUDFLARE_LIMITS;
+  const inFiles = (count, content) => ({
+    ...Object.fromEntries(Array.from({ length: count }, (_, n) => [`${n}.js`, content])),
+    "index.js": Array.from({ length: count }, (_, n) => `require("./${n}.js");`).join(""),
+  });
   const packages = {
-    code: { "index.js": text(CLOUDFLARE_LIMITS.bundleBytes) },
-    more: { "index.js": text(2.5 * CLOUDFLARE_LIMITS.bundleBytes) },
-    types: { "index.js": "", "index.d.ts": `export {}; //${" ".repeat(CLOUDFLARE_LIMITS.packageTypeBytes)}` },
+    file: { "index.js": text(packageFileBytes) },
+    code: inFiles(bundleBytes / 100_000 + 1, text(100_000)),
     unused: { "index.js": "", "other.js": text(CLOUDFLARE_LIMITS.unpackedBytes) },
   };
   for (const [name, files] of Object.entries(packages)) {
@@ -52,6 +56,16 @@ test("packages that 128 MB cannot hold are refused", async () => {
     const { error } = await api.post("/extensions", { name, source, dependencies: { [name]: "1" } });
     expect(error?.message, name).toEqual(NAMES_THE_CAUSE);
   }
+
+  const line =
+    "e.f=(a,b)=>{for(let i=0;i<a.length;i++)b.push({x:a[i],n:i>1?[i,2]:e.g(i)});return b.length>2?a.slice(1):[a,b,{c:1,d:null},a+b*2]};";
+  const dense = `var e=exports;${line.repeat(packageFileBytes / line.length - 1)}`;
+  const types = `export type Long = "${"a".repeat(packageTypeBytes)}";`;
+  await registry.publish("fits@1.0.0", { ...inFiles(1, dense), "index.d.ts": types });
+  const source = 'import "fits"; export const f = () => 1;';
+  expect((await api.post("/extensions", { name: "fits", source, dependencies: { fits: "1" } })).body).toMatchObject({
+    warnings: [{ code: "untyped_package", message: NAMES_THE_CAUSE }],
+  });
 });
 
 test("a script cannot read or write a file of 19 MB there, a tool can, and on one machine both can", async () => {

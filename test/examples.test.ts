@@ -83,7 +83,11 @@ describe("an example's requests", () => {
       { tool: "get", input: { urls: ["https://b.test"] }, output: [], requests: [{ url: "https://b.test" }] },
       "capabilities.net",
     ],
-    ["a slip", { tool: "get", input: { urls: [] }, output: [], requests: [{ url: API, jsn: 1 }] }, '"json"'],
+    [
+      "a slip",
+      { tool: "get", input: { urls: [] }, output: [], requests: [{ url: API, jsn: 1 }] },
+      '"jsn" is not a field of requests[0]',
+    ],
     ["a path alone", { tool: "get", input: { urls: [] }, output: [], requests: [{ url: "/a" }] }, "give it whole"],
   ])("fail it for %s", async (_, example, message) => {
     const { ok, diagnostics } = await check([{ requests: [{ url: `${API}/a` }], ...example }]);
@@ -224,4 +228,20 @@ test("a secret in any kind of body is warned of when it is sent, in a durable ca
   const warning = { level: "warn", message: expect.stringContaining("only in headers") };
   for (const tool of ["x_send", "x_durably"])
     expect((await api.call(tool)).body.logs, tool).toEqual(Array(4).fill(warning));
+});
+
+test("a response's number that json() changes is warned of, and the cure compiles and works", async () => {
+  const [api, mock] = [
+    newSession(),
+    await startMock((_, response) => response.writeHead(200).end('{"n": 9007199254740992, "id": 1234567890123456789}')),
+  ];
+  const source = `export const get = async () => (await (await fetch("${mock.url}")).json()).n;
+    /** @durable */ export const durably = () => get();
+    export const cured = async () => JSON.parse(await (await fetch("${mock.url}")).text(), (key, value, { source }) => key === "id" ? source : value).id;`;
+  await api.deploy("x", withCapabilities({ net: [mock.host] }, source));
+  for (const tool of ["x_get", "x_durably"])
+    expect((await api.call(tool)).body.logs, tool).toMatchObject([
+      { message: expect.stringContaining("1234567890123456789, which") },
+    ]);
+  expect((await api.call("x_cured")).body).toMatchObject({ result: "1234567890123456789", logs: [] });
 });

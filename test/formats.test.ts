@@ -55,6 +55,7 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
     (await api.post("/search", { query: "zebra" })).body.messages.length,
     mock.requests[0].headers.key,
   ]).toEqual([[true, "BEFORE"], 7, 2, 4, true, 1, "hush-hush"]);
+  expect(await api.result("npm_f")).toBe(7);
   await verifiedEvents(api);
   expect(server.log()).toBe("");
 });

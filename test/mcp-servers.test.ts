@@ -23,6 +23,10 @@ test.each([false, true])("tools join typed, gated and scrubbed (sse: %s)", async
   );
   expect(result).toEqual([3, "tool_failed: fail for [secret]"]);
   expect(await api.result(server.tools[2])).toMatch(/^get.text for/);
+  expect(await api.result(server.tools[2], { says: '{ "id": 1234567890123456789, "n": 1 }' })).toEqual({
+    id: "1234567890123456789",
+    n: 1,
+  });
   expect((await api.post("/extensions", { name: "out", source: "export const add = () => 1;" })).error.code).toBe(
     "name_taken",
   );

@@ -28,7 +28,7 @@ describe.each([
   test("writes a tool, reads the diagnostics, mends it and calls it", async () => {
     const { client, call } = await connect(await newSession().as("agent"), mode);
     const source =
-      "interface T { n: number; kids: T[] }\nexport const grow = (n: number): T => ({ n: Buffer.from('a').length + n, kids: [{ n, kids: [] }] });";
+      "interface T { n: number; kids: T[] }\nexport const grow = (n: number): T => ({ n: process.argv.length + n, kids: [{ n, kids: [] }] });";
     expect(await call("whittle_deploy", { name: "tree", source })).toMatchObject({
       isError: true,
       text: expect.stringMatching(/index.ts:2:[^]*Hint:/),
@@ -37,7 +37,7 @@ describe.each([
       "more than once",
     );
     expect(
-      (await call("whittle_deploy", { name: "tree", edits: [{ find: "Buffer.from('a')", replace: "'$&'" }] })).text,
+      (await call("whittle_deploy", { name: "tree", edits: [{ find: "process.argv", replace: "'$&'" }] })).text,
     ).toContain("tree_grow(input: { n: number })");
     expect((await call("whittle_call", { tool: "tree_grow", input: '{"n":1}' })).result.n).toBe(3);
 

@@ -36,8 +36,11 @@ test("Buffer needs no import, and an author's own is left alone", async () => {
   expect(await api.result("global_f")).toBe("S8O2bG4=");
   await api.deploy("own", 'class Buffer { n = 1; } export const f = () => [new Buffer().n, "process" in globalThis];');
   expect(await api.result("own_f")).toEqual([1, false]);
-  const { error } = await api.post("/extensions", { name: "raw", source: 'export const f = () => Buffer.from("a");' });
-  expect(error).toMatchObject({ code: "compile_failed", message: expect.stringContaining('toString("base64")') });
+  const { error } = await api.post("/extensions", {
+    name: "raw",
+    source: "export const f = (bytes: Buffer) => bytes.length;",
+  });
+  expect(error).toMatchObject({ code: "compile_failed", message: expect.stringContaining("Use a base64 string") });
 });
 
 test("Node's modules give no more authority", async () => {

@@ -1,5 +1,5 @@
 // A package's modules are rewritten and guarded. Whatever their shape, they must do what they do in Node.
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { ownServer } from "./support/api.ts";
@@ -13,8 +13,8 @@ const STATEMENTS = [
   "say(() => ({ v, k: v, [v]: 1 }));",
   "say(() => typeof d);",
   "say(() => d());",
-  "say(() => Object.keys(ns).sort());",
-  "say(() => Object.keys(ns).sort().map((key) => typeof ns[key]));",
+  "say(() => Object.getOwnPropertyNames(ns).filter((key) => key !== '__esModule').sort());",
+  "say(() => Object.getOwnPropertyNames(ns).filter((key) => key !== '__esModule').sort().map((key) => typeof ns[key]));",
   "say(() => { const n = 1\nf()\nf`x`\nreturn [n, v] });",
   "say(() => { const n = 1 /* a\nb */\nreturn n /* c */ + v // d\n});",
   "say(() => { { var v = 'var'; } return v; });",
@@ -75,7 +75,7 @@ function filesOf(graph, folder) {
 }
 
 test("any graph of modules does in a sandbox what it does in Node", async () => {
-  const graphs = fc.sample(fc.array(shape, { minLength: 1, maxLength: 4 }), {
+  const graphs = await fc.sample(fc.array(shape, { minLength: 1, maxLength: 4 }), {
     seed: Number(process.env.SEED ?? 15),
     numRuns: 200,
   });

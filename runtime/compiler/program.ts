@@ -50,6 +50,10 @@ export function isLibrary(node: ts.Node): boolean {
   return node.getSourceFile() === library;
 }
 
+export function isNodeLibrary(node: ts.Node): boolean {
+  return node.getSourceFile() === nodeTypes;
+}
+
 /** The author's files, by absolute name. Each is parsed when it is first needed. */
 export class Sources {
   readonly #parsed = new Map<string, ts.SourceFile>();

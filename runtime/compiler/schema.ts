@@ -7,7 +7,7 @@ import { jsDocOf } from "./comments.ts";
 import { Refusal } from "./diagnostics.ts";
 import type { Tags } from "./jsdoc.ts";
 import { ENFORCED, fits } from "./keywords.ts";
-import { isLibrary, PLATFORM } from "./program.ts";
+import { isLibrary, isNodeLibrary, PLATFORM } from "./program.ts";
 import { mayDescribe, membersOf } from "./shapes.ts";
 import { cureFor } from "./uncarried.ts";
 import { WrittenType } from "./written.ts";
@@ -205,7 +205,7 @@ export class SchemaBuilder {
   /** Built-in classes, and whatever has a `toJSON`. */
   #special(type: ts.Type, place: Place): JsonSchema | undefined {
     const symbol = type.getSymbol();
-    const builtIn = symbol?.declarations?.some(isLibrary) ? symbol.name : "";
+    const builtIn = symbol?.declarations?.some((each) => isLibrary(each) || isNodeLibrary(each)) ? symbol.name : "";
     const toJson = this.direction === "output" && type.getProperty("toJSON");
     const [signature] = toJson ? this.checker.getTypeOfSymbol(toJson).getCallSignatures() : [];
     if (signature)

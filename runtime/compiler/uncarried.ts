@@ -10,7 +10,7 @@ const CURES: [names: string, input: string, output?: string][] = [
   ["RegExp", "Use a string, and call new RegExp(value).", "Return regexp.source."],
   ["Promise PromiseLike", "Use the type of its value.", "Await it first; for a list, use await Promise.all(list)."],
   ["ArrayBuffer SharedArrayBuffer DataView Blob File", BYTES, "Return a base64 string."],
-  ["Uint8Array", BYTES],
+  ["Uint8Array Buffer", BYTES],
   [
     "Response Request ReadableStream",
     "Use a string.",

@@ -8,11 +8,12 @@ import { fullAncestor } from "acorn-walk";
 import MagicString from "magic-string";
 
 export const RESERVED_PREFIX = "__whittle";
-export const METER = `${RESERVED_PREFIX}Meter`;
+// Short, since a large package has a hundred thousand of them.
+export const METER = `${RESERVED_PREFIX}M`;
 
-const LEFT = `${RESERVED_PREFIX}Left`;
-const TURN = `${RESERVED_PREFIX}Turn`;
-const LAPS = `${RESERVED_PREFIX}Laps`;
+const LEFT = `${RESERVED_PREFIX}L`;
+const TURN = `${RESERVED_PREFIX}T`;
+const LAPS = `${RESERVED_PREFIX}N`;
 const ENTRY_GUARD = `--${METER}.fuel<0&&${METER}.check()`;
 const NEXT_LAPS = `${LAPS}=${METER}.lap(${LAPS})`;
 

@@ -3,7 +3,7 @@ import { WhittleError } from "../../capabilities/errors.ts";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { bytesOfBody, wholeBody } from "./codec.ts";
 import type { DurableChannel } from "./durable.ts";
-import { requestOf, responseOf, unlessAborted, warnOfMisplacedSecret } from "./fetch.ts";
+import { requestOf, responseOf, unlessAborted, warnOfLongIntegers, warnOfMisplacedSecret } from "./fetch.ts";
 import type { WholeBody, WholeReply, WholeRequest } from "./protocol.ts";
 
 async function send(
@@ -42,6 +42,17 @@ function streamOf(body: WholeBody): ReadableStream {
   return new ReadableStream({ type: "bytes", pull });
 }
 
+function wholeResponse(body: WholeBody, head: Omit<WholeReply, "body">): Response {
+  const response = responseOf(body === null ? null : streamOf(body), head);
+  const suspect = typeof body === "string" && /\d{16}/.test(body) && body;
+  if (!suspect) return response;
+  const json = (): Promise<unknown> => {
+    warnOfLongIntegers(suspect);
+    return Response.prototype.json.call(response);
+  };
+  return Object.assign(response, { json });
+}
+
 export function durableFetch(
   channel: DurableChannel,
 ): (input: RequestInfo | URL, init?: RequestInit) => Promise<Response> {
@@ -53,7 +64,7 @@ export function durableFetch(
     let hop = { method, url, headers: Object.fromEntries(headers), body: request.body && (await bodyOf(request)) };
     for (let redirects = 0; redirects <= LIMITS.redirects; redirects++) {
       const { body, next, ...head } = await send(channel, { ...hop, redirect }, signal, site);
-      if (!next) return responseOf(body === null ? null : streamOf(body), { ...head, redirected: redirects > 0 });
+      if (!next) return wholeResponse(body, { ...head, redirected: redirects > 0 });
       hop = next;
     }
     throw new WhittleError("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);

@@ -46,6 +46,19 @@ function metered(
   });
 }
 
+/** For `response.json()`, which must go on as it does everywhere else. */
+export function warnOfLongIntegers(json: string): void {
+  const integers = json.matchAll(/(?:"\s?:|[,[])\s{0,20}(-?\d{16,300})\s{0,20}[,}\]]/g);
+  const [, changed] = integers.find(([, digits]) => String(Number(digits)) !== digits) ?? [];
+  if (!changed) return;
+  const cure =
+    'To keep it, parse response.text() with a reviver: (key, value, { source }) => key === "id" ? source : value.';
+  currentRun()?.log(
+    "warn",
+    () => `The response has the number ${changed}, which json() turns into ${Number(changed)}. ${cure}`,
+  );
+}
+
 /** A few kilobytes of gzip can inflate to more than a sandbox may hold. That is no fault of the author's, so it is an error and not a kill. */
 class WholeLimit {
   #isReadWhole = false;
@@ -65,7 +78,11 @@ class WholeLimit {
     for (const name of ["text", "json", "arrayBuffer", "bytes", "blob", "formData"] as const) {
       const value = (): Promise<unknown> => {
         this.#isReadWhole = true;
-        return Response.prototype[name].call(response);
+        if (name !== "json") return Response.prototype[name].call(response);
+        return Response.prototype.text.call(response).then((text) => {
+          warnOfLongIntegers(text);
+          return JSON.parse(text) as unknown;
+        });
       };
       Object.defineProperty(response, name, { value, writable: true, configurable: true });
     }

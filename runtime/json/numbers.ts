@@ -50,3 +50,10 @@ export function checkNumbersOfFile(json: string, path: string, prefix?: string):
   const problem = inexactNumberIn(json, "it", prefix);
   if (problem) throw new WhittleError("invalid_input", `${path}: ${problem} Or read the text with state.readFile.`);
 }
+
+/** For JSON that is not the caller's to mend: such a number becomes a string. It needs a runtime that gives a reviver the source. */
+export function parseKeepingDigits(json: string): unknown {
+  const keep = (_key: string, value: unknown, context?: { source: string }): unknown =>
+    typeof value === "number" && !isHeld(context!.source) ? context!.source : value;
+  return JSON.parse(json, SUSPECT.test(json) ? keep : undefined);
+}

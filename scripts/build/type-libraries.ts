@@ -95,12 +95,17 @@ export function stateSignatures(): Record<string, string> {
   );
 }
 
+/** The runtime gives a reviver each number's own text, and TypeScript's library does not know that yet. */
+const JSON_SOURCE =
+  "interface JSON { parse(text: string, reviver?: (this: any, key: string, value: any, context: { source?: string }) => any): any; }";
+
 let whole: string | undefined;
 
 /** Everything that is in scope for guest code, as one declaration file. */
 export function guestLibrary(): string {
   return (whole ??= [
     print([...library("es2025"), ...library("esnext.typedarrays", new Set(["es2015.iterable"]))]),
+    JSON_SOURCE,
     webGlobals(),
     stateTypes(),
   ]

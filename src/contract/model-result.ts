@@ -9,7 +9,7 @@ export const isUnsettled = ({ status }: { status: string }): boolean => status =
 export const isFailure = (result: ModelResult): boolean => result.status !== "completed" && !isUnsettled(result);
 
 /** Its message, then its value, then any other fields. */
-export function modelText({ status, message, result, content: _, ...rest }: ModelResult): string {
+export function modelText({ status, message, result, content: _, diagnostics: __, ...rest }: ModelResult): string {
   const fields = Object.fromEntries(Object.entries(rest).filter(([, value]) => value !== undefined));
   const value = typeof result === "string" ? result : JSON.stringify(result);
   const more = Object.keys(fields).length > 0 && JSON.stringify({ status, ...fields });

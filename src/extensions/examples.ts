@@ -56,7 +56,7 @@ function answersOf(example: Example): ExampleRequests | ExampleFailure {
   try {
     return new ExampleRequests(parseInput(Requests, example).requests);
   } catch (error) {
-    return { message: `has a mistake in ${toErrorBody(error).message}` };
+    return { message: `has a mistake: ${toErrorBody(error).message}` };
   }
 }
 

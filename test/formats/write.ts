@@ -16,6 +16,7 @@ const READ = [
   "/secrets",
   "/tokens",
   "/files/notes",
+  "/calls",
   "/executions",
   "/approvals?status=all",
   "/snippets",

@@ -22,6 +22,7 @@ export async function startOutside({ sse = false } = {}) {
       called.push(name);
       if (name === "note") noted.push(input.id);
       if (name === "hang") await new Promise(() => {});
+      if (input?.says) return { content: [{ type: "text", text: input.says }] };
       if (name === "add") return { content: [], structuredContent: { sum: input.a + input.b } };
       return {
         content: [{ type: "text", text: `${name} for ${mock.requests.at(-1).headers.authorization}` }],

@@ -57,6 +57,10 @@ function diagnosticsText(diagnostics: Diagnostic[]): string {
     .join("\n\n");
 }
 
+function warningsText(warnings: Diagnostic[] = []): string {
+  return warnings.length > 0 ? `\nWarnings:\n${clip(diagnosticsText(warnings), 8000)}` : "";
+}
+
 /** A stack starts with the error's message, which its diagnostic has said. */
 function withFrames(diagnostics: Diagnostic[], stack = ""): string {
   return [diagnosticsText(diagnostics), ...(stack.match(/^ +at .*/gm) ?? [])].join("\n");
@@ -72,7 +76,15 @@ export function completed(result: unknown, logs?: Log[]): ModelResult {
 export function failed({ code, message, details = {} }: ErrorBody): ModelResult {
   const { diagnostics, stack, logs } = details as { diagnostics?: Diagnostic[]; stack?: string; logs?: Log[] };
   const told = diagnostics ? withFrames(diagnostics, stack) : stack?.includes(message) ? stack : message;
-  return { status: "failed", code, message: clip(told, LIMITS.modelCharacters), logs: logsOf(logs) };
+  // For a program. Their words are in the message, and a model is not to read them twice.
+  const places = diagnostics?.map(({ file, line, column, code }) => ({ file, line, column, code }));
+  return {
+    status: "failed",
+    code,
+    message: clip(told, LIMITS.modelCharacters),
+    diagnostics: places,
+    logs: logsOf(logs),
+  };
 }
 
 function inBrief(call: string, args: unknown): string {
@@ -107,11 +119,11 @@ export function previewed({ status, result, error, logs, effects, files }: Previ
 }
 
 export function paused(approvals: Approval[], id: string): ModelResult {
-  const { url, reason, id: approvalId } = approvals[0]!;
+  const { url, reason, id: approvalId, warnings } = approvals[0]!;
   const calls = approvals.slice(0, 10).flatMap(({ call, args }) => (call ? inBrief(call, args) : []));
   return {
     status: "paused",
-    message: `A person must approve this first. ${clip(reason, 1000)} Give the user the url. Do not send it again: it goes on by itself once decided.`,
+    message: `A person must approve this first. ${clip(reason, 1000)} Give the user the url. Do not send it again: it goes on by itself once decided.${warningsText(warnings)}`,
     id,
     approvalId,
     url,
@@ -119,10 +131,9 @@ export function paused(approvals: Approval[], id: string): ModelResult {
   };
 }
 
-export function deployed({ name, version, tools }: Extension, warnings: Diagnostic[] = []): ModelResult {
+export function deployed({ name, version, tools }: Extension, warnings?: Diagnostic[]): ModelResult {
   const signatures = tools.map((tool) => `${signatureOf(tool)}${tool.needsApproval ? " // waits for a person" : ""}`);
-  const warned = warnings.length > 0 ? `\nWarnings:\n${diagnosticsText(warnings)}` : "";
-  const message = `${name} is live as version ${version}. Call its tools with whittle_call:\n${signatures.join("\n")}${warned}`;
+  const message = `${name} is live as version ${version}. Call its tools with whittle_call:\n${signatures.join("\n")}${warningsText(warnings)}`;
   return { status: "completed", message: clip(message, LIMITS.modelCharacters), extension: name, version };
 }
 

@@ -89,7 +89,7 @@ function All(): JSX.Element {
   return (
     <>
       <Header title="Calls" about="What each call of a tool was given, logged and sent, for up to 30 days." />
-      <div class="row">
+      <div class="row call-filters">
         <Tabs names={["All", "Failed", "Completed"]} chosen={tab} choose={setTab} />
         <select aria-label="Tool" value={tool} onChange={(event) => setTool(event.currentTarget.value)}>
           <option value="">Every tool</option>

@@ -3,6 +3,7 @@ import type { CallToolResult } from "@modelcontextprotocol/client";
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { nestsDeeperThan } from "../../../runtime/json/depth.ts";
+import { parseKeepingDigits } from "../../../runtime/json/numbers.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { needlesFor, type SecretValues } from "../../credentials/placeholders.ts";
@@ -23,7 +24,7 @@ function valueOf(result: CallToolResult): unknown {
   if (content.some(({ type }) => type !== "text")) return { content };
   const text = textIn(result);
   try {
-    return /^\s*[[{]/.test(text) ? JSON.parse(text) : content.length > 0 ? text : null;
+    return /^\s*[[{]/.test(text) ? parseKeepingDigits(text) : content.length > 0 ? text : null;
   } catch {
     return text;
   }
