@@ -125,8 +125,8 @@ export function wrapFile(source: string, isModule: boolean): WrappedFile {
   const module = tree.sourceType === "module" ? new EsModule(tree, text) : undefined;
   fullAncestor(tree, (node, _, ancestors, type) => {
     guards.visit(node, ancestors);
-    wrapper.visit(node, ancestors as acorn.AnyNode[]);
-    if (node.type === "Identifier") module?.visitName(node, ancestors as acorn.AnyNode[], type === "VariablePattern");
+    wrapper.visit(node, ancestors);
+    if (node.type === "Identifier") module?.visitName(node, ancestors, type === "VariablePattern");
   });
   const { found } = wrapper;
   if (!module)

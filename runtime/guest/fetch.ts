@@ -78,7 +78,7 @@ class WholeLimit {
     for (const name of ["text", "json", "arrayBuffer", "bytes", "blob", "formData"] as const) {
       const value = (): Promise<unknown> => {
         this.#isReadWhole = true;
-        if (name !== "json") return Response.prototype[name].call(response);
+        if (name !== "json") return Response.prototype[name].call<Response, [], Promise<unknown>>(response);
         return Response.prototype.text.call(response).then((text) => {
           warnOfLongIntegers(text);
           return JSON.parse(text) as unknown;
