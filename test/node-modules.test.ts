@@ -50,7 +50,7 @@ test("Node's modules give no more authority", async () => {
     `import { createRequire } from "node:module"; import process from "node:process"; import { execSync } from "node:child_process"; import fs from "node:fs";
     const tried = (work: () => unknown) => { try { work(); return "reached"; } catch { return "refused"; } };
     export const f = () => [
-      () => createRequire("/")("cloudflare:workers"), () => process.getBuiltinModule("node:process"),
+      () => createRequire("/")("cloudflare:workers"), () => (process.getBuiltinModule("node:process").getBuiltinModule("cloudflare:workers") as any).env,
       () => execSync("true"), () => fs.readFileSync("/etc/passwd"),
     ].map(tried);`,
   );

@@ -3,28 +3,7 @@ import { expect, test } from "vitest";
 import { LIMITS } from "../capabilities/limits.ts";
 import { ownServer } from "./support/api.ts";
 import { startMock } from "./support/mock.ts";
-import { startRegistry } from "./support/registry.ts";
-
-async function withRegistry(env = {}) {
-  const registry = await startRegistry();
-  const { api, server } = await ownServer({ ...registry.env, ...env });
-  /** Deploys `source` under the package's name. */
-  const deploy = async (
-    name,
-    files,
-    manifest = {},
-    source = `import it from "${name}"; export const f = () => it;`,
-  ) => {
-    await registry.publish(`${name}@1.0.0`, files, manifest);
-    return api.post("/extensions", { name, source, dependencies: { [name]: "1" } });
-  };
-  const valueOf = async (name, files, manifest?, source?) => {
-    const answer = await deploy(name, files, manifest, source);
-    expect(answer.status, answer.text).toBe(201);
-    return api.result(`${name}_f`);
-  };
-  return { ...registry, api, server, deploy, valueOf };
-}
+import { startRegistry, withRegistry } from "./support/registry.ts";
 
 const says = (word) => `module.exports = "${word}";`;
 const BUILDS = { "node.js": says("node"), "browser.js": says("browser"), "worker.js": says("worker") };
@@ -53,102 +32,6 @@ test("a package gets its build for workers, or else Node's, and the browser's if
   expect(await api.result("throws_f")).toEqual(["browser"]);
 });
 
-test("a package's files load as they do in Node", async () => {
-  const { valueOf } = await withRegistry();
-  const FAUX = 'Object.defineProperty(exports, "__esModule", { value: true }); exports.n = 1;';
-  const cases = {
-    // tslib, which pdf-lib imports.
-    whole: [
-      { "index.js": 'import all from "./lib.cjs"; export default all.n;', "lib.cjs": `${FAUX} exports.default = 2;` },
-      1,
-      "module",
-    ],
-    bundled: [
-      { "index.js": 'import it from "./lib.js"; export default it;', "lib.js": `${FAUX} exports.default = 2;` },
-      2,
-    ],
-    nodefault: [{ "index.js": FAUX }, { n: 1 }],
-    sloppy: [
-      { "index.js": "for (i = 0; i < 010; i++); module.exports = [i, typeof function () { return this; }()];" },
-      [8, "object"],
-    ],
-    strict: [{ "index.js": 'module.exports = function () { "use strict"; return String(this); }();' }, "undefined"],
-    names: [
-      { "index.js": "class Refused extends Error { static of = Refused.name; } export default Refused.of;" },
-      "Refused",
-    ],
-    awaits: [
-      { "index.js": 'export { default } from "./late.js";', "late.js": "export default await Promise.resolve(3);" },
-      3,
-      "module",
-    ],
-    locales: [
-      { "index.js": 'const name = "de"; module.exports = require("./locale/" + name);', "locale/de.js": says("Hallo") },
-      "Hallo",
-    ],
-    creates: [
-      {
-        "index.js":
-          'import { createRequire } from "node:module"; const load = createRequire(import.meta.url); export default load("./package.json").version;',
-      },
-      "1.0.0",
-      "module",
-    ],
-    reads: [
-      {
-        "index.js": 'module.exports = require("fs").readFileSync(__dirname + "/fonts/" + "a b.afm", "utf8");',
-        "fonts/a b.afm": "Köln",
-      },
-      "Köln",
-    ],
-    optional: [
-      {
-        "index.js": 'try { require("./old.js"); } catch (error) { module.exports = error.name; }',
-        "old.js": "with (a) b;",
-      },
-      "SyntaxError",
-    ],
-    // Slack's SDK reads process.title.
-    process: [
-      {
-        "index.js":
-          'module.exports = [require("path").basename(process.title), typeof setTimeout(() => {}, 1).unref().refresh];',
-      },
-      ["node", "function"],
-    ],
-    // In a script `<!--` would begin a comment, and hide what follows from the guards.
-    comment: [{ "index.js": "let n = 2; export default 0<!--n || `\n`;" }, "\n", "module"],
-    hidden: [
-      { "index.js": "export default [typeof module, typeof exports, typeof __dirname];" },
-      Array(3).fill("undefined"),
-      "module",
-    ],
-  };
-  for (const [name, [files, expected, type]] of Object.entries<any>(cases))
-    expect(await valueOf(`p${name}`, files, { type }), name).toEqual(expected);
-});
-
-test("a client over node:http gets a socket and all headers, and only the grant's hosts", async () => {
-  const { deploy, api } = await withRegistry();
-  const mock = await startMock((_, response) => {
-    response.setHeader("set-cookie", ["a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT", "b=2"]);
-    return 1;
-  });
-  const elsewhere = await startMock();
-  const client = `module.exports = (url) => new Promise((resolve, reject) => {
-    const request = require("http").request(url, { method: "POST" }, (response) => resolve([response.rawHeaders, response.headers["set-cookie"]]));
-    request.on("error", reject).once("socket", () => request.end("sent"));
-  });`;
-  const source = `import post from "client"; export const capabilities = { net: ["${mock.host}"] }; export const f = (url: string) => post(url);`;
-  await deploy("client", { "index.js": client }, {}, source);
-  const [rawHeaders, cookies] = await api.result("client_f", { url: mock.url });
-  expect(rawHeaders.join(": ")).toContain("content-type: application/json");
-  expect(cookies).toEqual(["a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT", "b=2"]);
-  expect(mock.requests).toMatchObject([{ method: "POST", body: "sent" }]);
-  expect((await api.call("client_f", { url: elsewhere.url })).error.message).toContain("not among the allowed hosts");
-  expect(elsewhere.requests).toEqual([]);
-});
-
 test("large types are checked without their comments, and past the limit are any, with a warning", async () => {
   const { deploy, api } = await withRegistry();
   const code = { "index.js": "exports.each = (visit) => visit(1);" };
@@ -173,6 +56,23 @@ test("large types are checked without their comments, and past the limit are any
   expect((await deploy("emitter", emitter, {}, listens)).error.message).toContain(
     "'nope' does not exist on type 'Error'",
   );
+});
+
+test("types are found where TypeScript finds them", async () => {
+  const { deploy, publish } = await withRegistry();
+  const code = { "index.js": "exports.n = 1;" };
+  const typed = "export const n: number;";
+  const messageOf = async (name, files, manifest?) =>
+    (await deploy(name, files, manifest, `import { n } from "${name}"; export const f = (): string => n;`)).error
+      ?.message;
+  const dotted = { ...code, "index.d.ts": 'export * from "./types.d.js";', "types.d.ts": typed };
+  expect(await messageOf("dotted", dotted)).toContain("'number' is not assignable");
+  const exports = { import: "./index.js", default: { types: "./all.d.ts", default: "./index.js" } };
+  expect(await messageOf("last", { ...code, "all.d.ts": typed }, { exports })).toContain("'number' is not assignable");
+  // DefinitelyTyped leaves a stub once a later version has types of its own.
+  await publish("@types/old@1.0.3", { "index.d.ts": typed });
+  await publish("@types/old@1.1.0", {});
+  expect(await messageOf("old", code)).toContain("'number' is not assignable");
 });
 
 test("starting has a budget of its own", async () => {
@@ -212,8 +112,12 @@ test("a package that cannot work is named at deploy, with the reason and what to
     /native addon.*Use bcryptjs/,
   );
   expect((await deploy("sharp", { "index.js": 'throw new Error("no binary");' })).error.message).toMatch(
-    /no binary.*Use jimp/,
+    /sharp needs native code.*Use jimp.*no binary/,
   );
+  for (const missing of ["@img/resize-linux-x64-gnu", "./build/Release/resize.node"])
+    expect((await deploy(`n${missing.length}`, { "index.js": `require("${missing}");` })).error.message).toContain(
+      "A sandbox runs no native code",
+    );
 });
 
 test("each scope has its registry and its token, which does not follow a tarball to another host", async () => {

@@ -27,8 +27,15 @@ function startVendor(name) {
   const routes = fs.existsSync(`${FOLDER}/cases/${name}.json`) ? JSON.parse(read(`cases/${name}.json`)) : [];
   return startMock(({ method, url }, response) => {
     const route = routes.find((each) => each.method === method && each.path === url.split("?")[0]);
-    const { status = 200, json, text = JSON.stringify(json), contentType } = route ?? { status: 404, json: {} };
-    response.writeHead(status, { "content-type": contentType ?? (json ? "application/json" : "text/plain") }).end(text);
+    const {
+      status = 200,
+      json,
+      text = JSON.stringify(json),
+      contentType,
+      headers,
+    } = route ?? { status: 404, json: {} };
+    const type = contentType ?? (json ? "application/json" : "text/plain");
+    response.writeHead(status, { "content-type": type, ...headers }).end(text);
   });
 }
 

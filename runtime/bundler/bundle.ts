@@ -2,9 +2,9 @@
 // starts as it does in Node, and only one is ever held as a syntax tree.
 import { formatBytes } from "../../capabilities/limits.ts";
 import { METER, RESERVED_PREFIX } from "../guards/insert.ts";
-import { nodeModuleOf } from "../guest/node-modules.ts";
+import { nodeModuleOf, UNDICI } from "../guest/node-modules.ts";
 import { type PackageFile, TIMER_NAMES } from "../guest/protocol.ts";
-import { type Import, type WrappedFile, wrapFile } from "./file.ts";
+import { type WrappedFile, wrapFile } from "./file.ts";
 import type { Bundled, Lock } from "./protocol.ts";
 import { idOf, type Tree } from "./tree.ts";
 import { BadPackage } from "./unpack.ts";
@@ -62,6 +62,7 @@ export class Bundle {
   }
 
   #reach(path: string, isOptional: boolean): string {
+    if (path === UNDICI) return path;
     this.#reached.set(path, { isOptional: isOptional && this.#reached.get(path)?.isOptional !== false });
     return path;
   }
@@ -71,10 +72,10 @@ export class Bundle {
     const source = this.tree.read(path);
     if (path.endsWith(".json")) return JSON.stringify({ json: source } satisfies PackageFile);
     const { file } = this.limits;
-    if (source.length > file.bytes) throw cannotBundle(path, `it is over the limit of ${file.text} for one file`);
     const isModule = this.tree.isModule(path);
     let wrapped: WrappedFile;
     try {
+      if (source.length > file.bytes) throw new RangeError(`it is over the limit of ${file.text} for one file`);
       wrapped = wrapFile(source, isModule);
     } catch (error) {
       const failure = cannotBundle(path, (error as Error).message);
@@ -122,20 +123,12 @@ export class Bundle {
       }
     }
     // What is asked for at run time is often optional, and tried and caught. It fails when it runs, if it does.
-    for (const each of asked) {
-      for (const specifier of this.#specifiersOf(each, path)) {
-        const target = !nodeModuleOf(specifier) && this.tree.resolve(specifier, path, each.purpose);
-        if (target) links[each.purpose].set(specifier, this.#reach(target, true));
-      }
+    for (const { specifier, isPrefix, purpose } of asked) {
+      if (isPrefix) for (const each of this.tree.completions(specifier, path)) this.#reach(each, true);
+      const target = !isPrefix && !nodeModuleOf(specifier) && this.tree.resolve(specifier, path, purpose);
+      if (target) links[purpose].set(specifier, this.#reach(target, true));
     }
     return { declared, import: Object.fromEntries(links.import), require: Object.fromEntries(links.require) };
-  }
-
-  /** `require("./locale/" + name)` may mean any file of that folder, with its ending or without. */
-  #specifiersOf({ specifier, isPrefix }: Import, importer: string): string[] {
-    if (!isPrefix) return [specifier];
-    if (!/^(\.\.?\/)+[^./]/.test(specifier)) return [];
-    return this.tree.completions(specifier, importer).flatMap((each) => [each, each.replace(/\.\w+$/, "")]);
   }
 
   #count(id: string, bytes: number): void {

@@ -33,6 +33,11 @@ function namesIn(pattern: acorn.Pattern | null): string[] {
   }
 }
 
+export function namesDeclaredBy(declaration: acorn.Declaration): string[] {
+  const patterns = "declarations" in declaration ? declaration.declarations.map(({ id }) => id) : [declaration.id];
+  return patterns.flatMap(namesIn);
+}
+
 /** Where a name that stands in a pattern is in scope, if the pattern declares it. */
 function scopeOf(name: acorn.Identifier, ancestors: acorn.AnyNode[]): Pick<acorn.Node, "start" | "end"> | undefined {
   const index = ancestors.findLastIndex((node) => node !== name && !PATTERN.test(node.type));
@@ -141,10 +146,7 @@ export class EsModule {
 
   #namedBy({ start, end, declaration, specifiers, source }: acorn.ExportNamedDeclaration): [string, string][] {
     this.text.update(start, declaration?.start ?? end, ";");
-    if (declaration) {
-      const patterns = "declarations" in declaration ? declaration.declarations.map(({ id }) => id) : [declaration.id];
-      return patterns.flatMap(namesIn).map((name) => [name, name]);
-    }
+    if (declaration) return namesDeclaredBy(declaration).map((name) => [name, name]);
     return specifiers.map(({ local, exported }) => {
       const name = nameOf(local);
       const value = source ? `${this.#namespaceOf(source)}[${JSON.stringify(name)}]` : this.#imported.get(name);

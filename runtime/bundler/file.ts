@@ -3,14 +3,8 @@ import * as acorn from "acorn";
 import { fullAncestor } from "acorn-walk";
 import MagicString from "magic-string";
 import { Guards, RESERVED_PREFIX } from "../guards/insert.ts";
-import { EsModule, FILE, isFunction } from "./es-module.ts";
-
-export interface Import {
-  /** With `isPrefix`, how a specifier that is put together at run time begins. */
-  specifier: string;
-  isPrefix: boolean;
-  purpose: "import" | "require";
-}
+import { EsModule, FILE, isFunction, namesDeclaredBy } from "./es-module.ts";
+import { type Import, importsOf } from "./specifier.ts";
 
 export interface WrappedFile {
   code: string;
@@ -47,23 +41,6 @@ function parse(source: string, isModule: boolean): ReturnType<typeof parseAs> {
   }
 }
 
-function importOf(argument: acorn.AnyNode | undefined, purpose: Import["purpose"]): Import[] {
-  switch (argument?.type) {
-    case "Literal":
-      return [{ specifier: String(argument.value), isPrefix: false, purpose }];
-    case "TemplateLiteral":
-      return [{ specifier: argument.quasis[0]!.value.cooked!, isPrefix: argument.expressions.length > 0, purpose }];
-    case "BinaryExpression":
-      return importOf(argument.left, purpose).map((each) => ({ ...each, isPrefix: true }));
-    case "ConditionalExpression":
-      return [...importOf(argument.consequent, purpose), ...importOf(argument.alternate, purpose)];
-    case "ParenthesizedExpression":
-      return importOf(argument.expression, purpose);
-    default:
-      return [];
-  }
-}
-
 class Wrapper {
   readonly found: Omit<WrappedFile, "code" | "declared"> = { asked: [], awaits: false, makesCode: false };
   /** The names under which the file keeps the result of `createRequire`. */
@@ -84,7 +61,7 @@ class Wrapper {
       case "NewExpression":
         return this.#visitCall(node, ancestors);
       case "ImportExpression":
-        this.found.asked.push(...importOf(node.source, "import"));
+        this.found.asked.push(...importsOf(node.source, "import"));
         this.text.update(node.start, node.start + "import".length, `${FILE}.import`);
         break;
       case "MetaProperty":
@@ -101,17 +78,31 @@ class Wrapper {
     if (end - start > 60) return;
     const callee = this.source.slice(start, end);
     const parent = ancestors.at(-2)!;
-    if (callee.includes("createRequire") && parent.type === "VariableDeclarator" && parent.id.type === "Identifier")
+    const [first] = node.arguments;
+    const isGivenOwnUrl = first?.type === "MemberExpression" && first.object.type === "MetaProperty";
+    const makesRequire = callee.includes("createRequire") || isGivenOwnUrl;
+    if (makesRequire && parent.type === "VariableDeclarator" && parent.id.type === "Identifier")
       this.#requires.add(parent.id.name);
     // Bundlers and packages give `require` other names. A file that is taken along in vain does no harm.
-    if (/require/i.test(callee) || this.#requires.has(callee))
-      this.found.asked.push(...importOf(node.arguments[0], "require"));
+    if (/require/i.test(callee) || this.#requires.has(callee)) this.found.asked.push(...importsOf(first, "require"));
+    if (callee === "import.meta.resolve") this.found.asked.push(...importsOf(first, "import"));
     // Code that is tried and caught, or has only literals, is mostly a test of what the runtime can do.
     this.found.makesCode ||=
       CODE_MAKER.test(callee) &&
       node.arguments.some(({ type }) => type !== "Literal") &&
       !ancestors.some(({ type }) => type === "TryStatement");
   }
+}
+
+/** A `const` with a parameter's name would make the whole bundle a syntax error. */
+function parametersFor({ body }: acorn.Program): string {
+  const own = body.flatMap((each) =>
+    each.type === "ClassDeclaration" || (each.type === "VariableDeclaration" && each.kind !== "var")
+      ? namesDeclaredBy(each)
+      : [],
+  );
+  const names = ["require", "module", "exports", "__filename", "__dirname"];
+  return names.map((name) => (own.includes(name) ? RESERVED_PREFIX + name : name)).join();
 }
 
 /** Throws a `SyntaxError` for a file that a sandbox cannot run. */
@@ -129,8 +120,7 @@ export function wrapFile(source: string, isModule: boolean): WrappedFile {
     if (node.type === "Identifier") module?.visitName(node, ancestors, type === "VariablePattern");
   });
   const { found } = wrapper;
-  if (!module)
-    return { ...found, code: `function(${FILE},require,module,exports,__filename,__dirname){${text.toString()}\n}` };
+  if (!module) return { ...found, code: `function(${FILE},${parametersFor(tree)}){${text.toString()}\n}` };
   const links = module.finish();
   // It yields once its exports are known. Within a block, it may declare a `require` of its own.
   const code = `${found.awaits ? "async " : ""}function*(${FILE},require){"use strict";{${links}yield;${text.toString()}\n}}`;

@@ -4,6 +4,7 @@
 // browser's are for a second try, since a build for Node may need sockets, threads or native code.
 import { exports as fromExports, imports as fromImports, type Options, type Package } from "resolve.exports";
 import { normalizePath, parentOf } from "../../capabilities/paths.ts";
+import { UNDICI } from "../guest/node-modules.ts";
 import { type Builds, type Lock, nameOf, splitSpecifier, typesNameOf } from "./protocol.ts";
 import { BadPackage } from "./unpack.ts";
 
@@ -25,9 +26,9 @@ export const idOf = (path: string): string => /^\/((?:@[^/]+\/)?[^/]+)/.exec(pat
 
 function candidates(path: string, purpose: Purpose): string[] {
   if (purpose !== "types")
-    return ["", ".js", ".mjs", ".cjs", ".json"].map((ending) => path + ending).filter((each) => CODE.test(each));
-  return /\.d\.[cm]?ts$/.test(path)
-    ? [path]
+    return ["", ".js", ".json", ".mjs", ".cjs"].map((ending) => path + ending).filter((each) => CODE.test(each));
+  return /\.d\.[cm]?[jt]s$/.test(path)
+    ? [path.replace(/js$/, "ts")]
     : [path.replace(/\.([cm]?)[jt]s$/, ".d.$1ts"), path.replace(/(\.[cm]?js)?$/, ".d.ts")].filter(
         (each) => each !== path,
       );
@@ -69,6 +70,7 @@ export class Tree {
 
   /** `importer` is "" for the extension itself. */
   resolve(specifier: string, importer: string, purpose: Purpose): string | undefined {
+    if (specifier === UNDICI && purpose !== "types" && this.#packageFor(UNDICI, idOf(importer))) return UNDICI;
     if (this.builds === "node" || purpose === "types") return this.#find(specifier, importer, purpose);
     const swapped = specifier.startsWith(".") ? undefined : this.#swap(idOf(importer), specifier);
     const found = swapped ?? this.#find(specifier, importer, purpose);
@@ -87,7 +89,8 @@ export class Tree {
 
   #find(specifier: string, importer: string, purpose: Purpose): string | undefined {
     const id = idOf(importer);
-    if (/^\.\.?(\/|$)/.test(specifier)) return this.#file(normalizePath(`${parentOf(importer)}/${specifier}`), purpose);
+    if (/^\.\.?(\/|$)/.test(specifier))
+      return this.#file(normalizePath(`${parentOf(importer)}/${specifier}`), purpose, /(^|\/)\.{0,2}$/.test(specifier));
     if (specifier.startsWith("#")) return this.#mapped(id, fromImports, specifier, purpose);
     const { name, subpath } = splitSpecifier(specifier);
     const own = this.#entry(this.#packageFor(name, id), subpath, purpose);
@@ -103,11 +106,13 @@ export class Tree {
     return path.endsWith(".mjs") || (path.endsWith(".js") && this.#manifest(folder).type === "module");
   }
 
-  /** The relative specifiers that begin with `prefix`, and name a file of code. */
+  /** The files that `require("./locale/" + name)` may mean. Where no folder is named, all below would be too many. */
   completions(prefix: string, importer: string): string[] {
+    if (!/^\.\.?\//.test(prefix)) return [];
     const start = normalizePath(`${parentOf(importer)}/${prefix}_`).slice(0, -1);
-    const paths = this.files.keys().filter((path) => path.startsWith(start) && CODE.test(path));
-    return paths.map((path) => prefix + path.slice(start.length)).toArray();
+    const rest = /[^./]/.test(prefix) ? CODE : /^[^/]+(\/index)?\.([cm]?js|json)$/;
+    const paths = this.files.keys().filter((path) => path.startsWith(start) && rest.test(path.slice(start.length)));
+    return paths.filter((path) => idOf(path) === idOf(importer)).toArray();
   }
 
   /** A package that forgot to declare a dependency gets the extension's or a neighbour's, as it would under npm. */
@@ -155,7 +160,7 @@ export class Tree {
         return undefined;
       }
     };
-    for (const kind of purpose === "require" ? ["require", "import"] : ["import", "require"]) {
+    for (const kind of purpose === "require" ? ["require", "import"] : ["import", "require", "default"]) {
       const forWorkers = under(kind, "workerd", "worker");
       const targets =
         this.builds === "node"
@@ -171,7 +176,7 @@ export class Tree {
     return undefined;
   }
 
-  #file(path: string, purpose: Purpose): string | undefined {
+  #file(path: string, purpose: Purpose, isFolder = false): string | undefined {
     const exact = (stem: string): string | undefined =>
       candidates(normalizePath(stem), purpose).find((each) => this.files.has(each));
     const { types, typings, browser, module, main } = this.#manifest(path);
@@ -184,6 +189,6 @@ export class Tree {
     const mains = fields
       .filter((field) => typeof field === "string")
       .flatMap((field) => [`${path}/${field}`, `${path}/${field}/index`]);
-    return [path, ...mains, `${path}/index`].map(exact).find(Boolean);
+    return [...(isFolder ? [] : [path]), ...mains, `${path}/index`].map(exact).find(Boolean);
   }
 }

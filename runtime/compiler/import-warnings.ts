@@ -30,7 +30,7 @@ function aboutModule(specifier: string): Finding | undefined {
 function aboutPackage(name: string, { makesCode = {} }: Packages, source: string): Finding | undefined {
   const code = "unusable_package";
   const advice = adviceOn(name);
-  if (advice) return { code, message: `${name} ${advice.problem}. It cannot work in a sandbox.`, hint: advice.instead };
+  if (advice) return { code, message: `${name} ${advice.problem}.`, hint: advice.instead };
   if (TEMPLATE_ONLY.test(name)) {
     const message = `The template function of ${name} makes code from text, so it throws EvalError.`;
     return /\btemplate\(/.test(source) ? { code, message, hint: "Use mustache." } : undefined;

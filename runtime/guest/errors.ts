@@ -3,8 +3,22 @@ import type { GuestError, Reply } from "./protocol.ts";
 import { render } from "./render.ts";
 
 const MAX_TEXT = 16_000;
-const NO_EVAL =
-  "A sandbox has no eval, new Function or WebAssembly. If a package did this, use one that works under a strict Content Security Policy.";
+
+/** What the runtime or a package says, and what that means here. */
+const CURES: [RegExp, string][] = [
+  [
+    /code generation .*disallowed/i,
+    "A sandbox has no eval, new Function or WebAssembly. If a package did this, use one that works under a strict Content Security Policy.",
+  ],
+  [
+    /Cannot find module '[^']*(\.node'|[-/](linux|darwin|win32)-)|Cannot find native binding/,
+    "A sandbox runs no native code. Use a package that is pure JavaScript.",
+  ],
+  [
+    /not permitted to access the internet/,
+    "A sandbox has no sockets. Use fetch, or a package that sends with fetch or node:http.",
+  ],
+];
 
 /** `site` was made where the call was, so that the stack shows the author's line and not the event loop. */
 export function unwrap(reply: Reply, site: Error): unknown {
@@ -23,10 +37,13 @@ export function describeError(thrown: unknown): GuestError {
     const cause = thrown.cause === undefined ? "" : ` (cause: ${render(thrown.cause)})`;
     const plain = thrown.name === "Error" || thrown instanceof WhittleError;
     const message = plain ? thrown.message : [thrown.name, thrown.message].filter(Boolean).join(": ");
-    const cure = /code generation .*disallowed/i.test(message) ? `. ${NO_EVAL}` : "";
+    const [, cure] = CURES.find(([said]) => said.test(message + cause)) ?? [];
     return {
       code: thrown instanceof WhittleError ? thrown.code : undefined,
-      message: `${message || "An Error with no message was thrown."}${cause}${cure}`.slice(0, MAX_TEXT),
+      message: `${message || "An Error with no message was thrown."}${cause}${cure ? `. ${cure}` : ""}`.slice(
+        0,
+        MAX_TEXT,
+      ),
       stack: String(thrown.stack).slice(-MAX_TEXT),
     };
   } catch {

@@ -1,8 +1,9 @@
 // One instance of an extension's packages. It loads their files as Node would, from what runtime/bundler/ has made of them.
 import { Namespace } from "./namespace.ts";
-import { nodeModuleOf } from "./node-modules.ts";
+import { nodeModuleOf, UNDICI } from "./node-modules.ts";
 import { requireNode } from "./node.ts";
 import { PACKAGE_FOLDER, type PackageFile } from "./protocol.ts";
+import { undici } from "./undici.ts";
 
 type Purpose = "import" | "require";
 
@@ -16,20 +17,20 @@ interface FileApi {
 
 interface Module {
   exports: unknown;
-  /** For an ES module, what its evaluation gave: a promise, if it awaits. */
-  done?: unknown;
+  /** For an ES module that awaits at its top level, or imports one that does. */
+  done?: Promise<unknown>;
   failure?: { error: unknown };
 }
 
 const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/"));
 const ROOT = `/bundle/${PACKAGE_FOLDER}`;
+const ENDINGS = ["", ".js", ".json", ".cjs", ".mjs", "/index.js", "/index.json"];
 
 export class Linker {
   readonly #modules = new Map<string, Module>();
   readonly #namespaces = new Map<string, Namespace>();
   /** The ES modules that are linked, each stopped before its own first statement. */
   readonly #bodies = new Map<string, Iterator<unknown> | AsyncIterator<unknown>>();
-  readonly #prepared = new Set<string>();
   /** Whether `prepare` has anything to do. */
   readonly awaits: boolean;
 
@@ -37,13 +38,12 @@ export class Linker {
     this.awaits = Object.values(files).some(({ awaits }) => awaits);
   }
 
-  /** `require` cannot wait, so the files below `path` that await at their top level are evaluated first. */
+  /** `require` cannot wait, so an ES module that may have to is evaluated first. */
   async prepare(path: string): Promise<void> {
-    const file = this.files[path];
-    if (!file || this.#prepared.has(path)) return;
-    this.#prepared.add(path);
-    for (const specifier of file.declared ?? []) await this.prepare(this.#resolve(specifier, path, "import"));
-    if (file.awaits) await this.#start(path).done;
+    if (!this.files[path]?.declared) return;
+    // A body that awaits takes a microtask to come to rest after it is linked. Only then does it start in its turn.
+    await Promise.resolve(this.#link(path));
+    await this.#start(path).done;
   }
 
   /** What `require` gives for a file's path, or for the name of one of Node's modules. */
@@ -56,10 +56,18 @@ export class Linker {
 
   #resolve(specifier: string, importer: string, purpose: Purpose): string {
     const links = this.files[importer]?.[purpose] ?? {};
-    const path = Object.hasOwn(links, specifier) ? links[specifier] : nodeModuleOf(specifier);
+    const linked = Object.hasOwn(links, specifier) ? links[specifier] : nodeModuleOf(specifier);
+    const path = linked ?? this.#fileAt(specifier, importer);
     if (path) return path;
     const error = new Error(`Cannot find module '${specifier}', which ${importer.slice(1)} asks for`);
     throw Object.assign(error, { code: purpose === "import" ? "ERR_MODULE_NOT_FOUND" : "MODULE_NOT_FOUND" });
+  }
+
+  /** For a path or a URL that was put together at run time. */
+  #fileAt(specifier: string, importer: string): string | undefined {
+    if (!/^(\.{0,2}\/|file:)/.test(specifier)) return undefined;
+    const stem = decodeURIComponent(new URL(specifier, `file://${ROOT}${importer}`).pathname).slice(ROOT.length);
+    return ENDINGS.map((ending) => stem + ending).find((path) => Object.hasOwn(this.files, path));
   }
 
   #start(path: string): Module {
@@ -88,7 +96,7 @@ export class Linker {
     return module;
   }
 
-  #evaluate(path: string, { json, failure, declared, run }: PackageFile, module: Module): void {
+  #evaluate(path: string, { json, failure, declared, awaits, run }: PackageFile, module: Module): void {
     if (failure !== undefined) throw new SyntaxError(failure);
     if (json !== undefined) {
       module.exports = JSON.parse(json);
@@ -97,8 +105,12 @@ export class Linker {
     if (declared) {
       module.exports = this.#namespaceOf(path, true).object;
       this.#link(path);
-      for (const specifier of declared) this.#import(specifier, path);
-      module.done = this.#bodies.get(path)!.next();
+      // One that is further up a cycle has no `done` yet, and is not waited for.
+      const pending = declared.flatMap((specifier) => this.#import(specifier, path).done ?? []);
+      const runBody = (): unknown => this.#bodies.get(path)!.next();
+      if (pending.length > 0) module.done = Promise.all(pending).then(runBody);
+      else if (awaits) module.done = runBody() as Promise<unknown>;
+      else runBody();
       return;
     }
     const require = this.#requireFor(path);
@@ -117,16 +129,17 @@ export class Linker {
     for (const target of targets) this.#link(target);
   }
 
-  #import(specifier: string, importer: string): object {
+  #import(specifier: string, importer: string): { namespace: object; done?: Promise<unknown> } {
     const target = this.#resolve(specifier, importer, "import");
     const { isModule = false } = this.files[importer]!;
-    const { exports } = this.#start(target);
+    const { exports, done } = this.#start(target);
     const namespace = this.#namespaceOf(target, isModule);
     if (!this.files[target]?.declared) namespace.fill(exports, isModule);
-    return namespace.object;
+    return { namespace: namespace.object, done };
   }
 
   #nodeModule(name: string): unknown {
+    if (name === UNDICI) return undici();
     if (name !== "module") return requireNode(name);
     const createRequire = (from: unknown): unknown => this.#requireFor(String(from).split(ROOT)[1] ?? "");
     return { ...(requireNode(name) as object), createRequire };
@@ -150,7 +163,12 @@ export class Linker {
     const targetOf = (specifier: string): string => this.#resolve(specifier, path, "import");
     const namespaceOf = (specifier: string): Namespace => this.#namespaceOf(targetOf(specifier), isModule);
     return {
-      meta: { url: `file://${ROOT}${path}`, filename: ROOT + path, dirname: folderOf(ROOT + path) },
+      meta: {
+        url: `file://${ROOT}${path}`,
+        filename: ROOT + path,
+        dirname: folderOf(ROOT + path),
+        resolve: (specifier: string) => `file://${ROOT}${targetOf(specifier)}`,
+      },
       namespace: (specifier) => namespaceOf(specifier).object,
       link: (exports, stars) => {
         const own = this.#namespaceOf(path, true);
@@ -161,7 +179,7 @@ export class Linker {
       import: async (given) => {
         const specifier = String(await given);
         if (this.awaits) await this.prepare(targetOf(specifier));
-        return this.#import(specifier, path);
+        return this.#import(specifier, path).namespace;
       },
     };
   }

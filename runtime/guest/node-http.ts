@@ -24,9 +24,15 @@ function complete(response: Http.IncomingMessage, req: Http.ClientRequest): void
   Object.assign(response, { rawHeaders, req });
 }
 
+/** The runtime refuses settings for a socket, and fails on a header that is a list unless some header is named unique. */
+function usable(argument: unknown): unknown {
+  if (typeof argument !== "object" || !argument || argument instanceof URL) return argument;
+  return { uniqueHeaders: ["host"], ...argument, lookup: undefined, maxHeaderSize: undefined };
+}
+
 export function completeHttp(http: typeof Http, Emitter: typeof EventEmitter): object {
   const request: Send = (...args) => {
-    const sent = (http.request as Send)(...args);
+    const sent = (http.request as Send)(...args.map(usable));
     sent.prependOnceListener("response", (response) => complete(response, sent));
     queueMicrotask(() => sent.destroyed || sent.emit("socket", socketFor(sent, Emitter)));
     return sent;

@@ -11,6 +11,9 @@ export const NODE_MODULES = `
 /** In a `ModuleTable`, what an import of one of them names. No file can have this name. */
 export const NODE = "node:";
 
+/** In a bundle, the path of the one package that the guest brings its own version of. */
+export const UNDICI = "undici";
+
 /** "crypto" for "crypto" or "node:crypto". */
 export function nodeModuleOf(specifier: string): string | undefined {
   const name = specifier.replace(/^node:/, "");

@@ -1,8 +1,10 @@
 // Node's globals and modules, for a guest that has packages or imports one of those modules. Most modules are the
 // runtime's. Its `process`, `module`, `console` and timers would hand out any module, the host's output or unmetered time.
 import { replaceGlobals } from "./globals.ts";
+import { watchKey } from "./misplaced-secrets.ts";
 import { completeHttp } from "./node-http.ts";
 import { NODE_MODULES, nodeModuleOf } from "./node-modules.ts";
+import { outputStream, withOutput } from "./node-output.ts";
 import { timerPromises, timers } from "./node-timers.ts";
 
 type Callback = (...args: unknown[]) => void;
@@ -18,6 +20,8 @@ const realModule = (name: string): never => realProcess!.getBuiltinModule(`node:
 const standIns = new Map<string, () => unknown>([
   ["http", () => completeHttp(realModule("http"), realModule("events"))],
   ["https", () => completeHttp(realModule("https"), realModule("events"))],
+  ["crypto", () => ({ ...(realModule("crypto") as object), createHmac: watchKey(realModule("crypto"), "createHmac") })],
+  ["fs", () => withOutput(realModule("fs"))],
   ["process", () => globalThis.process],
   ["console", () => console],
   ["timers", () => ({ ...timers, promises: timerPromises })],
@@ -30,7 +34,8 @@ const isBuiltin = (specifier: string): boolean => !!nodeModuleOf(specifier);
 
 /** Call before any guest code runs. */
 export function replaceNodeModule(name: string, replace: (real: never) => unknown): void {
-  standIns.set(name, () => replace(realModule(name)));
+  const before = standIns.get(name) ?? (() => realModule(name));
+  standIns.set(name, () => replace(before() as never));
 }
 
 export function requireNode(specifier: string): unknown {
@@ -48,12 +53,12 @@ function hrtime([seconds, nanoseconds] = [0, 0]): [number, number] {
 hrtime.bigint = (): bigint => BigInt(Date.now()) * 1_000_000n;
 
 export function installNodeGlobals(): void {
-  const ignore = (): void => undefined;
-  const output = (fd: number): object => ({ fd, isTTY: false, write: ignore, on: ignore, once: ignore });
+  const ignore = (): unknown => globalThis.process;
   const events =
     "on once off addListener prependListener removeListener removeAllListeners setMaxListeners emit emitWarning";
   const process = {
     ...Object.fromEntries(events.split(" ").map((name) => [name, ignore])),
+    [Symbol.toStringTag]: "process",
     listeners: () => [],
     listenerCount: () => 0,
     env: { NODE_ENV: "production" },
@@ -68,8 +73,12 @@ export function installNodeGlobals(): void {
     versions: { node: "22.0.0" },
     release: { name: "node" },
     features: {},
-    stdout: output(1),
-    stderr: output(2),
+    stdout: outputStream(1),
+    stderr: outputStream(2),
+    getBuiltinModule: (specifier: string) => (isBuiltin(specifier) ? requireNode(specifier) : undefined),
+    exit: (code = 0) => {
+      throw new Error(`process.exit(${code}) was called. A tool ends by returning or throwing.`);
+    },
     cwd: () => "/",
     umask: () => 0o22,
     uptime: () => 0,

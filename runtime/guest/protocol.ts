@@ -206,3 +206,5 @@ export type Exchange = (report: Report) => Promise<Delivery | undefined>;
 export interface GuestApi<Entry> {
   run(request: RunRequest<Entry>, exchange: Exchange, trace?: string): Promise<Outcome>;
 }
+
+export const ONLY_IN_HEADERS = "A secret is filled in only in headers";

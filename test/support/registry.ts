@@ -2,6 +2,8 @@ import { packTar } from "modern-tar";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { gzipSync } from "node:zlib";
+import { expect } from "vitest";
+import { ownServer } from "./api.ts";
 import { startMock } from "./mock.ts";
 
 /** An npm registry on loopback. It may want an `authorization`, and redirect tarballs to the URL `tarballsAt`. */
@@ -48,4 +50,26 @@ export async function startRegistry({ authorization, tarballsAt }: any = {}) {
     for (const dependency of Object.keys(manifest.dependencies ?? {})) await publishInstalled(dependency, cwd);
   };
   return { ...mock, publish, publishInstalled, tarballs, state, env: { WHITTLE_NPM_REGISTRY: mock.url } };
+}
+
+/** A server of its own, with such a registry. */
+export async function withRegistry(env = {}) {
+  const registry = await startRegistry();
+  const { api, server } = await ownServer({ ...registry.env, ...env });
+  /** Deploys `source` under the package's name. */
+  const deploy = async (
+    name,
+    files,
+    manifest = {},
+    source = `import it from "${name}"; export const f = () => it;`,
+  ) => {
+    await registry.publish(`${name}@1.0.0`, files, manifest);
+    return api.post("/extensions", { name, source, dependencies: { [name]: "1" } });
+  };
+  const valueOf = async (name, files, manifest?, source?) => {
+    const answer = await deploy(name, files, manifest, source);
+    expect(answer.status, answer.text).toBe(201);
+    return api.result(`${name}_f`);
+  };
+  return { ...registry, api, server, deploy, valueOf };
 }

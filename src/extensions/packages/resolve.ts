@@ -1,6 +1,7 @@
 // Ranges to a lock. What the lock before had is kept wherever it still fits, so only what changed needs the registry.
 import pLimit from "p-limit";
 import major from "semver/functions/major.js";
+import minor from "semver/functions/minor.js";
 import satisfies from "semver/functions/satisfies.js";
 import maxSatisfying from "semver/ranges/max-satisfying.js";
 import validRange from "semver/ranges/valid.js";
@@ -174,8 +175,14 @@ class Resolver {
     });
     const name = typesNameOf(nameOf(id));
     const listing = declarations.size > 0 ? undefined : await this.registry.listing(name);
-    return (
-      listing && this.#pick(name, maxSatisfying(Object.keys(listing.versions), `<=${major(versionOf(id))}`) ?? "*", "")
+    if (!listing) return undefined;
+    // They follow the package's major and minor version. A later one may be an empty stub.
+    const version = versionOf(id);
+    const ranges = [`<=${major(version)}.${minor(version)}`, `<=${major(version)}`];
+    return this.#pick(
+      name,
+      ranges.map((range) => maxSatisfying(Object.keys(listing.versions), range)).find(Boolean) ?? "*",
+      "",
     );
   }
 }
