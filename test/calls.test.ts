@@ -13,7 +13,7 @@ import { CLI } from "./support/server.ts";
 const SOURCE = (url) => `export async function get(paths: string[], ctx: Context) {
     for (const path of paths) {
       console.log("asking", path);
-      const response = await fetch("${url}" + path, { method: path === "/post" ? "POST" : "GET", headers: { key: ctx.secrets.KEY } });
+      const response = await fetch("${url}" + path, { method: path.startsWith("/post") ? "POST" : "GET", headers: { key: ctx.secrets.KEY } });
       await response.text();
       if (!response.ok) throw new Error("The API answered " + response.status);
     }
@@ -29,10 +29,14 @@ async function withShop(api = newSession()) {
   const mock = await startMock(({ url, headers }, response) => {
     if (url === "/500") response.writeHead(500).end();
     if (url === "/moved")
-      response.writeHead(302, { location: `/to?echo=${headers.key}&X-Amz-Signature=abc&page=2` }).end();
+      response
+        .writeHead(302, {
+          location: `/to?echo=${headers.key}&X-Amz-Signature=abc&apiKey=a&keywords=b&author=c&zipcode=1`,
+        })
+        .end();
     if (url === "/lost") response.destroy();
     if (url === "/half") response.writeHead(200).write("a");
-    return url === "/held" || url === "/half" ? new Promise(() => undefined) : 1;
+    return url.endsWith("/held") || url === "/half" ? new Promise(() => undefined) : 1;
   });
   await api.put("/secrets/KEY", { value: "hush-hush", hosts: [mock.host] });
   await api.deploy(
@@ -73,7 +77,7 @@ test("a past call has its input, logs, stack and requests, and no secret", async
   expect(moved).toMatchObject({ status: "completed", result: 1 });
   expect(moved.requests).toEqual([
     sent("/moved", 302),
-    sent("/to?echo={{secret:KEY}}&X-Amz-Signature=...&page=2", 200),
+    sent("/to?echo={{secret:KEY}}&X-Amz-Signature=...&apiKey=...&keywords=b&author=c&zipcode=1", 200),
   ]);
   expect(lost.requests).toEqual([{ ...sent("/lost", null), error: expect.any(String) }]);
   expect((await api.get(`/calls/${inner.id}`)).body.call).toEqual(inner);
@@ -107,20 +111,29 @@ test("what is large is cut, and says so", async () => {
   expect(omittedRequests).toBe(5);
 });
 
-test("an agent does not see the calls that the policy would deny it", async () => {
+test("an agent reads from others' calls nothing that the policy would keep from it", async () => {
   const { api, calls } = await withShop();
-  await api.put("/policy", {
-    calls: [{ match: "tools.shop_echo", when: 'caller.role == "agent" && args.text == "salaries"', action: "deny" }],
-  });
-  for (const text of ["salaries", "menu"]) await api.result("shop_echo", { text });
   const agent = await api.as("agent");
-  const [menu, salaries] = await calls("", await api.as("auditor"));
-  expect(await calls("", agent)).toEqual([menu]);
-  expect((await agent.get(`/calls/${salaries.id}`)).status).toBe(404);
-  for (const target of ["shop", "shop_echo", "calls", salaries.id])
-    expect((await api.post("/model/tools/whittle_describe", { target })).body.result, target).not.toMatch(
-      `for admin (${salaries.id})`,
-    );
+  for (const text of ["salaries", "menu"]) await api.result("shop_echo", { text, lines: 1 });
+  await agent.result("shop_echo", { text: "own" });
+  const [own, menu, salaries] = await calls("", await api.as("auditor"));
+  const withheld = (call) => ({ ...call, input: null, result: undefined, logs: [], withheld: true });
+  const seenUnder = async (rule) => {
+    await api.put("/policy", { calls: [rule] });
+    return calls("", agent);
+  };
+  for (const action of ["deny", "ask"])
+    expect(await seenUnder({ match: "tools.shop_echo", when: 'args.text == "salaries"', action })).toEqual([
+      own,
+      menu,
+      withheld(salaries),
+    ]);
+  // A tool may have read that on the admin's behalf.
+  const below = { match: "state.read", when: 'caller.role == "agent"', action: "deny" };
+  expect(await seenUnder(below)).toEqual([own, withheld(menu), withheld(salaries)]);
+  expect((await agent.get(`/calls/${salaries.id}`)).body.call).toEqual(withheld(salaries));
+  const { result } = (await agent.post("/model/tools/whittle_describe", { target: salaries.id })).body;
+  expect(result).toMatch(/shop_echo v1 completed.*\nhidden/);
 });
 
 test("a durable call keeps its requests across pauses and a crash, and a slow call names what it waited for", async () => {
@@ -156,6 +169,18 @@ test("a durable call keeps its requests across pauses and a crash, and a slow ca
     },
   ]);
   expect(server.rows("name = 'open_requests'")).toEqual([0]);
+});
+
+test("a call that a crash cut short names the request whose outcome is unknown", async () => {
+  const { server, api } = await ownServer();
+  const { mock, calls, sent } = await withShop(api);
+  const lost = api.call("shop_get", { paths: ["/a", "/post/held"] }).catch(() => undefined);
+  await eventually(() => mock.requests).toHaveLength(2);
+  await server.crash();
+  await lost;
+  const [call] = await calls();
+  expect(call).toMatchObject({ error: { code: "outcome_unknown" }, requests: [sent("/post/held", null, "POST")] });
+  expect(call).not.toHaveProperty("durationMs");
 });
 
 test("calls are dropped by age, and by a count that spares the failed ones", async () => {
@@ -209,7 +234,7 @@ test("a model, a terminal and the console each show it", async () => {
 
   if (!browserPath) return;
   const { page, click, sees, shoot } = await open(await api.as("auditor"), "calls");
-  await sees("shop_many");
+  await sees("shop_many", page.locator("table"));
   await shoot("calls");
   await click("Failed");
   await click("shop_get");

@@ -12,7 +12,8 @@ export function callLine({ endedAt, tool, version, status, durationMs, calledBy,
 
 /** What happened in it, a label and a text each. Its input and result are cut to `most` characters. */
 export function callFacts(call: PastCall, most: number): [label: string, text: string][] {
-  const { input, result, error, logs, requests, omittedRequests, truncated } = call;
+  const { input, result, error, logs, requests, omittedRequests, truncated, withheld } = call;
+  if (withheld) return [["hidden", "It is someone else's call, and the policy may keep from you what it did."]];
   const json = (value: unknown): string => {
     const text = truncated ? "(large)" : JSON.stringify(value ?? null);
     return text.length > most

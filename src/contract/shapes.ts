@@ -200,6 +200,10 @@ export const PastCall = z
       .literal(true)
       .optional()
       .describe("Its input and result are too large for a list. GET /calls/{id} has them."),
+    withheld: z
+      .literal(true)
+      .optional()
+      .describe("For an agent: it is someone else's, and the policy may keep from it what the call was given and did."),
   })
   .meta({ id: "PastCall" });
 

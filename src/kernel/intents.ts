@@ -5,7 +5,7 @@ import { WhittleError } from "../contract/errors.ts";
 import type { Database } from "../storage/database.ts";
 import { type Attempt, entryOf } from "./attempt.ts";
 import type { AuditEntry, AuditLog } from "./audit/log.ts";
-import { sentRequestOf } from "./calls/history.ts";
+import { CutShort, sentRequestOf } from "./calls/history.ts";
 import type { EffectEvent, Outcome } from "./effect.ts";
 
 const CUT_SHORT: Outcome = {
@@ -83,8 +83,9 @@ export class Intents {
   /** At wake-up, within a transaction: logs what was cut short, innermost first, and gives their keys in a journal, or else their ids. */
   recover(): Set<string> {
     const rows = this.db.all<{ seq: number; call_id: string }>("SELECT seq, call_id FROM intents ORDER BY seq DESC");
+    const cutShort = new CutShort();
     for (const { seq } of rows) {
-      this.audit.write(this.db.json<AuditEntry>("SELECT event FROM intents WHERE seq = ?", seq)!);
+      this.audit.write(cutShort.complete(this.db.json<AuditEntry>("SELECT event FROM intents WHERE seq = ?", seq)!));
       this.#delete(seq);
     }
     return new Set(rows.map((row) => row.call_id));

@@ -75,6 +75,12 @@ export class SessionPolicy {
     return capabilities.net?.filter((host) => isUnguarded(requests, host)) ?? [];
   }
 
+  /** Whether one caller may be refused what another is allowed. */
+  get tellsCallersApart(): boolean {
+    const { calls, requests = [] } = this.current;
+    return [...calls, ...requests].some(({ when = "" }) => /\bcaller\b/.test(when));
+  }
+
   /** Await this at wake-up, before any verdict. */
   async load(): Promise<void> {
     const { calls, requests = [] } = this.current;

@@ -55,7 +55,8 @@ function One({ id }: { id: string }): JSX.Element {
             )}
             {call.executionId && <a href={linkTo(session, "executions", call.executionId)}>Its execution</a>}
           </Header>
-          <div class="card stack">
+          {call.withheld && <Empty title="The policy keeps the rest of this call from an agent" />}
+          <div class="card stack" hidden={call.withheld}>
             <section>
               <h3>{call.error ? "Error" : "Result"}</h3>
               {call.error ? <Block text={call.error.stack ?? call.error.message} /> : <Json value={call.result} />}
@@ -111,7 +112,7 @@ function All(): JSX.Element {
                 </a>,
                 <Status is={status} />,
                 <span class="preview">
-                  <Text>{(error?.message ?? (truncated ? "..." : JSON.stringify(result))).slice(0, 200)}</Text>
+                  <Text>{(error?.message ?? (truncated ? "..." : JSON.stringify(result)) ?? "").slice(0, 200)}</Text>
                 </span>,
                 <span class="quiet">
                   <Text>{calledBy.subject}</Text>, <When at={endedAt} />

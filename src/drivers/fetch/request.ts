@@ -85,9 +85,17 @@ export function shownRequest({ method, url, headers, body }: HttpRequest): objec
   return { method, url: url.href, headers, body: whole instanceof Uint8Array ? { $bytes: toBase64(whole) } : whole };
 }
 
-const CREDENTIAL = /([?&][^=&]*(?:token|key|secret|sig|pass|auth|credential|code)[^=&]*=)[^&]*/gi;
+/** For a name in lower case, with its words apart. */
+const CREDENTIAL =
+  /token|secret|password|passwd|credential|signature|^code$|\b(\w*key|sig|pass|pwd|auth|authorization)\b/;
+
+function isCredential(name: string): boolean {
+  return CREDENTIAL.test(name.replace(/_|(?<=[a-z])(?=[A-Z])/g, " ").toLowerCase());
+}
 
 /** A URL as a past call shows it. A query may hold a credential that is no secret of the session, as a signed link does. */
 export function keptUrl(href: string): string {
-  return href.slice(0, 500).replace(CREDENTIAL, "$1...");
+  return href
+    .slice(0, 500)
+    .replace(/(?<=[?&])([^=&?]*)=[^&]*/g, (pair, name: string) => (isCredential(name) ? `${name}=...` : pair));
 }

@@ -40,6 +40,23 @@ function lastOf(logs: Log[]): Log[] {
   return [{ level: "warn", message: notice }, ...(part.message ? [part] : []), ...logs.slice(over + 1)];
 }
 
+/** The event of a call that a crash cut short was made before its first effect. This mends it from those that come before it. */
+export class CutShort {
+  readonly #lost: { callId: unknown; request: SentRequest }[] = [];
+
+  complete(entry: AuditEntry): AuditEntry {
+    const { type, data, trace } = entry;
+    const { callId, method, url } = data as Record<string, string>;
+    if (type === "effect.unknown" && method && url) {
+      const error = "The server stopped before an answer came. The audit log has the call's other requests.";
+      this.#lost.unshift({ callId, request: { method, url, status: null, durationMs: 0, error } });
+    }
+    if (type !== "tool.invoked") return entry;
+    const requests = this.#lost.filter((each) => each.callId === callId).map(({ request }) => request);
+    return { ...entry, data: { ...data, durationMs: undefined }, trace: { ...trace, requests } };
+  }
+}
+
 export class CallHistory implements Expiring {
   constructor(private readonly db: Database) {}
 

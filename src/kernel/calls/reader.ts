@@ -7,7 +7,7 @@ import type { PastCall } from "../../contract/shapes.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
 import { fillPage, numericCursor, type Page, pageSize } from "../../storage/page.ts";
-import type { SessionPolicy } from "../policy.ts";
+import { isAsker, type SessionPolicy } from "../policy.ts";
 import type { KeptTrace } from "./history.ts";
 
 interface Row {
@@ -44,36 +44,47 @@ export class CallReader {
       status,
       size + 1,
     );
-    const { items, next } = fillPage(
+    return fillPage(
       rows.map(({ seq }) => seq),
       size,
-      (seq) => this.#view(seq, false),
+      (seq) => this.#shownTo(viewer, this.#view(seq, false)),
     );
-    return { items: items.filter((call) => this.#maySee(call, viewer)), next };
   }
 
   find(id: string, viewer: Caller): PastCall | undefined {
     this.db.flush();
     const seq = this.db.value<number>("SELECT seq FROM past_calls WHERE id = ? ORDER BY seq DESC LIMIT 1", id);
-    const call = seq === undefined ? undefined : this.#view(seq, true);
-    return call && this.#maySee(call, viewer) ? call : undefined;
+    return seq === undefined ? undefined : this.#shownTo(viewer, this.#view(seq, true));
   }
 
   get(id: string, viewer: Caller): PastCall {
     const call = this.find(id, viewer);
     if (call) return call;
+    const other = id.startsWith("exe_") ? " An execution of code is at GET /executions/{id}." : "";
     throw new WhittleError(
       "not_found",
-      `There is no past call ${JSON.stringify(id)}. One is listed by GET /calls once it has ended, for up to ${LIMITS.recordDays} days.`,
+      `There is no past call ${JSON.stringify(id)}. One is listed by GET /calls once it has ended, for up to ${LIMITS.recordDays} days.${other}`,
     );
   }
 
-  /** Or an agent could read from someone else's call what the policy does not let it ask for. */
-  #maySee({ tool, extension, input, truncated }: PastCall, caller: Caller): boolean {
-    if (caller.role !== "agent") return true;
+  /** An agent must not read from someone else's call what the policy would not let it ask for. */
+  #shownTo(caller: Caller, past: PastCall): PastCall {
+    const { tool, extension, input, truncated, calledBy, error } = past;
+    if (caller.role !== "agent" || (calledBy.role === "agent" && isAsker(caller, calledBy))) return past;
     const call = `tools.${tool}`;
     const subject = { call, rules: [call], args: truncated ? undefined : input, extension };
-    return this.policy.verdict(subject, { caller }).action !== "deny";
+    if (!this.policy.tellsCallersApart && this.policy.verdict(subject, { caller }).action === "allow") return past;
+    return {
+      ...past,
+      input: null,
+      result: undefined,
+      error: error && { code: error.code, message: "" },
+      logs: [],
+      requests: [],
+      omittedRequests: undefined,
+      truncated: undefined,
+      withheld: true,
+    };
   }
 
   #view(seq: number, isWhole: boolean): PastCall {
