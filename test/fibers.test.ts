@@ -130,3 +130,8 @@ test.each([
   const { body, text } = await newSession().post("/fibers", { idempotencyKey: "k", code: "1", cron });
   expect(body.fiber?.nextRunAt, text).toMatch(time);
 });
+
+test.each(["0 12 * * ? *", "0 9 ? * MON *"])("the cron %j is not taken for one with seconds", async (cron) => {
+  const { error } = await newSession().post("/fibers", { idempotencyKey: "k", code: "1", cron });
+  expect(error?.message).toContain("Amazon's form");
+});

@@ -2,7 +2,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { inexactNumberIn } from "../runtime/json/numbers.ts";
-import { newSession } from "./support/api.ts";
+import { newSession, withCapabilities } from "./support/api.ts";
 import { terminal } from "./support/cli.ts";
 
 const ID = "1234567890123456789";
@@ -15,11 +15,11 @@ async function withEcho(api = newSession()) {
   return api;
 }
 
-test("what a double holds is taken, and nothing else", () => {
+test("what comes out of a double as it went in is taken, and nothing else", () => {
   const kept = `0 -0 0e999 0.1 1.10 1e21 1E+23 0.30000000000000004 0.10000000000000001 3.14159265358979323846 5e-324
-    9007199254740992 9007199254740994.0 1152921504606846976 1152921504606847000 9.9999999999999992e22`.split(/\s+/);
+    9007199254740992 9007199254740994.0 1152921504606847000 9.9999999999999992e22`.split(/\s+/);
   const changed =
-    `${ID} -9007199254740993 9007199254740993.0 9.007199254740993e15 1234567890123456770 1e999 -1e999 1e-999
+    `${ID} 1152921504606846976 -9007199254740993 9007199254740993.0 9.007199254740993e15 1234567890123456770 1e999 -1e999 1e-999
     12345678901234567.89 0.${"0".repeat(400)}1 ${"9".repeat(400)}`.split(/\s+/);
   expect([...kept, ...changed].filter((text) => inexactNumberIn(`[ ${text}]`, "it"))).toEqual(changed);
 });
@@ -28,7 +28,7 @@ test("whatever JSON.stringify wrote is taken, and an integer is refused at its p
   const property = fc.property(fc.jsonValue(), fc.bigInt(-(2n ** 66n), 2n ** 66n), (value, integer) => {
     const others = JSON.stringify([value, `:${integer}`]);
     expect(inexactNumberIn(others, "it")).toBeUndefined();
-    const isKept = BigInt(Number(integer)) === integer || String(Number(integer)) === String(integer);
+    const isKept = String(Number(integer)) === String(integer);
     const problem = inexactNumberIn(`{"a":${others},"b":[0,{"c":${integer}}]}`, "it");
     expect(problem?.split(",")[0]).toBe(isKept ? undefined : `b[1].c is ${integer}`);
   });
@@ -70,7 +70,7 @@ test("a JSON file's digits are never changed", async () => {
     );
     return error?.message ?? result;
   };
-  const text = `{"id":${ID},"n":1,"rest":[1152921504606846976,1.10,0.33333333333333333333]}`;
+  const text = `{"id":${ID},"n":1,"rest":[1152921504606847000,1.10,0.33333333333333333333]}`;
   await api.put("/files/a.json", text);
   expect(await state("readJson", {})).toMatch(new RegExp(`/a.json.*${REFUSAL.source}`));
   expect(await state("queryJson", { query: "id" })).toMatch(REFUSAL);
@@ -79,4 +79,17 @@ test("a JSON file's digits are never changed", async () => {
   expect((await api.get("/files/a.json")).text).toBe(text);
   await state("updateJson", { operations: [{ op: "set", path: "id", value: ID }] });
   expect((await api.get("/files/a.json")).text.replace(/\s/g, "")).toBe(text.replace(ID, `"${ID}"`));
+});
+
+test("a tool's writeJson refuses what JSON would lose", async () => {
+  const api = newSession();
+  const source = `const values = [{ mean: 0 / 0 }, { all: new Map([[1, 2]]) }, { at: new Date(0), $date: 1 }];
+    export const write = (n: number, ctx: Context) => ctx.state.writeJson({ path: "/a.json", value: values[n] });
+    export const update = (ctx: Context) => ctx.state.updateJson({ path: "/a.json", operations: [{ op: "set", path: "n", value: 1 / 0 }] });`;
+  await api.deploy("x", withCapabilities({ state: { write: ["/"] } }, source));
+  await api.result("x_write", { n: 2 });
+  expect((await api.call("x_write", { n: 0 })).error.message).toContain("value.mean is NaN");
+  expect((await api.call("x_write", { n: 1 })).error.message).toContain("value.all is a Map");
+  expect((await api.call("x_update")).error.message).toContain("value is Infinity");
+  expect((await api.get("/files/a.json")).text.replace(/\s/g, "")).toBe('{"at":"1970-01-01T00:00:00.000Z","$date":1}');
 });

@@ -11,8 +11,8 @@ export const fromBase64 = (text: string): Uint8Array =>
 
 /** Tools take and give plain JSON. These also carry bytes, dates and `undefined`. */
 export const isRich = (call: string): boolean => /^(state|codemode|kv|transcript|fetch|sleep)(\.|$)/.test(call);
-/** Whether a warm run sends it as text too. JSON is all that a tool takes, so that is checked where it is made. */
-export const isAlwaysText = (call: string): boolean => call.startsWith("tools.");
+/** Whether a warm run sends it as text too. These take only JSON, so that is checked where it is made. */
+export const isAlwaysText = (call: string): boolean => /^(tools\.|state\.(write|update)Json$)/.test(call);
 const TAGS = ["$bytes", "$date", "$entries", "$undefined"];
 
 const tagOf = (value: unknown): string | undefined =>

@@ -14,8 +14,8 @@ export function isHeld(literal: string): boolean {
   if (size > 0 && size <= Number.MAX_SAFE_INTEGER) return true;
   if (size === Infinity) return false;
   const digits = digitsOf(literal);
-  // A program prints a double in the fewest digits that tell it apart, in all of them, or as with %.17g.
-  const spellings = [String(size), String(BigInt(size)), ...(/e/i.test(literal) ? [size.toExponential(16)] : [])];
+  // It must print as it was written: an id that a double happens to hold would go on with other digits. %.17g is no id.
+  const spellings = [String(size), ...(/e/i.test(literal) ? [size.toExponential(16)] : [])];
   return spellings.some((spelling) => digitsOf(spelling) === digits);
 }
 

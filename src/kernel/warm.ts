@@ -1,7 +1,7 @@
 // The host's side of a warm run: each report is one effect, which is performed at once. Nothing that the sandbox says
 // about itself is believed.
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
-import { isAlwaysText } from "../../runtime/guest/codec.ts";
+import { decode, encode, isAlwaysText, isRich } from "../../runtime/guest/codec.ts";
 import type { Delivery, Exchange, Issued, Reply } from "../../runtime/guest/protocol.ts";
 import { nestsDeeperThan } from "../../runtime/json/depth.ts";
 import { sizeOf } from "../../runtime/json/size.ts";
@@ -87,7 +87,8 @@ export class WarmHost implements GuestHost {
     const { kernel, run } = this;
     if (!isAlwaysText(name)) return (await kernel.perform(run, { name, args }, options)).value;
     if (typeof args !== "string" || nestsDeeperThan(args, LIMITS.jsonDepth))
-      throw new WhittleError("invalid_input", "A tool's input must be JSON.");
-    return JSON.stringify((await kernel.perform(run, { name, args: JSON.parse(args) }, options)).value);
+      throw new WhittleError("invalid_input", `The input of ${name} must be JSON.`);
+    const { value } = await kernel.perform(run, { name, args: decode(name, args) }, options);
+    return isRich(name) ? encode(name, value, "result") : JSON.stringify(value);
   }
 }

@@ -20,6 +20,20 @@ async function entriesOf(client: Client, folder: string): Promise<Entries> {
   return entries;
 }
 
+/** Arguments in the order of cp, or a forgotten one, must not empty a file. */
+async function contentOf(to: string, file: string | undefined): Promise<Uint8Array> {
+  const order = "The workspace's path comes first, as in `whittle files put /data/ sales.csv`.";
+  if (to.endsWith("/") && (file ?? "-") === "-") throw new Problem(`Name the file to write, as in ${to}notes.txt.`);
+  if (file && file !== "-" && fs.existsSync(to) && !fs.existsSync(file))
+    throw new Problem(`There is no file ${file}. ${order}`);
+  if (file) return readBytes(file);
+  const piped = process.stdin.isTTY ? undefined : await readBytes("-");
+  if (piped?.length) return piped;
+  throw new Problem(
+    `No file was named and nothing was piped in, so nothing was written. ${order} For an empty file, add "-".`,
+  );
+}
+
 export function addFiles(program: Command): void {
   const files = group(program, "files", "Read and write the workspace", "whittle files put /data/ sales.csv");
   remote(
@@ -30,7 +44,7 @@ export function addFiles(program: Command): void {
       const rows = entries.map((entry) => [entry.path, entry.type, entry.size, entry.modifiedAt]);
       return { value: { entries }, text: table(["PATH", "TYPE", "SIZE", "MODIFIED"], rows, "The folder is empty.") };
     },
-  );
+  ).alias("ls");
   remote<{ output?: string }>(
     files,
     {
@@ -44,7 +58,9 @@ export function addFiles(program: Command): void {
       if (!(bytes instanceof Uint8Array)) throw new Problem(`${from} is a folder. See \`whittle files list\`.`);
       const value = { path: from, size: bytes.length };
       if (output !== undefined) {
-        fs.writeFileSync(output, bytes);
+        await fs.promises.writeFile(output, bytes).catch((error: Error) => {
+          throw new Problem(`${output} cannot be written (${error.message}). Name a file in a folder that exists.`);
+        });
         return { value: { ...value, output }, text: oneLine(`Saved ${bytes.length} bytes as ${output}.`) };
       }
       if (json) return { value: { ...value, base64: Buffer.from(bytes).toString("base64") } };
@@ -59,10 +75,9 @@ export function addFiles(program: Command): void {
       description: "Upload a file, or standard input. A path that ends in / takes the file's name",
       example: "whittle files put /data/ sales.csv\necho hello | whittle files put /notes/a.txt",
     },
-    async (client, [given = "", file = "-"]) => {
-      if (given.endsWith("/") && file === "-") throw new Problem(`Name the file to write, as in ${given}notes.txt.`);
-      const to = given.endsWith("/") ? given + path.basename(file) : given;
-      const content = await readBytes(file);
+    async (client, [given = "", file]) => {
+      const content = await contentOf(given, file);
+      const to = given.endsWith("/") ? given + path.basename(file!) : given;
       await client.files.put({ path: to, content });
       return { value: { path: to, size: content.length }, text: oneLine(`Wrote ${content.length} bytes to ${to}.`) };
     },

@@ -48,7 +48,7 @@ export function addLogs(program: Command): void {
     {
       usage: "logs [name]",
       description: "Print past calls of a tool or an extension, or one call by its id; with --json, one a line",
-      example: "whittle logs weather --failed\nwhittle logs --follow\nwhittle logs call_1a2b",
+      example: "whittle logs weather --failed\nwhittle logs --follow",
       options: [
         ["--failed", "only those that failed"],
         ["--limit <n>", "how many; 10 by default", wholeNumber],

@@ -13,6 +13,10 @@ export function nextTick(cron: string, timezone = "UTC"): number | undefined {
   try {
     if (cron.includes(":")) throw new Error("that is a time, which goes in `runAt`");
     const pattern = cron.replace(/\s*,\s*/g, ",").replace(LONG_NAME, (name) => name.slice(0, 3));
+    // Amazon's form has the year last, and would be read as one with the seconds first.
+    const fields = pattern.trim().split(/\s+/);
+    if (fields.length === 6 && (fields[2] === "?" || fields[4] === "?"))
+      throw new Error("that is Amazon's form, with a year at its end");
     // "Sloppy" is the library's word for a step from a number, as in 0/15.
     return new Cron(pattern, { timezone, sloppyRanges: true }).nextRun()?.getTime();
   } catch (error) {
