@@ -13,7 +13,7 @@ const integration = (examples, net = ["api.example.com"]) =>
       for (const url of urls) {
         const response = await fetch(url, { method, headers: { authorization: ctx.secrets.KEY } });
         console.log("asked", url);
-        if (response.status >= 500) throw new Error("It answered " + response.status);
+        if (response.status >= 500) throw new Error("It answered " + response.status + " " + response.statusText);
         all.push([response.status, response.headers.get("content-type"), await response.text()].join(" "));
       }
       return all;
@@ -33,6 +33,25 @@ describe("an example's requests", () => {
       getting([`${API}/a?b=x y&a=1`], [{ url: `${API}/a?a=1&b=x%20y`, text: "Köln" }], ["200 text/plain Köln"]),
       getting([`${API}/a/7?at=123`], [{ url: `${API}/a/*?at=*`, json: null }], ["200 application/json null"]),
       getting(
+        [`${API}/s?b=1&q=a+b`, `${API}/s?q=c`, `${API}/s?q=d&z=1`, `${API}/a%40b/Köln`, `${API}/other`],
+        [
+          { url: "*", text: "any" },
+          { url: `${API}/s?*`, text: "s" },
+          { url: `${API}/s?q=a *`, text: "a" },
+          { url: `${API}/s?q=c`, text: "c" },
+          { url: `${API}/a@b/K%C3%B6ln`, text: "escaped" },
+        ],
+        ["a", "c", "s", "escaped", "any"].map((text) => `200 text/plain ${text}`),
+      ),
+      getting(
+        [API],
+        [
+          { url: API, status: 302, headers: { location: "/b", "retry-after": 1 } },
+          { url: `${API}/b`, text: "moved" },
+        ],
+        ["200 text/plain moved"],
+      ),
+      getting(
         [API],
         [{ url: API, method: "post", status: 204, headers: { "Content-Type": "a/b" } }],
         ["204 a/b "],
@@ -46,7 +65,12 @@ describe("an example's requests", () => {
         ],
         ["429 text/plain ", "200 text/plain then", "200 text/plain then"],
       ),
-      { tool: "get", input: { urls: [API] }, requests: [{ url: API, status: 503 }], throws: "answered 503" },
+      {
+        tool: "get",
+        input: { urls: [API] },
+        requests: [{ url: API, status: 503 }],
+        throws: "answered 503 Service Unavailable",
+      },
     ];
     await api.deploy("x", integration(examples, ["api.example.com", mock.host]));
     expect(mock.requests).toEqual([]);
@@ -88,11 +112,24 @@ describe("an example's requests", () => {
       { tool: "get", input: { urls: [] }, output: [], requests: [{ url: API, jsn: 1 }] },
       '"jsn" is not a field of requests[0]',
     ],
+    [
+      "more than its tool may make",
+      { tool: "get", input: { urls: Array(101).fill(`${API}/a`) }, output: [] },
+      `@durable.". Its last request was GET ${API}/a`,
+    ],
     ["a path alone", { tool: "get", input: { urls: [] }, output: [], requests: [{ url: "/a" }] }, "give it whole"],
   ])("fail it for %s", async (_, example, message) => {
     const { ok, diagnostics } = await check([{ requests: [{ url: `${API}/a` }], ...example }]);
     expect(ok).toBe(false);
     expect(diagnostics[0].message).toContain(message);
+  });
+
+  test("wait only in a durable tool", async () => {
+    const source = `/** @durable */ export const waits = (ctx: Context) => ctx.sleep(1e9);
+      export const untagged = (ctx: Context) => waits(ctx);
+      export const examples = [{ tool: "waits", output: null }, { tool: "untagged", output: null }];`;
+    const { body } = await newSession().post("/extensions/check", { source: withCapabilities({}, source) });
+    expect(body.diagnostics[0].message).toMatch(/^examples\[1\].*needs a durable call/);
   });
 
   test("are run by `whittle test`", async () => {
@@ -128,6 +165,7 @@ describe("a deploy warns of", async () => {
       { host: "half.example.com", action: "deny" },
     ],
   });
+  await api.deploy("asks", "/** @approval */ export const first = () => 1;");
   const PAYS = { net: ["api.example.com"], secrets: ["PAY_KEY"] };
   const tool = (body) => `export async function f(id: string, ctx: Context) { ${body}; }`;
   const warningsOf = async (capabilities, source) => {
@@ -164,17 +202,47 @@ describe("a deploy warns of", async () => {
       `import { createHmac } from "node:crypto"; ${tool('createHmac("sha256", ctx.secrets.PAY_KEY)')}`,
       /^misplaced_secret/,
     ],
+    ...[
+      `const url = new URL("${API}"); url.searchParams.set("key", ctx.secrets.PAY_KEY)`,
+      'const { PAY_KEY } = ctx.secrets; new FormData().append("key", PAY_KEY)',
+      `const key = ctx.secrets["PAY_KEY"]; const base = "${API}/" + key; const url = \`\${base}/a\`; await fetch(url)`,
+      `await fetch(new Request("${API}", { method: "PUT", body: JSON.stringify({ key: ctx.secrets.PAY_KEY }) }))`,
+      'await crypto.subtle.importKey("raw", new TextEncoder().encode(ctx.secrets.PAY_KEY), "HKDF", false, [])',
+    ].map((body) => [PAYS, tool(body), /^misplaced_secret/]),
+    ...[
+      'const url = new URL(`/a/${id}`, "https://example.com"); await fetch(url.toString())',
+      'const base = "https://example.com"; const url = base + "/a/" + id; await fetch(url)',
+    ].map((body) => [PAYS, tool(body), /^undeclared_capability.*Add "example.com"/]),
+    [PAYS, tool("await fetch(`api.example.com/${id}`)"), /^invalid_request.*whole URL/],
+    [PAYS, tool(`await fetch("${API}", { body: id })`), /^invalid_request.*no body/],
+    ...["readFile({ path: `/out/${id}` })", 'glob({ pattern: "/out/**/*.csv" })', 'readdir({ path: "/out" })'].map(
+      (call) => [
+        { state: { read: ["/in"] } },
+        tool(`await ctx.state.${call}`),
+        /\/out is in no folder that is declared to read/,
+      ],
+    ),
     [
       { state: { read: ["/in"] } },
       tool('await ctx.state.writeFile({ path: "/in/a", content: id })'),
       /declared to write/,
     ],
+    [{ tools: ["asks_first"] }, tool("await ctx.tools.asks_first({})"), /^not_durable.*waits for a person/],
     [{}, tool("await ctx.sleep(1)"), /^not_durable/],
     [{}, tool("return new Function(id)()"), /^makes_code/],
     [{}, `import fs from "node:fs"; ${tool("fs.readFileSync(id)")}`, /^unusable_module.*ctx.state/],
     [{}, `const settings = JSON.parse("{"); ${tool("return settings")}`, /^start_failed.*SyntaxError[^]*index.ts:3/],
   ])("%j with %s", async (capabilities, source, expected) => {
     expect(await warningsOf(capabilities, source)).toEqual([expect.stringMatching(expected as RegExp)]);
+  });
+
+  test("a workspace that the policy closes", async () => {
+    const closed = newSession();
+    await closed.rules("deny state.write");
+    const source = withCapabilities({ state: { write: ["/out"] } }, tool(""));
+    expect((await closed.post("/extensions/check", { source })).body.warnings).toMatchObject([
+      { code: "denied_by_policy", message: expect.stringContaining("state.write") },
+    ]);
   });
 
   test("nothing in code that works", async () => {
@@ -189,6 +257,11 @@ describe("a deploy warns of", async () => {
         const first = await fetch("${API}/a", { headers });
         await fetch(\`https://\${id}.example.com/\`, { method: "POST", headers, body: JSON.stringify({ first, known }) });
         await fetch("https://api.example" + id);
+        await fetch(new Request("${API}", { headers }));
+        const input = { secrets: { a: id } };
+        await fetch("${API}/" + (ctx.secrets.PAY_KEY ? input.secrets.a : "b"), { body: id ? undefined : null });
+        new Headers().set("key", ctx.secrets.PAY_KEY);
+        await ctx.state.glob({ pattern: "**/*.csv" }); await ctx.state.readFile({ path: "/o" + id });
         await ctx.state.readFile({ path: "/out/a" }); sleep(1)`)}`;
     expect(await warningsOf(capabilities, source)).toEqual([]);
   });
@@ -214,20 +287,29 @@ test("a warning reaches the model and the approver, until it no longer holds", a
   expect(result).not.toContain("hush");
 });
 
-test("a secret in any kind of body is warned of when it is sent, in a durable call too", async () => {
+test("a secret in any kind of body or key is warned of as it runs, in an example and in a durable call too", async () => {
   const [api, mock] = [newSession(), await startMock()];
-  const source = `export async function send(ctx: Context) {
-      const key = ctx.secrets.KEY;
+  const source = `import { createHmac } from "node:crypto";
+    export const examples = [{ tool: "send", output: null, requests: [{ url: "*", method: "POST" }] }];
+    export const send = (ctx: Context) => use(ctx.secrets.KEY);
+    async function use(key: string) {
+      createHmac("sha256", "AWS4" + key);
+      await crypto.subtle.importKey("raw", Buffer.from(key), { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
       const form = new FormData();
       form.set("key", key);
       for (const body of [new URLSearchParams({ key }), form, new Blob([key]), new TextEncoder().encode(key), "harmless"])
         await fetch(new Request("${mock.url}", { method: "POST", body }));
     }
     /** @durable */ export const durably = (ctx: Context) => send(ctx);`;
-  await api.deploy("x", withCapabilities({ net: [mock.host], secrets: ["KEY"] }, source));
-  const warning = { level: "warn", message: expect.stringContaining("only in headers") };
+  const message = expect.stringMatching(/only in headers.*placeholder of KEY/);
+  const { body } = await api.post("/extensions", {
+    name: "x",
+    source: withCapabilities({ net: [mock.host], secrets: ["KEY"] }, source),
+  });
+  expect(body.warnings).toMatchObject([{ code: "misplaced_secret", message }, { code: "secret_not_set" }]);
+  const warning = { level: "warn", message };
   for (const tool of ["x_send", "x_durably"])
-    expect((await api.call(tool)).body.logs, tool).toEqual(Array(4).fill(warning));
+    expect((await api.call(tool)).body.logs, tool).toEqual(Array(6).fill(warning));
 });
 
 test("a response's number that json() changes is warned of, and the cure compiles and works", async () => {

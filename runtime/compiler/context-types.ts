@@ -29,7 +29,7 @@ const SHARED = `
     afterStep: (event: StepEvent, ctx: Context) => unknown;
     contextBlocks: (ctx: Context) => Awaitable<Record<string, string>>;
   }
-  export interface ExampleRequest { url: string; method?: string; status?: number; headers?: Record<string, string>; json?: unknown; text?: string }
+  export interface ExampleRequest { url: string; method?: string; status?: number; headers?: Record<string, string | number>; json?: unknown; text?: string }
   export interface Example { tool: string; input?: object; output?: unknown; throws?: string; requests?: readonly ExampleRequest[] }
   export interface Kv {
     get<T = unknown>(key: string): Promise<T | undefined>;

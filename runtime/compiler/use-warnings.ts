@@ -2,15 +2,15 @@
 import ts from "typescript";
 import { holds, permissionsOf } from "../../capabilities/compare.ts";
 import { refusalOf } from "../../capabilities/hosts.ts";
-import { normalizePath } from "../../capabilities/paths.ts";
+import { isWithin, normalizePath, parentOf } from "../../capabilities/paths.ts";
 import type { Capabilities } from "../../capabilities/schema.ts";
-import { unwrap } from "./capabilities.ts";
 import { diagnose, diagnosticAt, type Finding } from "./diagnostics.ts";
 import { isLibrary, PLATFORM, type Project, usesOfGlobal, walk } from "./program.ts";
 import type { CompiledTool, Diagnostic } from "./protocol.ts";
+import { WrittenValues } from "./written-values.ts";
 
 const UNDECLARED = "undeclared_capability";
-const STATE_READS = /^(readFile|readFileBytes|readJson)$/;
+const STATE_READS = /^(readFile|readFileBytes|readJson|readdir|glob)$/;
 const STATE_WRITES = /^(writeFile|writeFileBytes|writeJson|appendFile|replaceInFile)$/;
 
 const NO_HOSTS: Finding = {
@@ -28,6 +28,16 @@ const MISPLACED_SECRET: Finding = {
   message: "A secret is filled in only in a request's headers. Here it is only its placeholder.",
   hint: "Send it in a header, such as authorization. It cannot go in a URL or a body, or sign anything.",
 };
+const RELATIVE_URL: Finding = {
+  code: "invalid_request",
+  message: "fetch needs a whole URL, so this throws TypeError.",
+  hint: "Begin it with https:// and its host.",
+};
+const BODY_OF_GET: Finding = {
+  code: "invalid_request",
+  message: "A GET request has no body, so this throws TypeError.",
+  hint: 'Add `method: "POST"`, or put the values in the URL.',
+};
 const MAKES_CODE: Finding = {
   code: "makes_code",
   message: "A sandbox makes no code from text, so this throws EvalError.",
@@ -39,23 +49,23 @@ const NOT_DURABLE: Finding = {
   hint: "Add @durable to the tool's comment. For a short wait, use setTimeout.",
 };
 
-function propertyOf(object: ts.Expression | undefined, name: string): ts.Expression | undefined {
-  const properties = object && ts.isObjectLiteralExpression(object) ? object.properties : undefined;
-  const property = properties?.find((each) => each.name?.getText() === name);
-  if (property && ts.isShorthandPropertyAssignment(property)) return property.name;
-  return property && ts.isPropertyAssignment(property) ? property.initializer : undefined;
-}
+type Found = [ts.Node, Finding] | undefined;
 
 class Uses {
+  readonly #values: WrittenValues;
+
   constructor(
     private readonly checker: ts.TypeChecker,
     private readonly capabilities: Capabilities,
     private readonly tools: CompiledTool[],
-  ) {}
+  ) {
+    this.#values = new WrittenValues(checker);
+  }
 
   /** What is wrong with a call, and where. */
-  check(call: ts.CallExpression | ts.NewExpression): [ts.Node, Finding] | undefined {
-    const callee = ts.isPropertyAccessExpression(call.expression) ? call.expression.name : call.expression;
+  check(call: ts.CallExpression | ts.NewExpression): Found {
+    const { expression } = call;
+    const callee = ts.isPropertyAccessExpression(expression) ? expression.name : expression;
     const name = ts.isIdentifier(callee) ? callee.text : "";
     const [first, second] = call.arguments ?? [];
     const declared = (): ts.Declaration | undefined => this.checker.getSymbolAtLocation(callee)?.declarations?.[0];
@@ -63,80 +73,57 @@ class Uses {
     if (/^(eval|Function)$/.test(name) && isBuiltIn()) return [callee, MAKES_CODE];
     if (name === "sleep" && declared()?.getSourceFile().fileName === PLATFORM)
       return this.tools.some(({ isDurable }) => isDurable) ? undefined : [callee, NOT_DURABLE];
-    if (name === "fetch" && first && isBuiltIn()) return this.#checkFetch(first, propertyOf(second, "body"));
-    if (name === "createHmac" && second && this.#secretIn(second)) return [second, MISPLACED_SECRET];
+    if (/^(fetch|Request)$/.test(name) && first && isBuiltIn()) return this.#checkFetch(first, second);
+    if (/^(createHmac|importKey)$/.test(name)) return this.#misplaced(second);
+    if (/^(set|append)$/.test(name) && ts.isPropertyAccessExpression(expression)) {
+      const misplaced = this.#misplaced(second);
+      const kind = misplaced && this.checker.getTypeAtLocation(expression.expression).getSymbol()?.name;
+      return kind === "URLSearchParams" || kind === "FormData" ? misplaced : undefined;
+    }
     const access = STATE_WRITES.test(name) ? "write" : STATE_READS.test(name) ? "read" : undefined;
-    const path = access && isBuiltIn() && propertyOf(first, "path");
-    return path ? this.#checkPath(path, access) : undefined;
+    const path = access && isBuiltIn() && this.#values.propertyOf(first, name === "glob" ? "pattern" : "path");
+    return path ? this.#checkPath(path, access, /^(glob|readdir)$/.test(name)) : undefined;
   }
 
-  #checkFetch(url: ts.Expression, body: ts.Expression | undefined): [ts.Node, Finding] | undefined {
-    const secret = this.#secretIn(url) ?? (body && this.#secretIn(body));
-    if (secret) return [secret, MISPLACED_SECRET];
-    const { text, isWhole } = this.#startOf(url);
+  #misplaced(node: ts.Node | undefined): Found {
+    const secret = node && !!this.capabilities.secrets?.length && this.#values.secretIn(node);
+    return secret ? [secret, MISPLACED_SECRET] : undefined;
+  }
+
+  #checkFetch(url: ts.Expression, init: ts.Expression | undefined): Found {
+    const body = this.#values.propertyOf(init, "body");
+    const misplaced = this.#misplaced(url) ?? this.#misplaced(body);
+    if (misplaced) return misplaced;
+    const { text, isWhole } = this.#values.startOf(url);
+    if (/^(\/|[\w.-]+\/)/.test(text) || (isWhole && !URL.canParse(text))) return [url, RELATIVE_URL];
+    if (text && body && this.#isBodyOfGet(init!, body)) return [body, BODY_OF_GET];
     const { net = [] } = this.capabilities;
     const parsed = net.length > 0 && (isWhole || /^\w+:\/\/[^/?#]+[/?#]/.test(text)) && URL.parse(text);
     const refusal = parsed && refusalOf(net, parsed);
     return refusal ? [url, { code: UNDECLARED, message: `This fetch will be refused. ${refusal}` }] : undefined;
   }
 
-  #checkPath(node: ts.Expression, access: "read" | "write"): [ts.Node, Finding] | undefined {
-    const { text, isWhole } = this.#startOf(node);
-    if (!isWhole) return undefined;
-    const target = normalizePath(text);
-    if (holds(permissionsOf(this.capabilities), { kind: `state.${access}`, target })) return undefined;
+  #isBodyOfGet(init: ts.Expression, body: ts.Expression): boolean {
+    if (!ts.isObjectLiteralExpression(init) || init.properties.some(ts.isSpreadAssignment)) return false;
+    const method = this.#values.propertyOf(init, "method");
+    const isGet = method ? /^GET$/i.test(this.#values.startOf(method).text) : !init.getText().includes("method");
+    const type = this.checker.getTypeAtLocation(body);
+    return isGet && !(type.flags & ts.TypeFlags.Any) && this.checker.getNonNullableType(type) === type;
+  }
+
+  /** Of a path that is not whole, and of a listing, it is the folder that must have to do with a declared one. */
+  #checkPath(node: ts.Expression, access: "read" | "write", isListing: boolean): Found {
+    const { text, isWhole } = this.#values.startOf(node);
+    const isFolder = isListing || !isWhole;
+    const isOpen = !isWhole || /[*?[{(]/.test(text);
+    const target =
+      isFolder && isOpen ? parentOf(normalizePath(`${text.replace(/[*?[{(].*/s, "")}_`)) : normalizePath(text);
+    const permissions = permissionsOf(this.capabilities);
+    const isAbove =
+      isFolder && permissions.some((each) => each.kind.startsWith("state.") && isWithin(target, each.target));
+    if (isAbove || holds(permissions, { kind: `state.${access}`, target })) return undefined;
     const message = `This will be refused, because ${target} is in no folder that is declared to ${access}.`;
     return [node, { code: UNDECLARED, message, hint: `Add its folder to \`state: { ${access}: [...] }\`.` }];
-  }
-
-  /** What a constant was set to. */
-  #valueOf(node: ts.Node): ts.Expression | undefined {
-    if (!ts.isIdentifier(node)) return undefined;
-    const symbol = ts.isShorthandPropertyAssignment(node.parent)
-      ? this.checker.getShorthandAssignmentValueSymbol(node.parent)
-      : this.checker.getSymbolAtLocation(node);
-    const declaration = symbol?.valueDeclaration;
-    const isConstant =
-      declaration && ts.isVariableDeclaration(declaration) && declaration.parent.flags & ts.NodeFlags.Const;
-    return isConstant && declaration.end <= node.pos ? declaration.initializer : undefined;
-  }
-
-  /** As much of a string's beginning as is written out. */
-  #startOf(wrapped: ts.Expression): { text: string; isWhole: boolean } {
-    const node = unwrap(wrapped);
-    if (ts.isStringLiteralLike(node)) return { text: node.text, isWhole: true };
-    if (ts.isTemplateExpression(node)) {
-      let text = node.head.text;
-      for (const { expression, literal } of node.templateSpans) {
-        const part = this.#startOf(expression);
-        if (!part.isWhole) return { text: text + part.text, isWhole: false };
-        text += part.text + literal.text;
-      }
-      return { text: text.slice(0, 2000), isWhole: text.length <= 2000 };
-    }
-    if (ts.isBinaryExpression(node) && node.operatorToken.kind === ts.SyntaxKind.PlusToken)
-      return { text: this.#startOf(node.left).text, isWhole: false };
-    const type = ts.isIdentifier(node) ? this.checker.getTypeAtLocation(node) : undefined;
-    if (type?.isStringLiteral()) return { text: type.value, isWhole: true };
-    const value = this.#valueOf(node);
-    return value && ts.isTemplateExpression(value)
-      ? { text: value.head.text, isWhole: false }
-      : { text: "", isWhole: false };
-  }
-
-  /** A `ctx.secrets.NAME` that is written into a value, or into a constant that the value names. */
-  #secretIn(root: ts.Node, follows = true): ts.Node | undefined {
-    if (!this.capabilities.secrets?.length || ts.isAwaitExpression(root) || ts.isFunctionLike(root)) return undefined;
-    if (ts.isPropertyAccessExpression(root)) return root.expression.getText().endsWith(".secrets") ? root : undefined;
-    if (ts.isCallExpression(root)) {
-      const { expression: callee } = root;
-      const subject = ts.isPropertyAccessExpression(callee) && callee.name.text === "toString" && callee.expression;
-      if (subject) return this.#secretIn(subject, follows);
-      // Any other function may use it rightly.
-      if (!/^(JSON\.stringify|encodeURI(Component)?|String)$/.test(callee.getText())) return undefined;
-    }
-    const value = follows && this.#valueOf(root);
-    return value ? this.#secretIn(value, false) : ts.forEachChild(root, (child) => this.#secretIn(child, follows));
   }
 }
 

@@ -6,6 +6,7 @@ import { type DurableChannel, runDurable } from "./durable.ts";
 import { fixBoundaries } from "./form-data.ts";
 import { captureConsole, replaceGlobals } from "./globals.ts";
 import { invoke } from "./invoke.ts";
+import { watchWebKeys } from "./misplaced-secrets.ts";
 import { Modules } from "./modules.ts";
 import { hasNode, installNodeGlobals, replaceNodeModule } from "./node.ts";
 import type { Exchange, ExportEntry, GuestApi, GuestEnv, ModuleTable, Outcome, RunRequest } from "./protocol.ts";
@@ -29,6 +30,7 @@ async function runTool(entry: ExportEntry, table: ModuleTable, channel: DurableC
   replaceGlobals({ fetch: durableFetch(channel) });
   fixBoundaries();
   fixWebCrypto(draw);
+  watchWebKeys();
   if (hasNode) fixNode(draw);
   return invoke(await new Modules(table).load("index.ts"), entry);
 }

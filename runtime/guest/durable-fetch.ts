@@ -3,7 +3,8 @@ import { WhittleError } from "../../capabilities/errors.ts";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { bytesOfBody, wholeBody } from "./codec.ts";
 import type { DurableChannel } from "./durable.ts";
-import { requestOf, responseOf, unlessAborted, warnOfLongIntegers, warnOfMisplacedSecret } from "./fetch.ts";
+import { requestOf, responseOf, unlessAborted, warnOfLongIntegers } from "./fetch.ts";
+import { warnOfMisplacedSecret } from "./misplaced-secrets.ts";
 import type { WholeBody, WholeReply, WholeRequest } from "./protocol.ts";
 
 async function send(

@@ -4,6 +4,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { hostFetch } from "./fetch.ts";
 import { captureConsole, replaceGlobals } from "./globals.ts";
 import { invoke } from "./invoke.ts";
+import { watchWebKeys } from "./misplaced-secrets.ts";
 import { Modules } from "./modules.ts";
 import { hasNode, installNodeGlobals } from "./node.ts";
 import type { Exchange, ExportEntry, GuestApi, GuestEnv, Outcome, RunRequest } from "./protocol.ts";
@@ -18,6 +19,7 @@ captureConsole();
 if ((guestEnv as GuestEnv).weighsBuiltins) weighBuiltins();
 installTimers();
 replaceGlobals({ fetch: hostFetch });
+watchWebKeys();
 if (hasNode) installNodeGlobals();
 
 let instance: { name: string; exports: Promise<{ exports: Record<string, unknown> }> } | undefined;

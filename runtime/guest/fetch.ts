@@ -2,6 +2,7 @@
 import { WhittleError } from "../../capabilities/errors.ts";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { resume } from "./meter.ts";
+import { warnOfMisplacedSecret } from "./misplaced-secrets.ts";
 import type { FetchReply, FetchRequest } from "./protocol.ts";
 import { currentRun, issue, type Run } from "./run.ts";
 
@@ -97,17 +98,6 @@ export function requestOf(input: RequestInfo | URL, init?: RequestInit): { reque
   const request = new Request(input, init && { ...init, redirect: undefined, cache: undefined });
   request.signal.throwIfAborted();
   return { request, redirect: init?.redirect ?? request.redirect };
-}
-
-const PLACEHOLDER = /\{\{secret:|%7B%7Bsecret/i;
-/** Credentials come early in a body, and a large one is not worth reading again. */
-const SEARCHED_BYTES = 256 * 1024;
-const decoder = new TextDecoder();
-
-export function warnOfMisplacedSecret(url: string, body: ArrayBuffer | null): void {
-  if (!PLACEHOLDER.test(url) && !(body && PLACEHOLDER.test(decoder.decode(body.slice(0, SEARCHED_BYTES))))) return;
-  const warning = "A secret is filled in only in headers. In a URL or a body, its placeholder is sent as it is.";
-  currentRun()?.log("warn", () => warning);
 }
 
 export function responseOf(body: BodyInit | null, reply: Omit<FetchReply, "body">): Response {

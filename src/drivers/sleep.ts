@@ -13,7 +13,7 @@ const Args = z.object({
 
 export function prepareSleep(args: unknown, run: RunView): PreparedEffect {
   const { ms } = parseInput(Args, args, "sleep: ");
-  if (!run.isDurable && !run.grant.scratch)
+  if (!run.isDurable && !run.grant.standsForDurable)
     throw new WhittleError(
       "invalid_input",
       "ctx.sleep needs a durable call. Tag this tool, and each tool that calls it, @durable. For a short wait, use setTimeout.",

@@ -2,6 +2,7 @@
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Builds, Lock } from "../../runtime/bundler/protocol.ts";
 import type { Files } from "../../runtime/compiler/protocol.ts";
+import { ONLY_IN_HEADERS } from "../../runtime/guest/protocol.ts";
 import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
@@ -137,9 +138,12 @@ export class Builder {
   async #tryOnce(built: Built, run: Run): Promise<Tried> {
     const { build, code } = built;
     const scratch = { id: newId("examples") };
+    let misplaced: string | undefined;
     const runExport: RunExport = async (what) => {
       const args: ExampleRun = { answers: new ExampleRequests(), ...what, build, code, scratch };
-      return (await this.kernel.perform(run, { name: "example", args })).value as GuestOutcome;
+      const outcome = (await this.kernel.perform(run, { name: "example", args })).value as GuestOutcome;
+      misplaced ??= outcome.logs.find(({ message }) => message.includes(ONLY_IN_HEADERS))?.message;
+      return outcome;
     };
     const eraseScratch = (): void => {
       if (build.capabilities.kv) this.kv.erase(scratchOwner(build.extension));
@@ -152,7 +156,7 @@ export class Builder {
       }
       const { results, failure } = await runExamples(build, runExport, this.sandboxes);
       if (failure) throw examplesFailed(built, failure, results);
-      return { built, examples: results };
+      return { built: withMisplacedSecret(built, misplaced), examples: results };
     } finally {
       eraseScratch();
     }
@@ -170,7 +174,8 @@ export class Builder {
     }
     const message = `The module failed as it started, so nothing was deployed: ${cause}`;
     const diagnostic = { ...near(files, "", "start_failed", message), hint: blamedPackages(built) };
-    throw new WhittleError("start_failed", [message, diagnostic.hint].filter(Boolean).join(" "), {
+    // A package's own message is about Node, so what is known of it here comes first.
+    throw new WhittleError("start_failed", [diagnostic.hint, message].filter(Boolean).join(" "), {
       stack,
       diagnostics: [diagnostic],
     });
@@ -191,6 +196,13 @@ export class Builder {
       });
     }
   }
+}
+
+/** An example shows what the compiler cannot follow, such as a secret that an SDK signs with. */
+function withMisplacedSecret(built: Built, message: string | undefined): Built {
+  const code = "misplaced_secret";
+  if (!message || built.warnings.some((each) => each.code === code)) return built;
+  return { ...built, warnings: [...built.warnings, near(built.code.files, ".secrets", code, message)] };
 }
 
 /** A refused deploy has no warnings, and these may be why it was refused. */

@@ -49,6 +49,8 @@ export interface ExampleRun extends Pick<ExportEntry, "name" | "arguments" | "in
   code: Code;
   scratch: { id: string };
   answers: RequestAnswers;
+  /** Its tool is tagged so. */
+  isDurable?: boolean;
 }
 
 export function subjectOfTool({ extension, digest }: Build, { name, needsApproval }: BuiltTool): PolicySubject {

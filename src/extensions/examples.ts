@@ -14,7 +14,7 @@ import { ExampleRequests, ListedRequest } from "./example-requests.ts";
 
 /** Runs an export of a build, with a scratch `kv` and workspace. With no `arguments`, reads it. */
 export type RunExport = (
-  what: Pick<ExampleRun, "name" | "arguments" | "input"> & Partial<Pick<ExampleRun, "answers">>,
+  what: Pick<ExampleRun, "name" | "arguments" | "input"> & Partial<Pick<ExampleRun, "answers" | "isDurable">>,
 ) => Promise<GuestOutcome>;
 
 export type ExampleResults = NonNullable<Output<"extensions.check">["examples"]>;
@@ -46,6 +46,8 @@ type Example = z.infer<typeof Examples>[number];
 const Requests = z.object({ requests: z.array(ListedRequest).max(LIMITS.exampleRequests).optional() });
 
 const SHAPE = `a list of up to ${LIMITS.examples} of { tool, input, output } or { tool, input, throws }`;
+const REQUEST_SHAPE =
+  "{ url, method?, status?, headers?, json? or text? }, where the last four are those of its answer";
 
 function show(value: unknown): string {
   const json = JSON.stringify(value);
@@ -56,7 +58,7 @@ function answersOf(example: Example): ExampleRequests | ExampleFailure {
   try {
     return new ExampleRequests(parseInput(Requests, example).requests);
   } catch (error) {
-    return { message: `has a mistake: ${toErrorBody(error).message}` };
+    return { message: `has a mistake: ${toErrorBody(error).message} A request is ${REQUEST_SHAPE}.` };
   }
 }
 
@@ -91,14 +93,19 @@ async function tryExample(
     arguments: tool.arguments,
     input,
     answers,
+    isDurable: tool.isDurable,
   });
   const { logs } = outcome;
   if (answers.unlisted) return { message: answers.unlisted, stack: outcome.ok ? undefined : outcome.error.stack, logs };
   if (!outcome.ok) {
     const { code, message, stack } = outcome.error;
     if (throws !== undefined && code !== "limit_exceeded" && message.includes(throws)) return undefined;
+    const endless =
+      answers.answered >= LIMITS.fetches
+        ? ` Its last request was ${answers.last}. A listed one answers again and again, so list a last page too.`
+        : "";
     return {
-      message: `threw ${show(message)}${throws === undefined ? "" : `, which does not contain ${show(throws)}`}.`,
+      message: `threw ${show(message)}${throws === undefined ? "" : `, which does not contain ${show(throws)}`}.${endless}`,
       stack,
       logs,
     };

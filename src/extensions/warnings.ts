@@ -7,6 +7,7 @@ import { didYouMean } from "../../runtime/json/nearest.ts";
 import type { Diagnostic } from "../contract/shapes.ts";
 import type { Secrets } from "../credentials/secrets.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
+import { subjectOf, type ToolSource } from "../tools/tool.ts";
 import type { Build } from "./catalog.ts";
 import { near } from "./near.ts";
 
@@ -26,17 +27,19 @@ export class SessionWarnings {
   constructor(
     private readonly secrets: Secrets,
     private readonly policy: SessionPolicy,
-    private readonly tools: { names(): string[] },
+    private readonly tools: Pick<ToolSource, "get"> & { names(): string[] },
     private readonly ownPort: number | undefined,
   ) {}
 
   of(build: Build, files: () => Files): Diagnostic[] {
-    const { net = [], secrets = [], tools = [] } = build.capabilities;
+    const { net = [], secrets = [], tools = [], state } = build.capabilities;
     const warnings = [
       ...net.map((host) => this.#aboutHost(host)),
       ...secrets.map((name) => this.#aboutSecret(name, net)),
       ...tools.filter((name) => !name.includes("*")).map((name) => this.#aboutCallee(name, build)),
-      ...build.tools.map(({ name, exported }) => this.#aboutDenial(name, exported)),
+      ...build.tools.map(({ name, exported }) => this.#aboutDenial(`tools.${name}`, exported)),
+      !!state?.read?.length && this.#aboutDenial("state.read", "state"),
+      !!state?.write?.length && this.#aboutDenial("state.write", "state"),
     ].filter((each) => !!each);
     const source = warnings.length > 0 ? files() : {};
     return warnings.map(({ word, code, message, hint }) => ({ ...near(source, word, code, message), hint }));
@@ -77,15 +80,29 @@ export class SessionWarnings {
 
   #aboutCallee(name: string, build: Build): Warning | undefined {
     const names = [...this.tools.names(), ...build.tools.map((tool) => tool.name)];
-    if (names.includes(name)) return this.#aboutDenial(name, name);
+    if (names.includes(name)) return this.#aboutDenial(`tools.${name}`, name) ?? this.#aboutPause(name, build);
     const message = `There is no tool ${name}, so calling it will fail.${didYouMean(name, names)}`;
     return { word: name, code: "tool_not_deployed", message, hint: "Deploy it first, or mend the name." };
   }
 
-  #aboutDenial(name: string, word: string): Warning | undefined {
-    const rules = reachable(rulesFor(this.policy.current, `tools.${name}`));
+  #aboutPause(callee: string, { tools, capabilities }: Build): Warning | undefined {
+    const canPause = tools.some(({ isDurable }) => isDurable) || this.policy.mayAskAbout(capabilities.net ?? []);
+    if (canPause || !this.tools.names().includes(callee)) return undefined;
+    const subject = subjectOf(this.tools.get(callee));
+    if (!(subject.tagged || subject.asksByDefault) || !this.policy.asksAbout(subject)) return undefined;
+    const message = `${callee} waits for a person, which only a durable tool can do, and none is tagged so.`;
+    return {
+      word: callee,
+      code: "not_durable",
+      message,
+      hint: "Add @durable to the comment of the tool that calls it.",
+    };
+  }
+
+  #aboutDenial(call: string, word: string): Warning | undefined {
+    const rules = reachable(rulesFor(this.policy.current, call));
     if (!rules.some(({ when }) => !when) || rules.some(({ action }) => action !== "deny")) return undefined;
-    const message = `The policy denies every call of ${name}.`;
+    const message = `The policy denies every call of ${call.replace(/^tools\./, "")}.`;
     return { word, code: "denied_by_policy", message, hint: "Ask the admin to change its `calls` rules." };
   }
 }

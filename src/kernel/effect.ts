@@ -57,6 +57,8 @@ export interface Grant {
   scratch?: object;
   /** For an example, whose requests are answered from here and never sent. */
   answers?: RequestAnswers;
+  /** For an example of a durable tool. It runs warm, with a durable call's limits. */
+  standsForDurable?: boolean;
   /** For the shell. Its effects count as parts of the call that started it: that call's approval covers them, and its event their reads. */
   isPartOfCall?: boolean;
 }

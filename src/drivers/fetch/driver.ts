@@ -9,7 +9,8 @@ import { needlesFor, secretRefusal, secretsNamedIn, type SecretValues } from "..
 import { Scrubber } from "../../credentials/scrubber.ts";
 import type { Driver, PreparedEffect, RunView } from "../../kernel/effect.ts";
 import { hostsOf, unlessHeld } from "../declared.ts";
-import { isQuery, type OutgoingRequest, parseRequest, shownRequest } from "./request.ts";
+import { afterRedirect, REDIRECTS } from "./http.ts";
+import { asSent, isQuery, type OutgoingRequest, parseRequest, shownRequest } from "./request.ts";
 import { Hop, isRepeatable, type Network, Sender, type Traffic, UNREAD } from "./send.ts";
 
 const BODILESS = new Set([204, 205, 304]);
@@ -37,15 +38,16 @@ export class FetchDriver implements Driver {
     const request = args instanceof Hop ? args.request : parseRequest(args);
     const hop = args instanceof Hop ? args : new Hop(request, 0, [], !isRepeatable(request, run));
     const { url } = request;
-    const most = run.isDurable || run.grant.scratch ? LIMITS.durableFetches : LIMITS.fetches;
+    const isDurable = run.isDurable || run.grant.standsForDurable;
+    const most = isDurable ? LIMITS.durableFetches : LIMITS.fetches;
     if (traffic.sent >= most) {
-      const cure = run.isDurable
+      const cure = isDurable
         ? " between two pauses. Call ctx.sleep between batches."
         : ". For more, tag the tool @durable.";
       throw new WhittleError("limit_exceeded", `One call makes at most ${most} requests${cure}`);
     }
     const named = [...new Set(Object.values(request.headers).flatMap(secretsNamedIn))];
-    if (run.grant.scratch) return this.#forExample(request, named, run, traffic);
+    if (run.grant.scratch) return this.#forExample(hop, named, run, traffic);
     const needles = [...hop.needles, ...needlesFor(this.secrets.opened(), url)];
     const scrubber = new Scrubber(needles);
     // A query often holds credentials of its own, so it stays out of the record.
@@ -77,7 +79,7 @@ export class FetchDriver implements Driver {
   }
 
   /** Nothing is sent, and no secret is read or need be set. */
-  #forExample(request: OutgoingRequest, named: string[], { grant }: RunView, traffic: Traffic): PreparedEffect {
+  #forExample({ request, redirects }: Hop, named: string[], { grant }: RunView, traffic: Traffic): PreparedEffect {
     const { method, url } = request;
     return {
       class: "read",
@@ -86,8 +88,19 @@ export class FetchDriver implements Driver {
         const { status, headers, text } = grant.answers!.answer(method, url);
         const hasBody = method !== "HEAD" && !BODILESS.has(status);
         traffic.sent++;
-        const reply = { status, statusText: "", headers, url: url.href, redirected: false };
-        return { value: { ...reply, body: hasBody ? new Response(text).body : null } };
+        const response = new Response(hasBody ? text : null, { status, headers });
+        const location = REDIRECTS.has(status) && request.redirect === "follow" && response.headers.get("location");
+        const to = location && redirects < LIMITS.redirects && URL.parse(location, url.href);
+        if (to)
+          return {
+            next: {
+              name: "fetch",
+              args: new Hop(afterRedirect(request, status, asSent(to), []), redirects + 1, [], false),
+            },
+          };
+        const { body } = response;
+        const statusText = (await import("node:http")).STATUS_CODES[status] ?? "";
+        return { value: { status, statusText, headers, url: url.href, redirected: redirects > 0, body } };
       },
     };
   }

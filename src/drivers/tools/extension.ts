@@ -96,7 +96,7 @@ export class ExtensionRunner {
   }
 
   /** Runs with the same `scratch` share their module state, their kv and their workspace. */
-  ofBuild({ build, code: { program, bundle }, scratch, answers }: ExampleRun): Runnable {
+  ofBuild({ build, code: { program, bundle }, scratch, answers, isDurable: standsForDurable }: ExampleRun): Runnable {
     const { session, sandboxes, catalog } = this;
     const { extension, digest, capabilities } = build;
     const guest = sandboxes.guest(
@@ -106,7 +106,7 @@ export class ExtensionRunner {
     );
     const { kv, state, net, secrets } = capabilities;
     const permissions = permissionsOf({ kv, state, net, secrets });
-    const grant = { families: FAMILIES, permissions: () => permissions, extension, scratch, answers };
+    const grant = { families: FAMILIES, permissions: () => permissions, extension, scratch, answers, standsForDurable };
     return this.#runnable(guest, grant, capabilities, scratch.id);
   }
 
