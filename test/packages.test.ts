@@ -69,6 +69,8 @@ test("types are found where TypeScript finds them", async () => {
   expect(await messageOf("dotted", dotted)).toContain("'number' is not assignable");
   const exports = { import: "./index.js", default: { types: "./all.d.ts", default: "./index.js" } };
   expect(await messageOf("last", { ...code, "all.d.ts": typed }, { exports })).toContain("'number' is not assignable");
+  const apart = { node: "./index.js", browser: "./index.js", default: { types: "./all.d.ts" } };
+  expect(await messageOf("apart", { ...code, "all.d.ts": typed }, { exports: apart })).toContain("is not assignable");
   // DefinitelyTyped leaves a stub once a later version has types of its own.
   await publish("@types/old@1.0.3", { "index.d.ts": typed });
   await publish("@types/old@1.1.0", {});

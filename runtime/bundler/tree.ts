@@ -166,7 +166,7 @@ export class Tree {
         this.builds === "node"
           ? [forWorkers !== under(kind) && forWorkers, under(kind, "node"), under(kind, "browser")]
           : [under(kind, "workerd", "worker", "browser"), under(kind, "node")];
-      for (const target of targets.filter((each) => typeof each === "string")) {
+      for (const target of [...targets, under(kind)].filter((each) => typeof each === "string")) {
         const found = target.startsWith(".")
           ? this.#file(normalizePath(`/${id}/${target}`), purpose)
           : this.resolve(target.replace(/^#/, ""), `/${id}/`, purpose);
