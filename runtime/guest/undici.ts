@@ -21,7 +21,7 @@ function headersOf(given: Options["headers"] = {}): [string, string][] {
   if (given instanceof Headers) return [...given];
   if (Array.isArray(given)) return given.flatMap((name, n) => (n % 2 === 0 ? [[name, given[n + 1]!]] : []));
   return Object.entries(given ?? {}).flatMap(([name, values]) =>
-    [values ?? []].flat().map((value): [string, string] => [name, String(value as string)]),
+    [values ?? []].flat().map((value): [string, string] => [name, value as string]),
   );
 }
 

@@ -6,8 +6,8 @@ import type { Files } from "../../runtime/compiler/protocol.ts";
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import type { Diagnostic } from "../contract/shapes.ts";
 import type { Secrets } from "../credentials/secrets.ts";
+import type { PolicySubject } from "../kernel/effect.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
-import { subjectOf, type ToolSource } from "../tools/tool.ts";
 import type { Build } from "./catalog.ts";
 import { near } from "./near.ts";
 
@@ -27,7 +27,7 @@ export class SessionWarnings {
   constructor(
     private readonly secrets: Secrets,
     private readonly policy: SessionPolicy,
-    private readonly tools: Pick<ToolSource, "get"> & { names(): string[] },
+    private readonly tools: { names(): string[]; subjectOf(name: string): PolicySubject },
     private readonly ownPort: number | undefined,
   ) {}
 
@@ -88,7 +88,7 @@ export class SessionWarnings {
   #aboutPause(callee: string, { tools, capabilities }: Build): Warning | undefined {
     const canPause = tools.some(({ isDurable }) => isDurable) || this.policy.mayAskAbout(capabilities.net ?? []);
     if (canPause || !this.tools.names().includes(callee)) return undefined;
-    const subject = subjectOf(this.tools.get(callee));
+    const subject = this.tools.subjectOf(callee);
     if (!(subject.tagged || subject.asksByDefault) || !this.policy.asksAbout(subject)) return undefined;
     const message = `${callee} waits for a person, which only a durable tool can do, and none is tagged so.`;
     return {

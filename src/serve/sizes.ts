@@ -17,6 +17,8 @@ export interface Sizes {
   retireBytes: number;
   idleMs: number;
   drainMs: number;
+  /** V8 takes dozens of compiles to bring the compiler up to speed. */
+  warmUpRounds: number;
 }
 
 export interface Machine {
@@ -48,5 +50,6 @@ export function sizesFor({ cores, bytes }: Machine, given: Record<string, string
     retireBytes: setting("WHITTLE_MEMORY_MB", 300, 1_000_000, megabytes) * MiB,
     idleMs: setting("WHITTLE_IDLE_SECONDS", 1, 86_400, 120) * 1000,
     drainMs: setting("WHITTLE_DRAIN_SECONDS", 0, 3600, 30) * 1000,
+    warmUpRounds: setting("WHITTLE_WARM_UP", 0, 1000, 80),
   };
 }

@@ -19,8 +19,8 @@ const PROBE_MS = 5000;
 const SESSIONS_HANG_MS = 120_000;
 /** Once the work has ended, this long for its answers to leave and the databases to close. */
 const EXIT_MS = 2000;
-/** V8 takes dozens of compiles to bring the compiler up to speed. The first few count most, and the rest are spread out. */
-const WARM_UP = { rounds: 80, eager: 12, pauseMs: 500 };
+/** The first few rounds count most, and the rest are spread out. */
+const WARM_UP = { eager: 12, pauseMs: 500 };
 
 export interface SupervisorOptions extends Omit<SessionsOptions, "runners"> {
   data: DataFolder;
@@ -170,7 +170,7 @@ export class Supervisor {
   }
 
   async #warmUp(): Promise<void> {
-    for (let rounds = 0; rounds < WARM_UP.rounds && !this.#isStopping;) {
+    for (let rounds = 0; rounds < this.options.sizes.warmUpRounds && !this.#isStopping;) {
       const asked = this.#sessions!.ask<{ isDone: boolean }>("/supervisor/warm-up", {});
       const { isDone } = await asked.catch(() => ({ isDone: false }));
       if (isDone) rounds++;

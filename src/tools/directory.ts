@@ -4,6 +4,7 @@ import { propertyName, signatureOf } from "../../runtime/json/typescript.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Tool } from "../contract/shapes.ts";
 import type { Catalog } from "../extensions/catalog.ts";
+import type { PolicySubject } from "../kernel/effect.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 import type { McpLink } from "./mcp/link.ts";
@@ -58,6 +59,10 @@ export class ToolDirectory implements ToolSource {
     const tool = this.get(name);
     const { description, inputSchema, outputSchema } = tool.spec;
     return { name, description, inputSchema, outputSchema, needsApproval: this.policy.asksAbout(subjectOf(tool)) };
+  }
+
+  subjectOf(name: string): PolicySubject {
+    return subjectOf(this.get(name));
   }
 
   list(request: PageRequest): Page<Tool> {

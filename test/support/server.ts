@@ -15,6 +15,9 @@ export const cleanEnv = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^(WHITTLE_|npm_)/.test(name)),
 );
 
+/** A server that a test starts is gone before that pays. The shared one and the benchmark's warm up. */
+const WARM_UP = process.env.VITEST_WORKER_ID ? { WHITTLE_WARM_UP: "0" } : {};
+
 export function scratchFolder() {
   return fs.mkdtempSync(path.join(os.tmpdir(), "whittle-test-"));
 }
@@ -46,7 +49,7 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
   ];
   const child = spawn(command, args, {
     // Many tests end with a call still held.
-    env: { ...cleanEnv, WHITTLE_ADMIN_KEY: ADMIN_KEY, WHITTLE_DRAIN_SECONDS: "1", ...env },
+    env: { ...cleanEnv, WHITTLE_ADMIN_KEY: ADMIN_KEY, WHITTLE_DRAIN_SECONDS: "1", ...WARM_UP, ...env },
     stdio: ["ignore", "pipe", "pipe"],
   });
   let log = "";
