@@ -25,13 +25,15 @@ test("files are put, listed, got and deleted, byte for byte", async () => {
   expect(folder).toMatchObject({ exit: 1, err: expect.stringContaining("files list") });
   expect(source).toMatchObject({ exit: 1, err: expect.stringMatching(/a.ts is not valid utf-8.*Save it as UTF-8/) });
   expect(fs.readFileSync(`${cwd}/copy`)).toEqual(bytes);
-  const [unpiped, swapped] = await Promise.all([
+  const [unpiped, swapped, full] = await Promise.all([
     piped("", "files", "put", "/d/a.ts"),
     whittle("files", "put", "a.ts", "/d/a.ts"),
+    whittle("files", "rm", "/d"),
   ]);
+  expect(full.err).toContain("Add --recursive");
   for (const slip of [unpiped, swapped])
     expect(slip).toMatchObject({ exit: 1, err: expect.stringContaining("comes first") });
-  expect((await whittle("files", "ls", "/d")).out).toBe(listed.out);
+  expect((await whittle("files", "ls", "./d")).out).toBe(listed.out);
   expect((await whittle("files", "delete", "/d", "--recursive")).exit).toBe(0);
   expect((await api.get("/files")).body.entries).toEqual([]);
 });

@@ -124,6 +124,12 @@ describe("an example's requests", () => {
     expect(diagnostics[0].message).toContain(message);
   });
 
+  test("answer nothing that the module fetches as it starts", async () => {
+    const source = `await fetch("${API}"); ${integration([{ tool: "swallow", input: { url: API }, output: "answered" }])}`;
+    const { body } = await newSession().post("/extensions/check", { source });
+    expect(body.diagnostics[0].message).toContain("Move that into the tool");
+  });
+
   test("wait only in a durable tool", async () => {
     const source = `/** @durable */ export const waits = (ctx: Context) => ctx.sleep(1e9);
       export const untagged = (ctx: Context) => waits(ctx);
@@ -243,6 +249,11 @@ describe("a deploy warns of", async () => {
     expect((await closed.post("/extensions/check", { source })).body.warnings).toMatchObject([
       { code: "denied_by_policy", message: expect.stringContaining("state.write") },
     ]);
+  });
+
+  test("nothing at the end of a long chain of constants", async () => {
+    const chain = Array.from({ length: 3000 }, (_, n) => `const a${n + 1} = a${n} + a${n};`).join("");
+    expect(await warningsOf(PAYS, `const a0 = String(); ${chain} ${tool("await fetch(a3000)")}`)).toEqual([]);
   });
 
   test("nothing in code that works", async () => {

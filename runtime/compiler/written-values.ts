@@ -10,6 +10,7 @@ export interface Start {
 
 const UNKNOWN: Start = { text: "", isWhole: false };
 const LONGEST = 2000;
+const DEEPEST = 100;
 /** These give back what they are given, in another form. Any other function may use a secret rightly. */
 const PASSES_ON = /^(JSON\.stringify|encodeURI(Component)?|String|btoa|Buffer\.from|.*\.encode)$/;
 const METHOD_PASSES_ON = /^(toString|trim|join)$/;
@@ -17,6 +18,9 @@ const METHOD_PASSES_ON = /^(toString|trim|join)$/;
 export class WrittenValues {
   readonly #starts = new Map<ts.Node, Start>();
   readonly #secrets = new Map<ts.Node, ts.Node | undefined>();
+  /** For each file, whether it sets a URL's host. */
+  readonly #movesUrls = new Map<ts.SourceFile, boolean>();
+  #depth = 0;
 
   constructor(private readonly checker: ts.TypeChecker) {}
 
@@ -31,14 +35,22 @@ export class WrittenValues {
 
   /** As much of the beginning of a string or a URL as is written out. */
   startOf(node: ts.Expression): Start {
-    if (!this.#starts.has(node)) this.#starts.set(node, this.#findStart(unwrap(node)));
-    return this.#starts.get(node)!;
+    return this.#once(this.#starts, node, () => this.#findStart(unwrap(node))) ?? UNKNOWN;
   }
 
   /** A secret that is written into a value. */
   secretIn(node: ts.Node): ts.Node | undefined {
-    if (!this.#secrets.has(node)) this.#secrets.set(node, this.#findSecret(node));
-    return this.#secrets.get(node);
+    return this.#once(this.#secrets, node, () => this.#findSecret(node));
+  }
+
+  /** Constants may name each other many times over, and in a chain that is longer than the stack. */
+  #once<Key, Value>(known: Map<Key, Value>, key: Key, find: () => Value): Value | undefined {
+    if (!known.has(key) && this.#depth < DEEPEST) {
+      this.#depth++;
+      known.set(key, find());
+      this.#depth--;
+    }
+    return known.get(key);
   }
 
   #findStart(node: ts.Expression): Start {
@@ -61,8 +73,9 @@ export class WrittenValues {
     const [path = UNKNOWN, base] = node.arguments?.map((each) => this.startOf(each)) ?? [];
     const { text, isWhole } = base && /^\/[^/]/.test(path.text) ? base : path;
     const [, origin] = /^(\w+:\/\/[^/?#]+)[/?#]/.exec(isWhole ? `${text}/` : text) ?? [];
-    const isMoved = /\.(host|hostname|href|port|protocol) =/.test(node.getSourceFile().text);
-    return origin && !isMoved ? { text: `${origin}/`, isWhole: false } : UNKNOWN;
+    const file = node.getSourceFile();
+    const isMoved = this.#once(this.#movesUrls, file, () => /\.(host|hostname|href|port|protocol)\s?=/.test(file.text));
+    return origin && isMoved === false ? { text: `${origin}/`, isWhole: false } : UNKNOWN;
   }
 
   #join(parts: (ts.Expression | ts.TemplateLiteralToken)[]): Start {

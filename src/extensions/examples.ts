@@ -123,9 +123,13 @@ export async function runExamples(
   runExport: RunExport,
   sandboxes: Sandboxes,
 ): Promise<{ results: ExampleResults; failure?: ExampleFailure }> {
-  const read = await runExport({ name: "examples", input: "{}" });
+  const atStart = new ExampleRequests([]);
+  const read = await runExport({ name: "examples", input: "{}", answers: atStart });
   if (!read.ok) {
-    const { message, stack } = read.error;
+    const { stack } = read.error;
+    const message = atStart.unlisted
+      ? "the module fetches as it starts, which no example can answer. Move that into the tool that needs it."
+      : read.error.message;
     return { results: [], failure: { message: `The examples could not be read: ${message}`, stack, logs: read.logs } };
   }
   const examples = Examples.safeParse(read.value).data;

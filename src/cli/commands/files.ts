@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import fs from "node:fs";
 import path from "node:path";
+import { normalizePath } from "../../../capabilities/paths.ts";
 import type { Client, Output } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { group, remote } from "../command.ts";
@@ -19,6 +20,13 @@ async function entriesOf(client: Client, folder: string): Promise<Entries> {
   }
   return entries;
 }
+
+/** The server's cure is for a program. */
+const reworded =
+  (code: string, message: string) =>
+  (error: Error): never => {
+    throw error.message.startsWith(code) ? new Problem(message) : error;
+  };
 
 /** Arguments in the order of cp, or a forgotten one, must not empty a file. */
 async function contentOf(to: string, file: string | undefined): Promise<Uint8Array> {
@@ -40,7 +48,7 @@ export function addFiles(program: Command): void {
     files,
     { usage: "list [folder]", description: "List a folder", example: "whittle files list /data", isDefault: true },
     async (client, [folder = "/"]) => {
-      const entries = await entriesOf(client, folder);
+      const entries = await entriesOf(client, normalizePath(folder));
       const rows = entries.map((entry) => [entry.path, entry.type, entry.size, entry.modifiedAt]);
       return { value: { entries }, text: table(["PATH", "TYPE", "SIZE", "MODIFIED"], rows, "The folder is empty.") };
     },
@@ -78,7 +86,9 @@ export function addFiles(program: Command): void {
     async (client, [given = "", file]) => {
       const content = await contentOf(given, file);
       const to = given.endsWith("/") ? given + path.basename(file!) : given;
-      await client.files.put({ path: to, content });
+      await client.files
+        .put({ path: to, content })
+        .catch(reworded("EISDIR", `${to} is a folder. To put the file in it, write ${to}/.`));
       return { value: { path: to, size: content.length }, text: oneLine(`Wrote ${content.length} bytes to ${to}.`) };
     },
   );
@@ -91,7 +101,9 @@ export function addFiles(program: Command): void {
       options: [["--recursive", "a folder with all that is in it"]],
     },
     async (client, [target = ""], { recursive }) => {
-      await client.files.delete({ path: target, recursive });
+      await client.files
+        .delete({ path: target, recursive })
+        .catch(reworded("ENOTEMPTY", `${target} is not empty. Add --recursive.`));
       return { value: { deleted: target }, text: oneLine(`Deleted ${target}.`) };
     },
   ).alias("rm");

@@ -31,6 +31,28 @@ function Requests({ requests, omittedRequests }: PastCall): JSX.Element {
   );
 }
 
+function Facts({ call }: { call: PastCall }): JSX.Element {
+  return (
+    <div class="card stack">
+      <section>
+        <h3>{call.error ? "Error" : "Result"}</h3>
+        {call.error ? <Block text={call.error.stack ?? call.error.message} /> : <Json value={call.result} />}
+      </section>
+      <section>
+        <h3>Input</h3>
+        <Fields value={call.input} />
+      </section>
+      {call.requests.length > 0 && <Requests {...call} />}
+      {call.logs.length > 0 && (
+        <section>
+          <h3>Logs</h3>
+          <Logs of={call.logs} />
+        </section>
+      )}
+    </div>
+  );
+}
+
 function One({ id }: { id: string }): JSX.Element {
   const { client, session } = useHere();
   const loaded = useLoad(async () => (await client.calls.get({ id })).call, [id], false);
@@ -55,24 +77,11 @@ function One({ id }: { id: string }): JSX.Element {
             )}
             {call.executionId && <a href={linkTo(session, "executions", call.executionId)}>Its execution</a>}
           </Header>
-          {call.withheld && <Empty title="The policy keeps the rest of this call from an agent" />}
-          <div class="card stack" hidden={call.withheld}>
-            <section>
-              <h3>{call.error ? "Error" : "Result"}</h3>
-              {call.error ? <Block text={call.error.stack ?? call.error.message} /> : <Json value={call.result} />}
-            </section>
-            <section>
-              <h3>Input</h3>
-              <Fields value={call.input} />
-            </section>
-            {call.requests.length > 0 && <Requests {...call} />}
-            {call.logs.length > 0 && (
-              <section>
-                <h3>Logs</h3>
-                <Logs of={call.logs} />
-              </section>
-            )}
-          </div>
+          {call.withheld ? (
+            <Empty title="The policy keeps the rest of this call from an agent" />
+          ) : (
+            <Facts call={call} />
+          )}
         </>
       )}
     </Load>
