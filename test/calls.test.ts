@@ -93,6 +93,16 @@ test("a past call has its input, logs, stack and requests, and no secret", async
   expect(await calls()).toEqual([lost, outer, moved]);
 });
 
+test("a message has an SDK's status, and guesses no short code", async () => {
+  const api = newSession();
+  const source = `export function f(country: "CK" | "GB") { throw Object.assign(new Error("bad auth"), { statusCode: 401 }); }`;
+  await api.deploy("x", source);
+  const messageFor = async (country) => (await api.call("x_f", { country })).error.message;
+  expect(await messageFor("GB")).toBe("bad auth (status 401)");
+  expect(await messageFor("gb")).toContain('Did you mean "GB"');
+  expect(await messageFor("UK")).not.toContain("Did you mean");
+});
+
 test("what is large is cut, and says so", async () => {
   const { api, calls, sent } = await withShop();
   const text = "é".repeat(300_000);

@@ -37,10 +37,14 @@ export function describeError(thrown: unknown): GuestError {
     const cause = thrown.cause === undefined ? "" : ` (cause: ${render(thrown.cause)})`;
     const plain = thrown.name === "Error" || thrown instanceof WhittleError;
     const message = plain ? thrown.message : [thrown.name, thrown.message].filter(Boolean).join(": ");
+    // An SDK's error often has only the vendor's words as its message.
+    const { status, statusCode = status } = thrown as { status?: unknown; statusCode?: unknown };
+    const answer =
+      typeof statusCode === "number" && !message.includes(String(statusCode)) ? ` (status ${statusCode})` : "";
     const [, cure] = CURES.find(([said]) => said.test(message + cause)) ?? [];
     return {
       code: thrown instanceof WhittleError ? thrown.code : undefined,
-      message: `${message || "An Error with no message was thrown."}${cause}${cure ? `. ${cure}` : ""}`.slice(
+      message: `${message || "An Error with no message was thrown."}${answer}${cause}${cure ? `. ${cure}` : ""}`.slice(
         0,
         MAX_TEXT,
       ),

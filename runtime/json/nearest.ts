@@ -17,6 +17,11 @@ export function nearest(name: string, candidates: Iterable<string>): string | un
   return best;
 }
 
+/** A short code, as of a country or a currency, is a letter away from many that mean something else. */
+export function didYouMeanValue(value: string, options: string[]): string {
+  return didYouMean(value, value.length > 3 ? options : options.filter((option) => fold(option) === fold(value)));
+}
+
 /** ` Did you mean "x"?`, or nothing. */
 export function didYouMean(name: string, candidates: Iterable<string>): string {
   const best = nearest(name, candidates);

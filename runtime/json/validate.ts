@@ -3,7 +3,7 @@
 // The library judges each value's own keywords. The descent into objects, arrays and unions is done here, because the
 // library's takes exponential time on a recursive union and quadratic time on `uniqueItems`.
 import { dereference, type Schema, validate } from "@cfworker/json-schema";
-import { didYouMean } from "./nearest.ts";
+import { didYouMean, didYouMeanValue } from "./nearest.ts";
 import { type JsonSchema, resolveRef } from "./schema.ts";
 import { typeOf } from "./typescript.ts";
 
@@ -124,7 +124,7 @@ export class Validator {
       const options = (schema.enum ?? []).filter((option) => typeof option === "string");
       const hint =
         typeof value === "string"
-          ? didYouMean(value, options)
+          ? didYouMeanValue(value, options)
           : value === null
             ? " To omit a value, leave its property out."
             : "";

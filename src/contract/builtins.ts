@@ -9,7 +9,7 @@ export const BUILTINS = {
   whittle_deploy: {
     description: `Write a tool. Send a strict TypeScript module: each exported function becomes the tool {name}_{function}, its input schema made from its parameter types (JSON only) and JSDoc. It may import npm dependencies and node:crypto, zlib and the like; there is no fs, process.env, native code or eval (so no handlebars or ajv). To do more than compute:
 import type { Context } from "whittle";
-export const capabilities = { net: ["api.x.com"], secrets: ["KEY"], kv: true, state: { write: ["/out"] }, tools: ["a_*"] };
+export const capabilities = { net: ["api.x.com"], secrets: ["KEY"], kv: true, state: { read: ["/in"], write: ["/out"] }, tools: ["a_*"] };
 then use fetch, and take (ctx: Context) for ctx.secrets.KEY, ctx.kv.get/put, ctx.state.readFile({ path }), writeFile({ path, content }), readFileBytes, writeFileBytes, ctx.tools.a_b(input). A secret is a placeholder that is filled in only in request headers: it cannot sign, or go in a URL or body. Any fetch may pause for a person, and then goes on. For over 30 s, 100 requests or ctx.sleep(ms), tag the tool @durable. To test it first, export examples = [{ tool, input, output, requests: [{ url, json }] }]. Gives signatures or diagnostics. Mend with edits to the last source sent.`,
     input: z.strictObject({
       name: text.describe("lower-case-with-hyphens"),
