@@ -95,10 +95,12 @@ test("a past call has its input, logs, stack and requests, and no secret", async
 
 test("a message has an SDK's status, and guesses no short code", async () => {
   const api = newSession();
-  const source = `export function f(country: "CK" | "GB") { throw Object.assign(new Error("bad auth"), { statusCode: 401 }); }`;
+  const source = `export function f(country: "CK" | "GB") { throw Object.assign(new Error("bad auth"), { statusCode: 401 }); }
+    export const refused = () => fetch("https://a.test").then(() => 1);`;
   await api.deploy("x", source);
   const messageFor = async (country) => (await api.call("x_f", { country })).error.message;
   expect(await messageFor("GB")).toBe("bad auth (status 401)");
+  expect((await api.call("x_refused")).error.message).not.toContain("(status");
   expect(await messageFor("gb")).toContain('Did you mean "GB"');
   expect(await messageFor("UK")).not.toContain("Did you mean");
 });

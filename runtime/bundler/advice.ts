@@ -20,7 +20,6 @@ const ADVICE: [names: string, problem: string, instead: string][] = [
   ["bcrypt argon2", NATIVE, "Use bcryptjs, or scrypt from node:crypto."],
   ["libxmljs libxmljs2 node-expat", NATIVE, "Use fast-xml-parser."],
   ["tiktoken @dqbd/tiktoken", WASM, "Use js-tiktoken."],
-  ["jsdom", "can run no page's scripts, and is slow to start", "Use linkedom or cheerio."],
   [
     "puppeteer puppeteer-core playwright playwright-core",
     "starts a browser, which a sandbox cannot",

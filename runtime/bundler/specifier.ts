@@ -37,8 +37,10 @@ function startOf(node: acorn.AnyNode | undefined): Start {
     case "ParenthesizedExpression":
       return startOf(node.expression);
     // `path.join(__dirname, "a")`, and the like.
-    case "CallExpression":
-      return startOf(node.arguments[0]).specifier === "." ? joined(node.arguments.map(startOf), "/") : UNKNOWN;
+    case "CallExpression": {
+      const parts = node.arguments.map(startOf);
+      return parts[0]?.specifier === "." ? joined(parts, "/") : UNKNOWN;
+    }
     // `new URL("./a.js", import.meta.url)`, with or without `.href`.
     case "NewExpression":
       return startOf(node.arguments[0]);

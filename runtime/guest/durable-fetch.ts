@@ -3,7 +3,7 @@ import { WhittleError } from "../../capabilities/errors.ts";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { bytesOfBody, wholeBody } from "./codec.ts";
 import type { DurableChannel } from "./durable.ts";
-import { requestOf, responseOf, unlessAborted, warnOfLongIntegers } from "./fetch.ts";
+import { requestOf, responseOf, siteOfRequest, unlessAborted, warnOfLongIntegers } from "./fetch.ts";
 import { warnOfMisplacedSecret } from "./misplaced-secrets.ts";
 import type { WholeBody, WholeReply, WholeRequest } from "./protocol.ts";
 
@@ -58,7 +58,7 @@ export function durableFetch(
   channel: DurableChannel,
 ): (input: RequestInfo | URL, init?: RequestInit) => Promise<Response> {
   return async (input, init) => {
-    const site = new Error();
+    const site = siteOfRequest();
     const { request, redirect } = requestOf(input, init);
     const { method, url, headers, signal } = request;
     if (!request.body) warnOfMisplacedSecret(url, null);

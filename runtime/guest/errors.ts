@@ -29,6 +29,13 @@ export function unwrap(reply: Reply, site: Error): unknown {
   throw error;
 }
 
+/** An SDK's error often has only the vendor's words as its message. */
+function statusOf(error: Error & { status?: unknown; statusCode?: unknown }): string {
+  const status = error.statusCode ?? error.status;
+  const isNew = typeof status === "number" && !(error instanceof WhittleError) && !error.message.includes(`${status}`);
+  return isNew ? ` (status ${status})` : "";
+}
+
 /** Anything can be thrown, including things that throw when they are read. */
 export function describeError(thrown: unknown): GuestError {
   try {
@@ -37,17 +44,11 @@ export function describeError(thrown: unknown): GuestError {
     const cause = thrown.cause === undefined ? "" : ` (cause: ${render(thrown.cause)})`;
     const plain = thrown.name === "Error" || thrown instanceof WhittleError;
     const message = plain ? thrown.message : [thrown.name, thrown.message].filter(Boolean).join(": ");
-    // An SDK's error often has only the vendor's words as its message.
-    const { status, statusCode = status } = thrown as { status?: unknown; statusCode?: unknown };
-    const answer =
-      typeof statusCode === "number" && !message.includes(String(statusCode)) ? ` (status ${statusCode})` : "";
-    const [, cure] = CURES.find(([said]) => said.test(message + cause)) ?? [];
+    const whole = `${message || "An Error with no message was thrown."}${statusOf(thrown)}${cause}`;
+    const [, cure] = CURES.find(([said]) => said.test(whole)) ?? [];
     return {
       code: thrown instanceof WhittleError ? thrown.code : undefined,
-      message: `${message || "An Error with no message was thrown."}${answer}${cause}${cure ? `. ${cure}` : ""}`.slice(
-        0,
-        MAX_TEXT,
-      ),
+      message: (cure ? `${whole}. ${cure}` : whole).slice(0, MAX_TEXT),
       stack: String(thrown.stack).slice(-MAX_TEXT),
     };
   } catch {

@@ -108,8 +108,17 @@ export function responseOf(body: BodyInit | null, reply: Omit<FetchReply, "body"
   return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected } });
 }
 
+let lentSite: Error | undefined;
+
+/** Until it is taken back, a request counts as made there. */
+export function lendSite(site: Error | undefined): void {
+  lentSite = site;
+}
+
+export const siteOfRequest = (): Error => lentSite ?? new Error();
+
 export async function hostFetch(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
-  const site = new Error();
+  const site = siteOfRequest();
   const run = currentRun()!;
   const { request, redirect } = requestOf(input, init);
   const { signal } = request;

@@ -1,6 +1,7 @@
 // The runtime's `node:http` sends with the guest's `fetch`. This adds what HTTP clients rely on and it leaves out.
 import type { EventEmitter } from "node:events";
 import type * as Http from "node:http";
+import { lendSite } from "./fetch.ts";
 
 type Send = (...args: unknown[]) => Http.ClientRequest;
 
@@ -25,14 +26,20 @@ function complete(response: Http.IncomingMessage, req: Http.ClientRequest): void
 }
 
 /** The runtime refuses settings for a socket, and fails on a header that is a list unless some header is named unique. */
-function usable(argument: unknown): unknown {
-  if (typeof argument !== "object" || !argument || argument instanceof URL) return argument;
-  return { uniqueHeaders: ["host"], ...argument, lookup: undefined, maxHeaderSize: undefined };
+function withUsableOptions(args: unknown[]): unknown[] {
+  const url = typeof args[0] === "string" || args[0] instanceof URL ? [args[0]] : [];
+  const given = args.slice(url.length).find((each) => typeof each === "object");
+  const options = { uniqueHeaders: ["host"], ...given, lookup: undefined, maxHeaderSize: undefined };
+  return [...url, options, args.find((each) => typeof each === "function")];
 }
 
 export function completeHttp(http: typeof Http, Emitter: typeof EventEmitter): object {
   const request: Send = (...args) => {
-    const sent = (http.request as Send)(...args.map(usable));
+    const sent = (http.request as Send)(...withUsableOptions(args));
+    // The runtime's own listener calls `fetch`, with none of the author's code on the stack.
+    const site = new Error();
+    sent.prependOnceListener("finish", () => lendSite(site));
+    sent.once("finish", () => lendSite(undefined));
     sent.prependOnceListener("response", (response) => complete(response, sent));
     queueMicrotask(() => sent.destroyed || sent.emit("socket", socketFor(sent, Emitter)));
     return sent;
