@@ -36,6 +36,8 @@ export function toJson(
 ): string {
   const path: (string | number)[] = [];
   const parents = new Set<object>();
+  /** A value that has the same object many times over would take as long to refuse as to write. */
+  const large = new Map<object, { copy: unknown; size: number }>();
   let size = 0;
 
   const refuse = (what: string, cure: string): WhittleError => {
@@ -61,8 +63,10 @@ export function toJson(
       throw refuse("an invalid Date", "Check what it was made from.");
     const convert = (original as { toJSON?: unknown } | null | undefined)?.toJSON;
     const value: unknown = typeof convert === "function" ? convert.call(original, key) : original;
-    size += typeof value === "string" ? value.length + 1 : 1;
+    const known = large.get(value as object);
+    size += known?.size ?? (typeof value === "string" ? value.length + 1 : 1);
     if (size > limit) throw overLimit(`over the limit of ${formatBytes(limit)}`);
+    if (known) return known.copy;
     if (typeof value === "number" && !Number.isFinite(value))
       throw refuse(String(value), "Use null or a string, or check the arithmetic.");
     if (typeof value === "bigint") throw refuse("a bigint", "Use String(value) or Number(value).");
@@ -76,11 +80,13 @@ export function toJson(
       const lost = LOST.find(([kind]) => Object.prototype.isPrototypeOf.call(kind.prototype, value));
       if (lost) throw refuse(lost[1], lost[2]);
     }
+    const before = size;
     parents.add(value);
     const copy = Array.isArray(value)
       ? Array.from(value, (item, index) => child(index, item))
       : Object.fromEntries(Object.entries(value).map(([property, item]) => [property, child(property, item)]));
     parents.delete(value);
+    if (size - before > 1000) large.set(value, { copy, size: size - before + 1 });
     return copy;
   };
 
