@@ -200,7 +200,7 @@ test("the WebSocket speaks useAgentChat's protocol, and holds each frame to its 
 });
 
 test("a turn survives SIGKILL, and leaves no stream buffer", async () => {
-  const { api, server, model, chat } = await withModel();
+  const { api, server, model, chat } = await withModel(undefined, {}, { isAlone: true });
   const { effects } = await withEffects(api);
   model.say(calling("fx_free", { value: 1 }), { text: "Sent,", hold: new Promise(() => {}) }, "and done.");
   const lost = chat("Send it").catch(() => "lost");

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { ownServer } from "./support/api.ts";
-import { startMock } from "./support/mock.ts";
+import { keptServer } from "./support/kept.ts";
+import { KEPT, startMock } from "./support/mock.ts";
 import { startRegistry } from "./support/registry.ts";
 
 async function withRegistry(env = {}) {
-  const registry = await startRegistry();
-  const { api, server } = await ownServer({ ...registry.env, ...env });
+  const registry = await startRegistry({ port: KEPT });
+  const { api, server } = await keptServer({ ...registry.env, ...env });
   const deploy = (dependencies, source, by = api) => by.post("/extensions", { name: "x", dependencies, source });
   const run = async (dependencies, source) => {
     const answer = await deploy(dependencies, source);
@@ -118,7 +118,7 @@ test("a dependency has the same guards, and no more authority", async () => {
         () => new Promise((resolve, reject) => require("net").connect(${outside.host.split(":")[1]}, "127.0.0.1", resolve).on("error", reject)),
         () => import("cloudflare:" + "workers"),
         () => require("module").createRequire("/")("cloudflare:workers"),
-        () => process.getBuiltinModule("node:process"),
+        () => process.getBuiltinModule("node:process").getBuiltinModule("cloudflare:workers").env,
         () => new Function("return 1")(),
       ].map(tried));`,
   });

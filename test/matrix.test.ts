@@ -3,8 +3,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { eventually, withCapabilities } from "./support/api.ts";
-import { faultyServer } from "./support/faulty.ts";
-import { startMock } from "./support/mock.ts";
+import { faultyCli } from "./support/faulty.ts";
+import { keptServer } from "./support/kept.ts";
+import { KEPT, startMock } from "./support/mock.ts";
 import { calling, startModel } from "./support/model.ts";
 import { startOutside } from "./support/outside.ts";
 
@@ -177,8 +178,8 @@ const HOOK = withCapabilities(
 
 /** A server and a session with everything that a cell needs. `cell` gives one a token, an id and a log of its own. */
 async function setUp() {
-  const model = await startModel(undefined, obedient);
-  const { api: admin, server } = await faultyServer(model.env);
+  const model = await startModel(undefined, obedient, KEPT);
+  const { api: admin, server } = await keptServer(model.env, { cli: faultyCli() });
   const hold = { toPass: Infinity, opened: Promise.withResolvers<void>(), arrivals: 0 };
   const gates = await startMock(() => hold.toPass-- <= 0 && ++hold.arrivals && hold.opened.promise);
   const [target, outside] = [await startMock(), await startOutside()];

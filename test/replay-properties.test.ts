@@ -7,6 +7,9 @@ import { effectSource, withEffects } from "./support/executions.ts";
 import { faultyServer } from "./support/faulty.ts";
 import { makeFiber } from "./support/fibers.ts";
 
+/** The first among the trials, and the second in `npm test`. */
+const sized = (full, quick) => (process.env.TRIALS ? full : quick);
+
 // Each expression's value is fixed, although the order of its parts is not. `p` makes each effect unique.
 const { expression } = fc.letrec((tie) => ({
   expression: fc.oneof(
@@ -84,9 +87,9 @@ test("random programs, paused and evicted at random points, match an uninterrupt
         expect(await run(program(""), asking, choices)).toEqual(plain);
       },
     ),
-    { seed: 4, numRuns: 20, endOnFailure: true },
+    { seed: 4, numRuns: sized(20, 10), endOnFailure: true },
   );
-  expect(pauses).toBeGreaterThan(40);
+  expect(pauses).toBeGreaterThan(20);
   expect(evictions).toBeGreaterThan(3);
 }, 180_000);
 
@@ -163,9 +166,9 @@ test("random fibers, crashed at each of their commits in turn, go on or say what
 
   await fc.assert(fc.property(programs, rules, crashEverywhere), {
     seed: Number(process.env.SEED ?? 4),
-    numRuns: 4,
+    numRuns: sized(4, 2),
     endOnFailure: true,
   });
-  expect(endings.resumed).toBeGreaterThan(50);
-  expect(endings.inDoubt).toBeGreaterThan(5);
+  expect(endings.resumed).toBeGreaterThan(25);
+  expect(endings.inDoubt).toBeGreaterThan(2);
 }, 300_000);

@@ -6,8 +6,10 @@ import { startServer } from "./server.ts";
 
 export const DAY_MS = 86_400_000;
 
+export const faultyCli = () => `${inject("faulty" as never)}/cli.js`;
+
 export async function startFaultyServer(env = {}, options = {}) {
-  const server = await startServer(env, { ...options, cli: `${inject("faulty" as never)}/cli.js` });
+  const server = await startServer(env, { ...options, cli: faultyCli() });
   const api = new Api(server.url);
   const setFaults = async (faults) => (await api.root.post("/faults", faults)).body;
   return { server, api, setFaults };

@@ -3,10 +3,21 @@ import http from "node:http";
 import { buffer } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 
+/** As a port: the same one for all tests of a file, each of which has it in turn. */
+export const KEPT = -1;
+let kept: http.Server | undefined;
+
+async function listening(port) {
+  const server = http.createServer();
+  await once(server.listen(port, "127.0.0.1"), "listening");
+  return server;
+}
+
 /** The far side of the network, on loopback. It keeps what it received, and answers with `handle`'s value as JSON. */
 export async function startMock(handle: (request, response) => unknown = () => ({ ok: true }), port = 0) {
   const requests = [];
-  const server = http.createServer(async (incoming, response) => {
+  const server = port === KEPT ? (kept ??= (await listening(0)).unref()) : await listening(port);
+  server.on("request", async (incoming, response) => {
     const bytes = await buffer(incoming).catch(() => undefined);
     if (!bytes) return;
     const request = {
@@ -21,8 +32,7 @@ export async function startMock(handle: (request, response) => unknown = () => (
     if (!response.headersSent && !response.destroyed)
       response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(value ?? null));
   });
-  await once(server.listen(port, "127.0.0.1"), "listening");
-  onTestFinished(() => server.close().closeAllConnections());
+  onTestFinished(() => (port === KEPT ? server.removeAllListeners("request") : server.close()).closeAllConnections());
   const host = `127.0.0.1:${(server.address() as { port: number }).port}`;
   return { host, url: `http://${host}`, requests };
 }

@@ -1,7 +1,8 @@
 // A scripted model on loopback, in each provider's wire format.
 import { setTimeout as sleep } from "node:timers/promises";
 import { ownServer } from "./api.ts";
-import { startMock } from "./mock.ts";
+import { keptServer } from "./kept.ts";
+import { KEPT, startMock } from "./mock.ts";
 
 let calls = 0;
 const data = (value) => `data: ${typeof value === "string" ? value : JSON.stringify(value)}\n\n`;
@@ -56,7 +57,7 @@ export const MODEL_KEY = "model-key-123";
  * Each request takes the next step of `script`; with none left, `otherwise`. A step is text, a function of the request that gives
  * a step, or { text?, calls?: [[name, input]], status?, hold?: Promise, then?: "error" | "drop" }.
  */
-export async function startModel(provider = "openai-compatible", otherwise: unknown = "ok") {
+export async function startModel(provider = "openai-compatible", otherwise: unknown = "ok", port = 0) {
   const wire = WIRES[provider];
   const script = [];
   const mock = await startMock(async (request, response) => {
@@ -79,7 +80,7 @@ export async function startModel(provider = "openai-compatible", otherwise: unkn
       wanted.map(([name, input], n) => wire.call(`call_${++calls}`, name, input, n)).join("") +
         wire.close(wanted.length > 0),
     );
-  });
+  }, port);
   const env = {
     WHITTLE_MODEL: `${provider}/claude-sonnet-4-5`,
     WHITTLE_MODEL_URL: `${mock.url}/v1`,
@@ -95,10 +96,10 @@ export async function startModel(provider = "openai-compatible", otherwise: unkn
   };
 }
 
-/** A server of its own with a scripted model. */
-export async function withModel(provider?, env = {}) {
-  const model = await startModel(provider);
-  const { api, server } = await ownServer({ ...model.env, ...env });
+/** A session on a server with a scripted model. */
+export async function withModel(provider?, env = {}, { isAlone = false } = {}) {
+  const model = await startModel(provider, undefined, KEPT);
+  const { api, server } = await (isAlone ? ownServer : keptServer)({ ...model.env, ...env });
   const chat = async (message, fields = {}) => (await api.post("/chat", { message, ...fields })).body;
   return { api, server, model, chat };
 }

@@ -3,11 +3,11 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { gzipSync } from "node:zlib";
 import { expect } from "vitest";
-import { ownServer } from "./api.ts";
-import { startMock } from "./mock.ts";
+import { keptServer } from "./kept.ts";
+import { KEPT, startMock } from "./mock.ts";
 
 /** An npm registry on loopback. It may want an `authorization`, and redirect tarballs to the URL `tarballsAt`. */
-export async function startRegistry({ authorization, tarballsAt }: any = {}) {
+export async function startRegistry({ authorization, tarballsAt, port }: any = {}) {
   const [listings, tarballs] = [new Map(), new Map()];
   const state = { down: false };
   const mock = await startMock(({ url, headers }, response) => {
@@ -18,7 +18,7 @@ export async function startRegistry({ authorization, tarballsAt }: any = {}) {
     return tarballs.has(name)
       ? response.end(tarballs.get(name))
       : (listings.get(name) ?? response.writeHead(404).end());
-  });
+  }, port);
   /** `id` is name@version. A file's name is put under package/, as npm does. */
   const publish = async (id, files, manifest: any = {}, dist = {}) => {
     const [, name, version] = /^(.+)@(.+)$/.exec(id);
@@ -52,10 +52,10 @@ export async function startRegistry({ authorization, tarballsAt }: any = {}) {
   return { ...mock, publish, publishInstalled, tarballs, state, env: { WHITTLE_NPM_REGISTRY: mock.url } };
 }
 
-/** A server of its own, with such a registry. */
+/** A session on a server with such a registry. */
 export async function withRegistry(env = {}) {
-  const registry = await startRegistry();
-  const { api, server } = await ownServer({ ...registry.env, ...env });
+  const registry = await startRegistry({ port: KEPT });
+  const { api, server } = await keptServer({ ...registry.env, ...env });
   /** Deploys `source` under the package's name. */
   const deploy = async (
     name,

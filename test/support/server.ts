@@ -10,10 +10,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 export const ADMIN_KEY = "test-admin-key";
 export const CLI = path.resolve("dist/cli.js");
 
-/** The developer's own settings must not reach a test's server. */
-export const cleanEnv = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(WHITTLE_|npm_)/.test(name)),
-);
+/** The developer's own settings must not reach a test's server. Reading certificates and compiling are a third of the CLI's start. */
+export const cleanEnv = {
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/^(WHITTLE_|npm_|NODE_EXTRA_CA_CERTS)/.test(name)),
+  ),
+  NODE_COMPILE_CACHE: path.resolve("node_modules/.cache/node"),
+};
 
 /** A server that a test starts is gone before that pays. The shared one and the benchmark's warm up. */
 const WARM_UP = process.env.VITEST_WORKER_ID ? { WHITTLE_WARM_UP: "0" } : {};
