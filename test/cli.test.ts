@@ -2,6 +2,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { spawn, spawnSync } from "node:child_process";
 import { expect, onTestFinished, test } from "vitest";
+import { program } from "../src/cli/program.ts";
 import { Api, eventually, newSession } from "./support/api.ts";
 import { terminal } from "./support/cli.ts";
 import { withEffects } from "./support/executions.ts";
@@ -156,16 +157,14 @@ test.each([["legacy"], [{ pin: "2026-07-28" }]])("mcp bridges standard input and
 });
 
 test("every command has help with an example, and every one that runs has --json", async () => {
-  const { whittle } = terminal();
-  const visit = async (path) => {
-    const { out } = await whittle(...path, "--help");
-    const below = [...(out.split("\nCommands:\n")[1] ?? "").split("\n\n")[0].matchAll(/^ {2}(?!help)([\w-]+)/gm)].map(
-      ([, name]) => name,
-    );
-    expect(out, path.join(" ")).toMatch(below.length > 0 ? /Example/ : /--json[^]*Example/);
-    return 1 + (await Promise.all(below.map((name) => visit([...path, name])))).reduce((sum, count) => sum + count, 0);
+  const visit = (command) => {
+    let out = "";
+    command.configureOutput({ writeOut: (text) => (out += text) }).outputHelp();
+    expect(out, command.name()).toMatch(command.commands.length > 0 ? /Example/ : /--json[^]*Example/);
+    return 1 + command.commands.reduce((sum, each) => sum + visit(each), 0);
   };
-  expect(await visit([])).toBeGreaterThan(30);
+  expect(visit(program)).toBeGreaterThan(30);
+  expect((await terminal().whittle("files", "put", "--help")).out).toMatch(/--json[^]*Example/);
 });
 
 test("of a folder, only what is imported is sent", async () => {
