@@ -128,7 +128,12 @@ test("a dependency has the same guards, and no more authority", async () => {
       'import bad from "bad"; export const f = () => bad.reach(); export const g = () => bad.spin();',
     ),
   ).toEqual(Array(6).fill("refused"));
-  expect([(await api.call("x_g")).error.code, outside.requests]).toEqual(["limit_exceeded", []]);
+  expect(outside.requests).toEqual([]);
+  // The supervisor would stop it too, with other words.
+  expect((await api.call("x_g")).error).toMatchObject({
+    code: "limit_exceeded",
+    message: expect.stringContaining("of CPU time"),
+  });
 });
 
 test("the policy limits an agent's packages, and the approval shows what changes", async () => {
