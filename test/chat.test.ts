@@ -131,6 +131,19 @@ test("the stream is the AI SDK's, and a late reader gets all of it, also after a
   expect((await api.send("GET", "/chat", undefined, SSE)).text).toMatch(/"delta":"Half"[^]*"type":"error".*it broke/);
 });
 
+test("an id that storage would change is refused, and any other works", async () => {
+  const { api, chat } = await withModel();
+  const saying = (id) => ({ id, parts: [{ type: "text", text: "Hello" }] });
+  for (const id of ["a\0b", "😀", "\uffff"])
+    expect(await chat(saying(id), { turnId: id })).toMatchObject({ id, status: "completed" });
+  for (const [path, body] of [
+    ["/chat/regenerate", { turnId: "\ud800" }],
+    ["/chat", { message: "Hello", turnId: "a\udc00" }],
+    ["/chat", { message: saying("\ud800") }],
+  ])
+    expect((await api.post(path, body)).status).toBe(400);
+});
+
 test("client tools, cancel, regenerate, and a repeated turnId", async () => {
   const { api, model, chat } = await withModel();
   model.say(calling("locate"), "You are in Oslo.");

@@ -92,7 +92,11 @@ test("no generated or malformed request gets a 500", async () => {
           authorization: `Bearer ${api.key}`,
           ...(choose.below(5) === 0 && { "idempotency-key": `k${choose.below(20)}` }),
         };
-        const response = await fetch(api.url + target, { method, headers, body: sent });
+        const response = await fetch(api.url + target, { method, headers, body: sent }).catch((cause) => {
+          throw new Error(`No answer in round ${round} to ${method} ${target.slice(0, 200)}. ${server.log()}`, {
+            cause,
+          });
+        });
         const answer = operationId === "session.events" ? await response.body.cancel() : await response.text();
         const { status } = response;
         statuses[status] = (statuses[status] ?? 0) + 1;

@@ -2,10 +2,10 @@ import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { Flag, operation, Stream } from "../operation.ts";
 import { Approval, JsonObject } from "../shapes.ts";
-import { Content, MessageId, Parts } from "./transcript.ts";
+import { ChosenId, Content, MessageId, Parts } from "./transcript.ts";
 
 const READERS = ["agent", "approver"] as const;
-export const TurnId = z.string().min(1).max(200);
+export const TurnId = ChosenId;
 
 export const ClientTools = z
   .array(
@@ -24,7 +24,9 @@ export const ClientTools = z
   .refine(
     (tools) => JSON.stringify(tools).length <= LIMITS.clientToolBytes,
     "the client tools' definitions are too large",
-  );
+  )
+  // The last of a name stands. The library would say so in the server's log.
+  .overwrite((tools) => [...new Map(tools.map((tool) => [tool.name, tool])).values()]);
 export type ClientTools = z.infer<typeof ClientTools>;
 
 /** Anything else that a client puts on a message is dropped. */

@@ -4,7 +4,13 @@ import { Flag, Next, NoInput, Nothing, operation, Paging } from "../operation.ts
 import { JsonObject, Time } from "../shapes.ts";
 
 const READERS = ["agent", "approver"] as const;
-export const MessageId = z.string().min(1).max(200);
+/** Storage would change an id that is not well-formed, and what waits for it would never find it again. */
+export const ChosenId = z
+  .string()
+  .min(1)
+  .max(200)
+  .refine((id) => id.isWellFormed(), "it has half of a surrogate pair. Use whole characters");
+export const MessageId = ChosenId;
 const Role = z.enum(["user", "assistant", "system"]);
 
 /** The host would fetch any other URL on a model's behalf, so a file comes inline. */
