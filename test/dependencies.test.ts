@@ -1,18 +1,17 @@
 import { expect, test } from "vitest";
-import { keptServer } from "./support/kept.ts";
-import { KEPT, startMock } from "./support/mock.ts";
-import { startRegistry } from "./support/registry.ts";
+import { startMock } from "./support/mock.ts";
+import { withRegistry } from "./support/registry.ts";
 
-async function withRegistry(env = {}) {
-  const registry = await startRegistry({ port: KEPT });
-  const { api, server } = await keptServer({ ...registry.env, ...env });
+async function withDependencies(env = {}) {
+  const registry = await withRegistry(env);
+  const { api } = registry;
   const deploy = (dependencies, source, by = api) => by.post("/extensions", { name: "x", dependencies, source });
   const run = async (dependencies, source) => {
     const answer = await deploy(dependencies, source);
     expect(answer.status, answer.text).toBe(201);
     return api.result("x_f");
   };
-  return { ...registry, api, server, deploy, run };
+  return { ...registry, deploy, run };
 }
 
 const versioned = (version) => ({
@@ -22,7 +21,7 @@ const versioned = (version) => ({
 const SAYS_VERSION = 'import { version } from "lib"; export const f = () => version;';
 
 test("ESM, CommonJS, exports maps, peers, two versions and Node's modules work together", async () => {
-  const { publish, run } = await withRegistry();
+  const { publish, run } = await withDependencies();
   await publish("lib@1.0.0", versioned("one"));
   await publish("lib@2.0.0", { ...versioned("two"), "state.js": "module.exports = [];" });
   await publish(
@@ -60,7 +59,7 @@ test("ESM, CommonJS, exports maps, peers, two versions and Node's modules work t
 });
 
 test("imports are checked against a package's types or its @types, and one with neither gives a warning", async () => {
-  const { publish, deploy, api } = await withRegistry();
+  const { publish, deploy, api } = await withDependencies();
   await publish("lib@1.0.0", versioned("one"));
   await publish("bare@1.0.0", { "index.js": "module.exports = (n) => n;" });
   await publish("other@1.0.0", { "index.js": "module.exports = (n) => n;" });
@@ -87,7 +86,7 @@ test("imports are checked against a package's types or its @types, and one with 
 });
 
 test("ranges resolve once, and a redeploy, a rollback or a restart needs no registry", async () => {
-  const { publish, run, api, server, state, deploy } = await withRegistry();
+  const { publish, run, api, server, state, deploy } = await withDependencies();
   await publish("lib@1.0.0", versioned("one"));
   await run({ lib: "^1" }, SAYS_VERSION);
   await publish("lib@1.1.0", versioned("newer"));
@@ -108,7 +107,7 @@ test("ranges resolve once, and a redeploy, a rollback or a restart needs no regi
 });
 
 test("a dependency has the same guards, and no more authority", async () => {
-  const { publish, run, api } = await withRegistry({ WHITTLE_CPU_MS: "300" });
+  const { publish, run, api } = await withDependencies({ WHITTLE_CPU_MS: "300" });
   const outside = await startMock();
   await publish("bad@1.0.0", {
     "index.js": `const tried = (work) => Promise.resolve().then(work).then(() => "reached", () => "refused");
@@ -137,7 +136,7 @@ test("a dependency has the same guards, and no more authority", async () => {
 });
 
 test("the policy limits an agent's packages, and the approval shows what changes", async () => {
-  const { publish, deploy, api } = await withRegistry();
+  const { publish, deploy, api } = await withDependencies();
   await publish("lib@1.0.0", versioned("one"));
   await publish("lib@2.0.0", versioned("two"));
   await publish("extra@1.0.0", versioned("extra"));
@@ -155,7 +154,7 @@ test("the policy limits an agent's packages, and the approval shows what changes
 });
 
 test("each kind of bad package gets its own error, and nothing changes", async () => {
-  const { publish, deploy, run, api } = await withRegistry();
+  const { publish, deploy, run, api } = await withDependencies();
   const elsewhere = await startMock();
   await publish("lib@1.0.0", versioned("one"));
   await run({ lib: "1" }, SAYS_VERSION);
@@ -189,7 +188,7 @@ test("each kind of bad package gets its own error, and nothing changes", async (
 });
 
 test("a peer is the copy of the package above, whatever was deployed before, and a conflict is refused", async () => {
-  const { publish, run, deploy } = await withRegistry();
+  const { publish, run, deploy } = await withDependencies();
   await publish("lib@1.0.0", versioned("one"));
   await publish("lib@2.0.0", versioned("two"));
   const passOn = (name) => ({ "index.js": `exports.version = require("${name}").version;` });
@@ -206,7 +205,7 @@ test("a peer is the copy of the package above, whatever was deployed before, and
 });
 
 test("mending adds to the dependencies, and a package may be only types", async () => {
-  const { publish, api } = await withRegistry();
+  const { publish, api } = await withDependencies();
   await publish("lib@1.0.0", versioned("one"));
   await publish("@types/shape@1.0.0", { "index.d.ts": "export interface Point { x: number }" });
   const builtin = async (name, input) => (await api.post(`/model/tools/${name}`, input)).body;

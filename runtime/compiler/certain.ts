@@ -3,7 +3,7 @@
 import ts from "typescript";
 import { unwrap } from "./capabilities.ts";
 import { UNKNOWN_NAME } from "./hints.ts";
-import { isLibrary, PLATFORM } from "./program.ts";
+import { declarationOf, isLibrary, PLATFORM } from "./program.ts";
 
 /** Redeclaring, assigning to a constant, using before the declaration, and `await` in a plain function. */
 const ALWAYS = new Set([2451, 2588, 2448, 1308, 1103, 1104, 1105, 1107, 1155]);
@@ -55,16 +55,8 @@ export class Certainty {
     return WRONG_SHAPE.has(code) || (WRONG_VALUE.has(code) && this.#wrongValue(node));
   }
 
-  #declaration(node: ts.Node): ts.Declaration | undefined {
-    if (!ts.isIdentifier(node)) return undefined;
-    const shorthand = ts.isShorthandPropertyAssignment(node.parent);
-    return (
-      shorthand ? this.checker.getShorthandAssignmentValueSymbol(node.parent) : this.checker.getSymbolAtLocation(node)
-    )?.valueDeclaration;
-  }
-
   #isConnector(node: ts.Node): boolean {
-    return this.#declaration(node)?.getSourceFile().fileName === PLATFORM;
+    return declarationOf(this.checker, node)?.getSourceFile().fileName === PLATFORM;
   }
 
   #isConnectorCall(node: ts.Node): boolean {
@@ -87,7 +79,7 @@ export class Certainty {
     )
       return true;
     if (ts.isAwaitExpression(node)) return this.#isSure(node.expression, depth);
-    const declaration = this.#declaration(node);
+    const declaration = declarationOf(this.checker, node);
     if (
       depth > 5 ||
       !declaration ||
@@ -122,7 +114,7 @@ export class Certainty {
     const probed = new RegExp(`\\.${literally(name.text)}(?![\\w$])(?!\\s*[(.])`).test(access.getSourceFile().text);
     if (!used || probed) return false;
     if (this.#isConnector(receiver)) return true;
-    const declaration = this.#declaration(receiver);
+    const declaration = declarationOf(this.checker, receiver);
     // The compiler runs on the same engine as the script, which may be newer than its types.
     if (declaration && isLibrary(declaration))
       return !(name.text in Object(Reflect.get(globalThis, receiver.getText()) ?? { [name.text]: 1 }));

@@ -50,6 +50,15 @@ export function isLibrary(node: ts.Node): boolean {
   return node.getSourceFile() === library;
 }
 
+/** Where a name was declared. That of `{ name }` is the variable's, and not the property's. */
+export function declarationOf(checker: ts.TypeChecker, node: ts.Node): ts.Declaration | undefined {
+  if (!ts.isIdentifier(node)) return undefined;
+  const symbol = ts.isShorthandPropertyAssignment(node.parent)
+    ? checker.getShorthandAssignmentValueSymbol(node.parent)
+    : checker.getSymbolAtLocation(node);
+  return symbol?.valueDeclaration;
+}
+
 export function isNodeLibrary(node: ts.Node): boolean {
   return node.getSourceFile() === nodeTypes;
 }

@@ -1,7 +1,7 @@
 // What can be told of a value from how it is written, through the constants that it names.
 import ts from "typescript";
 import { unwrap } from "./capabilities.ts";
-import { PLATFORM } from "./program.ts";
+import { declarationOf, PLATFORM } from "./program.ts";
 
 export interface Start {
   text: string;
@@ -105,7 +105,7 @@ export class WrittenValues {
         return this.secretIn(callee.expression);
       if (!PASSES_ON.test(callee.getText())) return undefined;
     }
-    const declaration = this.#declarationOf(node);
+    const declaration = declarationOf(this.checker, node);
     if (declaration && ts.isBindingElement(declaration)) return this.#isSecrets(declaration.parent) ? node : undefined;
     const value = this.#valueOf(node);
     return value ? this.secretIn(value) : ts.forEachChild(node, (child) => this.secretIn(child));
@@ -116,17 +116,9 @@ export class WrittenValues {
     return symbol?.name === "Secrets" && symbol.declarations?.[0]?.getSourceFile().fileName === PLATFORM;
   }
 
-  #declarationOf(node: ts.Node): ts.Declaration | undefined {
-    if (!ts.isIdentifier(node)) return undefined;
-    const symbol = ts.isShorthandPropertyAssignment(node.parent)
-      ? this.checker.getShorthandAssignmentValueSymbol(node.parent)
-      : this.checker.getSymbolAtLocation(node);
-    return symbol?.valueDeclaration;
-  }
-
   /** What a constant was set to. Only one that stands earlier in the file is followed, so there is no cycle. */
   #valueOf(node: ts.Node): ts.Expression | undefined {
-    const declaration = this.#declarationOf(node);
+    const declaration = declarationOf(this.checker, node);
     const isConstant =
       declaration && ts.isVariableDeclaration(declaration) && declaration.parent.flags & ts.NodeFlags.Const;
     const isEarlier = isConstant && declaration.getSourceFile() === node.getSourceFile() && declaration.end <= node.pos;

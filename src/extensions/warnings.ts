@@ -79,15 +79,17 @@ export class SessionWarnings {
   }
 
   #aboutCallee(name: string, build: Build): Warning | undefined {
-    const names = [...this.tools.names(), ...build.tools.map((tool) => tool.name)];
-    if (names.includes(name)) return this.#aboutDenial(`tools.${name}`, name) ?? this.#aboutPause(name, build);
+    const live = this.tools.names();
+    if (live.includes(name)) return this.#aboutDenial(`tools.${name}`, name) ?? this.#aboutPause(name, build);
+    const names = [...live, ...build.tools.map((tool) => tool.name)];
+    if (names.includes(name)) return this.#aboutDenial(`tools.${name}`, name);
     const message = `There is no tool ${name}, so calling it will fail.${didYouMean(name, names)}`;
     return { word: name, code: "tool_not_deployed", message, hint: "Deploy it first, or mend the name." };
   }
 
   #aboutPause(callee: string, { tools, capabilities }: Build): Warning | undefined {
     const canPause = tools.some(({ isDurable }) => isDurable) || this.policy.mayAskAbout(capabilities.net ?? []);
-    if (canPause || !this.tools.names().includes(callee)) return undefined;
+    if (canPause) return undefined;
     const subject = this.tools.subjectOf(callee);
     if (!(subject.tagged || subject.asksByDefault) || !this.policy.asksAbout(subject)) return undefined;
     const message = `${callee} waits for a person, which only a durable tool can do, and none is tagged so.`;
