@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { Api, eventually, newSession, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
-import { calling, MODEL_KEY, PROVIDERS, withModel } from "./support/model.ts";
+import { calling, expectEachExtends, MODEL_KEY, PROVIDERS, withModel } from "./support/model.ts";
 
 const SSE = { accept: "text/event-stream" };
 const said = async (api) =>
@@ -98,7 +98,7 @@ test("Workers AI goes through an AI Gateway", async () => {
     WHITTLE_MODEL_GATEWAY: "gate",
   });
   await chat("hi");
-  expect(model.requests[0].url).toBe("/v1/acct/gate/workers-ai/run/claude-sonnet-4-5");
+  expect(model.requests[0].url).toBe("/v1/acct/gate/workers-ai/run/claude-fable-5-2");
 });
 
 test("with no model, chat says what to set, and the transcript still works", async () => {
@@ -226,7 +226,7 @@ test("a turn survives SIGKILL, and leaves no stream buffer", async () => {
   });
   expect(effects()).toEqual(["free 1"]);
   await server.end();
-  expect(server.rows("name GLOB 'cf_agents_stream*'")).toEqual([0, 0]);
+  expect(server.rows("name = 'turn_chunks'")).toEqual([0]);
 });
 
 describe("a pause", () => {
@@ -247,12 +247,9 @@ describe("a pause", () => {
     await server.crash();
     await Promise.all([1, 2, 3].map(() => api.post(`/approvals/${approvals[0].id}/approve`)));
     await eventually(async () => (await said(api)).at(-1)).toBe("assistant: Sent.");
-    expect(
-      model
-        .sent()
-        .at(-1)
-        .messages.find(({ role }) => role === "tool").content,
-    ).toBe("it went out");
+    expectEachExtends(model.sent());
+    expect(model.last()).toMatch(/must approve.*Waiting.*has completed.*it went out/);
+    expect((await api.get("/messages")).body.messages[1].parts[1].output.result).toBe("it went out");
     await server.crash();
     expect((await api.get("/chat")).body.text).toBe("Sent.");
     expect([model.requests.length, effects().length]).toEqual([3, 1]);

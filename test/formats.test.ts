@@ -123,3 +123,31 @@ test.each(formats)("work that SIGKILL cut short in format %i goes on, and repeat
   await verifiedEvents(api);
   expect(server.log()).toBe("");
 });
+
+test("conversations that the first release broke work again, and its open turns go on", async () => {
+  const { whittle, cwd } = terminal();
+  await whittle("restore", path.resolve("test/formats/chats/1.tar.gz"));
+  const model = await startModel("anthropic");
+  const server = await startServer(model.env, { data: `${cwd}/.whittle` });
+  onTestFinished(() => server.end());
+  const sentWith = (text) => model.requests.map(({ body }) => body).findLast((body) => body.includes(text));
+  const turn = async (session, id) => (await new Api(server.url, session).get(`/chat?turnId=${id}`)).body;
+
+  expect(await turn("streaming", "cut")).toMatchObject({ status: "completed", text: "Half\n\nok" });
+  expect(await turn("streaming", "again")).toMatchObject({ status: "completed", text: "ok" });
+  expect(await turn("streaming", "next")).toMatchObject({ status: "completed", text: "ok" });
+  expect(sentWith('"three"')).toMatch(/^(?!.*Half).*"name":"locate"/);
+  expect(await turn("running", "result")).toMatchObject({ status: "completed", text: "ok" });
+  expect(sentWith("Oslo")).toMatch(/may or may not have taken effect.*city.*Oslo/);
+
+  const shared = new Api(server.url, "shared");
+  for (const { id } of (await shared.get("/approvals")).body.approvals) await shared.post(`/approvals/${id}/approve`);
+  for (const session of ["approved", "listed", "returned", "shared"]) {
+    const { body } = await new Api(server.url, session).post("/chat", { message: `Now, ${session}?` });
+    expect(body, session).toMatchObject({ status: "completed", text: "ok" });
+  }
+  expect(sentWith("Now, approved?")).toContain("the outcome");
+  const { parts } = (await shared.get("/messages")).body.messages[1];
+  expect(parts.flatMap(({ output }) => output?.result ?? [])).toEqual(["one", "two"]);
+  expect(server.log()).toBe("");
+});

@@ -43,7 +43,7 @@ describe.each([
 
     expect((await client.listTools()).tools.at(-1)).toMatchObject({
       name: "tree_grow",
-      outputSchema: { type: "object" },
+      annotations: { readOnlyHint: true },
     });
     expect((await call("tree_grow", { n: 2 })).result).toEqual({ n: 4, kids: [{ n: 2, kids: [] }] });
     expect(await call("tree_grow", { m: 2 })).toMatchObject({ isError: true, code: "invalid_input" });
@@ -93,14 +93,6 @@ test("a client that listens hears of a deploy", async () => {
   await eventually(() => heard).toBe(1);
 });
 
-test("a client that listens does not hold up a stop", async () => {
-  const { server, api } = await ownServer({ WHITTLE_DRAIN_SECONDS: "10" });
-  const { client } = await connect(api, MODERN);
-  await client.listen({ toolsListChanged: true });
-  await server.end();
-  expect(server.log()).toBe("");
-});
-
 test("images pass through, a long result is read on, and odd tools are still reached", async () => {
   const api = newSession();
   await api.deploy(
@@ -122,6 +114,71 @@ test("images pass through, a long result is read on, and odd tools are still rea
   expect((await call("x_dot")).content).toEqual([{ type: "image", data: "AAAA", mimeType: "image/png" }]);
   const [, id, offset] = /id: "(\w+)", offset: (\d+)/.exec((await call("x_long")).text);
   expect((await call("whittle_status", { id, offset: Number(offset) })).text).toBe(`${"a".repeat(8000)}end`);
+});
+
+test("a result reaches a client whole, whichever half it shows, and a long one once", async () => {
+  const api = newSession();
+  await api.deploy(
+    "x",
+    `export const user = (): { bio: string } => JSON.parse('{ "bio": null }');
+     export const words = () => ({ content: [{ type: "text", text: "Seen" }, { type: "text", text: "" }] });
+     export const dot = () => ({ content: [{ type: "image", data: "AAAA", mimeType: "image/png" }] });
+     export const half = () => "hi 😀".slice(0, 4);
+     export const long = (n: number) => "Once" + "a".repeat(n);`,
+  );
+  const { client, call } = await connect(api);
+  await client.listTools();
+  expect((await call("x_user")).result).toEqual({ bio: null });
+  const words = await client.callTool({ name: "x_words" });
+  expect(words.content).toEqual([{ type: "text", text: "Seen" }]);
+  expect(JSON.stringify(words.structuredContent)).toContain("Seen");
+  expect(await client.callTool({ name: "x_dot" })).not.toHaveProperty("structuredContent");
+  expect(JSON.stringify(await client.callTool({ name: "x_half" }))).not.toContain("\\ud83d");
+  for (const n of [20_000, 40_000]) {
+    const long = await client.callTool({ name: "x_long", arguments: { n } });
+    expect(JSON.stringify(long).match(/Once/g)).toHaveLength(1);
+    expect(long).toMatchObject({ content: [{ text: expect.stringMatching(/^Once/) }] });
+    expect(long._meta["whittle/outcome"]).toMatchObject({ status: "completed" });
+  }
+});
+
+test("past a budget tools are found by search, and only what can change nothing is hinted so", async () => {
+  const api = newSession();
+  const tool = (n) => `/** Look up record kind${n} of a customer, by its id. */ export const get${n} = (id: string, limit?: number) => ${n};`;
+  for (const [name, from] of [["a", 0], ["b", 75]] as const)
+    await api.deploy(name, withCapabilities({ kv: name === "a" }, Array.from({ length: 75 }, (_, n) => tool(from + n)).join("\n")));
+  const { client, call } = await connect(api);
+  const { tools } = await client.listTools();
+  const { encode } = await import("gpt-tokenizer/encoding/o200k_base");
+  expect(encode(JSON.stringify(tools)).length).toBeLessThan(8000);
+  expect(tools.find(({ name }) => name === "whittle_call").description).toContain(`${156 - tools.length} more`);
+  const hinted = tools.filter(({ annotations }) => annotations?.readOnlyHint).map(({ name }) => name.replace(/\d+$/, ""));
+  expect([...new Set(hinted)]).toEqual(["whittle_describe", "whittle_status", "b_get"]);
+  expect(tools.map(({ name }) => name)).not.toContain("b_get99");
+  expect((await call("whittle_describe", { target: "kind99" })).text).toContain("b_get99(");
+  expect((await call("whittle_call", { tool: "b_get99", input: { id: "1" } })).result).toBe(99);
+  expect((await api.get("/model/tools?limit=1000")).body.tools).toHaveLength(156);
+});
+
+test("a client that asks hears of progress", async () => {
+  const { client } = await connect(newSession());
+  const heard = [];
+  await client.callTool({ name: "whittle_execute", arguments: { code: "return 1" } }, { onprogress: (each) => heard.push(each) });
+  expect(heard[0]).toMatchObject({ progress: 0 });
+});
+
+test("a page of another origin is refused unless it is listed, and a client that listens does not hold up a stop", async () => {
+  const { api, server } = await ownServer({ WHITTLE_DRAIN_SECONDS: "10", WHITTLE_MCP_ORIGINS: "https://app.example/, chrome-extension://abc" });
+  const ping = async (origin) => (await api.post("/mcp", { jsonrpc: "2.0", id: 1, method: "ping" }, { origin })).status;
+  for (const origin of ["https://evil.example", "null", "http://app.example", "http://127.0.0.1.evil.example", "chrome-extension://x"])
+    expect(await ping(origin), origin).toBe(403);
+  for (const origin of [api.url, "http://localhost:6274", "https://app.example", "chrome-extension://abc"])
+    expect(await ping(origin), origin).toBe(200);
+
+  const { client } = await connect(api, MODERN);
+  await client.listen({ toolsListChanged: true });
+  await server.end();
+  expect(server.log()).toBe("");
 });
 
 test("the built-ins take under 1,500 tokens", async () => {

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
-import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { Api, newSession } from "./support/api.ts";
+import { filePart, png } from "./support/images.ts";
 import { withModel } from "./support/model.ts";
 
 const add = async (api, content, parentId?) =>
@@ -79,11 +79,8 @@ test("any text is a safe query", async () => {
 
 test("old large media moves to the workspace, and a file cannot be a URL to fetch", async () => {
   const { api, model, chat } = await withModel();
-  const images = Array.from({ length: 5 }, () => randomBytes(2_500_000));
-  for (const image of images)
-    await add(api, [
-      { type: "file", mediaType: "image/png", url: `data:image/png;base64,${image.toString("base64")}` },
-    ]);
+  const images = Array.from({ length: 5 }, () => png(2000, 1250));
+  for (const image of images) await add(api, [filePart(image)]);
   const [oldest] = (await api.get("/messages?limit=1")).body.messages;
   expect((await api.get(oldest.parts[0].url)).bytes.equals(images[0])).toBe(true);
   expect((await chat("What is the last one?")).status).toBe("completed");

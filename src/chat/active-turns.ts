@@ -1,59 +1,81 @@
-// What a turn has in memory while it is open: its run, above all that it does, and its prompt.
-import { LIMITS } from "../../capabilities/limits.ts";
+// What a running turn has in memory, and how others follow it. A conversation has one such turn at a time.
+import type { UIMessageChunk } from "ai";
 import type { Run, Runs } from "../kernel/run.ts";
-import type { Database } from "../storage/database.ts";
-import { type Ending, PRUNE_HARNESS } from "./engine.ts";
 import type { Prompt } from "./prompts.ts";
-import type { TurnRow, Turns } from "./turns.ts";
+import type { Ending, TurnRow, Turns } from "./turns.ts";
 
 export interface ActiveTurn {
+  turn: TurnRow;
+  /** Above all that it does. */
   run: Run;
   /** One that is not recorded lives only here. */
   prompt?: Prompt;
-  isOutOfSteps?: boolean;
+  /** What the model has sent since its answer was last stored. */
+  chunks: UIMessageChunk[];
 }
 
-const REASONS: Record<string, string> = {
-  interrupted: "The model's answer was cut off several times over. Send a message to try again.",
-  not_waiting: "No client tool call with that id is waiting.",
-  not_client_tool: "That call is not a client tool's.",
-  not_found: "There is no such user message to answer.",
-  empty: "That message was already sent. Give a new one a new id.",
-};
-
-const OUT_OF_STEPS = `The turn was stopped after ${LIMITS.chatSteps} model calls. Send a message to have it go on.`;
+export type TurnEvent = { turn: TurnRow } & (
+  | { type: "started"; isContinuation: boolean }
+  | { type: "chunk"; chunk: UIMessageChunk }
+  | { type: "ended"; ending: Ending }
+);
 
 export class ActiveTurns {
   readonly #active = new Map<string, ActiveTurn>();
+  readonly #listeners = new Set<(event: TurnEvent) => void>();
 
   constructor(
-    private readonly db: Database,
     private readonly turns: Turns,
     private readonly runs: Runs,
   ) {}
 
-  /** For a turn that has ended, the run has too. */
-  of({ id, caller, status }: TurnRow): ActiveTurn {
-    const active = this.#active.get(id) ?? { run: this.runs.start(caller) };
-    if (status === "open") this.#active.set(id, active);
-    else active.run.end();
+  in(conversation: string): ActiveTurn | undefined {
+    return this.#active.get(conversation);
+  }
+
+  find({ id, conversation }: TurnRow): ActiveTurn | undefined {
+    const active = this.in(conversation);
+    return active?.turn.id === id ? active : undefined;
+  }
+
+  start(turn: TurnRow): ActiveTurn {
+    const active = { turn, run: this.runs.start(turn.caller), chunks: [] };
+    this.#active.set(turn.conversation, active);
     return active;
   }
 
-  /** Records how the harness says that a turn ended. The first time counts. */
-  finish(ending: Ending): void {
-    const { turns } = this;
-    const { operationId, status } = ending;
-    const active = this.#active.get(operationId);
-    this.#active.delete(operationId);
+  /** Ends a turn, be it running or still queued. */
+  finish(turn: TurnRow, ending: Ending): void {
+    const active = this.find(turn);
+    if (active) this.#active.delete(turn.conversation);
     active?.run.end();
-    const turn = turns.get(operationId);
-    if (turn?.status !== "open") return;
-    const reason = (status === "unanswered" && ending.reason) || "";
-    if (status === "done" && active?.isOutOfSteps) turns.end(turn, "failed", OUT_OF_STEPS);
-    else if (status === "done") turns.end(turn, "completed");
-    else if (reason === "aborted" || reason === "withdrawn") turns.end(turn, "cancelled");
-    else turns.end(turn, "failed", turn.error ?? REASONS[reason] ?? reason);
-    this.db.run(PRUNE_HARNESS);
+    this.turns.end(turn, ending);
+    this.emit({ type: "ended", turn, ending });
+  }
+
+  /** Resolves once the turn is no longer open. */
+  async ended(id: string): Promise<void> {
+    if (this.turns.get(id)?.status !== "open") return;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const unsubscribe = this.subscribe(({ type, turn }) => type === "ended" && turn.id === id && resolve());
+    await promise;
+    unsubscribe();
+  }
+
+  /** The result removes `listener`. */
+  subscribe(listener: (event: TurnEvent) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  emit(event: TurnEvent): void {
+    for (const listener of this.#listeners) {
+      // A follower's fault is not the turn's.
+      try {
+        listener(event);
+      } catch (error) {
+        console.error(error);
+      }
+    }
   }
 }

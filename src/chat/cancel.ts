@@ -7,20 +7,16 @@ import type { Fibers } from "../triggers/fibers/fibers.ts";
 import type { FiberStore } from "../triggers/fibers/store.ts";
 import type { ActiveTurns } from "./active-turns.ts";
 import { type AgentStore, jobKeyPrefix } from "./agents/store.ts";
-import type { Chat } from "./chat.ts";
-import type { Harness } from "./engine.ts";
 import type { Outcomes } from "./outcomes.ts";
 import type { TurnRow, Turns } from "./turns.ts";
 import type { Wait, Waits } from "./waits.ts";
 
 export interface CancellationDependencies {
-  harness: Harness;
   turns: Turns;
   active: ActiveTurns;
   waits: Waits;
   agents: AgentStore;
   outcomes: Outcomes;
-  chat: Chat;
   approvals: ApprovalQueue;
   executions: Executions;
   fibers: Fibers;
@@ -35,15 +31,15 @@ export class Cancellation {
 
   /** Gives whether there were any. */
   async turns(which: (turn: TurnRow) => boolean): Promise<boolean> {
-    const { harness, turns, active, chat } = this.deps;
+    const { turns, active } = this.deps;
     const open = turns.open().filter(which);
-    const running = open.filter(({ id, conversation }) => turns.open(conversation)[0]!.id === id);
-    for (const turn of open) active.of(turn).run.stop(stopped(TURN_CANCELLED));
-    const stopping = running.map((turn) => this.#stopWorkOf(turn));
-    // The queued ones go first, or each would start as the one before it stops.
-    for (const { id, conversation } of open.toReversed()) await harness.session(conversation).abort(id);
-    await Promise.all(stopping);
-    await Promise.all(open.map(({ id, caller }) => chat.ended(id, caller)));
+    const running = open.filter((turn) => active.find(turn));
+    for (const turn of open) {
+      if (running.includes(turn)) active.find(turn)!.run.stop(stopped(TURN_CANCELLED));
+      else active.finish(turn, { status: "cancelled" });
+    }
+    await Promise.all(running.map((turn) => this.#stopWorkOf(turn)));
+    await Promise.all(running.map(({ id }) => active.ended(id)));
     return open.length > 0;
   }
 

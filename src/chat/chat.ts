@@ -1,96 +1,83 @@
-// Starts turns, and says how they ended. A turn is first a row of ours and then an operation of the harness under the same
-// id, so either step can be made again after a crash.
-import { getToolName, isToolUIPart, type UIMessage } from "ai";
+// Queues turns, and says how they ended.
+import { getToolName, type UIMessage, type UIMessageChunk } from "ai";
 import { WhittleError } from "../contract/errors.ts";
 import type { Input } from "../contract/operations.ts";
 import type { ClientTools, Turn } from "../contract/operations/chat.ts";
 import { asAgent, type Caller } from "../contract/roles.ts";
+import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
 import type { ActiveTurns } from "./active-turns.ts";
-import type { Harness } from "./engine.ts";
-import type { Model } from "./models.ts";
+import type { ClientToolStore } from "./client-tools.ts";
+import { openCallsIn } from "./loop/answer.ts";
 import type { Outcomes } from "./outcomes.ts";
-import { streamTurn } from "./stream.ts";
+import type { Model } from "./provider/model.ts";
+import { chunksSoFar, streamTurn } from "./stream.ts";
 import type { Offer } from "./toolbox/offer.ts";
 import { MAIN, type Messages, textOf } from "./transcript/messages.ts";
 import { partsOf } from "./transcript/transcript.ts";
 import type { Windows } from "./transcript/window.ts";
-import type { TurnRow, Turns } from "./turns.ts";
+import type { Opening, TurnRow, Turns } from "./turns.ts";
 import type { Waits } from "./waits.ts";
 
 export interface ChatDependencies {
-  harness: Harness;
+  db: Database;
   model: Model;
   messages: Messages;
   windows: Windows;
   turns: Turns;
   active: ActiveTurns;
+  clientTools: ClientToolStore;
   waits: Waits;
   offer: Offer;
   outcomes: Outcomes;
 }
 
-/** What the harness queues in place of a held message. */
-export const stubOf = ({ id, role }: Pick<UIMessage, "id" | "role">): UIMessage => ({ id, role, parts: [] });
-
 export class Chat {
   constructor(private readonly deps: ChatDependencies) {}
 
-  /** Makes the turn's row, unless it has one. The chat acts with an agent's authority, whoever started it. */
-  admit(id: string, caller: Caller, held?: UIMessage, conversation = MAIN): void {
-    const { turns, model, messages } = this.deps;
+  /** Queues a turn, unless there is one of that id. The chat acts with an agent's authority, whoever started it. */
+  queue(id: string, caller: Caller, opening: Opening, conversation = MAIN, tools?: ClientTools): string {
+    const { db, turns, model, messages, clientTools } = this.deps;
     const known = turns.get(id);
     if (known && known.conversation !== conversation)
       throw new WhittleError("conflict", "That turnId is taken. Use a new one.");
-    if (known) return;
+    if (known) return id;
     model.checkSettings();
-    if (held && messages.find(held.id))
+    if ("role" in opening && messages.find(opening.id))
       throw new WhittleError(
         "conflict",
-        `The message ${held.id} was already sent. Give a new one a new id, or regenerate.`,
+        `The message ${opening.id} was already sent. Give a new one a new id, or regenerate.`,
       );
-    turns.add(id, conversation, asAgent(caller), held);
+    db.transaction(() => {
+      if (tools) clientTools.set(conversation, tools);
+      turns.add(id, conversation, asAgent(caller), opening);
+    });
+    return id;
   }
 
-  send(
-    { turnId = newId("turn"), message, clientTools }: Omit<Input<"chat.send">, "stream">,
-    by: Caller,
-    conversation = MAIN,
-  ): Promise<string> {
+  send({ turnId = newId("turn"), message, clientTools }: Omit<Input<"chat.send">, "stream">, by: Caller): string {
     const { id = newId("msg"), parts } =
       typeof message === "string" || Array.isArray(message) ? { parts: partsOf(message) } : message;
-    return this.#submit(turnId, by, { id, role: "user", parts }, conversation, clientTools);
+    return this.queue(turnId, by, { id, role: "user", parts }, MAIN, clientTools);
   }
 
-  regenerate({ turnId = newId("turn"), messageId }: Input<"chat.regenerate">, by: Caller): Promise<string> {
-    const { messages, windows, harness } = this.deps;
-    let asked = messageId
-      ? messages.get(messageId)
-      : windows.of(messages.leaf(MAIN)).nodes.findLast(({ role }) => role !== "assistant");
+  regenerate({ turnId = newId("turn"), messageId }: Omit<Input<"chat.regenerate">, "stream">, by: Caller): string {
+    const { messages, windows } = this.deps;
+    let asked = messageId ? messages.get(messageId) : messages.leaf(MAIN);
+    const compacted = windows.cutAbove(asked, true)?.seq ?? 0;
     while (asked?.role === "assistant") asked = messages.at(asked.parent);
-    if (!asked || windows.of(asked).nodes.length === 0)
+    if (!asked || asked.seq <= compacted)
       throw new WhittleError("conflict", "There is no user message to answer again, or it has been compacted.");
-    return this.#start(turnId, by, undefined, MAIN, () =>
-      harness.session().regenerate(asked.id, { operationId: turnId }),
-    );
+    return this.queue(turnId, by, { askedId: asked.id });
   }
 
-  toolResult(
-    { turnId = newId("turn"), toolCallId, output = null, error }: Input<"chat.toolResult">,
-    by: Caller,
-  ): Promise<string> {
+  toolResult({ turnId = newId("turn"), toolCallId, output = null, error }: Input<"chat.toolResult">, by: Caller): string {
     if (!this.deps.turns.get(turnId) && !this.awaitedCalls(MAIN).some((call) => call.toolCallId === toolCallId))
       throw new WhittleError(
         "conflict",
         "The latest message waits for no client tool call with that id. GET /chat lists those that it does.",
       );
-    const result =
-      error === undefined ? { ok: true as const, output: output as never } : { ok: false as const, errorText: error };
-    return this.#start(turnId, by, undefined, MAIN, () =>
-      this.deps.harness
-        .session()
-        .submit({ type: "tool-result", toolCallId, result }, { operationId: turnId, source: "client" }),
-    );
+    return this.queue(turnId, by, { toolCallId, result: error === undefined ? { output } : { error }, goesOn: true });
   }
 
   row(id: string | undefined): TurnRow {
@@ -105,18 +92,16 @@ export class Chat {
   }
 
   async ended(id: string, viewer: Caller): Promise<Turn> {
-    const { harness, messages, waits, outcomes } = this.deps;
-    if (this.row(id).status === "open")
-      this.deps.active.finish(await harness.session(this.row(id).conversation).wait(id));
+    const { turns, active, waits, outcomes } = this.deps;
+    await active.ended(id);
     const { status, messageId, error, conversation } = this.row(id);
-    const node = messageId ? messages.find(messageId) : undefined;
-    const parts = node ? messages.read(node).parts : [];
+    const { id: answerId, parts = [] } = this.#answerOf(id) ?? {};
     const toolCalls = this.#clientCalls(parts);
     const waiting = waits.all(conversation).filter((wait) => wait.messageId === messageId);
     return {
       id,
       text: textOf({ parts }),
-      messageId: node?.id,
+      messageId: answerId,
       toolCalls,
       status:
         status === "failed" || status === "cancelled"
@@ -128,40 +113,20 @@ export class Chat {
               : "completed",
       approvals: waiting.flatMap(({ target }) => outcomes.approvalsOf(target, viewer)),
       error: status === "failed" ? { code: "model_failed", message: error ?? "" } : undefined,
+      usage: turns.usage(id),
     };
   }
 
   /** The turn once it has ended, or its stream. */
-  answer(id: string, stream: boolean, viewer: Caller): Promise<Turn | ReadableStream<Uint8Array>> {
-    const { harness, messages } = this.deps;
+  answer(id: string, stream: boolean, viewer: Caller): Promise<Turn> | ReadableStream<Uint8Array> {
     const ended = this.ended(id, viewer);
-    const stored = (): UIMessage | undefined => {
-      const node = messages.find(this.row(id).messageId ?? "");
-      return node && messages.read(node);
-    };
-    return stream ? streamTurn({ id, conversation: harness.session(this.row(id).conversation), stored, ended }) : ended;
+    if (!stream) return ended;
+    return streamTurn({ turn: this.row(id), active: this.deps.active, soFar: this.soFar(id), ended });
   }
 
-  /** At wake-up: brings our rows and the harness's queue back in step, and goes on at once with what was running. */
-  async recover(): Promise<void> {
-    const { turns, harness } = this.deps;
-    for (const turn of turns.open()) {
-      const conversation = harness.session(turn.conversation);
-      const known = await conversation.inspect(turn.id);
-      const held = turns.held(turn.id);
-      if (known?.status === "done" || known?.status === "unanswered") this.deps.active.finish(known);
-      else if (known) await conversation.continue({ operationId: turn.id });
-      else if (held) await conversation.submit(stubOf(held), { operationId: turn.id });
-      else turns.end(turn, "failed", "The server stopped before this turn began. Send it again.");
-    }
-  }
-
-  #clientCalls(parts: UIMessage["parts"]): Turn["toolCalls"] {
-    const own = new Set(this.deps.offer.names());
-    return parts
-      .filter(isToolUIPart)
-      .filter((part) => part.state === "input-available" && !own.has(getToolName(part)))
-      .map((part) => ({ toolCallId: part.toolCallId, tool: getToolName(part), input: part.input }));
+  /** What a follower who joins now has missed. */
+  soFar(id: string): UIMessageChunk[] {
+    return chunksSoFar(this.#answerOf(id), this.deps.active.find(this.row(id))?.chunks);
   }
 
   /** The client tool calls that the latest message waits for. */
@@ -171,27 +136,23 @@ export class Chat {
     return this.#clientCalls(leaf ? messages.read(leaf).parts : []);
   }
 
-  #submit(
-    id: string,
-    by: Caller,
-    message: UIMessage,
-    conversation: string,
-    clientTools?: ClientTools,
-  ): Promise<string> {
-    return this.#start(id, by, message, conversation, () =>
-      this.deps.harness.session(conversation).submit(stubOf(message), { operationId: id, clientTools }),
-    );
+  /** The latest messages, as a client of the socket is to show them. */
+  recent(): UIMessage[] {
+    const { messages, windows } = this.deps;
+    return windows.recent(messages.leaf(MAIN)).map((node) => messages.read(node));
   }
 
-  async #start(
-    id: string,
-    by: Caller,
-    held: UIMessage | undefined,
-    conversation: string,
-    enqueue: () => Promise<unknown>,
-  ): Promise<string> {
-    this.admit(id, by, held, conversation);
-    if (this.row(id).status === "open") await enqueue();
-    return id;
+  #answerOf(id: string): UIMessage | undefined {
+    const { messages } = this.deps;
+    const node = messages.find(this.row(id).messageId ?? "");
+    return node && messages.read(node);
+  }
+
+  #clientCalls(parts: UIMessage["parts"]): Turn["toolCalls"] {
+    const open = openCallsIn(parts);
+    const own = new Set(open.length > 0 ? this.deps.offer.names() : []);
+    return open
+      .filter((part) => !own.has(getToolName(part)))
+      .map((part) => ({ toolCallId: part.toolCallId, tool: getToolName(part), input: part.input }));
   }
 }

@@ -4,8 +4,7 @@ import type { Tokens } from "../kernel/tokens.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
 import type { Cancellation } from "./cancel.ts";
-import { type Chat, stubOf } from "./chat.ts";
-import type { Harness } from "./engine.ts";
+import type { Chat } from "./chat.ts";
 import type { Outcomes } from "./outcomes.ts";
 import type { Turns } from "./turns.ts";
 import type { Wait, Waits } from "./waits.ts";
@@ -13,7 +12,6 @@ import type { Wait, Waits } from "./waits.ts";
 export interface ResumerDependencies {
   db: Database;
   tokens: Tokens;
-  harness: Harness;
   turns: Turns;
   waits: Waits;
   outcomes: Outcomes;
@@ -28,14 +26,14 @@ export class Resumer {
 
   /** Never rejects. */
   resumeDue(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#inTurn(() => {
       for (const [conversation, waiting] of Map.groupBy(this.deps.waits.all(), (wait) => wait.conversation))
-        await this.#resume(conversation, waiting);
+        this.#resume(conversation, waiting);
     }).catch(console.error);
   }
 
-  async #resume(conversation: string, waiting: Wait[]): Promise<void> {
-    const { db, tokens, harness, turns, waits, outcomes, chat, cancellation } = this.deps;
+  #resume(conversation: string, waiting: Wait[]): void {
+    const { db, tokens, turns, waits, outcomes, chat, cancellation } = this.deps;
     // The loop rewrites the message that it is working on, so that is left alone until its turn ends.
     if (turns.open(conversation).length > 0) return;
     const left = waiting.filter((wait) => !waits.isOnActiveBranch(wait));
@@ -43,17 +41,15 @@ export class Resumer {
       cancellation.withdraw(target, caller, "The conversation has left the branch that asked for it.");
     if (chat.awaitedCalls(conversation).length > 0) return;
 
-    const id = newId("turn");
-    const goesOn = db.transaction(() => {
-      const news = waiting
-        .filter(({ target, caller }) => outcomes.isSettled(target, caller))
-        .map((wait) => ({ wait, text: waits.settle(wait, outcomes.of(wait.target, wait.caller)) }))
-        .filter(({ wait }) => !wait.told && !left.includes(wait));
-      const caller = news.map(({ wait }) => wait.caller).findLast((each) => !tokens.hasEnded(each));
-      const text = news.map((each) => each.text).join("\n\n");
-      if (caller) turns.add(id, conversation, caller, { id, role: "system", parts: [{ type: "text", text }] });
-      return !!caller;
+    db.transaction(() => {
+      const settled = waiting.filter(({ target, caller }) => outcomes.isSettled(target, caller));
+      for (const wait of settled) waits.settle(wait, outcomes.of(wait.target, wait.caller));
+      const news = settled.filter((wait) => !wait.told && !left.includes(wait));
+      const caller = news.map((wait) => wait.caller).findLast((each) => !tokens.hasEnded(each));
+      if (!caller) return;
+      const id = newId("turn");
+      const text = news.map(({ toolCallId }) => `The call ${toolCallId} waits no longer. Go on from its outcome.`);
+      turns.add(id, conversation, caller, { id, role: "system", parts: [{ type: "text", text: text.join("\n\n") }] });
     });
-    if (goesOn) await harness.session(conversation).submit(stubOf({ id, role: "system" }), { operationId: id });
   }
 }

@@ -1,7 +1,8 @@
 // A turn as the AI SDK's UI message stream, from its start, whenever the reader joins.
 import { getToolName, isToolUIPart, type UIMessage, type UIMessageChunk } from "ai";
 import type { Turn } from "../contract/operations/chat.ts";
-import type { Conversation } from "./engine.ts";
+import type { ActiveTurns } from "./active-turns.ts";
+import type { TurnRow } from "./turns.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 
@@ -27,15 +28,21 @@ function chunksOf(parts: UIMessage["parts"]): UIMessageChunk[] {
   });
 }
 
+/** An answer from its start: what is stored of it, and then the step that the model is still writing. */
+export function chunksSoFar(stored: UIMessage | undefined, writing: UIMessageChunk[] = []): UIMessageChunk[] {
+  if (!stored) return writing;
+  const rest = writing.filter(({ type }) => type !== "start");
+  return [{ type: "start", messageId: stored.id }, ...chunksOf(stored.parts), ...rest];
+}
+
 export interface Followed {
-  id: string;
-  conversation: Conversation;
-  /** The turn's answer as it is stored now. */
-  stored: () => UIMessage | undefined;
+  turn: TurnRow;
+  active: ActiveTurns;
+  soFar: UIMessageChunk[];
   ended: Promise<Turn>;
 }
 
-export async function streamTurn({ id, conversation, stored, ended }: Followed): Promise<ReadableStream<Uint8Array>> {
+export function streamTurn({ turn, active, soFar, ended }: Followed): ReadableStream<Uint8Array> {
   const { readable, writable } = new IdentityTransformStream();
   const writer = writable.getWriter();
   const encoder = new TextEncoder();
@@ -43,33 +50,24 @@ export async function streamTurn({ id, conversation, stored, ended }: Followed):
   const write = (text: string): void => void writer.write(encoder.encode(text)).catch(() => undefined);
   const send = (chunk: UIMessageChunk): void => write(`data: ${JSON.stringify(chunk)}\n\n`);
   let started = false;
-  // The loop frames each model call as a message, and may try again after an error. The reader gets one message.
+  // Each model call starts a message. The reader gets one.
   const forward = (chunk: UIMessageChunk): void => {
-    if (
-      chunk.type === "finish" ||
-      chunk.type === "error" ||
-      chunk.type === "abort" ||
-      (chunk.type === "start" && started)
-    )
-      return;
+    if (chunk.type === "start" && started) return;
     started = true;
     send(chunk);
   };
 
-  const inFlight = await conversation.inFlight();
-  const message = stored();
-  if (message) [{ type: "start", messageId: message.id } as const, ...chunksOf(message.parts)].forEach(forward);
-  if (inFlight?.operationId === id) inFlight.chunks.forEach(forward);
-  const unsubscribe = conversation.subscribe(
-    (event) => event.type === "chunk" && event.operationId === id && forward(event.chunk),
+  soFar.forEach(forward);
+  const unsubscribe = active.subscribe(
+    (event) => event.type === "chunk" && event.turn.id === turn.id && forward(event.chunk),
   );
   const timer = setInterval(() => write(": waiting\n\n"), KEEP_ALIVE_MS);
   void ended
-    .then(({ status, error, approvals }) => {
+    .then(({ id, status, error, approvals, usage }) => {
       forward({ type: "start" });
       if (error) send({ type: "error", errorText: error.message });
       else if (status === "cancelled") send({ type: "abort" });
-      else send({ type: "finish", messageMetadata: { turnId: id, status, approvals } });
+      else send({ type: "finish", messageMetadata: { turnId: id, status, approvals, usage } });
       write("data: [DONE]\n\n");
     }, console.error)
     .finally(() => {

@@ -1,18 +1,49 @@
-// Each turn of a conversation: who asked for it, and how it ended.
-import type { UIMessage } from "ai";
+// Each turn of a conversation: who asked for it, how far it has got, and how it ended. The open ones are the queue.
+import type { LanguageModelUsage, UIMessage } from "ai";
 import { LIMITS } from "../../capabilities/limits.ts";
 import { WhittleError } from "../contract/errors.ts";
+import type { Usage } from "../contract/operations/chat.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Events } from "../kernel/events.ts";
 import type { Retained } from "../kernel/retention.ts";
 import type { Database } from "../storage/database.ts";
+import { addUsage } from "./provider/usage.ts";
+
+export type CallResult = { output: unknown } | { error: string };
+
+/** What a client sends back for a call of one of its tools. */
+export interface ClientResult {
+  toolCallId: string;
+  result: CallResult;
+  /** Whether the model is then called, if no other call waits. */
+  goesOn: boolean;
+}
+
+/** What a turn starts from: a new message, a message to answer again, or a client's result. */
+export type Opening = UIMessage | { askedId: string } | ClientResult;
+
+/** With the stored answer, this says what a turn does next, also after a crash. */
+export interface Progress {
+  askedId: string;
+  answerId: string;
+  /** Model calls that came to their end. */
+  steps: number;
+  /** How often in a row it was cut off. */
+  interruptions: number;
+  /** The model has no more to say. */
+  isAnswered: boolean;
+  /** The tool calls that have begun, and have no result yet. */
+  started: string[];
+}
+
+export type Ending = { status: "completed" | "cancelled" } | { status: "failed"; error: string; said?: string };
 
 export interface TurnRow {
   id: string;
   conversation: string;
   caller: Caller;
-  status: "open" | "completed" | "cancelled" | "failed";
+  status: "open" | Ending["status"];
   /** The answer, once any of it is stored. */
   messageId: string | null;
   error: string | null;
@@ -43,8 +74,7 @@ export class Turns implements Retained {
     return this.#rows("status = 'open' AND conversation = ifnull(?, conversation) ORDER BY +seq", conversation);
   }
 
-  /** A message is `held` here until its turn starts, since the harness's queue has room for one row's worth. */
-  add(id: string, conversation: string, caller: Caller, held?: UIMessage): void {
+  add(id: string, conversation: string, caller: Caller, opening: Opening): void {
     const { db } = this;
     if (this.open(conversation).length >= LIMITS.queuedTurns)
       throw new WhittleError(
@@ -53,39 +83,65 @@ export class Turns implements Retained {
       );
     db.transaction(() => {
       db.run(
-        "INSERT INTO turns VALUES (NULL, ?, ?, ?, 'open', NULL, NULL, ?, NULL)",
+        "INSERT INTO turns (id, conversation, caller, status, held) VALUES (?, ?, ?, 'open', ?)",
         id,
         conversation,
         JSON.stringify(caller),
-        held && db.pack(JSON.stringify(held)),
+        db.pack(JSON.stringify(opening)),
       );
       this.audit.append("chat.started", caller, { turnId: id, agentId: conversation || undefined });
+      this.events.emit("turnQueued", { conversation });
     });
   }
 
-  held(id: string): UIMessage | undefined {
-    return this.db.json<UIMessage>("SELECT held FROM turns WHERE id = ?", id);
+  /** Gives what the turn starts from, once. Call within the transaction that puts it into the transcript. */
+  takeOpening(id: string): Opening | undefined {
+    const { db } = this;
+    const opening = db.json<Opening>("SELECT held FROM turns WHERE id = ?", id);
+    db.discard(db.value("SELECT held FROM turns WHERE id = ?", id));
+    db.run("UPDATE turns SET held = NULL WHERE id = ?", id);
+    return opening;
   }
 
-  release(id: string): UIMessage | undefined {
-    const message = this.held(id);
-    this.db.discard(this.db.value("SELECT held FROM turns WHERE id = ?", id));
-    this.db.run("UPDATE turns SET held = NULL WHERE id = ?", id);
-    return message;
+  /** Undefined until it has started. */
+  progress(id: string): Progress | undefined {
+    return this.db.json<Progress>("SELECT progress FROM turns WHERE id = ?", id);
   }
 
-  note(id: string, column: "message_id" | "error", value: string): void {
-    this.db.run(`UPDATE turns SET ${column} = ? WHERE id = ?`, value, id);
+  setProgress(id: string, progress: Progress): void {
+    this.db.run("UPDATE turns SET progress = ? WHERE id = ?", JSON.stringify(progress), id);
   }
 
-  end({ id, conversation, caller }: TurnRow, status: Exclude<TurnRow["status"], "open">, error?: string): void {
-    this.db.transaction(() => {
-      this.release(id);
-      this.db.run("UPDATE turns SET status = ?, error = ?, ended_at = ? WHERE id = ?", status, error, Date.now(), id);
+  setAnswer(id: string, messageId: string): void {
+    this.db.run("UPDATE turns SET message_id = ? WHERE id = ?", messageId, id);
+  }
+
+  usage(id: string): Usage | undefined {
+    return this.db.json<Usage>("SELECT usage FROM turns WHERE id = ?", id);
+  }
+
+  /** Counts one call of the model. */
+  addUsage(id: string, reported: LanguageModelUsage | undefined): void {
+    this.db.run("UPDATE turns SET usage = ? WHERE id = ?", JSON.stringify(addUsage(this.usage(id), reported)), id);
+  }
+
+  end({ id, conversation, caller }: TurnRow, ending: Ending): void {
+    const { db } = this;
+    const { status } = ending;
+    const error = ending.status === "failed" ? ending.error : undefined;
+    db.transaction(() => {
+      this.takeOpening(id);
+      db.run(
+        "UPDATE turns SET status = ?, error = ?, ended_at = ?, progress = NULL WHERE id = ?",
+        status,
+        error,
+        Date.now(),
+        id,
+      );
       this.audit.append(
         "chat.ended",
         caller,
-        { turnId: id, agentId: conversation || undefined, status },
+        { turnId: id, agentId: conversation || undefined, status, ...this.usage(id) },
         error && { error },
       );
       this.events.emit("turnEnded", { caller });

@@ -1,12 +1,12 @@
 // Tool calls of a conversation that paused. Once a call's outcome is in, it takes the place of the paused output and
 // the wait is deleted, in the transaction that queues the turn which goes on. So that happens exactly once.
-import { isToolUIPart, type ToolUIPart, type UIMessage } from "ai";
-import { isFailure, type ModelResult, modelText } from "../contract/model-result.ts";
+import { isToolUIPart } from "ai";
+import type { ModelResult } from "../contract/model-result.ts";
 import type { Caller } from "../contract/roles.ts";
-import { clip } from "./toolbox/results.ts";
 import type { Database } from "../storage/database.ts";
+import { resultOf, withResult } from "./loop/answer.ts";
 import type { Messages } from "./transcript/messages.ts";
-import type { Windows } from "./transcript/window.ts";
+import type { PausedCalls } from "./transcript/paused-calls.ts";
 
 export interface Wait {
   conversation: string;
@@ -19,14 +19,11 @@ export interface Wait {
   told?: number;
 }
 
-/** Marked, so that a client tool's output is never read as one of ours. */
-export const asOutput = (result: ModelResult): ModelResult => ({ ...result, whittle: true });
-
 export class Waits {
   constructor(
     private readonly db: Database,
     private readonly messages: Messages,
-    private readonly windows: Windows,
+    private readonly paused: PausedCalls,
   ) {}
 
   add({ conversation, messageId, toolCallId, target, caller }: Wait): void {
@@ -46,8 +43,7 @@ export class Waits {
 
   isOnActiveBranch({ conversation, messageId }: Wait): boolean {
     const { messages } = this;
-    const { seq } = messages.find(messageId)!;
-    return messages.runs(messages.leaf(conversation)).some(([first, last]) => first <= seq && seq <= last);
+    return messages.isOnBranch(messages.find(messageId)!.seq, messages.leaf(conversation));
   }
 
   all(conversation?: string): Wait[] {
@@ -59,23 +55,19 @@ export class Waits {
       .map((row) => ({ ...row, caller: JSON.parse(row.caller) as Caller }));
   }
 
-  /** Call within a transaction. Gives what the model is to be told: the outcome too, if it cannot see the call any more. */
-  settle({ conversation, messageId, toolCallId, target }: Wait, outcome: ModelResult): string {
-    const { messages } = this;
-    this.db.run("DELETE FROM waits WHERE message_id = ? AND tool_call_id = ?", messageId, toolCallId);
+  /** Call within a transaction. */
+  settle({ messageId, toolCallId, target, told }: Wait, outcome: ModelResult): void {
+    const { db, messages, paused } = this;
+    db.run("DELETE FROM waits WHERE message_id = ? AND tool_call_id = ? AND target = ?", messageId, toolCallId, target);
     const node = messages.find(messageId)!;
-    const settled = isFailure(outcome)
-      ? { state: "output-error", errorText: modelText(outcome), output: undefined }
-      : { state: "output-available", output: asOutput(outcome), errorText: undefined };
-    const parts = messages
-      .read(node)
-      .parts.map((part) => (isToolUIPart(part) && part.toolCallId === toolCallId ? { ...part, ...settled } : part));
-    const call = parts
-      .filter(isToolUIPart as (part: object) => part is ToolUIPart)
-      .find((part) => part.toolCallId === toolCallId);
-    messages.update(node, parts as UIMessage["parts"]);
-    return this.windows.of(messages.leaf(conversation)).nodes.some(({ seq }) => seq === node.seq)
-      ? `The call ${toolCallId} waits no longer. Its result above is now its outcome. Go on from there.`
-      : `An earlier call, ${call?.type.replace("tool-", "") ?? target}(${clip(JSON.stringify(call?.input ?? {}), 500)}), waits no longer. Its outcome is: ${outcome.status}.\n${modelText(outcome)}`;
+    const { parts } = messages.read(node);
+    // Up to format 4, calls of one message could share an id, and then the latest output too.
+    const alike = parts.filter(isToolUIPart).filter((part) => part.toolCallId === toolCallId);
+    const call =
+      alike.find((part) => (Object(part.output) as ModelResult).id === target) ??
+      alike.find((part) => (Object(part.output) as ModelResult).status === "paused") ??
+      alike.at(-1)!;
+    paused.keep(node, parts.indexOf(call), call, !!told);
+    messages.update(node, withResult(parts, call, resultOf(outcome)));
   }
 }

@@ -1,5 +1,5 @@
 import { jsonSchema, type JSONSchema7, type ToolSet } from "ai";
-import { isFailure, modelOutput, type ModelResult, modelText } from "../contract/model-result.ts";
+import { imageItem, isFailure, modelItems, modelOutput, type ModelResult, modelText } from "../contract/model-result.ts";
 import type { Client } from "./index.ts";
 
 /**
@@ -18,7 +18,7 @@ export async function whittleTools(client: Client): Promise<ToolSet> {
         if (isFailure(result)) throw new Error(modelText(result));
         return result;
       },
-      toModelOutput: ({ output }: { output: unknown }) => modelOutput(output as ModelResult, true),
+      toModelOutput: ({ output }: { output: unknown }) => modelOutput(modelItems(output as ModelResult, imageItem)),
     };
   }
   return tools;

@@ -25,7 +25,7 @@ then use fetch, and take (ctx: Context) for ctx.secrets.KEY, ctx.kv.get/put, ctx
     }),
   },
   whittle_call: {
-    description: "Call any tool of the session, also one deployed a moment ago that is not in your list.",
+    description: "Call any tool of the session, also one that is not in your list: a new one, or one that whittle_describe finds.",
     input: z.strictObject({ tool: text, input: z.looseObject({}).optional() }),
   },
   whittle_execute: {
@@ -45,6 +45,7 @@ A call that needs a person pauses the run, which resumes by itself: never send i
     description:
       'With no target, the authoring guide. Else the types, source and past calls of an extension or tool; a connector (state, tools, cdp); "secrets"; "calls"; or a search over those and the shared library.',
     input: z.strictObject({ target: text.max(500).optional() }),
+    readOnly: true,
   },
   whittle_status: {
     description: "Wait for the outcome of an approval, execution or job. With offset, read on in a truncated result.",
@@ -53,17 +54,20 @@ A call that needs a person pauses the run, which resumes by itself: never send i
       waitSeconds: z.number().optional(),
       offset: z.number().min(0).optional(),
     }),
+    readOnly: true,
   },
   whittle_schedule: {
     description:
-      "Run a tool or code later: at runAt (ISO time) or on a cron (UTC). The same key again gives that job, or with cancel, stops it.",
+      "Run a tool or code later: at runAt (ISO time) or on a cron, in UTC or an IANA timezone. The same key again gives that job, or with cancel, stops it. With no arguments, lists the jobs.",
     input: z.strictObject({
-      key: text,
+      key: text.optional(),
       tool: text.optional(),
       input: z.looseObject({}).optional(),
       code: text.optional(),
       runAt: text.optional(),
       cron: text.optional(),
+      timezone: text.optional(),
+      retries: z.number().optional(),
       cancel: z.boolean().optional(),
     }),
   },
@@ -85,12 +89,14 @@ A call that needs a person pauses the run, which resumes by itself: never send i
     input: z.strictObject({ query: text, label: text.optional() }),
     chatOnly: true,
   },
-} satisfies Record<string, { description: string; input: z.ZodObject; chatOnly?: true }>;
+} satisfies Record<string, { description: string; input: z.ZodObject; chatOnly?: true; readOnly?: true }>;
 
 export type Builtin = keyof typeof BUILTINS;
 export type BuiltinInput<Name extends Builtin> = z.output<(typeof BUILTINS)[Name]["input"]>;
 
 export const isBuiltin = (name: string): name is Builtin => Object.hasOwn(BUILTINS, name);
+
+export const isReadOnlyBuiltin = (name: string): boolean => isBuiltin(name) && "readOnly" in BUILTINS[name];
 
 export function builtinDefinitions(
   inChat: boolean,

@@ -27,6 +27,7 @@ export interface SessionEvents {
   executionBlamed: { id: string; error: { code: string; message: string } };
   executionEnded: { id: string; caller: Caller } & Pick<Execution, "status" | "result" | "error">;
   fiberChanged: undefined;
+  turnQueued: { conversation: string };
   turnEnded: { caller: Caller };
   agentCancelled: undefined;
   /** By a request, and not by a turn. */

@@ -1,7 +1,8 @@
 // Who hears of what. `on` runs within the transaction of the change, in this order, and `after` once that has committed.
 import type { Cancellation } from "../chat/cancel.ts";
+import type { TurnQueue } from "../chat/loop/queue.ts";
 import type { Resumer } from "../chat/resume.ts";
-import type { ChatSockets } from "../chat/sockets.ts";
+import type { ChatSockets } from "../chat/sockets/sockets.ts";
 import type { MediaMover } from "../chat/transcript/media.ts";
 import type { Executor } from "../executions/executor.ts";
 import type { Executions } from "../executions/lifecycle.ts";
@@ -67,9 +68,10 @@ export function connectWork(
 
 export function connectChat(
   events: Events,
-  chat: { resumer: Resumer; cancellation: Cancellation; media: MediaMover; sockets: ChatSockets },
+  chat: { queue: TurnQueue; resumer: Resumer; cancellation: Cancellation; media: MediaMover; sockets: ChatSockets },
 ): void {
-  const { resumer, cancellation, media, sockets } = chat;
+  const { queue, resumer, cancellation, media, sockets } = chat;
+  events.after("turnQueued", ({ conversation }) => queue.start(conversation));
   for (const name of [
     "approvalEnded",
     "executionPaused",
@@ -86,7 +88,7 @@ export function connectChat(
   );
   // Announcing also closes the sockets of a token that no longer works.
   for (const name of ["transcriptChanged", "tokenRevoked"] as const)
-    events.after(name, () => void sockets.announce().catch(console.error));
+    events.after(name, () => sockets.followers.announce());
 }
 
 export function connectUpkeep(
@@ -103,7 +105,7 @@ export function connectUpkeep(
   };
   events.after("approvalRequested", relist);
   events.after("approvalEnded", relist);
-  for (const name of ["fiberChanged", "executionPaused", "scheduleChanged", "clockWentBack"] as const)
+  for (const name of ["fiberChanged", "executionPaused", "turnQueued", "scheduleChanged", "clockWentBack"] as const)
     events.after(name, () => scheduler.rearm());
   events.after("audited", () => {
     if (!listing.isListed) relist();

@@ -1,32 +1,35 @@
 // A session's Durable Object: its life, and the ways into it. wiring.ts builds what is inside.
 import { Lifecycle } from "agents/lifecycle";
+import { WebSockets } from "agents/websockets";
 import type { ToolSet } from "ai";
 import { DurableObject } from "cloudflare:workers";
 import type { Sign } from "../../capabilities/jwt.ts";
 import { directoryOf } from "../account/directory.ts";
-import { createHarness } from "../chat/engine.ts";
-import { ChatSockets } from "../chat/sockets.ts";
 import { sessionDamaged, toErrorBody } from "../contract/errors.ts";
+import type { Caller } from "../contract/roles.ts";
 import { Database } from "../storage/database.ts";
 import { migrate, SESSION_MIGRATIONS } from "../storage/migrate.ts";
 import { embed } from "../tools/embedded.ts";
+import { FormerTurnJobs } from "./former-jobs.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
 import { type OpenSession, openSession } from "./wiring.ts";
 
 export class Session extends DurableObject<Env> {
-  // The library wants these two before the object starts, so each is given a way to wake it.
-  readonly #harness = createHarness(async () => (await this.#awake()).loop);
-  readonly #sockets = new ChatSockets(
-    this.#harness,
-    async () => (await this.#awake()).socketHost,
-    ({ headers }) =>
-      this.#open(JSON.parse(decodeURIComponent(headers.get(SIGNED_HEADER) ?? "null")) as SignedRequest).caller,
-  );
-  readonly lifecycle: Lifecycle<Env> = [this.#harness, ...this.#sockets.capabilities].reduce(
-    (lifecycle, each) => lifecycle.use(each),
-    Lifecycle.install(this),
-  );
+  readonly #webSockets = new WebSockets({
+    handlers: {
+      onConnect: async (connection, { request }) => {
+        connection.setState({ caller: this.#callerIn(request) });
+        (await this.#awake()).sockets.followers.welcome(connection);
+      },
+      onMessage: async (connection, message) => (await this.#awake()).sockets.receive(connection, message),
+      onClose: async (connection) => (await this.#waking)?.sockets.followers.forget(connection),
+    },
+  });
+  readonly lifecycle: Lifecycle<Env> = Lifecycle.install(this)
+    .use(new FormerTurnJobs(() => this.#awake()))
+    .use({ onWebSocketUpgrade: ({ request }) => void this.#callerIn(request) })
+    .use(this.#webSockets);
   #isErased = false;
   #waking: Promise<OpenSession> | undefined;
 
@@ -83,6 +86,11 @@ export class Session extends DurableObject<Env> {
     return openRequest(settingsOf(this.env).requestKey, this.lifecycle.name, signed);
   }
 
+  /** Who the main Worker says is connecting. Throws if it did not sign that. */
+  #callerIn({ headers }: Request): Caller {
+    return this.#open(JSON.parse(decodeURIComponent(headers.get(SIGNED_HEADER) ?? "null")) as SignedRequest).caller;
+  }
+
   /** A wake-up that fails is tried again by the next request. */
   #awake(): Promise<OpenSession> {
     return (this.#waking ??= this.#wake().catch((error: unknown) => {
@@ -96,18 +104,14 @@ export class Session extends DurableObject<Env> {
     const db = new Database(this.ctx.storage);
     migrate(db, SESSION_MIGRATIONS);
     const { Signer: signer } = this.ctx.exports as unknown as { Signer: { sign: Sign } };
-    const open = await openSession({
+    return openSession({
       session: this.lifecycle.name,
       db,
       env: this.env,
       sign: (kind, claims) => signer.sign(kind, claims),
       embedded,
-      harness: this.#harness,
-      sockets: this.#sockets,
+      connections: () => this.#webSockets.getConnections(),
       setAlarm: (time) => this.lifecycle.jobs.push({ id: "upkeep", fn: "upkeep", time }),
     });
-    // It waits for this wake-up, so it is not awaited within it.
-    this.#sockets.attach().catch(console.error);
-    return open;
   }
 }

@@ -10,7 +10,7 @@ import { OnLoader } from "../../runtime/sandbox/on-loader.ts";
 import { OnRunners } from "../../runtime/sandbox/on-runners.ts";
 import type { Platform } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
-import type { ModelSettings } from "../chat/models.ts";
+import type { ModelSettings } from "../chat/provider/model.ts";
 import type { Directory } from "../account/directory.ts";
 import type { RegistrySettings } from "../extensions/packages/npmrc.ts";
 import type { Sandbox } from "./container.ts";
@@ -49,6 +49,8 @@ export interface Settings {
   ownPort?: number;
   browser?: { kind: "rendering" | "local"; binding: Fetcher };
   publicUrl?: string;
+  /** The pages that may use MCP, beside the server's own. */
+  mcpOrigins: string[];
   /** For the URLs that the admin gives, which may be private: a model's, or a webhook's. */
   adminFetch: typeof fetch;
   model: ModelSettings;
@@ -57,6 +59,16 @@ export interface Settings {
 
 const HOW_TO_MAKE_KEYS =
   "Run `npm run -s whittle -- keys new | npx wrangler secret bulk` to make WHITTLE_ADMIN_KEY and WHITTLE_KEYS; docs/deploying.md has the steps.";
+
+function originsOf({ WHITTLE_MCP_ORIGINS = "" }: Env): string[] {
+  const origins = WHITTLE_MCP_ORIGINS.split(/[\s,]+/).filter(Boolean);
+  const wrong = origins.find((origin) => origin !== "*" && !URL.parse(origin)?.host);
+  if (wrong === undefined) return origins;
+  throw new WhittleError(
+    "not_configured",
+    `WHITTLE_MCP_ORIGINS has "${wrong}", which is no origin. Write each as https://app.example.com, or use *.`,
+  );
+}
 
 function positive(env: Env, name: Variable): number | undefined {
   if (!env[name]) return undefined;
@@ -128,11 +140,13 @@ function read(env: Env): Settings {
       key: text("WHITTLE_MODEL_KEY"),
       gateway: text("WHITTLE_MODEL_GATEWAY"),
       account: text("WHITTLE_MODEL_ACCOUNT"),
+      maxOutputTokens: Math.ceil(positive(env, "WHITTLE_MODEL_MAX_TOKENS") ?? 0) || undefined,
       binding: env.AI,
       fetch: adminFetch,
     },
     browser: browserOf(env),
     ownPort: positive(env, "WHITTLE_OWN_PORT"),
+    mcpOrigins: originsOf(env),
     publicUrl: env.WHITTLE_PUBLIC_URL?.replace(/\/+$/, "") || undefined,
   };
 }

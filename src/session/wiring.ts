@@ -4,30 +4,13 @@ import type { Sign } from "../../capabilities/jwt.ts";
 import { CLOUDFLARE_LIMITS, LIMITS } from "../../capabilities/limits.ts";
 import { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import { directoryOf, remoteLibrary } from "../account/directory.ts";
-import { ActiveTurns } from "../chat/active-turns.ts";
-import { Agents } from "../chat/agents/agents.ts";
-import { AgentStore } from "../chat/agents/store.ts";
-import { Cancellation } from "../chat/cancel.ts";
-import { Chat } from "../chat/chat.ts";
 import { ContextBlocks } from "../chat/context-blocks.ts";
-import type { Harness } from "../chat/engine.ts";
-import { ChatHooks } from "../chat/hooks.ts";
-import { ChatLoop } from "../chat/loop.ts";
-import { Model } from "../chat/models.ts";
-import { Outcomes } from "../chat/outcomes.ts";
-import { Prompts } from "../chat/prompts.ts";
-import { Resumer } from "../chat/resume.ts";
-import type { ChatSockets, SocketHost } from "../chat/sockets.ts";
-import { Offer } from "../chat/toolbox/offer.ts";
-import { Overflow } from "../chat/toolbox/overflow.ts";
-import { Toolbox, type ToolboxOperation } from "../chat/toolbox/toolbox.ts";
-import { MediaMover } from "../chat/transcript/media.ts";
+import type { ChatSockets, SocketDependencies } from "../chat/sockets/sockets.ts";
+import type { ToolboxOperation } from "../chat/toolbox/toolbox.ts";
 import { Messages } from "../chat/transcript/messages.ts";
 import { TranscriptReader } from "../chat/transcript/reader.ts";
-import { Transcript } from "../chat/transcript/transcript.ts";
 import { Windows } from "../chat/transcript/window.ts";
-import { Turns } from "../chat/turns.ts";
-import { Waits } from "../chat/waits.ts";
+import { createChat } from "../chat/wiring.ts";
 import { sessionDamaged } from "../contract/errors.ts";
 import { Secrets } from "../credentials/secrets.ts";
 import { Vault } from "../credentials/vault.ts";
@@ -97,8 +80,7 @@ export interface SessionHost {
   env: Env;
   sign: Sign;
   embedded: ReadonlyMap<string, EmbeddedTool>;
-  harness: Harness;
-  sockets: ChatSockets;
+  connections: SocketDependencies["connections"];
   setAlarm: (time: number) => Promise<unknown>;
 }
 
@@ -107,12 +89,11 @@ export interface OpenSession {
   dispatcher: Dispatcher;
   scheduler: Scheduler;
   listing: Listing;
-  loop: ChatLoop;
-  socketHost: SocketHost;
+  sockets: ChatSockets;
 }
 
 export async function openSession(host: SessionHost): Promise<OpenSession> {
-  const { session, db, env, sign, embedded, harness, sockets } = host;
+  const { session, db, env, sign, embedded, connections } = host;
   const settings = settingsOf(env);
   const { adminFetch, verify } = settings;
 
@@ -262,61 +243,33 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   };
 
   // The chat, whose model uses those operations.
-  const model = new Model(settings.model);
-  const turns = new Turns(db, audit, events);
-  const active = new ActiveTurns(db, turns, runs);
-  const waits = new Waits(db, messages, windows);
-  const media = new MediaMover(messages, kernel, runs);
-  const transcript = new Transcript({ db, audit, events, messages, windows, reader, media, turns, blocks, model });
-  const agentStore = new AgentStore(db, audit, events, turns, waits);
-  const overflow = new Overflow(db);
-  const offer = new Offer(tools);
-  const outcomes = new Outcomes({
-    approvals,
-    executions: executionViews,
-    catalog,
-    views,
-    fiberStore,
-    agents: agentStore,
-    turns,
-    waits,
-    messages,
-    overflow,
-  });
-  const chat = new Chat({ harness, model, messages, windows, turns, active, waits, offer, outcomes });
-  const agents = new Agents(db, agentStore, chat, outcomes);
-  const cancellation = new Cancellation({
-    harness,
-    turns,
-    active,
-    waits,
-    agents: agentStore,
-    outcomes,
-    chat,
-    approvals,
-    executions,
-    fibers,
-    fiberStore,
-  });
-  const resumer = new Resumer({ db, tokens, harness, turns, waits, outcomes, chat, cancellation });
-  const toolbox = new Toolbox({
-    operations: new Operations<ToolboxOperation>(belowChat, access, approvals),
-    events,
-    deployer,
-    fiberStore,
-    agents,
-    blocks,
-    reader,
-    outcomes,
-    overflow,
-    describing: { catalog, views, deployer, reference, library: store, calls, secrets },
-  });
-  const hooks = new ChatHooks(kernel, catalog, audit);
-  const prompts = new Prompts(db, messages, blocks);
-  const loop = new ChatLoop({ hooks, messages, windows, turns, active, waits, prompts, model, offer, toolbox });
+  const { turns, queue, chat, agents, outcomes, cancellation, resumer, offer, toolbox, transcript, media, sockets } =
+    createChat({
+      db,
+      audit,
+      events,
+      tokens,
+      approvals,
+      access,
+      kernel,
+      runs,
+      tools,
+      executions,
+      executionViews,
+      fibers,
+      fiberStore,
+      messages,
+      windows,
+      reader,
+      blocks,
+      connections,
+      settings: settings.model,
+      operations: new Operations<ToolboxOperation>(belowChat, access, approvals),
+      describing: { catalog, views, deployer, reference, library: store, calls, secrets },
+    });
   const belowSession = {
     ...belowChat,
-    ...chatHandlers(chat, cancellation, loop),
+    ...chatHandlers(chat, cancellation),
     ...agentHandlers(agents, outcomes, reader, cancellation, resumer),
     ...modelHandlers(offer, toolbox),
     ...messageHandlers(transcript, reader),
@@ -345,29 +298,21 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const idempotency = new Idempotency(db);
   const dispatcher = new Dispatcher(new Operations(handlers, access, approvals), access, audit, runs, idempotency);
   const listing = new Listing(db, audit, approvals, (pending) => directoryOf(env).report(session, pending));
-  const scheduler = new Scheduler([approvals, waker, fibers, webhook, listing], audit, host.setAlarm);
+  const scheduler = new Scheduler([approvals, waker, fibers, webhook, queue, listing], audit, host.setAlarm);
   const retention = new Retention(
     db,
     [executions, approvals, fiberStore, turns, tokens],
     [tokens, idempotency, history],
   );
   connectWork(events, { runs, approvals, deployer, executionStore, executions, executor, fiberStore, fibers, webhook });
-  connectChat(events, { resumer, cancellation, media, sockets });
+  connectChat(events, { queue, resumer, cancellation, media, sockets });
   connectUpkeep(events, scheduler, listing, retention, history);
 
   // Settle what the last waking left unfinished.
   await changes.recover();
   db.transaction(() => executions.recover(intents.recover()));
-  // The chat waits for the session to be open, so it is not awaited here.
-  chat
-    .recover()
-    .then(() => resumer.resumeDue())
-    .catch(console.error);
-  return {
-    dispatcher,
-    scheduler,
-    listing,
-    loop,
-    socketHost: { chat, cancellation, turns, messages, transcript, tokens, access },
-  };
+  queue.runDue();
+  if (queue.nextDue) scheduler.rearm();
+  void resumer.resumeDue();
+  return { dispatcher, scheduler, listing, sockets };
 }

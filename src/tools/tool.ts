@@ -1,5 +1,6 @@
 // A tool of the session, from whichever source.
 import type { Tool } from "ai";
+import { permissionsOf } from "../../capabilities/compare.ts";
 import type { Callable } from "../../runtime/json/typescript.ts";
 import { type BuiltTool, type Live, subjectOfTool } from "../extensions/catalog.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
@@ -42,6 +43,12 @@ export function subjectOf(tool: SessionTool): PolicySubject {
   return tool.kind === "mcp"
     ? { call, rules: [call], digest: tool.spec.digest, asksByDefault: true }
     : { call, rules: [call], tagged: !!tool.definition.needsApproval };
+}
+
+/** Whether its grant gives it no way to change anything. Of other kinds of tool that cannot be known. */
+export function isReadOnly(tool: SessionTool): boolean {
+  if (tool.kind !== "extension") return false;
+  return permissionsOf(tool.live.capabilities).every(({ kind }) => !["net", "kv", "state.write", "tools"].includes(kind));
 }
 
 export function shellSubject(readOnly: boolean): PolicySubject {

@@ -6,8 +6,8 @@ import { browserPath } from "./browser.ts";
 const browser = browserPath && (await chromium.launch({ executablePath: browserPath }));
 afterAll(() => browser && browser.close());
 
-/** Signs in by the link, and fails the test on any script error or breach of the content security policy. */
-export async function open(api, path, options = {}) {
+/** It fails the test on any script error or breach of the content security policy. */
+export async function newPage(options = {}) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 860 }, ...options });
   const page = await context.newPage();
   const faults = [];
@@ -16,6 +16,12 @@ export async function open(api, path, options = {}) {
   page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
   page.on("dialog", (dialog) => (dialog.type() === "confirm" ? dialog.accept() : faults.push(dialog.message())));
   onTestFinished(() => context.close().then(() => expect(faults).toEqual([])));
+  return page;
+}
+
+/** Signs in by the link. */
+export async function open(api, path, options = {}) {
+  const page = await newPage(options);
   await page.goto(`${api.url}/#key=${api.key}`);
   await page.getByRole("navigation").waitFor();
   await page.goto(path.startsWith("http") ? path : `${api.url}/#/sessions/${api.session}/${path}`);

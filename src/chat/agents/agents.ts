@@ -57,10 +57,10 @@ export class Agents {
         );
       db.transaction(() => {
         store.add({ id, parent, depth, task, tools: given }, by);
-        chat.admit(id, caller, message, id);
+        chat.queue(id, caller, message, id);
       });
     }
-    await chat.ended(await chat.send({ turnId: id, message }, caller, id), by);
+    await chat.ended(id, by);
     return outcomes.agent(id, by);
   }
 

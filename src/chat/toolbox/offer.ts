@@ -1,12 +1,13 @@
 // What a model is offered, the same in MCP and in chat, and how what it sends is read.
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { checkNumbers } from "../../../runtime/json/numbers.ts";
-import { builtinDefinitions, BUILTINS, isBuiltin } from "../../contract/builtins.ts";
+import { builtinDefinitions, BUILTINS, isBuiltin, isReadOnlyBuiltin } from "../../contract/builtins.ts";
 import type { ModelTool } from "../../contract/operations/model.ts";
 import { type Caller, mayUse } from "../../contract/roles.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
 import type { ToolDirectory } from "../../tools/directory.ts";
-import { isListable, modelToolOf } from "./schemas.ts";
+import { isReadOnly } from "../../tools/tool.ts";
+import { isListable, listable } from "./schemas.ts";
 
 /** A sub-agent may ask and wait, whatever its tools. These have no effect of their own. */
 export const ALWAYS_OFFERED = ["whittle_call", "whittle_describe", "whittle_status", "whittle_search_context"];
@@ -45,36 +46,51 @@ export function unwrap(name: string, input: unknown): { tool: string; input: unk
   return inner ? { tool: inner.tool.replace(/^tools\./, ""), input: inner.input ?? {} } : { tool: name, input: given };
 }
 
+/** All that every result is sure to have. A tool's own type is not checked as it returns. */
+const RESULT_SCHEMA = { type: "object", properties: { status: { type: "string" } }, required: ["status"] };
+const READ_ONLY = { annotations: { readOnlyHint: true } };
+
 export class Offer {
   constructor(private readonly tools: ToolDirectory) {}
 
-  page(request: PageRequest): Page<ModelTool> {
+  page({ brief, ...request }: PageRequest & { brief: boolean }): Page<ModelTool> {
     const { tools } = this;
-    const page = fillPage(tools.names(request.after).filter(isListable), pageSize(request), (name) =>
-      modelToolOf(tools.describe(name)),
-    );
-    return request.after === undefined ? { ...page, items: [...builtinDefinitions(false), ...page.items] } : page;
+    const builtins = builtinDefinitions(false).map((tool) => ({ ...tool, ...(isReadOnlyBuiltin(tool.name) && READ_ONLY) }));
+    const hinted = (tool: ModelTool): ModelTool => ({ ...tool, ...(isReadOnly(tools.get(tool.name)) && READ_ONLY) });
+    if (brief) return { items: this.#within(LIMITS.mcpListBytes, builtins, tools.names(), hinted), next: null };
+    const page = fillPage(tools.names(request.after).filter(isListable), pageSize(request), (name) => ({
+      ...hinted(listable(tools.describe(name))),
+      outputSchema: RESULT_SCHEMA,
+    }));
+    return request.after === undefined ? { ...page, items: [...builtins, ...page.items] } : page;
   }
 
   /** Those that a new snapshot of the chat lists. */
   listed(caller: Caller): ModelTool[] {
-    const { tools } = this;
-    const listed: ModelTool[] = builtinDefinitions(true).filter(({ name }) => isOffered(caller, name));
-    let room = LIMITS.listedToolBytes;
-    for (const name of tools
-      .names()
-      .filter((each) => isListable(each) && mayUse(caller, each))
-      .slice(0, LIMITS.listedTools)) {
-      const { outputSchema: _, ...tool } = modelToolOf(tools.describe(name));
+    const builtins = builtinDefinitions(true).filter(({ name }) => isOffered(caller, name));
+    const names = this.tools.names().filter((name) => mayUse(caller, name));
+    return this.#within(LIMITS.listedToolBytes, builtins, names, (tool) => tool);
+  }
+
+  names(): string[] {
+    return [...Object.keys(BUILTINS), ...this.tools.names()];
+  }
+
+  /** The built-ins, and as many of the named tools as there is room for. If any is left out, the model is told. */
+  #within(bytes: number, builtins: ModelTool[], names: string[], finish: (tool: ModelTool) => ModelTool): ModelTool[] {
+    const listed: ModelTool[] = [];
+    let room = bytes;
+    for (const name of names.filter(isListable).slice(0, LIMITS.listedTools)) {
+      const tool = finish(listable(this.tools.describe(name)));
       const size = JSON.stringify(tool).length;
       if (size > room) continue;
       room -= size;
       listed.push(tool);
     }
-    return listed;
-  }
-
-  names(): string[] {
-    return [...Object.keys(BUILTINS), ...this.tools.names()];
+    const more = ` This session has ${names.length - listed.length} more than are listed: search for one before you write one.`;
+    const told = builtins.map((tool) =>
+      tool.name === "whittle_call" && listed.length < names.length ? { ...tool, description: tool.description + more } : tool,
+    );
+    return [...told, ...listed];
   }
 }

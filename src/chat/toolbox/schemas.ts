@@ -1,48 +1,76 @@
-// A tool's schemas as MCP and the providers take them.
+// A tool as MCP and the providers take it.
 import type { JsonSchema } from "../../../runtime/json/schema.ts";
-import { resolveRef } from "../../../runtime/json/schema.ts";
 import type { ModelTool } from "../../contract/operations/model.ts";
-import type { Tool } from "../../contract/shapes.ts";
+import { isObject, listOf, PlainSchemas, requiredIn, targetOf, unionOf } from "./plain-schema.ts";
+import { clip } from "./results.ts";
 
 /** Providers refuse a whole request over one name outside this. Such a tool is still reached through whittle_call. */
-export const isListable = (name: string): boolean => /^[\w-]{1,64}$/.test(name);
+export const isListable = (name: string): boolean => /^[A-Za-z_][\w-]{0,63}$/.test(name);
 
-function alternativesOf(schema: JsonSchema, root: JsonSchema, seen = new Set<JsonSchema>()): JsonSchema[] {
-  if (seen.has(schema)) return [];
-  seen.add(schema);
-  const target = schema.$ref ? resolveRef(root, schema.$ref) : undefined;
-  const parts = [
-    ...(schema.anyOf ?? []),
-    ...(schema.oneOf ?? []),
-    ...(schema.allOf ?? []),
-    ...(typeof target === "object" ? [target] : []),
-  ];
-  return [schema, ...parts.flatMap((part) => alternativesOf(part, root, seen))];
+interface Shape {
+  properties: [string, unknown][];
+  required: string[];
 }
 
-/** Providers take no union at the top, so its members' properties are merged. The host still checks the real schema. */
+/** The properties that a value may have, and those that it must, through unions and `$ref`s. */
+function shapeOf(schema: unknown, root: unknown, known: Map<unknown, Shape>, depth = 0): Shape {
+  const none = { properties: [], required: [] };
+  if (!isObject(schema) || depth > 24) return none;
+  if (known.has(schema)) return { ...known.get(schema)!, properties: [] };
+  known.set(schema, none);
+  const shapes = (members: unknown): Shape[] => listOf(members).map((each) => shapeOf(each, root, known, depth + 1));
+  const all = shapes([...listOf(schema.allOf), targetOf(root, schema.$ref)]);
+  const unions = [shapes(schema.anyOf), shapes(schema.oneOf)];
+  const inEach = (members: Shape[]): string[] =>
+    members[0]?.required.filter((name) => members.every(({ required }) => required.includes(name))) ?? [];
+  const shape = {
+    properties: [
+      ...Object.entries(isObject(schema.properties) ? schema.properties : {}),
+      ...[...all, ...unions.flat()].flatMap(({ properties }) => properties),
+    ],
+    required: [...new Set([...requiredIn(schema), ...all.flatMap(({ required }) => required), ...unions.flatMap(inEach)])],
+  };
+  known.set(schema, shape);
+  return shape;
+}
+
+/** Providers take only a plain object at the top, so a union's members are merged. */
 function asOneObject(schema: JsonSchema): JsonSchema {
-  if (!(schema.anyOf ?? schema.oneOf ?? schema.allOf ?? schema.$ref))
-    return { properties: {}, ...schema, type: "object" };
-  const entries = alternativesOf(schema, schema).flatMap(({ properties = {} }) => Object.entries(properties));
-  const properties = [...Map.groupBy(entries, ([name]) => name)].map(([name, uses]) => {
-    const anyOf = [...new Map(uses.map(([, each]) => [JSON.stringify(each), each])).values()];
-    return [name, anyOf.length === 1 ? anyOf[0] : { anyOf }] as const;
-  });
-  const members = schema.anyOf ?? schema.oneOf ?? [];
-  const required = members[0]?.required?.filter((name) => members.every((member) => member.required?.includes(name)));
-  return { type: "object", required, properties: Object.fromEntries(properties), $defs: schema.$defs } as JsonSchema;
+  const { properties, required } = shapeOf(schema, schema, new Map());
+  const merged = [...Map.groupBy(properties, ([name]) => name)].map(
+    ([name, uses]) => [name, uses.length > 1 ? unionOf(uses.map(([, each]) => each)) : uses[0]![1]] as const,
+  );
+  const { additionalProperties, patternProperties } = schema;
+  const isUnion = schema.anyOf ?? schema.oneOf ?? schema.allOf ?? schema.$ref;
+  return {
+    type: "object",
+    properties: Object.fromEntries(merged) as JsonSchema["properties"],
+    required,
+    ...(!isUnion && { additionalProperties, patternProperties }),
+  };
 }
 
-/** The schema of a `ModelResult`, since a call may also pause or be cut short. */
-function envelope(result: JsonSchema = {}): JsonSchema {
-  const moved = JSON.parse(JSON.stringify(result), (key, value: unknown) =>
-    key === "$ref" && typeof value === "string" ? value.replace(/^#/, "#/properties/result") : value,
-  ) as JsonSchema;
-  delete moved.$schema;
-  return { type: "object", properties: { status: { type: "string" }, result: moved }, required: ["status"] };
+/** Listing a listed tool again changes nothing. */
+export function listable({ name, description, inputSchema: given }: ModelTool): ModelTool {
+  const schemas = new PlainSchemas(given);
+  const { description: remarks, ...inputSchema } = schemas.of(asOneObject(Object(given) as JsonSchema));
+  const $defs = schemas.definitions();
+  return {
+    name,
+    description: [description, remarks].filter(Boolean).join("\n").toWellFormed(),
+    inputSchema: {
+      ...inputSchema,
+      ...(typeof given.description === "string" && { description: given.description }),
+      ...($defs && { $defs }),
+    },
+  };
 }
 
-export function modelToolOf({ name, description, inputSchema, outputSchema }: Tool): ModelTool {
-  return { name, description, inputSchema: asOneObject(inputSchema), outputSchema: envelope(outputSchema) };
+/** For a provider that has refused its schema after all. */
+export function withoutSchema({ name, description, inputSchema }: ModelTool): ModelTool {
+  return {
+    name,
+    description: `${description}\nIts input has this JSON Schema: ${clip(JSON.stringify(inputSchema), 8000)}`.trim(),
+    inputSchema: { type: "object", properties: {} },
+  };
 }

@@ -6,7 +6,7 @@ import type { ModelResult } from "../../contract/model-result.ts";
 import { type Output, type Sent, sessionOperations } from "../../contract/operations.ts";
 import { parseInput } from "../../contract/parse.ts";
 import { checkNotRefused } from "../../contract/refused-input.ts";
-import { asAgent, type Caller } from "../../contract/roles.ts";
+import { asAgent } from "../../contract/roles.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import { applyEdits } from "../../extensions/drafts.ts";
 import type { EventName, Events } from "../../kernel/events.ts";
@@ -14,7 +14,6 @@ import type { Run } from "../../kernel/run.ts";
 import { sha256 } from "../../storage/ids.ts";
 import type { FiberStore } from "../../triggers/fibers/store.ts";
 import type { Agents } from "../agents/agents.ts";
-import { jobKeyPrefix } from "../agents/store.ts";
 import type { ContextBlocks } from "../context-blocks.ts";
 import type { Outcomes } from "../outcomes.ts";
 import { MAIN } from "../transcript/messages.ts";
@@ -23,6 +22,7 @@ import { describe, type DescribeDependencies } from "./describe.ts";
 import { isOffered, unquoted } from "./offer.ts";
 import type { Overflow } from "./overflow.ts";
 import { clip, completed, deployed, executed, ofAgent, failed, paused, previewed } from "./results.ts";
+import { schedule } from "./schedule.ts";
 
 /** The operations that the built-ins are made of. */
 export type ToolboxOperation =
@@ -139,24 +139,8 @@ export class Toolbox {
       await events.until(SETTLING, waitMs, () => outcomes.isSettled(id, run.caller), run.signal);
       return outcomes.of(id, run.caller);
     },
-    whittle_schedule: async ({ key: own, cancel, ...job }, run, { conversation }) => {
-      if (job.code !== undefined && !isOffered(run.caller, "whittle_execute"))
-        throw new WhittleError("denied", "This sub-agent was not given whittle_execute, so it schedules only tools.");
-      const key = jobKeyPrefix(conversation) + own;
-      const known = this.deps.fiberStore.find("key", key);
-      if (cancel && known) await this.deps.operations.run("fibers.cancel", { id: known.id }, run);
-      else if (cancel || !(known ?? job.runAt ?? job.cron))
-        throw new WhittleError(
-          "invalid_input",
-          cancel ? `There is no job with the key ${own}.` : "Say when, with `runAt` or `cron`.",
-        );
-      const caller: Caller = { ...run.caller, inChat: run.caller.inChat && "later" };
-      const { fiber, reused } = await run.within({ caller }, (own) =>
-        this.deps.operations.run("fibers.create", { idempotencyKey: key, ...job }, own),
-      );
-      const message = `${reused && !cancel ? "A job with this key exists, and was not changed. It" : "The job"} is ${fiber.status}${fiber.nextRunAt ? ` for ${fiber.nextRunAt}` : ""}. The time now is ${new Date().toISOString()}.`;
-      return { status: "completed", id: fiber.id, message };
-    },
+    whittle_schedule: async (input, run, { conversation }) =>
+ this.deps.overflow.bound(await schedule(this.deps, input, run, conversation)),
     whittle_delegate: async (input, run, { conversation, key }) => {
       const task = parseInput(sessionOperations["agents.start"].input, input);
       const agent = await this.deps.agents.start(task, run, {

@@ -1,6 +1,6 @@
 // The message tree. Messages that follow each other in the table and in a branch form a run, so a branch is read as a
 // few ranges of rows however long it is.
-import type { UIMessage } from "ai";
+import { type DynamicToolUIPart, isToolUIPart, type ToolUIPart, type UIMessage } from "ai";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../../storage/database.ts";
 import { indexable, matchOf } from "../../storage/words.ts";
@@ -24,6 +24,8 @@ export interface Node {
   record: number | null;
 }
 
+export type CallPart = ToolUIPart | DynamicToolUIPart;
+
 const NODE =
   "SELECT seq, id, conversation, parent, run, role, created_at AS createdAt, size, media, record FROM messages";
 
@@ -36,7 +38,23 @@ export function lastStepOf(parts: UIMessage["parts"]): UIMessage["parts"] {
   return parts.slice(parts.findLastIndex(({ type }) => type === "step-start") + 1);
 }
 
-function mediaIn(json: string): number {
+/** Whether a part of an answer is something that a provider takes back: a whole call, or text that is not blank. */
+export function isSaid(part: UIMessage["parts"][number]): boolean {
+  return isToolUIPart(part) ? part.state !== "input-streaming" : part.type === "text" && part.text.trim() !== "";
+}
+
+/** A message's parts, split where each model call began. */
+export function stepsOf(parts: UIMessage["parts"]): UIMessage["parts"][] {
+  const steps: UIMessage["parts"][] = [];
+  for (const part of parts) {
+    if (part.type === "step-start" || steps.length === 0) steps.push([]);
+    steps.at(-1)!.push(part);
+  }
+  return steps;
+}
+
+/** The characters of inline files in parts' JSON. */
+export function mediaIn(json: string): number {
   let size = 0;
   for (const start of json.matchAll(/"url":"data:|"type":"(?:image|audio)","data":"/g))
     size += json.indexOf('"', start.index + start[0].length) - start.index;
@@ -45,6 +63,11 @@ function mediaIn(json: string): number {
 
 export class Messages {
   constructor(private readonly db: Database) {}
+
+  /** Of the newest message, in any conversation. */
+  get lastSeq(): number {
+    return this.db.value<number>("SELECT max(seq) FROM messages") ?? 0;
+  }
 
   at(seq: number | null | undefined): Node | undefined {
     return this.db.one(`${NODE} WHERE seq = ?`, seq);
@@ -81,7 +104,7 @@ export class Messages {
   /** The new message becomes its conversation's latest. */
   append(conversation: string, message: UIMessage, parent: Node | undefined, createdAt = Date.now()): Node {
     return this.db.transaction(() => {
-      const seq = (this.db.value<number>("SELECT max(seq) FROM messages") ?? 0) + 1;
+      const seq = this.lastSeq + 1;
       this.db.run(
         "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, ?, '[]')",
         seq,
@@ -127,6 +150,10 @@ export class Messages {
   /** The branch that ends at `leaf`, as ranges of `seq`, newest first. */
   *runs(leaf: Node | undefined): Generator<[first: number, last: number]> {
     for (let node = leaf; node; node = this.at(this.at(node.run)!.parent)) yield [node.run, node.seq];
+  }
+
+  isOnBranch(seq: number, leaf: Node | undefined): boolean {
+    return this.runs(leaf).some(([first, last]) => first <= seq && seq <= last);
   }
 
   /** Every conversation's messages after a cursor, in the order written. */

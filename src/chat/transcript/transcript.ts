@@ -11,12 +11,13 @@ import type { Events } from "../../kernel/events.ts";
 import type { Run } from "../../kernel/run.ts";
 import { newId } from "../../storage/ids.ts";
 import type { ContextBlocks } from "../context-blocks.ts";
-import type { Model } from "../models.ts";
+import type { Model } from "../provider/model.ts";
+import { addUsage } from "../provider/usage.ts";
 import type { Turns } from "../turns.ts";
 import type { MediaMover } from "./media.ts";
 import { MAIN, type Messages } from "./messages.ts";
 import type { TranscriptReader } from "./reader.ts";
-import { summarize } from "./summary.ts";
+import { summarize, transcriptOf } from "./summary.ts";
 import type { Windows } from "./window.ts";
 
 export interface TranscriptDependencies {
@@ -90,14 +91,18 @@ export class Transcript {
     this.#checkIdle();
     const node = upToMessageId ? messages.get(upToMessageId) : messages.leaf(MAIN);
     if (!node) throw new WhittleError("conflict", "There are no messages to compact yet.");
-    const summary = (given ?? (await summarize(model, messages, windows.of(node))))
-      .slice(0, LIMITS.summaryCharacters)
-      .toWellFormed();
+    const window = windows.of(node);
+    const written =
+      given === undefined
+        ? await summarize(model, transcriptOf(messages, window.cut?.summary, windows.pieces(window)), run.signal)
+        : undefined;
+    const summary = (given ?? written!.summary).slice(0, LIMITS.summaryCharacters).toWellFormed();
+    const usage = written && addUsage(undefined, written.usage);
     run.checkLive();
     db.transaction(() => {
-      windows.compact(node, summary);
+      windows.cut({ seq: node.seq, keptFrom: null, summary }, true);
       blocks.outdateSnapshots();
-      audit.append("transcript.compacted", run.caller, { messageId: node.id }, { summary });
+      audit.append("transcript.compacted", run.caller, { messageId: node.id, ...usage }, { summary });
       events.emit("transcriptChanged", undefined);
     });
     return { summary, upToMessageId: node.id };

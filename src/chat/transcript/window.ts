@@ -1,26 +1,40 @@
-// What of a branch a model is shown: the messages after the nearest cut, led by that cut's summary. A cut is stored,
-// and a window that outgrows its limits is cut to half of them, so its start stays put for many turns.
+// What of a branch a model is shown: what follows the nearest cut, led by that cut's summary. A cut is stored, so the
+// window's start stays put for many turns.
 import { LIMITS } from "../../../capabilities/limits.ts";
 import type { Database } from "../../storage/database.ts";
-import { type Messages, type Node, textOf } from "./messages.ts";
+import { mediaIn, type Messages, type Node, stepsOf } from "./messages.ts";
 
 export interface Cut {
   /** The last message that is left out. */
   seq: number;
+  /** For a cut within a long turn's answer: the first of that message's parts that stays. */
+  keptFrom: number | null;
   summary: string;
 }
 
 export interface Window {
-  summary?: Cut;
+  cut?: Cut;
+  /** With the message that the cut is within, if it is. */
   nodes: Node[];
+  leaf?: Node;
 }
 
-const LEFT_OUT = "Earlier messages are left out here. whittle_search_context finds them.";
+/** A message, or one step of it. A window can be cut after any piece. */
+export interface Piece {
+  node: Node;
+  from: number;
+  /** Undefined for the rest of the message. */
+  to?: number;
+  size: number;
+  media: number;
+}
 
-function fullness(nodes: readonly Node[]): number {
-  const sum = (of: (node: Node) => number): number => nodes.reduce((total, node) => total + of(node), 0);
+/** Past 1, the window is over one of its limits. */
+export function fullness(pieces: readonly Pick<Piece, "size" | "media">[]): number {
+  const sum = (of: (piece: (typeof pieces)[number]) => number): number =>
+    pieces.reduce((total, piece) => total + of(piece), 0);
   return Math.max(
-    nodes.length / LIMITS.windowMessages,
+    pieces.length / LIMITS.windowMessages,
     sum(({ size, media }) => size - media) / LIMITS.windowCharacters,
     sum(({ media }) => media) / LIMITS.windowMediaBytes,
   );
@@ -37,7 +51,8 @@ export class Windows {
     if (!this.db.one("SELECT 1 FROM cuts WHERE compacted >= ? LIMIT 1", Number(compacted))) return undefined;
     for (const [first, last] of this.messages.runs(leaf)) {
       const cut = this.db.one<Cut>(
-        "SELECT seq, summary FROM cuts WHERE seq BETWEEN ? AND ? AND compacted >= ? ORDER BY seq DESC LIMIT 1",
+        `SELECT seq, kept_from AS keptFrom, summary FROM cuts
+         WHERE seq BETWEEN ? AND ? AND compacted >= ? ORDER BY seq DESC LIMIT 1`,
         first,
         last,
         Number(compacted),
@@ -47,47 +62,42 @@ export class Windows {
     return undefined;
   }
 
+  /** It may be over its limits, but has at most one message too many. */
   of(leaf: Node | undefined): Window {
-    const summary = this.cutAbove(leaf, false);
+    const cut = this.cutAbove(leaf, false);
     const nodes: Node[] = [];
-    for (
-      let node = leaf;
-      node && node.seq !== summary?.seq && nodes.length <= LIMITS.windowMessages;
-      node = this.messages.at(node.parent)
-    )
-      nodes.unshift(node);
-    const window = { summary, nodes };
-    return fullness(nodes) > 1 ? this.#shrink(window, 0.5) : window;
+    for (let node = leaf; node && nodes.length <= LIMITS.windowMessages; node = this.messages.at(node.parent)) {
+      if (node.seq !== cut?.seq || cut.keptFrom !== null) nodes.unshift(node);
+      if (node.seq === cut?.seq) break;
+    }
+    return { cut, nodes, leaf };
   }
 
-  /** For a model whose context is smaller than the limits. */
-  halve(leaf: Node | undefined): void {
-    const window = this.of(leaf);
-    this.#shrink(window, fullness(window.nodes) / 2);
+  /** The newest messages of the window that are within its limits, and the last two in any case. */
+  recent(leaf: Node | undefined): Node[] {
+    const { nodes } = this.of(leaf);
+    while (nodes.length > 2 && fullness(nodes) > 1) nodes.shift();
+    return nodes;
   }
 
-  compact({ seq }: Node, summary: string): void {
-    this.db.run("INSERT OR REPLACE INTO cuts VALUES (?, 1, ?)", seq, summary);
+  /** Only the answer being written, and one that is already cut, are split into steps. */
+  pieces({ cut, nodes }: Window): Piece[] {
+    return nodes.flatMap((node): Piece[] => {
+      const isCut = node.seq === cut?.seq;
+      if (node.role !== "assistant" || (!isCut && node !== nodes.at(-1)))
+        return [{ node, from: 0, size: node.size, media: node.media }];
+      let to = isCut ? cut.keptFrom! : 0;
+      return stepsOf(this.messages.read(node).parts.slice(to)).map((step) => {
+        const json = JSON.stringify(step);
+        const from = to;
+        to += step.length;
+        return { node, from, to, size: json.length, media: mediaIn(json) };
+      });
+    });
   }
 
-  /** The turn in progress, from its user message on, is never cut. */
-  #shrink(window: Window, share: number): Window {
-    const { nodes } = window;
-    const asked = nodes.findLastIndex(({ role }, index) => role !== "assistant" && index >= nodes.length - 2);
-    const last = asked === -1 ? nodes.length - 1 : asked;
-    let start = 0;
-    while (start < last && fullness(nodes.slice(start)) > share) start++;
-    if (start === 0) return window;
-    const compaction = this.cutAbove(nodes[start], true)?.summary;
-    const task = nodes.slice(0, start).findLast(({ role }) => role === "user");
-    const lastAsked =
-      task &&
-      `The last thing that the user said there: ${textOf(this.messages.read(task)).slice(0, 2000).toWellFormed()}`;
-    const summary = {
-      seq: nodes[start - 1]!.seq,
-      summary: [compaction, LEFT_OUT, lastAsked].filter(Boolean).join("\n\n"),
-    };
-    this.db.run("INSERT INTO cuts VALUES (?, 0, ?)", summary.seq, summary.summary);
-    return { summary, nodes: nodes.slice(start) };
+  /** A cut that someone asked for is `compacted`, and shows in the list of messages. */
+  cut({ seq, keptFrom, summary }: Cut, compacted: boolean): void {
+    this.db.run("INSERT OR REPLACE INTO cuts VALUES (?, ?, ?, ?)", seq, Number(compacted), summary, keptFrom);
   }
 }

@@ -25,7 +25,7 @@ export const ClientTools = z
     (tools) => JSON.stringify(tools).length <= LIMITS.clientToolBytes,
     "the client tools' definitions are too large",
   )
-  // The last of a name stands. The library would say so in the server's log.
+  // The last of a name stands.
   .overwrite((tools) => [...new Map(tools.map((tool) => [tool.name, tool])).values()]);
 export type ClientTools = z.infer<typeof ClientTools>;
 
@@ -35,6 +35,19 @@ export const UserMessage = z.object({
   role: z.literal("user").default("user"),
   parts: Parts,
 });
+
+export const Usage = z
+  .object({
+    modelCalls: z.int().describe("Those that the provider answered, summaries included."),
+    unreportedCalls: z.int().describe("Of those, how many gave no count of tokens, as when an answer is cut off."),
+    inputTokens: z.int().describe("Cached ones included."),
+    cacheReadTokens: z.int(),
+    cacheWriteTokens: z.int(),
+    outputTokens: z.int().describe("Reasoning included."),
+    reasoningTokens: z.int(),
+  })
+  .meta({ id: "Usage" });
+export type Usage = z.infer<typeof Usage>;
 
 export const Turn = z
   .object({
@@ -47,6 +60,7 @@ export const Turn = z
     approvals: z.array(Approval),
     toolCalls: z.array(z.object({ toolCallId: z.string(), tool: z.string(), input: z.unknown() })),
     error: z.object({ code: z.string(), message: z.string() }).optional(),
+    usage: Usage.optional().describe("As the provider counted it. A sub-agent's turns have their own."),
   })
   .meta({ id: "Turn" });
 export type Turn = z.infer<typeof Turn>;

@@ -1,9 +1,10 @@
 import * as z from "zod";
-import { Next, operation, Paging } from "../operation.ts";
+import { Flag, Next, operation, Paging } from "../operation.ts";
 import { JsonObject } from "../shapes.ts";
 
 export const ModelTool = z
-  .object({ name: z.string(), description: z.string(), inputSchema: JsonObject, outputSchema: JsonObject.optional() })
+  .object({ name: z.string(), description: z.string(), inputSchema: JsonObject, outputSchema: JsonObject.optional(),
+ annotations: z.object({ readOnlyHint: z.boolean() }).optional().describe("Only on what can change nothing."), })
   .meta({ id: "ModelTool" });
 export type ModelTool = z.infer<typeof ModelTool>;
 
@@ -23,7 +24,8 @@ export const modelOperations = {
     description: "List what a model is offered: the built-ins, then the session's tools.",
     route: "GET /model/tools",
     roles: ["agent"],
-    input: z.strictObject(Paging),
+    input: z.strictObject({
+ ...Paging, brief: Flag.describe("Only as many as a model should be sent, in one page. It finds the rest by search.") }),
     output: z.object({ tools: z.array(ModelTool), next: Next }),
   }),
   "model.call": operation({

@@ -13,6 +13,7 @@ import type { GatewayTraits } from "../../contract/operations/gateway.ts";
 import { parseInput } from "../../contract/parse.ts";
 import { authenticate } from "../authenticate.ts";
 import { type GatewayContext, gatewayHandlers } from "../handlers.ts";
+import { checkOrigin } from "../origin.ts";
 import { SessionLink } from "../sessions.ts";
 import { type Env, settingsOf } from "../../session/settings.ts";
 import { answerResponse, errorResponse, JSON_TYPE, respond } from "./answers.ts";
@@ -54,7 +55,8 @@ async function toSession(name: SessionOperation, context: HttpContext): Promise<
 async function toGateway(name: GatewayOperation, context: HttpContext): Promise<Response> {
   const { env, req } = context;
   const operation: Operation & GatewayTraits = gatewayOperations[name];
-  settingsOf(env);
+  const settings = settingsOf(env);
+  if (name === "mcp") checkOrigin(settings, req.raw);
   const link = operation.scope === "open" ? undefined : await linkFor(context);
   if (link && link.principal.caller.role !== "admin") await link.admit(name);
   let sent = {};

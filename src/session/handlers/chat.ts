@@ -2,7 +2,6 @@ import type { Agents } from "../../chat/agents/agents.ts";
 import type { Cancellation } from "../../chat/cancel.ts";
 import type { Chat } from "../../chat/chat.ts";
 import type { ContextBlocks } from "../../chat/context-blocks.ts";
-import type { ChatLoop } from "../../chat/loop.ts";
 import type { Outcomes } from "../../chat/outcomes.ts";
 import type { Resumer } from "../../chat/resume.ts";
 import type { Offer } from "../../chat/toolbox/offer.ts";
@@ -12,13 +11,11 @@ import type { TranscriptReader } from "../../chat/transcript/reader.ts";
 import type { Transcript } from "../../chat/transcript/transcript.ts";
 import { type HandlersOf, named } from "./handler.ts";
 
-export function chatHandlers(chat: Chat, cancellation: Cancellation, loop: ChatLoop): HandlersOf<"chat"> {
+export function chatHandlers(chat: Chat, cancellation: Cancellation): HandlersOf<"chat"> {
   return {
-    "chat.send": async (input, { caller }) => chat.answer(await chat.send(input, caller), input.stream, caller),
-    "chat.regenerate": async (input, { caller }) =>
-      chat.answer(await chat.regenerate(input, caller), input.stream, caller),
-    "chat.toolResult": async (input, { caller }) =>
-      chat.answer(await chat.toolResult(input, caller), input.stream, caller),
+    "chat.send": (input, { caller }) => chat.answer(chat.send(input, caller), input.stream, caller),
+    "chat.regenerate": (input, { caller }) => chat.answer(chat.regenerate(input, caller), input.stream, caller),
+    "chat.toolResult": (input, { caller }) => chat.answer(chat.toolResult(input, caller), input.stream, caller),
     "chat.follow": ({ turnId, stream }, { caller }) => chat.answer(chat.row(turnId).id, stream, caller),
     "chat.cancel": async ({ turnId }, { caller }) => {
       const stoppedTurns = await cancellation.turns(
@@ -27,11 +24,7 @@ export function chatHandlers(chat: Chat, cancellation: Cancellation, loop: ChatL
       const stoppedAgents = turnId === undefined && (await cancellation.agentsBelow(MAIN, caller));
       return { cancelled: stoppedTurns || stoppedAgents };
     },
-    "chat.window": () =>
-      loop
-        .store(MAIN)
-        .window()
-        .map((message) => ({ ...message })),
+    "chat.window": () => chat.recent().map((message) => ({ ...message })),
   };
 }
 

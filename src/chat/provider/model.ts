@@ -1,11 +1,10 @@
 // The model that the settings name. The only user of the providers' packages, which are loaded on first use to keep
 // the Worker's start short.
-import { APICallError, type LanguageModel, RetryError, wrapLanguageModel } from "ai";
+import type { wrapLanguageModel } from "ai";
 import type { WorkersAISettings } from "workers-ai-provider";
-import { WhittleError } from "../contract/errors.ts";
-import type { ModelTool } from "../contract/operations/model.ts";
-import { screenArguments } from "../contract/refused-input.ts";
-import { Scrubber } from "../credentials/scrubber.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import { Scrubber } from "../../credentials/scrubber.ts";
+import { lastErrorOf, statusOf } from "./errors.ts";
 
 export interface ModelSettings {
   model?: string;
@@ -15,11 +14,14 @@ export interface ModelSettings {
   gateway?: string;
   account?: string;
   binding?: Ai;
+  maxOutputTokens?: number;
   fetch: typeof fetch;
 }
 
 type Provided = Parameters<typeof wrapLanguageModel>[0]["model"];
-type PartOf<Stream> = Stream extends ReadableStream<infer Part> ? Part : never;
+
+/** Left to itself, Workers AI stops at 256. */
+const WORKERS_AI_OUTPUT_TOKENS = 4096;
 
 const unset = (message: string): WhittleError =>
   new WhittleError("not_configured", `${message} Everything but chat works without a model.`);
@@ -51,6 +53,11 @@ function failingOnError(body: ReadableStream<Uint8Array>): ReadableStream<Uint8A
       },
     }),
   );
+}
+
+/** OpenAI's reasoning models refuse the older name. */
+function withCompletionTokens({ max_tokens, ...body }: Record<string, unknown>): Record<string, unknown> {
+  return { ...body, max_completion_tokens: max_tokens };
 }
 
 function workersAiOptions(settings: ModelSettings): WorkersAISettings {
@@ -86,9 +93,22 @@ function workersAiOptions(settings: ModelSettings): WorkersAISettings {
 export class Model {
   constructor(private readonly settings: ModelSettings) {}
 
-  /** The others take a tool's result as text alone. */
-  get showsImages(): boolean {
-    return !!this.settings.model?.startsWith("anthropic/");
+  get name(): string {
+    return this.settings.model ?? "";
+  }
+
+  get isClaude(): boolean {
+    return this.name.startsWith("anthropic/");
+  }
+
+  /** The ids of tool calls that it takes. */
+  get callIdForm(): RegExp {
+    return /(mis|mix|codes|devs|magis|minis|pix)tral/i.test(this.name) ? /^[A-Za-z\d]{9}$/ : /^[\w-]{1,40}$/;
+  }
+
+  /** Undefined leaves it to the provider, or to what its package knows of the model. */
+  get maxOutputTokens(): number | undefined {
+    return this.settings.maxOutputTokens ?? (this.name.startsWith("workers-ai/") ? WORKERS_AI_OUTPUT_TOKENS : undefined);
   }
 
   /** Throws `not_configured`, saying what to set. */
@@ -96,11 +116,12 @@ export class Model {
     this.#loader();
   }
 
-  plain(): Promise<Provided> {
-    return this.#loader()();
+  /** An OpenAI-compatible stream counts its tokens only when it is asked to. */
+  load(includeUsage = false): Promise<Provided> {
+    return this.#loader(includeUsage)();
   }
 
-  #loader(): () => Promise<Provided> {
+  #loader(includeUsage = false): () => Promise<Provided> {
     const { settings } = this;
     const { model, url, key } = settings;
     const [, provider, id = ""] = /^([\w-]+)\/(.+)$/.exec(model ?? "") ?? [];
@@ -116,7 +137,14 @@ export class Model {
     }
     if (provider === "openai-compatible") {
       if (!url) throw unset("Set WHITTLE_MODEL_URL to the endpoint's base URL, such as http://127.0.0.1:11434/v1.");
-      const options = { name: provider, baseURL: url, apiKey: key, fetch: withoutKey(settings) };
+      const options = {
+        name: provider,
+        baseURL: url,
+        apiKey: key,
+        fetch: withoutKey(settings),
+        includeUsage,
+        transformRequestBody: /^(o\d|gpt-[5-9])/.test(id) ? withCompletionTokens : undefined,
+      };
       return async () => (await import("@ai-sdk/openai-compatible")).createOpenAICompatible(options)(id);
     }
     const forms = "anthropic/<id>, openai-compatible/<id> or workers-ai/<id>";
@@ -127,53 +155,16 @@ export class Model {
     );
   }
 
-  /** The provider is sent exactly `listed`, and then the client's tools. The loop knows more, so a newer tool can still be called. */
-  async listing(listed: ModelTool[], isServerTool: (name: string) => boolean): Promise<LanguageModel> {
-    const own = listed.map(({ name, description, inputSchema }) => ({
-      type: "function" as const,
-      name,
-      description,
-      inputSchema,
-    }));
-    const isClients = (name: string): boolean => !isServerTool(name) && !listed.some((tool) => tool.name === name);
-    return wrapLanguageModel({
-      model: await this.plain(),
-      middleware: {
-        transformParams: ({ params }) =>
-          Promise.resolve({
-            ...params,
-            tools: [...own, ...(params.tools ?? []).filter(({ name }) => isClients(name))],
-            providerOptions: { anthropic: { cacheControl: { type: "ephemeral" } } },
-          }),
-        // This is the last place where a call's arguments are text.
-        async wrapStream({ doStream }) {
-          const { stream, ...rest } = await doStream();
-          const screening = new TransformStream<PartOf<typeof stream>, PartOf<typeof stream>>({
-            transform(part, controller): void {
-              const isOurs = part.type === "tool-call" && isServerTool(part.toolName);
-              controller.enqueue(isOurs ? { ...part, input: screenArguments(part.input) } : part);
-            },
-          });
-          return { ...rest, stream: stream.pipeThrough(screening) };
-        },
-      },
-    });
+  /** The provider's own words for a failure. */
+  quote(thrown: unknown): string {
+    const error = lastErrorOf(thrown);
+    const { message = JSON.stringify(error), cause } = Object(error) as Partial<Error>;
+    const text = cause instanceof Error && statusOf(error) < 400 ? `${message} (${cause.message})` : message;
+    return scrubberOf(this.settings).text(text).slice(0, 2000).toWellFormed();
   }
 
   explain(thrown: unknown): string {
-    const error = RetryError.isInstance(thrown) ? thrown.lastError : thrown;
-    const { message = JSON.stringify(error), cause } = Object(error) as Partial<Error>;
-    const status =
-      APICallError.isInstance(error) && (error.statusCode ?? 0) >= 400 ? ` with status ${error.statusCode}` : "";
-    const text = `The model's provider failed${status}: ${message}${cause instanceof Error && !status ? ` (${cause.message})` : ""}`;
-    return scrubberOf(this.settings).text(text).slice(0, 2000);
+    const status = statusOf(thrown);
+    return `The model's provider failed${status >= 400 ? ` with status ${status}` : ""}: ${this.quote(thrown)}`;
   }
-}
-
-/** Whether the connection broke in the middle of an answer. The SDK has already retried what failed before one. */
-export function wasDropped(error: unknown): boolean {
-  if (RetryError.isInstance(error) || !(error instanceof Error)) return false;
-  return (
-    /connection lost|disconnected|without a finish|ended prematurely/i.test(error.message) || wasDropped(error.cause)
-  );
 }
