@@ -16,3 +16,14 @@ export function nestsDeeperThan(json: string, limit: number): boolean {
   }
   return false;
 }
+
+/** A parsed value as JSON, or undefined if it nests deeper than `limit`. */
+export function jsonWithin(value: unknown, limit: number): string | undefined {
+  try {
+    const json = JSON.stringify(value);
+    return nestsDeeperThan(json, limit) ? undefined : json;
+  } catch (error) {
+    if (error instanceof RangeError) return undefined;
+    throw error;
+  }
+}

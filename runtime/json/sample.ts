@@ -1,4 +1,4 @@
-import { type JsonSchema, resolveRef } from "./schema.ts";
+import { isObject, type JsonSchema, resolveRef } from "./schema.ts";
 
 /** A schema can refer to itself, or to one part many times over. */
 const MAX_NODES = 1000;
@@ -8,7 +8,7 @@ const MAX_DEPTH = 16;
 export function emptyValueOf(root: JsonSchema = {}): unknown {
   let nodes = 0;
   const of = (schema: JsonSchema | undefined, depth: number): unknown => {
-    if (!schema || depth > MAX_DEPTH || ++nodes > MAX_NODES) return null;
+    if (!isObject(schema) || depth > MAX_DEPTH || ++nodes > MAX_NODES) return null;
     const { $ref, anyOf, oneOf, allOf, properties = {}, required, prefixItems } = schema;
     if ("const" in schema) return schema.const;
     if (Array.isArray(schema.enum)) return schema.enum[0] ?? null;

@@ -19,9 +19,26 @@ export interface JsonSchema {
   allOf?: JsonSchema[];
 }
 
+export type Fields = Record<string, unknown>;
+
+export const isObject = (value: unknown): value is Fields =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** The keys that a `$ref` goes through, if it is a pointer into its own document. */
+export function pointerOf(ref: string): string[] | undefined {
+  if (!/^#(\/|$)/.test(ref)) return undefined;
+  try {
+    const [, ...keys] = decodeURIComponent(ref).split("/");
+    return keys.map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+  } catch {
+    return undefined;
+  }
+}
+
 /** What a local `$ref` points to, or undefined. */
 export function resolveRef(root: JsonSchema, ref: string): JsonSchema | undefined {
-  if (!ref.startsWith("#")) return undefined;
-  const keys = ref.split("/").slice(1);
-  return keys.reduce<JsonSchema | undefined>((node, key) => node?.[key] as JsonSchema | undefined, root);
+  return pointerOf(ref)?.reduce<JsonSchema | undefined>(
+    (node, key) => (node && Object.hasOwn(node, key) ? (node[key] as JsonSchema) : undefined),
+    root,
+  );
 }

@@ -2,6 +2,9 @@
 import { type JsonSchema, resolveRef } from "./schema.ts";
 
 const BOUNDS = ["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "pattern", "format", "default"];
+/** Beside `properties`, these may tell of further ones. */
+const NAMING_MORE = ["$ref", "anyOf", "oneOf", "allOf", "then", "else", "dependentRequired"];
+const MAX_DEPTH = 100;
 
 export function propertyName(name: string): string {
   return /^[A-Za-z_$][\w$]*$/.test(name) ? name : JSON.stringify(name);
@@ -24,14 +27,17 @@ export function typeOf(top: JsonSchema, root: JsonSchema, comments = false): str
   const group = (type: string): string => (/^[\w"]+(\[\])*$/.test(type) ? type : `(${type})`);
   const join = (parts: string[], separator: string): string => [...new Set(parts)].join(separator) || "never";
 
-  const object = ({ properties = {}, required = [], additionalProperties, patternProperties }: JsonSchema): string => {
+  const object = (schema: JsonSchema): string => {
+    const { properties = {}, required = [], additionalProperties } = schema;
     const members = Object.entries(properties).map(([name, property]) => {
       const note = comments && typeof property === "object" ? commentOn(property) : "";
       return `${note}${propertyName(name)}${required.includes(name) ? "" : "?"}: ${print(property)}`;
     });
     if (members.length === 0 && additionalProperties !== false)
       return `Record<string, ${print(additionalProperties ?? true)}>`;
-    if (additionalProperties || patternProperties) members.push("[key: string]: any");
+    const namesMore =
+      NAMING_MORE.some((keyword) => keyword in schema) || required.some((name) => !Object.hasOwn(properties, name));
+    if (schema.patternProperties || (additionalProperties ?? namesMore)) members.push("[key: string]: any");
     return members.length === 0 ? "{}" : `{ ${members.join("; ")} }`;
   };
 
@@ -43,43 +49,46 @@ export function typeOf(top: JsonSchema, root: JsonSchema, comments = false): str
   };
 
   const shape = (schema: JsonSchema): string => {
-    if (schema.$ref) return print(resolveRef(root, schema.$ref) ?? true);
+    if (schema.$ref && !schema.properties) return print(resolveRef(root, schema.$ref) ?? true);
     if ("const" in schema) return JSON.stringify(schema.const);
     if (schema.enum)
       return join(
         schema.enum.map((value) => JSON.stringify(value)),
         " | ",
       );
-    if (schema.properties) return object(schema);
-    const alternatives = schema.anyOf ?? schema.oneOf;
+    const { properties, anyOf, oneOf, allOf } = schema;
+    if (Array.isArray(schema.type) && (properties || !(anyOf ?? oneOf ?? allOf)))
+      return join(
+        schema.type.map((type) => shape(properties && type !== "object" ? { type } : { ...schema, type })),
+        " | ",
+      );
+    if (properties && (schema.type ?? "object") === "object") return object(schema);
+    const alternatives = anyOf ?? oneOf;
     if (alternatives)
       return join(
         alternatives.map((each) => (each.maxProperties === 0 ? "{}" : print(each))),
         " | ",
       );
-    if (schema.allOf)
+    if (allOf)
       return join(
-        schema.allOf.map((part) => group(print(part))),
+        allOf.map((part) => group(print(part))),
         " & ",
-      );
-    if (Array.isArray(schema.type))
-      return join(
-        schema.type.map((type) => shape({ ...schema, type })),
-        " | ",
       );
     if (schema.type === "object") return object(schema);
     if (schema.type === "array") return array(schema);
     if (schema.type === "integer") return "number";
-    if (schema.not && !schema.type) return "never";
+    if (schema.not && !schema.type && Object.keys(schema.not).length === 0) return "never";
     return ["string", "number", "boolean", "null"].find((type) => type === schema.type) ?? "any";
   };
 
   const print = (schema: JsonSchema | boolean): string => {
     if (typeof schema === "boolean") return schema ? "any" : "never";
-    if (open.has(schema) || --budget < 0) return "any";
+    if (open.has(schema) || open.size > MAX_DEPTH || --budget < 0) return "any";
     open.add(schema);
     const type = shape(schema);
     open.delete(schema);
+    // One long definition can be referred to many times over.
+    if (schema.$ref) budget -= Math.floor(type.length / 1000);
     return type;
   };
 

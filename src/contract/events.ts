@@ -67,6 +67,7 @@ export const EVENT_TYPES = {
   "agent.cancelled": "It was cancelled",
   "mcp_server.set": "An outside MCP server was attached",
   "mcp_server.changed": "Its tools changed",
+  "mcp_server.session_lost": "The session that it kept for Whittle is gone, with whatever state was in it",
   "mcp_server.deleted": "It was detached",
   "session.exported": "An export of the whole session began",
   "policy.changed": "The policy was set",

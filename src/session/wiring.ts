@@ -292,6 +292,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
       kernel,
       executionStore,
       cancellation,
+      mcp,
       container,
     }),
   };

@@ -39,7 +39,9 @@ export function addMcpServers(program: Command): void {
         url,
         headers: headers ? ((await readJson(headers, "--headers")) as Record<string, string>) : undefined,
       });
-      return { value, text: oneLine(`Attached, with the tools: ${value.server.tools.join(", ")}`) };
+      const skipped = value.skipped.map(({ tool = "an entry", reason }) => `Skipped ${tool}: ${reason}`);
+      const lines = [`Attached, with the tools: ${value.server.tools.join(", ")}`, ...skipped];
+      return { value, text: lines.map((line) => oneLine(line)).join("\n") };
     },
   );
   remote(

@@ -59,6 +59,9 @@ const McpServer = z
   .meta({ id: "McpServer" });
 export type McpServer = z.infer<typeof McpServer>;
 
+const SkippedTool = z.object({ tool: z.string().optional(), reason: z.string() });
+export type SkippedTool = z.infer<typeof SkippedTool>;
+
 const Stored = z.object({ fiber: Fiber, reused: z.boolean() });
 const ByName = z.strictObject({ name: z.string().max(100) });
 
@@ -169,7 +172,10 @@ export const workOperations = {
         )
         .default({}),
     }),
-    output: z.object({ server: McpServer }),
+    output: z.object({
+      server: McpServer,
+      skipped: z.array(SkippedTool).describe("What it lists that cannot be used."),
+    }),
   }),
   "mcpServers.list": operation({
     description: "List the attached MCP servers.",

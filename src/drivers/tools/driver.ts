@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { emptyValueOf } from "../../../runtime/json/sample.ts";
-import type { Callable } from "../../../runtime/json/typescript.ts";
+import type { JsonSchema } from "../../../runtime/json/schema.ts";
 import type { Suspect } from "../../../runtime/sandbox/job.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
@@ -10,6 +10,7 @@ import { WhittleError } from "../../contract/errors.ts";
 import type { Log } from "../../contract/shapes.ts";
 import type { SecretValues } from "../../credentials/placeholders.ts";
 import type { Driver, Performed, PreparedEffect, RunView, Scope } from "../../kernel/effect.ts";
+import { checkedSchemaOf } from "../../tools/mcp/definitions.ts";
 import { type SessionTool, subjectOf, type ToolSource } from "../../tools/tool.ts";
 import { unlessHeld } from "../declared.ts";
 import { callEmbedded, needsApproval } from "./embedded.ts";
@@ -41,8 +42,8 @@ export function toolsDriver(
   secrets: SecretValues,
 ): Driver {
   async function targetOf(tool: SessionTool, input: unknown, json: string, run: RunView): Promise<Target> {
-    const validate = async ({ inputSchema }: Callable, suspect: Suspect | undefined): Promise<void> => {
-      const problem = await sandboxes.validate(inputSchema, input, json, suspect);
+    const validate = async (schema: JsonSchema, suspect: Suspect | undefined): Promise<void> => {
+      const problem = await sandboxes.validate(schema, input, json, suspect);
       if (problem) throw new WhittleError("invalid_input", problem.message, { path: problem.path });
     };
     if (tool.kind === "extension") {
@@ -50,7 +51,7 @@ export function toolsDriver(
       checkNotSuspended(live);
       const runnable = await extensions.ofVersion(live);
       // A schema's patterns are its author's.
-      await validate(spec, runnable.guest.suspect);
+      await validate(spec.inputSchema, runnable.guest.suspect);
       return {
         class: "read",
         isolate: runnable.guest.id,
@@ -59,7 +60,7 @@ export function toolsDriver(
         call: (scope) => runnable.run(scope, { name: spec.exported, arguments: spec.arguments, input: json }),
       };
     }
-    await validate(tool.spec, run.suspect);
+    await validate(tool.kind === "mcp" ? checkedSchemaOf(tool.spec) : tool.spec.inputSchema, run.suspect);
     if (tool.kind === "embedded")
       return { class: "external", call: (scope) => callEmbedded(tool, JSON.parse(json), scope) };
     return { class: "external", call: (scope) => callMcp(tool, tools.linkTo(tool.server), secrets, input, scope) };

@@ -1,37 +1,51 @@
 // Calls a tool of an outside MCP server.
-import type { CallToolResult } from "@modelcontextprotocol/client";
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
-import { nestsDeeperThan } from "../../../runtime/json/depth.ts";
-import { parseKeepingDigits } from "../../../runtime/json/numbers.ts";
+import { jsonWithin } from "../../../runtime/json/depth.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { needlesFor, type SecretValues } from "../../credentials/placeholders.ts";
 import { Scrubber } from "../../credentials/scrubber.ts";
 import type { Scope } from "../../kernel/effect.ts";
 import { credentialsOf } from "../../tools/mcp/credentials.ts";
+import { NotSent, ServerError } from "../../tools/mcp/errors.ts";
+import { headersFor } from "../../tools/mcp/headers.ts";
 import type { McpLink } from "../../tools/mcp/link.ts";
+import { failureOf, valueOf } from "../../tools/mcp/results.ts";
 import type { McpTool } from "../../tools/tool.ts";
 
-function textIn({ content = [] }: CallToolResult): string {
-  return content.flatMap((item) => (item.type === "text" ? item.text : [])).join("\n");
+const TOO_LARGE = `The result is over ${formatBytes(LIMITS.valueBytes)}, or nested too deep. Ask for less.`;
+
+interface Failure {
+  code?: "mcp_failed" | "outcome_unknown";
+  message: string;
+  impact: "none" | "unknown";
 }
 
-/** Structured content; else text, parsed if it is a JSON object or list; else the content, in the shape that passes through. */
-function valueOf(result: CallToolResult): unknown {
-  const { structuredContent, content = [] } = result;
-  if (structuredContent !== undefined) return structuredContent;
-  if (content.some(({ type }) => type !== "text")) return { content };
-  const text = textIn(result);
-  try {
-    return /^\s*[[{]/.test(text) ? parseKeepingDigits(text) : content.length > 0 ? text : null;
-  } catch {
-    return text;
+function cureFor(status: number | undefined): string {
+  if (status === 401 || status === 403) return "Attach it again, with credentials that allow this.";
+  return status === 429 ? "Try again later." : "Check that it is up, and its URL and headers.";
+}
+
+function explain(server: string, error: Error): Failure {
+  const subject = `The MCP server ${server}`;
+  const why = error.message.replace(/\.$/, "");
+  const said = error instanceof ServerError ? error : undefined;
+  // It may have failed halfway, so only a refusal lets anything run it again.
+  if (said?.isAboutRequest)
+    return said.didNotRun
+      ? { message: `${subject} refused the call: ${why}`, impact: "none" }
+      : { message: `${subject} answered with an error: ${why}`, impact: "unknown" };
+  if (error instanceof NotSent || said?.didNotRun) {
+    const message = `${subject} did not take the call, so nothing was done: ${why}. ${cureFor(said?.status)}`;
+    return { code: "mcp_failed", message, impact: "none" };
   }
+  const message = `${subject} failed, and the call may or may not have run: ${why}`;
+  return { code: "outcome_unknown", message, impact: "unknown" };
 }
 
 export async function callMcp(
-  { server, spec: { remote } }: McpTool,
+  { server, spec: { remote, listedInput } }: McpTool,
   link: McpLink,
   secrets: SecretValues,
   input: unknown,
@@ -41,28 +55,33 @@ export async function callMcp(
     ...credentialsOf(link.target),
     ...needlesFor(secrets.opened(), new URL(link.target.url)),
   ]);
+  const told = (message: string): string => scrubber.text(message).slice(0, 20_000);
   const failure = (message: string, code?: string): GuestOutcome => ({
     ok: false,
-    error: { code, message: scrubber.text(message).slice(0, 20_000) },
+    error: { code, message: told(message) },
     logs: [],
   });
-  let result: CallToolResult;
+  let result: unknown;
   try {
-    result = await link.use({ isRepeatable: false }, (client) => {
+    const options = { timeout: link.callMs, headers: headersFor(listedInput, input) };
+    result = await link.use({ isRepeatable: false }, (connection) => {
       // Connecting takes time.
       scope.check();
-      const params = { name: remote, arguments: input as Record<string, unknown> };
-      return client.request({ method: "tools/call", params }, { timeout: link.callMs });
+      return connection.request("tools/call", { name: remote, arguments: input }, options);
     });
   } catch (error) {
     if (error instanceof WhittleError) throw error;
-    scope.reportImpact("unknown");
-    const message = `The MCP server ${server} failed, and the call may or may not have run: ${(error as Error).message}`;
-    return failure(message, "outcome_unknown");
+    const { code, message, impact } = explain(server, error as Error);
+    scope.reportImpact(impact);
+    if (code === "mcp_failed") throw new WhittleError(code, told(message));
+    return failure(message, code);
   }
-  if (result.isError) return failure(textIn(result) || `${remote} failed, and did not say why.`);
-  const json = scrubber.json(JSON.stringify(valueOf(result)));
-  if (Buffer.byteLength(json) > LIMITS.valueBytes || nestsDeeperThan(json, LIMITS.jsonDepth))
-    return failure(`The result is over ${formatBytes(LIMITS.valueBytes)}, or nested too deep. Ask for less.`);
+  // Below this, nothing that reads the result runs out of stack.
+  if (jsonWithin(result, 2 * LIMITS.jsonDepth) === undefined) return failure(TOO_LARGE);
+  const problem = failureOf(result, remote);
+  if (problem) return failure(problem);
+  const whole = jsonWithin(valueOf(result), LIMITS.jsonDepth);
+  const json = whole && scrubber.json(whole);
+  if (!json || Buffer.byteLength(json) > LIMITS.valueBytes) return failure(TOO_LARGE);
   return { ok: true, value: JSON.parse(json), logs: [] };
 }

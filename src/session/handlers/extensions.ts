@@ -45,7 +45,7 @@ export function libraryHandlers(library: Library, store: RemoteLibrary): Handler
 
 export function mcpServerHandlers(mcp: McpServers): HandlersOf<"mcpServers"> {
   return {
-    "mcpServers.set": async (input, { caller }) => ({ server: await mcp.set(input, caller) }),
+    "mcpServers.set": (input, { caller }) => mcp.set(input, caller),
     "mcpServers.list": (page) => named("servers", pageByName(mcp.all(), page)),
     "mcpServers.delete": ({ name }, { caller }) => mcp.delete(name, caller),
   };

@@ -6,6 +6,7 @@ import type { ExecutionStore } from "../../executions/store.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { Kernel } from "../../kernel/perform.ts";
 import type { Runs } from "../../kernel/run.ts";
+import type { McpServers } from "../../tools/mcp/servers.ts";
 import { type ExportDependencies, exportSession } from "../export.ts";
 import type { HandlersOf } from "./handler.ts";
 
@@ -15,11 +16,12 @@ export interface SessionDependencies extends ExportDependencies {
   kernel: Kernel;
   executionStore: ExecutionStore;
   cancellation: Cancellation;
+  mcp: McpServers;
   container?: () => SessionContainer;
 }
 
 export function sessionHandlers(deps: SessionDependencies): HandlersOf<"session"> {
-  const { session, audit, runs, kernel, executionStore, cancellation, tree, container } = deps;
+  const { session, audit, runs, kernel, executionStore, cancellation, tree, mcp, container } = deps;
   const checkExists = (): void => {
     if (audit.isEmpty) throw new WhittleError("not_found", `There is no session ${session}. GET /sessions lists them.`);
   };
@@ -45,6 +47,7 @@ export function sessionHandlers(deps: SessionDependencies): HandlersOf<"session"
       await Promise.all([
         ...open.map((id) => kernel.release(id)),
         tree.contents.emptyBucket(),
+        mcp.endSessions(),
         container?.().destroy(),
       ]);
     },

@@ -1,2 +1,2 @@
 // Loaded on first use, to keep the Worker's start short. An `import()` of the package itself would bundle all of it.
-export { Client, SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+export { Client, SSEClientTransport, SseError, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";

@@ -1,6 +1,6 @@
 // A server may echo its credentials, in a result or in an error.
 import type { Needle } from "../../credentials/scrubber.ts";
-import type { Target } from "./link.ts";
+import type { Target } from "./connection.ts";
 
 const CREDENTIAL = /auth|key|token|secret|pass|cookie|sig/i;
 

@@ -1,36 +1,61 @@
 // An outside server's tools, in Whittle's terms.
-import type { Tool } from "@modelcontextprotocol/client";
 import { LIMITS } from "../../../capabilities/limits.ts";
-import type { JsonSchema } from "../../../runtime/json/schema.ts";
+import { liberalSchema } from "../../../runtime/json/liberal.ts";
+import { isObject, type JsonSchema } from "../../../runtime/json/schema.ts";
 import type { Callable } from "../../../runtime/json/typescript.ts";
 import { toolName } from "../../contract/names.ts";
 import { canonicalJson } from "../../storage/canonical.ts";
 import { sha256 } from "../../storage/ids.ts";
+import type { ListedTool } from "./listing.ts";
 
-export interface Definition extends Callable {
+export interface StoredDefinition {
+  name: string;
   /** What its server calls it. */
   remote: string;
+  description: string;
+  /** Both are as its server listed them, so they may be anything. */
+  inputSchema?: unknown;
+  outputSchema?: unknown;
   /** Of all that its server says of it, and of where that server is. */
   digest: string;
 }
 
-/** The host would run these on its own thread. The server checks its own patterns. */
-function withoutPatterns(schema: unknown): JsonSchema {
-  return JSON.parse(JSON.stringify(schema), (key, value: unknown) => {
-    if (key === "pattern" && typeof value === "string") return undefined;
-    return (value as JsonSchema | null)?.patternProperties
-      ? { ...(value as JsonSchema), patternProperties: undefined, additionalProperties: true }
-      : value;
-  }) as JsonSchema;
+/** Its schemas are well formed. */
+export interface Definition extends Callable, Pick<StoredDefinition, "remote" | "digest"> {
+  listedInput: unknown;
+}
+
+/** Arguments are an object, whatever their schema says. */
+function inputSchemaOf(listed: unknown, use: "input" | "check"): JsonSchema {
+  const schema = liberalSchema(listed, use);
+  return [schema.type ?? "object"].flat().includes("object") ? { ...schema, type: "object" } : { type: "object" };
+}
+
+export function definitionOf({ inputSchema, outputSchema, ...rest }: StoredDefinition): Definition {
+  return {
+    ...rest,
+    inputSchema: inputSchemaOf(inputSchema, "input"),
+    outputSchema: isObject(outputSchema) ? liberalSchema(outputSchema, "output") : undefined,
+    listedInput: inputSchema,
+  };
+}
+
+/** What an input must fit before it is sent. */
+export function checkedSchemaOf({ listedInput }: Definition): JsonSchema {
+  return inputSchemaOf(listedInput, "check");
 }
 
 /** Where two names would come out alike, each that had to change ends in a hash, and a tool keeps the name that it has (`named`), so none sheds or takes over a rule. */
-export function definitionsOf(server: string, url: string, tools: Tool[], named: Map<string, string>): Definition[] {
+export function definitionsOf(
+  server: string,
+  url: string,
+  tools: ListedTool[],
+  named: Map<string, string>,
+): StoredDefinition[] {
   const taken = new Set(named.values());
-  const unique = [...new Map(tools.map((tool) => [tool.name, tool])).values()];
-  const plainName = ({ name }: Tool): string => toolName(server, name.replace(/\W/gu, "_"));
-  const alike = Map.groupBy(unique, plainName);
-  return unique.map((tool) => {
+  const plainName = ({ name }: ListedTool): string => toolName(server, name.replace(/\W/gu, "_"));
+  const alike = Map.groupBy(tools, plainName);
+  return tools.map((tool) => {
     const plain = plainName(tool);
     const isClear =
       plain.length <= LIMITS.toolNameLength &&
@@ -41,8 +66,8 @@ export function definitionsOf(server: string, url: string, tools: Tool[], named:
         named.get(tool.name) ??
         (isClear ? plain : `${plain.slice(0, LIMITS.toolNameLength - 7)}_${sha256(tool.name).slice(0, 6)}`),
       remote: tool.name,
-      description: (tool.description ?? tool.title ?? "").slice(0, 10_000),
-      inputSchema: withoutPatterns(tool.inputSchema),
+      description: ([tool.description, tool.title].find((text) => typeof text === "string") ?? "").slice(0, 10_000),
+      inputSchema: tool.inputSchema,
       outputSchema: tool.outputSchema,
       digest: sha256(canonicalJson([url, tool])),
     };

@@ -1,122 +1,118 @@
-// A connection to one outside MCP server, opened when it is needed and closed when it has been idle.
-import type { Client, Tool } from "@modelcontextprotocol/client";
-import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+// The way to one outside MCP server. Connections come and go, and the server's session is kept across them.
+import { connect, type Connection, endSession, type Target } from "./connection.ts";
+import { NotSent, ServerError } from "./errors.ts";
 
-export interface Target {
-  url: string;
-  headers: Record<string, string>;
-  /** Unknown until it has been reached. */
-  transport?: "http" | "sse";
+/** Over SSE the session ends with its connection, so that is kept for longer. */
+const IDLE_MS = { http: 30_000, sse: 15 * 60_000 };
+
+/** A connection that is no longer handed out stays open until its last request has ended. */
+interface Shared {
+  opening: Promise<Connection>;
+  opened?: Connection;
+  users: number;
 }
 
-const CONNECT_MS = 10_000;
-const IDLE_MS = 30_000;
-
-const statusOf = (error: unknown): unknown =>
-  (error as { status?: number }).status ?? (error as { data?: { status?: number } }).data?.status;
-
-/** The headers must not follow a redirect to another host, and no one message may fill memory. */
-function bounded(send: typeof fetch): typeof fetch {
-  return async (input, init) => {
-    const response = await send(input, { ...init, redirect: "manual", cache: undefined });
-    let size = 0;
-    const counted = new TransformStream<Uint8Array, Uint8Array>({
-      transform(chunk, controller): void {
-        if ((size += chunk.length) > LIMITS.bodyBytes)
-          throw new Error(`its answer is over ${formatBytes(LIMITS.bodyBytes)}`);
-        if (chunk.at(-1) === 10 && (chunk.at(-2) === 10 || chunk.at(-3) === 10)) size = 0;
-        controller.enqueue(chunk);
-      },
-    });
-    return new Response(response.body?.pipeThrough(counted), response);
-  };
-}
+type Work<T> = (connection: Connection) => Promise<T>;
 
 export class McpLink {
-  #client: Promise<Client> | undefined;
-  #users = 0;
+  #current: Shared | undefined;
   #idle: ReturnType<typeof setTimeout> | undefined;
+  #isEnded = false;
+  readonly #inFlight = new Set<Promise<unknown>>();
 
+  /** `onSession` is called once `target.session` has changed. */
   constructor(
     readonly target: Target,
     private readonly send: typeof fetch,
     readonly callMs: number,
+    private readonly onSession: (change: "opened" | "lost") => void,
   ) {}
 
-  list(): Promise<Tool[]> {
-    return this.use({ isRepeatable: true }, async (client) => {
-      const tools: Tool[] = [];
-      const signal = AbortSignal.timeout(this.callMs);
-      for (let [cursor, pages] = [undefined as string | undefined, 0]; pages === 0 || cursor; pages++) {
-        if (pages > LIMITS.mcpTools || tools.length > LIMITS.mcpTools)
-          throw new Error(`it lists more than ${LIMITS.mcpTools} tools`);
-        const page = await client.request({ method: "tools/list", params: cursor ? { cursor } : {} }, { signal });
-        tools.push(...page.tools);
-        cursor = page.nextCursor;
-      }
-      return tools;
+  /** Work is tried a second time only if the server said that its session is gone, and so that it did not run; or if it `isRepeatable`. */
+  async use<T>({ isRepeatable }: { isRepeatable: boolean }, work: Work<T>): Promise<T> {
+    const isGone = (error: unknown): boolean => error instanceof ServerError && error.saysSessionIsGone(isRepeatable);
+    const wasOpen = !!this.#current;
+    const attempt = (): Promise<T> => this.#attempt(work, isGone, isRepeatable);
+    const done = attempt().catch((error: unknown) => {
+      // An old connection may have gone stale.
+      if (isGone(error) || (isRepeatable && wasOpen)) return attempt();
+      throw error;
     });
+    this.#inFlight.add(done);
+    return done.finally(() => this.#inFlight.delete(done));
   }
 
-  close(): void {
-    this.#client?.then((client) => client.close()).catch(() => undefined);
-    this.#client = undefined;
+  /** Ends the server's session. Nothing is sent after this. */
+  async end(): Promise<void> {
+    this.#isEnded = true;
+    const opening = this.#current?.opening;
+    this.#retire();
+    await opening?.catch(() => undefined);
+    await endSession(this.target, this.send);
   }
 
-  /** An old connection may have gone stale. A call is sent again only after a 404, by which the server says that it did not run. */
-  async use<T>({ isRepeatable }: { isRepeatable: boolean }, work: (client: Client) => Promise<T>): Promise<T> {
-    const wasOpen = !!this.#client;
-    const connecting = (this.#client ??= this.#connect());
+  /** Likewise, but calls that have left finish first, and are not waited for here. */
+  async endAfterCalls(): Promise<void> {
+    if (this.#inFlight.size === 0) return this.end();
+    this.#isEnded = true;
+    Promise.allSettled(this.#inFlight)
+      .then(() => this.end())
+      .catch(console.error);
+  }
+
+  async #attempt<T>(work: Work<T>, isGone: (error: unknown) => boolean, isRepeatable: boolean): Promise<T> {
+    if (this.#isEnded) throw new NotSent("it was detached or replaced");
+    if (this.#current?.opened?.isClosed) this.#retire();
     if (this.#idle) clearTimeout(this.#idle);
-    this.#users++;
+    const shared = (this.#current ??= { opening: this.#connect(), users: 0 });
+    shared.users++;
     try {
-      return await work(await connecting);
+      shared.opened = await shared.opening;
+      return await work(shared.opened);
     } catch (error) {
-      const isStale = wasOpen && (isRepeatable || statusOf(error) === 404);
-      if (this.#client === connecting && (isStale || this.#users === 1)) this.close();
-      if (!isStale) throw error;
-      return await work(await (this.#client ??= this.#connect()));
+      const session = shared.opened?.session;
+      // Of all the requests that meet a lost session, the first deals with it.
+      if (session && session === this.target.session && isGone(error)) {
+        this.#retire();
+        this.#lose();
+      } else if (shared === this.#current) {
+        // With no session at stake, a new connection finds out what the server speaks now.
+        const isSuspect = error instanceof ServerError ? !session && !!error.status : !session || isRepeatable;
+        if (isSuspect) this.#retire();
+      }
+      throw error;
     } finally {
-      if (--this.#users === 0) this.#idle = setTimeout(() => this.close(), IDLE_MS);
+      if (--shared.users === 0) this.#rest(shared);
     }
   }
 
-  async #connect(): Promise<Client> {
-    const { Client, SSEClientTransport, StreamableHTTPClientTransport } = await import("./client.ts");
+  async #connect(): Promise<Connection> {
     const { target } = this;
-    const open = async (transport: "http" | "sse"): Promise<Client> => {
-      const client = new Client(
-        { name: "whittle", version: "1" },
-        { versionNegotiation: { mode: transport === "http" ? "auto" : "legacy" } },
-      );
-      const options = { fetch: bounded(this.send), requestInit: { headers: target.headers } };
-      const wait = Math.min(CONNECT_MS, this.callMs);
-      const { promise: late, reject } = Promise.withResolvers<never>();
-      const timer = setTimeout(() => reject(new Error(`it did not answer within ${wait} ms`)), wait);
-      try {
-        await Promise.race([
-          late,
-          client.connect(
-            new (transport === "http" ? StreamableHTTPClientTransport : SSEClientTransport)(
-              new URL(target.url),
-              options,
-            ),
-          ),
-        ]);
-      } catch (error) {
-        client.close().catch(() => undefined);
-        throw error;
-      } finally {
-        clearTimeout(timer);
-      }
-      target.transport = transport;
-      return client;
-    };
-    if (target.transport) return open(target.transport);
-    return open("http").catch((error: Error) =>
-      [400, 404, 405].includes(statusOf(error) as number)
-        ? open("sse").catch(() => Promise.reject(error))
-        : Promise.reject(error),
-    );
+    const connection = await connect(target, this.send, this.callMs).catch((error: Error) => {
+      throw new NotSent(error.message);
+    });
+    target.transport = connection.transport;
+    if (connection.session !== target.session) {
+      if (target.session) this.#lose();
+      target.session = connection.session;
+      this.onSession("opened");
+    }
+    return connection;
+  }
+
+  #lose(): void {
+    this.target.session = undefined;
+    this.onSession("lost");
+  }
+
+  #rest(shared: Shared): void {
+    if (shared !== this.#current) shared.opened?.close();
+    else this.#idle = setTimeout(() => this.#retire(), IDLE_MS[this.target.transport ?? "http"]);
+  }
+
+  #retire(): void {
+    if (this.#idle) clearTimeout(this.#idle);
+    if (this.#current?.users === 0) this.#current.opened?.close();
+    this.#current = undefined;
   }
 }

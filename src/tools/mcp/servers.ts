@@ -1,10 +1,9 @@
 // The outside MCP servers of a session. Their tools are stored as last listed, so the session works while one is down.
 import { LIMITS } from "../../../capabilities/limits.ts";
-import { nestsDeeperThan } from "../../../runtime/json/depth.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { checkExtensionName } from "../../contract/names.ts";
-import type { Input } from "../../contract/operations.ts";
-import type { McpServer } from "../../contract/operations/work.ts";
+import type { Input, Output } from "../../contract/operations.ts";
+import type { McpServer, SkippedTool } from "../../contract/operations/work.ts";
 import { type Actor, SYSTEM } from "../../contract/roles.ts";
 import { Scrubber } from "../../credentials/scrubber.ts";
 import type { Vault } from "../../credentials/vault.ts";
@@ -15,9 +14,11 @@ import type { SessionPolicy } from "../../kernel/policy.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
 import { type EmbeddedTool, type McpTool, subjectOf } from "../tool.ts";
+import type { Target } from "./connection.ts";
 import { credentialsOf } from "./credentials.ts";
-import { type Definition, definitionsOf } from "./definitions.ts";
-import { McpLink, type Target } from "./link.ts";
+import { definitionOf, definitionsOf, type StoredDefinition } from "./definitions.ts";
+import { McpLink } from "./link.ts";
+import { listTools } from "./listing.ts";
 
 export interface McpDependencies {
   db: Database;
@@ -62,49 +63,58 @@ export class McpServers {
       });
   }
 
-  async set({ name, url, headers }: Input<"mcpServers.set">, by: Actor): Promise<McpServer> {
-    const { db, audit, vault, send, callMs } = this.deps;
+  async set({ name, url, headers }: Input<"mcpServers.set">, by: Actor): Promise<Output<"mcpServers.set">> {
+    const { db, audit } = this.deps;
     checkExtensionName(name, "an MCP server");
     if (db.value<number>("SELECT count(*) FROM mcp_servers WHERE name != ?", name)! >= LIMITS.mcpServers)
       throw new WhittleError("limit_exceeded", `A session has at most ${LIMITS.mcpServers} MCP servers. Detach one.`);
-    const link = new McpLink({ url, headers }, send, callMs);
-    const definitions = await this.#list(name, link);
-    const taken = definitions.find((each) => this.#isTaken(each.name, name));
-    if (taken)
-      throw new WhittleError(
-        "name_taken",
-        `The tool name ${taken.name} is taken. Attach the server under another name.`,
-      );
-    db.transaction(() => {
-      db.run(
-        "INSERT OR REPLACE INTO mcp_servers VALUES (?, ?, ?)",
-        name,
-        vault.seal(`mcp/${name}`, JSON.stringify(link.target)),
-        Date.now(),
-      );
-      this.#store(name, definitions);
-      audit.append("mcp_server.set", by, {
-        name,
-        origin: new URL(url).origin,
-        headers: Object.keys(headers),
-        tools: definitions.length,
+    const link = this.#newLink(name, { url, headers });
+    let unused: McpLink | undefined = link;
+    try {
+      const { definitions, skipped } = await this.#list(name, link);
+      const taken = definitions.find((each) => this.#isTaken(each.name, name));
+      if (taken)
+        throw new WhittleError(
+          "name_taken",
+          `The tool name ${taken.name} is taken. Attach the server under another name.`,
+        );
+      const replaced = this.#findLink(name);
+      db.transaction(() => {
+        db.run("INSERT OR REPLACE INTO mcp_servers VALUES (?, ?, ?)", name, this.#seal(name, link), Date.now());
+        this.#store(name, definitions);
+        audit.append("mcp_server.set", by, {
+          name,
+          origin: new URL(url).origin,
+          headers: Object.keys(headers),
+          tools: definitions.length,
+          skipped: skipped.length,
+        });
       });
-    });
-    this.#links.get(name)?.close();
-    this.#links.set(name, link);
-    return this.all().find((server) => server.name === name)!;
+      this.#links.set(name, link);
+      unused = replaced;
+      return { server: this.all().find((server) => server.name === name)!, skipped };
+    } finally {
+      await unused?.endAfterCalls();
+    }
   }
 
-  delete(name: string, by: Actor): void {
+  async delete(name: string, by: Actor): Promise<void> {
     const { db, audit } = this.deps;
+    const link = this.#findLink(name);
     db.transaction(() => {
       if (!db.one("DELETE FROM mcp_servers WHERE name = ? RETURNING 1", name))
         throw new WhittleError("not_found", `No MCP server ${name} is attached. GET /mcp-servers lists them.`);
       this.#store(name, []);
       audit.append("mcp_server.deleted", by, { name });
     });
-    this.#links.get(name)?.close();
     this.#links.delete(name);
+    await link?.endAfterCalls();
+  }
+
+  /** For when Whittle's own session is deleted. */
+  async endSessions(): Promise<void> {
+    const servers = this.deps.db.all<{ name: string }>("SELECT name FROM mcp_servers");
+    await Promise.all(servers.map(async ({ name }) => this.#findLink(name)?.end()));
   }
 
   /** An approval, given or remembered, is for one definition, so a call that rests on one first asks whether that still holds. */
@@ -122,15 +132,14 @@ export class McpServers {
     await this.#listing.get(server);
   }
 
-  async #list(server: string, link: McpLink): Promise<Definition[]> {
+  async #list(server: string, link: McpLink): Promise<{ definitions: StoredDefinition[]; skipped: SkippedTool[] }> {
     const scrubber = new Scrubber(credentialsOf(link.target));
     try {
-      const json = scrubber.json(JSON.stringify(await link.list()));
-      if (json.length > LIMITS.valueBytes || nestsDeeperThan(json, LIMITS.jsonDepth))
-        throw new Error("its list of tools is too large");
+      const { tools, skipped } = await listTools(link, scrubber);
       this.#checkedAt.set(server, Date.now());
-      const named = [...this.#digests(server).keys()].map((name) => [this.find(name)!.spec.remote, name] as const);
-      return definitionsOf(server, link.target.url, JSON.parse(json) as [], new Map(named));
+      const remoteOf = (name: string): string => (JSON.parse(this.#stored(name)!.json) as StoredDefinition).remote;
+      const named = new Map([...this.#digests(server).keys()].map((name) => [remoteOf(name), name]));
+      return { definitions: definitionsOf(server, link.target.url, tools, named), skipped };
     } catch (error) {
       const why = scrubber.text((error as Error).message).slice(0, 500);
       throw new WhittleError(
@@ -143,7 +152,8 @@ export class McpServers {
   async #refresh(server: string): Promise<void> {
     const { db, audit } = this.deps;
     const link = this.link(server);
-    const definitions = (await this.#list(server, link)).filter(({ name }) => !this.#isTaken(name, server));
+    const listed = await this.#list(server, link);
+    const definitions = listed.definitions.filter(({ name }) => !this.#isTaken(name, server));
     if (this.#links.get(server) !== link) return;
     db.transaction(() => {
       const changed = this.#store(server, definitions);
@@ -154,24 +164,21 @@ export class McpServers {
   }
 
   /** Gives the names of the tools that were added, changed or removed. */
-  #store(server: string, definitions: Definition[]): string[] {
+  #store(server: string, definitions: StoredDefinition[]): string[] {
     const { db, policy, approvals } = this.deps;
     const before = this.#digests(server);
     const after = new Map(definitions.map((each) => [each.name, each]));
-    const changed = [...new Set([...before.keys(), ...after.keys()])].filter(
-      (name) => before.get(name) !== after.get(name)?.digest,
-    );
-    for (const name of changed) {
+    const changed: string[] = [];
+    for (const name of new Set([...before.keys(), ...after.keys()])) {
       const definition = after.get(name);
+      const json = JSON.stringify(definition);
+      // The digest alone does not tell: an earlier release stored less of the same definition.
+      if (json === this.#stored(name)?.json) continue;
       db.discard(db.value("DELETE FROM mcp_tools WHERE name = ? RETURNING json", name));
       if (definition)
-        db.run(
-          "INSERT INTO mcp_tools VALUES (?, ?, ?, ?)",
-          name,
-          server,
-          definition.digest,
-          db.pack(JSON.stringify(definition)),
-        );
+        db.run("INSERT INTO mcp_tools VALUES (?, ?, ?, ?)", name, server, definition.digest, db.pack(json));
+      if (before.get(name) === definition?.digest) continue;
+      changed.push(name);
       if (!before.has(name)) continue;
       const call = `tools.${name}`;
       policy.remembered.forgetCall(call);
@@ -183,34 +190,59 @@ export class McpServers {
   #digests(server: string): Map<string, string> {
     return new Map(
       this.deps.db
-        .all<Definition>("SELECT name, digest FROM mcp_tools WHERE server = ? ORDER BY name", server)
+        .all<StoredDefinition>("SELECT name, digest FROM mcp_tools WHERE server = ? ORDER BY name", server)
         .map(({ name, digest }) => [name, digest]),
     );
   }
 
   #isTaken(tool: string, server: string): boolean {
     const { embedded, catalog } = this.deps;
-    return embedded.has(tool) || !!catalog.ownerOf(tool) || (this.find(tool)?.server ?? server) !== server;
+    return embedded.has(tool) || !!catalog.ownerOf(tool) || (this.#stored(tool)?.server ?? server) !== server;
   }
 
   find(tool: string): McpTool | undefined {
+    const row = this.#stored(tool);
+    return row && { kind: "mcp", server: row.server, spec: definitionOf(JSON.parse(row.json) as StoredDefinition) };
+  }
+
+  #stored(tool: string): { server: string; json: string } | undefined {
     const { db } = this.deps;
     const row = db.one<{ server: string; json: string }>("SELECT server, json FROM mcp_tools WHERE name = ?", tool);
-    return row && { kind: "mcp", server: row.server, spec: JSON.parse(db.unpack(row.json)) as Definition };
+    return row && { server: row.server, json: db.unpack(row.json) };
   }
 
   link(server: string): McpLink {
-    const { db, vault, send, callMs } = this.deps;
+    const link = this.#findLink(server);
+    if (link) return link;
+    throw new WhittleError(
+      "not_found",
+      `The MCP server ${server} is not attached, or was under other keys. Attach it again.`,
+    );
+  }
+
+  #findLink(server: string): McpLink | undefined {
+    const { db, vault } = this.deps;
     if (!this.#links.has(server)) {
       const sealed = db.value<ArrayBuffer>("SELECT sealed FROM mcp_servers WHERE name = ?", server);
       const json = sealed && vault.open(`mcp/${server}`, sealed);
-      if (!json)
-        throw new WhittleError(
-          "not_found",
-          `The MCP server ${server} is not attached, or was under other keys. Attach it again.`,
-        );
-      this.#links.set(server, new McpLink(JSON.parse(json) as Target, send, callMs));
+      if (json) this.#links.set(server, this.#newLink(server, JSON.parse(json) as Target));
     }
-    return this.#links.get(server)!;
+    return this.#links.get(server);
+  }
+
+  #newLink(server: string, target: Target): McpLink {
+    const { db, audit, send, callMs } = this.deps;
+    const link: McpLink = new McpLink(target, send, callMs, (change) => {
+      if (this.#links.get(server) !== link) return;
+      db.transaction(() => {
+        db.run("UPDATE mcp_servers SET sealed = ? WHERE name = ?", this.#seal(server, link), server);
+        if (change === "lost") audit.append("mcp_server.session_lost", SYSTEM, { name: server });
+      });
+    });
+    return link;
+  }
+
+  #seal(server: string, { target }: McpLink): Uint8Array {
+    return this.deps.vault.seal(`mcp/${server}`, JSON.stringify(target));
   }
 }
