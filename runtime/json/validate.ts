@@ -4,7 +4,7 @@
 // library's takes exponential time on a recursive union and quadratic time on `uniqueItems`.
 import { dereference, type Schema, validate } from "@cfworker/json-schema";
 import { didYouMean, didYouMeanValue } from "./nearest.ts";
-import { type JsonSchema, resolveRef } from "./schema.ts";
+import { type Fields, isObject, type JsonSchema, resolveRef } from "./schema.ts";
 import { typeOf } from "./typescript.ts";
 
 export interface Problem {
@@ -18,8 +18,6 @@ interface Fault {
   path: string;
   say: () => string;
 }
-
-type Fields = Record<string, unknown>;
 
 const DESCENDED = [
   "$ref",
@@ -37,8 +35,6 @@ const DESCENDED = [
 ];
 const ANNOTATIONS = ["description", "title", "default", "deprecated", "examples", "$schema", "$id"];
 
-const isObject = (value: unknown): value is Fields =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 const kindOf = (value: unknown): string => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
 const clip = (text: string, length: number): string => (text.length > length ? `${text.slice(0, length)}...` : text);
 const show = (value: unknown): string => clip(JSON.stringify(value), 60);
@@ -50,13 +46,25 @@ const fault = (say: () => string): Fault => ({ path: "", say });
 const sortKeys = (_key: string, value: unknown): unknown =>
   isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 
-/** The library tests `key in object`, which would find `constructor`, and puts keys in URIs, which must be well formed. */
-function bare(value: unknown): unknown {
+/** The library puts keys in URIs, which must be well formed. */
+function wellFormed(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(wellFormed);
   if (!isObject(value)) return value;
-  return Object.assign(
-    Object.create(null),
-    Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toWellFormed(), item])),
-  );
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toWellFormed(), wellFormed(item)]));
+}
+
+/** Keywords under which the library looks into a value. */
+const LIBRARY_DESCENDS = ["not", "if", "contains", "dependentSchemas", "dependencies", "propertyNames"];
+/** Keywords that name a schema, or under which the library may meet a reference. */
+const NEEDS_LOOKUP = new RegExp(`"(\\$id|\\$anchor|unevaluated\\w+|${LIBRARY_DESCENDS.join("|")})":|"items":\\[`);
+
+/** Undefined for a schema that the library cannot index, such as one that gives two parts one id. */
+function lookupOf(root: JsonSchema): ReturnType<typeof dereference> | undefined {
+  try {
+    return dereference(root as Schema);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Keywords that run a regular expression, or that the library descends through. */
@@ -71,13 +79,18 @@ export function isQuickToCheck(schema: string, value: string): boolean {
 
 export class Validator {
   readonly #root: JsonSchema;
-  readonly #ownKeywords = new Map<JsonSchema, JsonSchema | undefined>();
-  #lookup: ReturnType<typeof dereference> | undefined;
+  readonly #ownKeywords = new WeakMap<JsonSchema, JsonSchema | undefined>();
+  /** The library's index of what references lead to. It is made only for a schema that needs more than pointers. */
+  readonly #lookup: ReturnType<typeof dereference> | undefined;
+  /** The library would throw at a reference that leads nowhere. */
+  readonly #lenientLookup = new Proxy({}, { get: (_, uri: string) => this.#lookup?.[uri] ?? true });
   /** What each object of the value in hand was found to be under each `$ref`. */
   #judged = new Map<JsonSchema, Map<unknown, Fault | undefined>>();
 
   constructor(schema: JsonSchema) {
     this.#root = structuredClone(schema);
+    const text = JSON.stringify(schema);
+    this.#lookup = /"\$(ref|recursiveRef)":/.test(text) && NEEDS_LOOKUP.test(text) ? lookupOf(this.#root) : undefined;
   }
 
   /** What is wrong with a JSON value, or undefined if nothing is. */
@@ -100,7 +113,7 @@ export class Validator {
         : Array.isArray(value)
           ? this.#inArray(value, schema)
           : undefined) ??
-      ($ref ? this.#byReference(value, resolveRef(this.#root, $ref) ?? {}) : undefined) ??
+      ($ref ? this.#byReference(value, this.#targetOf(schema)) : undefined) ??
       (anyOf && this.#inUnion(value, schema, anyOf, false)) ??
       (oneOf && this.#inUnion(value, schema, oneOf, true)) ??
       allOf
@@ -108,6 +121,11 @@ export class Validator {
         .map((part) => this.#check(value, part))
         .find(Boolean)
     );
+  }
+
+  /** A reference that leads nowhere allows anything. */
+  #targetOf({ $ref = "", __absolute_ref__: uri }: JsonSchema): JsonSchema {
+    return (this.#lookup?.[uri as string] as JsonSchema | undefined) ?? resolveRef(this.#root, $ref) ?? {};
   }
 
   #byReference(value: unknown, target: JsonSchema): Fault | undefined {
@@ -142,17 +160,12 @@ export class Validator {
       this.#ownKeywords.set(schema, whole ? schema : own.length > 0 ? Object.fromEntries(own) : undefined);
     }
     const own = this.#ownKeywords.get(schema);
-    const { keyword, error } =
-      (own &&
-        validate(
-          bare(value),
-          own as Schema,
-          "2020-12",
-          (this.#lookup ??= dereference(this.#root as Schema)),
-          true,
-        ).errors.at(-1)) ??
-      {};
+    if (!own) return undefined;
+    const given = own === schema || LIBRARY_DESCENDS.some((name) => name in own) ? wellFormed(value) : value;
+    const { keyword, error } = validate(given, own as Schema, "2020-12", this.#lenientLookup, true).errors.at(-1) ?? {};
     if (keyword === undefined) return undefined;
+    if (keyword === "not" && Object.keys(schema.not ?? {}).length > 0)
+      return fault(() => `is ${show(value)}, but must not fit ${show(schema.not)}.`);
     if (["const", "enum", "not"].includes(keyword)) return this.#mismatch(value, schema);
     const rule = ["string", "number"].includes(typeof schema[keyword])
       ? ` (${keyword}: ${JSON.stringify(schema[keyword])})`
@@ -164,11 +177,11 @@ export class Validator {
     const { properties = {}, patternProperties = {}, additionalProperties = true, required } = schema;
     const patterns = Object.entries(patternProperties);
     const keys = Object.keys(value);
-    const schemas = keys.map((key) =>
-      Object.hasOwn(properties, key)
-        ? properties[key]!
-        : (patterns.find(([pattern]) => new RegExp(pattern, "u").test(key))?.[1] ?? additionalProperties),
-    );
+    const schemas = keys.map((key): JsonSchema | boolean => {
+      const applying = patterns.filter(([pattern]) => new RegExp(pattern, "u").test(key)).map(([, each]) => each);
+      if (Object.hasOwn(properties, key)) applying.unshift(properties[key]!);
+      return applying.length > 1 ? { allOf: applying } : (applying[0] ?? additionalProperties);
+    });
     const unknown = keys[schemas.indexOf(false)];
     if (unknown !== undefined) {
       const names = Object.keys(properties);
@@ -218,13 +231,13 @@ export class Validator {
     if (matches > 0) return matches === 1 ? undefined : fault(() => "fits more than one of its alternatives.");
 
     let fitting = alternatives
-      .map((each, index) => ({ ...((each.$ref && resolveRef(this.#root, each.$ref)) || each), fault: faults[index] }))
+      .map((each, index) => ({ ...(each.$ref ? this.#targetOf(each) : each), fault: faults[index] }))
       .filter(
         ({ type, required }) => (type === "integer" ? "number" : (type ?? (required && "object"))) === kindOf(value),
       );
     if (isObject(value) && fitting.length > 1) {
       const tagsOf = ({ properties }: JsonSchema, key: string): unknown[] | undefined =>
-        properties?.[key]?.enum ?? ("const" in (properties?.[key] ?? {}) ? [properties?.[key]?.const] : undefined);
+        properties?.[key]?.enum ?? ("const" in Object(properties?.[key]) ? [properties?.[key]?.const] : undefined);
       const shared = ({ properties = {} }: JsonSchema): number =>
         Object.keys(properties).filter((key) => Object.hasOwn(value, key)).length;
       const most = Math.max(...fitting.map(shared));
