@@ -187,3 +187,15 @@ test("a server that fails on a method that it does not know, or greets with null
   odd.greeting = { instructions: null, capabilities: { tools: { listChanged: null }, logging: null } };
   expect((await odd.attach(newSession())).body.server?.tools).toEqual(["odd_t"]);
 });
+
+test("a call in several rounds is not sent anew when a later one is refused, and cannot ask for input", async () => {
+  const { api, odd } = await withOddServer("2026");
+  const answer = (fields) => `"result":${JSON.stringify({ resultType: "input_required", ...fields })}`;
+  odd.before = ({ params }) => params.requestState === "half done" && [404, ""];
+  expect((await api.call("odd_t", { answer: answer({ requestState: "half done" }) })).error.code).toBe(
+    "outcome_unknown",
+  );
+  expect(odd.calls).toHaveLength(1);
+  const asking = answer({ inputRequests: { name: { method: "elicitation/create" } } });
+  expect((await api.call("odd_t", { answer: asking })).error.message).toContain("asks its client for input");
+});

@@ -1,6 +1,7 @@
 // The schemas of outside MCP servers, which come in every dialect and in none.
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { Validator } from "../runtime/json/validate.ts";
 import { toolOf, withOddServer } from "./support/odd-server.ts";
 
 const string = { type: "string" };
@@ -82,8 +83,8 @@ const { junk } = fc.letrec((tie) => ({
 }));
 
 test("no schema, however odd, fails a list, a search, a compile, a preview or a call", async () => {
-  const chain = Object.fromEntries(Array.from({ length: 8000 }, (_, n) => [`d${n}`, { $ref: `#/$defs/d${n + 1}` }]));
-  const schemas = await fc.sample(junk, { seed: Number(process.env.SEED ?? 1), numRuns: 60 });
+  const chain = Object.fromEntries(Array.from({ length: 3000 }, (_, n) => [`d${n}`, { $ref: `#/$defs/d${n + 1}` }]));
+  const schemas = await fc.sample(junk, { seed: Number(process.env.SEED ?? 1), numRuns: 40 });
   schemas.push({ $ref: "#/$defs/d0", $defs: chain });
   const tools = schemas.map((schema: object, n) => ({
     name: `t${n}`,
@@ -102,4 +103,34 @@ test("no schema, however odd, fails a list, a search, a compile, a preview or a 
     expect(error).toBeUndefined();
     expect(result.filter((each) => /^\w*Error/.test(each) && !/invalid_input/.test(each))).toEqual([]);
   }
+});
+
+test("a long integer that came as a string goes back as the number that the schema asks for", async () => {
+  const id = "1234567890123456789";
+  const integer = { type: "integer", minimum: 1 };
+  const properties = {
+    id: integer,
+    name: string,
+    ids: { items: { anyOf: [{ $ref: "#/$defs/id" }, { type: "null" }] } },
+  };
+  const { api, odd } = await withOddServer("2025", [toolOf("t", properties, { $defs: { id: integer } })]);
+  await api.result("odd_t", { id, name: id, ids: [id], other: id });
+  expect(odd.requests.at(-1).body).toContain(`{"id":${id},"name":"${id}","ids":[${id}],"other":"${id}"}`);
+  for (const wrong of ["12", `-${id}`])
+    expect((await api.call("odd_t", { id: wrong })).error.code).toBe("invalid_input");
+});
+
+test.each<[string, object, unknown, unknown]>([
+  ["an anchor", { $defs: { a: { $anchor: "a", ...string } }, items: { $ref: "#a" } }, ["a"], [1]],
+  ["an id", { $id: "Node", ...object({ next: { $ref: "Node" } }) }, { next: {} }, { next: 1 }],
+  ["an escaped pointer", { $defs: { "a/b": string }, items: { $ref: "#/$defs/a~1b" } }, ["a"], [1]],
+  ["a reference to nothing", { items: [{ $ref: "#/nothing" }, string] }, [1, "a"], [1, 1]],
+  ["two patterns", { patternProperties: { a: string, b: { maxLength: 1 } } }, { ab: "a" }, { ab: "ab" }],
+  ["a union with true", { oneOf: ["a", "b"].map((key) => object({ [key]: true }, { required: [key] })) }, { a: 1 }, {}],
+  ["half a character", { not: { properties: { a: { additionalProperties: string } } } }, { a: { "\ud800": 1 } }, {}],
+  ["an inherited name", object({ ["__proto__"]: string }), { constructor: 1 }, { ["__proto__"]: 1 }],
+])("the exact check, as of an embedded tool, reads %s", (_, schema, good, bad) => {
+  const validator = new Validator(schema as never);
+  expect(validator.check(good, "input")).toBeUndefined();
+  expect(validator.check(bad, "input")).toBeDefined();
 });

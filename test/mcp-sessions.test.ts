@@ -1,7 +1,7 @@
 // The session that an outside MCP server keeps for Whittle.
 import { expect, test, vi } from "vitest";
 import { McpLink } from "../src/tools/mcp/link.ts";
-import { Api, newSession, ownServer } from "./support/api.ts";
+import { Api, eventually, newSession, ownServer } from "./support/api.ts";
 import { startEverything } from "./support/everything.ts";
 import { startOddServer, toolOf, withOddServer } from "./support/odd-server.ts";
 
@@ -9,14 +9,18 @@ const rpc = (code, message) => JSON.stringify({ jsonrpc: "2.0", id: null, error:
 
 test("a session lasts through a pause and a restart, which also finds the definitions of an earlier release", async () => {
   const { api, server } = await ownServer();
-  const properties = { a: { type: "object", required: true }, b: { type: "string", not: { pattern: "^x" } } };
+  const properties = {
+    a: { type: "object", required: true },
+    b: { type: "string", not: { pattern: "^x" } },
+    id: { type: "integer" },
+  };
   const { odd } = await withOddServer("2025", [toolOf("t", properties)], api);
   const other = new Api(server.url);
   const { odd: streamed } = await withOddServer("sse", [toolOf("t")], other);
   await other.result("odd_t");
   await api.result("odd_t");
   await api.rules();
-  const { approval } = (await api.call("odd_t", { a: {}, b: "b" })).body;
+  const { approval } = (await api.call("odd_t", { a: {}, b: "b", id: "1234567890123456789" })).body;
   await server.editSessions((db) =>
     db.exec(`UPDATE mcp_tools SET json = json_remove(json, '$.inputSchema.properties.b.not.pattern')`),
   );
@@ -25,6 +29,7 @@ test("a session lasts through a pause and a restart, which also finds the defini
   expect((await api.post(`/approvals/${approval.id}/approve`)).body.execution.result).toEqual({ count: 2 });
   const [first, second] = odd.calls;
   expect(second).toMatchObject({ session: "s1", headers: { "mcp-protocol-version": "2025-06-18" } });
+  expect(odd.requests.at(-1).body).toContain('"id":1234567890123456789');
   // An answer to a request from before the restart must not pass for that of a new one.
   expect(second.id).toBeGreaterThan(first.id + 1000);
   expect(await api.events("mcp_server.*")).toMatchObject([{ type: "mcp_server.set" }]);
@@ -63,6 +68,19 @@ test("a session is ended when its server is replaced or detached, or Whittle's o
   await odd.attach(api);
   await api.delete("");
   expect(odd.deleted).toEqual(["s1", "s2", "s3", "s4"]);
+});
+
+test("a call that has left finishes before its session is ended", async () => {
+  const { api, odd } = await withOddServer();
+  const [arrived, released] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+  odd.before = () => (arrived.resolve(), released.promise);
+  const call = api.result("odd_t");
+  await arrived.promise;
+  expect((await api.delete("/mcp-servers/odd")).status).toBe(204);
+  expect(odd.deleted).toEqual([]);
+  released.resolve();
+  expect(await call).toEqual({ count: 1 });
+  await eventually(() => odd.deleted).toEqual(["s1"]);
 });
 
 test.each<[string, number, string]>([
@@ -146,5 +164,5 @@ test.each(["http", "sse"])("the reference server works (%s)", async (transport) 
   expect(echoes).toEqual(["Echo: a", "Echo: b", "Echo: c", "Echo: d"]);
   expect(everything.sessions.size).toBe(1);
   await api.delete("/mcp-servers/all");
-  await expect.poll(() => everything.sessions.size).toBe(0);
+  await eventually(() => everything.sessions.size).toBe(0);
 });

@@ -22,7 +22,7 @@ const isNames = (value: unknown): value is string[] => Array.isArray(value) && v
 
 const ANNOTATIONS: Record<string, Test> = {
   $schema: (value) => value === "https://json-schema.org/draft/2020-12/schema",
-  $anchor: isString,
+  $anchor: (value) => typeof value === "string" && /^[A-Za-z_][\w.-]*$/.test(value),
   title: isString,
   description: isString,
   default: () => true,

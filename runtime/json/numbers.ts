@@ -51,9 +51,14 @@ export function checkNumbersOfFile(json: string, path: string, prefix?: string):
   if (problem) throw new WhittleError("invalid_input", `${path}: ${problem} Or read the text with state.readFile.`);
 }
 
-/** For JSON that is not the caller's to mend: such a number becomes a string. It needs a runtime that gives a reviver the source. */
-export function parseKeepingDigits(json: string): unknown {
-  const keep = (_key: string, value: unknown, context?: { source: string }): unknown =>
-    typeof value === "number" && !isHeld(context!.source) ? context!.source : value;
-  return JSON.parse(json, SUSPECT.test(json) ? keep : undefined);
+/** For JSON that is not the caller's to mend: such a number becomes a string, or what `keep` makes of that. It needs a runtime that gives a reviver the source. */
+export function parseKeepingDigits(json: string, keep: (digits: string) => unknown = String): unknown {
+  const revive = (_key: string, value: unknown, context?: { source: string }): unknown =>
+    typeof value === "number" && !isHeld(context!.source) ? keep(context!.source) : value;
+  return JSON.parse(json, SUSPECT.test(json) ? revive : undefined);
+}
+
+/** A value that `JSON.stringify` writes as just these digits. It needs the same runtime. */
+export function rawNumber(digits: string): unknown {
+  return (JSON as unknown as { rawJSON(text: string): unknown }).rawJSON(digits);
 }

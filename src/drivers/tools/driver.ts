@@ -11,6 +11,7 @@ import type { Log } from "../../contract/shapes.ts";
 import type { SecretValues } from "../../credentials/placeholders.ts";
 import type { Driver, Performed, PreparedEffect, RunView, Scope } from "../../kernel/effect.ts";
 import { checkedSchemaOf } from "../../tools/mcp/definitions.ts";
+import { withLongIntegers } from "../../tools/mcp/long-integers.ts";
 import { type SessionTool, subjectOf, type ToolSource } from "../../tools/tool.ts";
 import { unlessHeld } from "../declared.ts";
 import { callEmbedded, needsApproval } from "./embedded.ts";
@@ -42,8 +43,8 @@ export function toolsDriver(
   secrets: SecretValues,
 ): Driver {
   async function targetOf(tool: SessionTool, input: unknown, json: string, run: RunView): Promise<Target> {
-    const validate = async (schema: JsonSchema, suspect: Suspect | undefined): Promise<void> => {
-      const problem = await sandboxes.validate(schema, input, json, suspect);
+    const validate = async (schema: JsonSchema, suspect: Suspect | undefined, value = input): Promise<void> => {
+      const problem = await sandboxes.validate(schema, value, value === input ? json : JSON.stringify(value), suspect);
       if (problem) throw new WhittleError("invalid_input", problem.message, { path: problem.path });
     };
     if (tool.kind === "extension") {
@@ -60,9 +61,12 @@ export function toolsDriver(
         call: (scope) => runnable.run(scope, { name: spec.exported, arguments: spec.arguments, input: json }),
       };
     }
-    await validate(tool.kind === "mcp" ? checkedSchemaOf(tool.spec) : tool.spec.inputSchema, run.suspect);
-    if (tool.kind === "embedded")
+    if (tool.kind === "embedded") {
+      await validate(tool.spec.inputSchema, run.suspect);
       return { class: "external", call: (scope) => callEmbedded(tool, JSON.parse(json), scope) };
+    }
+    const schema = checkedSchemaOf(tool.spec);
+    await validate(schema, run.suspect, withLongIntegers(input, schema, Number));
     return { class: "external", call: (scope) => callMcp(tool, tools.linkTo(tool.server), secrets, input, scope) };
   }
 

@@ -2,15 +2,18 @@
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { jsonWithin } from "../../../runtime/json/depth.ts";
+import { rawNumber } from "../../../runtime/json/numbers.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { needlesFor, type SecretValues } from "../../credentials/placeholders.ts";
 import { Scrubber } from "../../credentials/scrubber.ts";
 import type { Scope } from "../../kernel/effect.ts";
 import { credentialsOf } from "../../tools/mcp/credentials.ts";
+import { checkedSchemaOf } from "../../tools/mcp/definitions.ts";
 import { NotSent, ServerError } from "../../tools/mcp/errors.ts";
 import { headersFor } from "../../tools/mcp/headers.ts";
 import type { McpLink } from "../../tools/mcp/link.ts";
+import { withLongIntegers } from "../../tools/mcp/long-integers.ts";
 import { failureOf, valueOf } from "../../tools/mcp/results.ts";
 import type { McpTool } from "../../tools/tool.ts";
 
@@ -45,7 +48,7 @@ function explain(server: string, error: Error): Failure {
 }
 
 export async function callMcp(
-  { server, spec: { remote, listedInput } }: McpTool,
+  { server, spec }: McpTool,
   link: McpLink,
   secrets: SecretValues,
   input: unknown,
@@ -63,11 +66,12 @@ export async function callMcp(
   });
   let result: unknown;
   try {
-    const options = { timeout: link.callMs, headers: headersFor(listedInput, input) };
+    const params = { name: spec.remote, arguments: withLongIntegers(input, checkedSchemaOf(spec), rawNumber) };
+    const options = { timeout: link.callMs, headers: headersFor(spec.listedInput, input) };
     result = await link.use({ isRepeatable: false }, (connection) => {
       // Connecting takes time.
       scope.check();
-      return connection.request("tools/call", { name: remote, arguments: input }, options);
+      return connection.request("tools/call", params, options);
     });
   } catch (error) {
     if (error instanceof WhittleError) throw error;
@@ -78,7 +82,7 @@ export async function callMcp(
   }
   // Below this, nothing that reads the result runs out of stack.
   if (jsonWithin(result, 2 * LIMITS.jsonDepth) === undefined) return failure(TOO_LARGE);
-  const problem = failureOf(result, remote);
+  const problem = failureOf(result, spec.remote);
   if (problem) return failure(problem);
   const whole = jsonWithin(valueOf(result), LIMITS.jsonDepth);
   const json = whole && scrubber.json(whole);

@@ -8,7 +8,7 @@ function withoutNulls(fields: Fields): Fields {
 }
 
 function contentOf({ content }: Fields): Fields[] {
-  return [content].flat().flatMap((item: unknown): Fields | [] => {
+  return [content].flat().flatMap<Fields>((item) => {
     if (item === null || item === undefined) return [];
     if (!isObject(item)) return { type: "text", text: item };
     return withoutNulls(isObject(item.resource) ? { ...item, resource: withoutNulls(item.resource) } : item);

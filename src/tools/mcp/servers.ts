@@ -141,7 +141,10 @@ export class McpServers {
       const named = new Map([...this.#digests(server).keys()].map((name) => [remoteOf(name), name]));
       return { definitions: definitionsOf(server, link.target.url, tools, named), skipped };
     } catch (error) {
-      const why = scrubber.text((error as Error).message).slice(0, 500);
+      const why = scrubber
+        .text((error as Error).message)
+        .slice(0, 500)
+        .replace(/\.$/, "");
       throw new WhittleError(
         "mcp_failed",
         `The MCP server ${server} did not list its tools, so nothing was done: ${why}. Check that it is up, and its URL and headers.`,

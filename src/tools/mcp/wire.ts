@@ -5,7 +5,7 @@
 import { createParser } from "eventsource-parser";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { nestsDeeperThan } from "../../../runtime/json/depth.ts";
-import { parseKeepingDigits } from "../../../runtime/json/numbers.ts";
+import { parseKeepingDigits, rawNumber } from "../../../runtime/json/numbers.ts";
 import { type Fields, isObject } from "../../../runtime/json/schema.ts";
 import { ServerError } from "./errors.ts";
 
@@ -93,7 +93,7 @@ export class Wire {
   ) {}
 
   readonly fetch: typeof fetch = async (input, init) => {
-    const sent = typeof init?.body === "string" ? (JSON.parse(init.body) as Sent) : undefined;
+    const sent = typeof init?.body === "string" ? (parseKeepingDigits(init.body, rawNumber) as Sent) : undefined;
     const isAboutTools = !!sent?.method?.startsWith("tools/");
     if (isAboutTools) this.#waiting.add(sent!.id as number);
     const body = sent && this.firstId ? JSON.stringify(this.#renumbered(sent)) : init?.body;
