@@ -1,0 +1,52 @@
+// Runs @modelcontextprotocol/conformance with Whittle as the client, and holds docs/mcp-servers.md to what passes.
+import { execFile } from "node:child_process";
+import fs from "node:fs";
+import { expect, test } from "vitest";
+import { newSession } from "../test/support/api.ts";
+import { sized } from "./support.ts";
+
+/** Without OAuth these cannot start, so they are not run. */
+const NEEDS_OAUTH = /^auth\//;
+
+function conformance(args, env = {}) {
+  const command = ["--import", "./trials/conformance/loopback.ts", "node_modules/.bin/conformance", ...args];
+  return new Promise<{ ok: boolean; printed: string }>((resolve) =>
+    execFile(process.execPath, command, { env: { ...process.env, ...env } }, (error, stdout, stderr) =>
+      resolve({ ok: !error, printed: stdout + stderr }),
+    ),
+  );
+}
+
+async function passes(scenario, version) {
+  const { base, key } = newSession();
+  const { ok, printed } = await conformance(
+    [
+      ...["client", "--command", "node trials/conformance/client.ts", "--scenario", scenario],
+      ...(version === "extension" ? [] : ["--spec-version", version]),
+    ],
+    { SESSION_URL: base, ADMIN_KEY: key },
+  );
+  const [summary, passed] = /^Passed: (\d+).*/m.exec(printed) ?? [];
+  expect(summary, printed).toBeDefined();
+  console.log(`${scenario} at ${version}: ${summary}`);
+  if (!ok) console.log(printed.match(/^(POST|PUT) .*|^ +- .*/gm)?.join("\n"));
+  return ok && Number(passed) > 0;
+}
+
+function listedAfter(words) {
+  const paragraph = fs.readFileSync("docs/mcp-servers.md", "utf8").split(words)[1].split("\n\n")[0];
+  return [...paragraph.matchAll(/`([\w-]+)`/g)].map(([, name]) => name).sort();
+}
+
+test.runIf(sized(true, false))("the client scenarios that pass are the ones that the docs list", async () => {
+  const { printed } = await conformance(["list", "--client"]);
+  const outcomes = { passed: [], failed: [] };
+  for (const [, scenario, versions] of printed.matchAll(/^ +- (\S+) \[(.*)\]/gm)) {
+    if (NEEDS_OAUTH.test(scenario)) continue;
+    const results = [];
+    for (const version of versions.split(",")) results.push(await passes(scenario, version));
+    outcomes[results.every(Boolean) ? "passed" : "failed"].push(scenario);
+  }
+  expect(outcomes.passed.sort()).toEqual(listedAfter("These pass"));
+  expect(outcomes.failed.sort()).toEqual(listedAfter("These need what is not built"));
+});
