@@ -38,10 +38,14 @@ const { schema } = fc.letrec((tie) => {
     additionalProperties: child,
     $ref: fc.constantFrom("#", "#/$defs/a", "#/definitions/b", "#/properties/a", "#/%", "#a", "https://example.com/s"),
     pattern: fc.constantFrom("^a$", "a", "^\\p{L}$", "^(?<=a)$", "^($"),
-    ...Object.fromEntries(["enum", "description", "minLength", "exclusiveMinimum", "multipleOf", "nullable"].map((name) => [name, junk])),
+    ...Object.fromEntries(
+      ["enum", "description", "minLength", "exclusiveMinimum", "multipleOf", "nullable"].map((name) => [name, junk]),
+    ),
   };
   const entry = fc.oneof(...Object.entries(keywords).map(([name, value]) => fc.tuple(fc.constant(name), some(value))));
-  return { schema: fc.array(entry, { maxLength: 6 }).map((entries) => JSON.parse(JSON.stringify(Object.fromEntries(entries)))) };
+  return {
+    schema: fc.array(entry, { maxLength: 6 }).map((entries) => JSON.parse(JSON.stringify(Object.fromEntries(entries)))),
+  };
 });
 
 test("any schema is listed in a form that every provider takes, and listing it again changes nothing", async () => {
@@ -53,11 +57,17 @@ test("any schema is listed in a form that every provider takes, and listing it a
       const { name, description } = listed;
       const body = { model: "m", max_tokens: 9, messages: [{ role: "user", content: "Hi" }] };
       const tools = [{ type: "function", function: { name, description, parameters } }];
-      expect(anthropicRefusal({ ...body, tools: [{ name, description, input_schema: parameters }] }, {})).toBeUndefined();
+      expect(
+        anthropicRefusal({ ...body, tools: [{ name, description, input_schema: parameters }] }, {}),
+      ).toBeUndefined();
       expect(openAiRefusal({ ...body, tools })).toBeUndefined();
       expect(workersAiRefusal({ ...body, tools })).toBeUndefined();
       expect(listable(listed)).toEqual(listed);
-      if (Array.isArray(inputSchema.required) && inputSchema.required.includes("a") && inputSchema.properties?.a !== false)
+      if (
+        Array.isArray(inputSchema.required) &&
+        inputSchema.required.includes("a") &&
+        inputSchema.properties?.a !== false
+      )
         expect(listed.inputSchema.required).toContain("a");
     }),
     { seed: SEED, numRuns: 1500 * ROUNDS },
@@ -78,20 +88,36 @@ test("a union's members are merged through their $refs, and keep what they all r
   });
 });
 
-const bytes = fc.constantFrom(png(2, 2), png(2001, 1), png(2, 2).subarray(0, 40), Buffer.from("Not Found"), Buffer.alloc(0));
+const bytes = fc.constantFrom(
+  png(2, 2),
+  png(2001, 1),
+  png(2, 2).subarray(0, 40),
+  Buffer.from("Not Found"),
+  Buffer.alloc(0),
+);
 const mediaType = fc.constantFrom("image/png", "image/jpeg", "image/svg+xml", "application/pdf", "text/plain");
 const item = fc.oneof(
   fc.record({ type: fc.constant("text"), text }),
   fc.record({ type: fc.constant("image"), data: bytes.map((each) => each.toString("base64")), mimeType: mediaType }),
 );
-const value = fc.oneof(junk, fc.dictionary(key, text), fc.record({ content: fc.array(item, { minLength: 1, maxLength: 3 }) }));
+const value = fc.oneof(
+  junk,
+  fc.dictionary(key, text),
+  fc.record({ content: fc.array(item, { minLength: 1, maxLength: 3 }) }),
+);
 const parts = fc.array(
-  fc.oneof(fc.record({ type: fc.constant("text"), text }), fc.tuple(bytes, mediaType).map(([data, type]) => filePart(data, type))),
+  fc.oneof(
+    fc.record({ type: fc.constant("text"), text }),
+    fc.tuple(bytes, mediaType).map(([data, type]) => filePart(data, type)),
+  ),
   { minLength: 1, maxLength: 2 },
 );
 const call = fc.tuple(
   fc.constantFrom("x_echo", "x_echo", "x_gated", "x_gated", "x_fail", "x_odd", "mine", "no.such tool", "9"),
-  fc.oneof({ arbitrary: fc.record({ value }), weight: 5 }, { arbitrary: fc.constantFrom("[1]", "null", '{"a', ""), weight: 1 }),
+  fc.oneof(
+    { arbitrary: fc.record({ value }), weight: 5 },
+    { arbitrary: fc.constantFrom("[1]", "null", '{"a', ""), weight: 1 },
+  ),
   fc.constantFrom(undefined, undefined, "call_0", "functions.x:0", "i".repeat(80)),
 );
 const rarely = (...values) => fc.constantFrom(...Array(4 * values.length).fill(undefined), ...values);
@@ -186,7 +212,9 @@ test.each(PROVIDERS)(
         for (const [index, each] of lives[from + n].actions.entries()) {
           if (n === 0 && index === 4) crash = server.killSessions();
           // Only a request that the crash cut off may fail.
-          await act(api, each, holdNext).catch((error) => (crash && error instanceof TypeError ? crash : Promise.reject(error)));
+          await act(api, each, holdNext).catch((error) =>
+            crash && error instanceof TypeError ? crash : Promise.reject(error),
+          );
           scripts.get(api.session).onHold = undefined;
         }
         scripts.get(api.session).replies = [];

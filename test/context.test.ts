@@ -105,7 +105,11 @@ test("a long turn is compacted within itself, and a message that cannot fit says
   let steps = 0;
   const big = ["whittle_describe", {}];
   const answer = () => (++steps > 5 ? "Done." : { calls: steps === 3 ? [big, big, big, big] : [big] });
-  const { api, model, chat } = await withModel("anthropic", {}, { otherwise: small(60_000, "prompt is too long", answer) });
+  const { api, model, chat } = await withModel(
+    "anthropic",
+    {},
+    { otherwise: small(60_000, "prompt is too long", answer) },
+  );
   expect(await chat("Read the guide often")).toMatchObject({ status: "completed", text: "Done." });
   expect(model.last()).toMatch(/So far so good.*Read the guide often/);
   const [, { parts }] = (await api.get("/messages")).body.messages;

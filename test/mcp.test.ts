@@ -144,15 +144,24 @@ test("a result reaches a client whole, whichever half it shows, and a long one o
 
 test("past a budget tools are found by search, and only what can change nothing is hinted so", async () => {
   const api = newSession();
-  const tool = (n) => `/** Look up record kind${n} of a customer, by its id. */ export const get${n} = (id: string, limit?: number) => ${n};`;
-  for (const [name, from] of [["a", 0], ["b", 75]] as const)
-    await api.deploy(name, withCapabilities({ kv: name === "a" }, Array.from({ length: 75 }, (_, n) => tool(from + n)).join("\n")));
+  const tool = (n) =>
+    `/** Look up record kind${n} of a customer, by its id. */ export const get${n} = (id: string, limit?: number) => ${n};`;
+  for (const [name, from] of [
+    ["a", 0],
+    ["b", 75],
+  ] as const)
+    await api.deploy(
+      name,
+      withCapabilities({ kv: name === "a" }, Array.from({ length: 75 }, (_, n) => tool(from + n)).join("\n")),
+    );
   const { client, call } = await connect(api);
   const { tools } = await client.listTools();
   const { encode } = await import("gpt-tokenizer/encoding/o200k_base");
   expect(encode(JSON.stringify(tools)).length).toBeLessThan(8000);
   expect(tools.find(({ name }) => name === "whittle_call").description).toContain(`${156 - tools.length} more`);
-  const hinted = tools.filter(({ annotations }) => annotations?.readOnlyHint).map(({ name }) => name.replace(/\d+$/, ""));
+  const hinted = tools
+    .filter(({ annotations }) => annotations?.readOnlyHint)
+    .map(({ name }) => name.replace(/\d+$/, ""));
   expect([...new Set(hinted)]).toEqual(["whittle_describe", "whittle_status", "b_get"]);
   expect(tools.map(({ name }) => name)).not.toContain("b_get99");
   expect((await call("whittle_describe", { target: "kind99" })).text).toContain("b_get99(");
@@ -163,14 +172,26 @@ test("past a budget tools are found by search, and only what can change nothing 
 test("a client that asks hears of progress", async () => {
   const { client } = await connect(newSession());
   const heard = [];
-  await client.callTool({ name: "whittle_execute", arguments: { code: "return 1" } }, { onprogress: (each) => heard.push(each) });
+  await client.callTool(
+    { name: "whittle_execute", arguments: { code: "return 1" } },
+    { onprogress: (each) => heard.push(each) },
+  );
   expect(heard[0]).toMatchObject({ progress: 0 });
 });
 
 test("a page of another origin is refused unless it is listed, and a client that listens does not hold up a stop", async () => {
-  const { api, server } = await ownServer({ WHITTLE_DRAIN_SECONDS: "10", WHITTLE_MCP_ORIGINS: "https://app.example/, chrome-extension://abc" });
+  const { api, server } = await ownServer({
+    WHITTLE_DRAIN_SECONDS: "10",
+    WHITTLE_MCP_ORIGINS: "https://app.example/, chrome-extension://abc",
+  });
   const ping = async (origin) => (await api.post("/mcp", { jsonrpc: "2.0", id: 1, method: "ping" }, { origin })).status;
-  for (const origin of ["https://evil.example", "null", "http://app.example", "http://127.0.0.1.evil.example", "chrome-extension://x"])
+  for (const origin of [
+    "https://evil.example",
+    "null",
+    "http://app.example",
+    "http://127.0.0.1.evil.example",
+    "chrome-extension://x",
+  ])
     expect(await ping(origin), origin).toBe(403);
   for (const origin of [api.url, "http://localhost:6274", "https://app.example", "chrome-extension://abc"])
     expect(await ping(origin), origin).toBe(200);

@@ -10,7 +10,11 @@ const messagesOf = async (api) => (await api.get("/messages")).body.messages;
 const untilSaid = (api, text) => eventually(async () => (await messagesOf(api)).at(-1).content).toBe(text);
 const thinkingIn = (model) => model.last().match(/"type":"thinking"/g)?.length ?? 0;
 const returning = (value) => ["whittle_execute", { code: `return ${JSON.stringify(value)}` }];
-const image = (bytes, mimeType = "image/png") => ({ type: "image", data: Buffer.from(bytes).toString("base64"), mimeType });
+const image = (bytes, mimeType = "image/png") => ({
+  type: "image",
+  data: Buffer.from(bytes).toString("base64"),
+  mimeType,
+});
 
 describe.each(PROVIDERS)("with %s", (provider) => {
   test("calls that share an id each have their own result and approval, and requests only grow", async () => {
@@ -48,8 +52,13 @@ describe.each(PROVIDERS)("with %s", (provider) => {
     const parameters = { properties: { "a b": { type: "array", required: true }, c: { $ref: "#/gone" } } };
     await chat("Go", { clientTools: [{ name: "mine", parameters }, { name: "bare" }] });
     expect((await messagesOf(api))[1].parts.find(({ output }) => output).output.result).toEqual(input);
-    const { description, parameters: schema = undefined, input_schema = schema } = model.sent()[0].tools
-      .map((tool) => tool.function ?? tool)
+    const {
+      description,
+      parameters: schema = undefined,
+      input_schema = schema,
+    } = model
+      .sent()[0]
+      .tools.map((tool) => tool.function ?? tool)
       .find(({ name }) => name === "odd_query");
     expect(description).toMatch(/needs the property "\$filter".*takes the property "page\[size\]"/);
     expect(input_schema).toMatchObject({ required: ["at"], properties: { at: { items: { type: "number" } } } });
@@ -69,7 +78,10 @@ describe.each(PROVIDERS)("with %s", (provider) => {
     expect((await chat("Go on")).error.message).toContain("WHITTLE_MODEL_MAX_TOKENS");
 
     model.say({ text: "I will", calls: [returning(1)], finish: "refusal" });
-    expect(await chat("Misbehave")).toMatchObject({ status: "failed", error: { message: expect.stringContaining("refused") } });
+    expect(await chat("Misbehave")).toMatchObject({
+      status: "failed",
+      error: { message: expect.stringContaining("refused") },
+    });
     expect((await api.get("/executions")).body.executions).toEqual([]);
 
     model.say({ text: "" });
@@ -149,9 +161,13 @@ test("a bad image is told of, a mislabelled one is shown, and too many make room
   const content = [...bad, image(good, "image/jpeg"), { type: "text", text: " " }];
   model.say({ calls: [returning({ content }), returning("hi 😀".slice(0, 4)), returning(" \n")] });
   await chat([filePart("%PDF-1.7 and no more", "application/pdf"), filePart("<svg/>"), { type: "text", text: "" }]);
-  expect(model.last()).toMatch(/not a whole PDF.*<svg.*Not Found.*not a PNG.*end is missing.*8001 by 1.*image\/png.*hi �/);
+  expect(model.last()).toMatch(
+    /not a whole PDF.*<svg.*Not Found.*not a PNG.*end is missing.*8001 by 1.*image\/png.*hi �/,
+  );
 
-  const many = (count) => ({ calls: [returning({ content: Array.from({ length: count }, () => image(png(2001, 1))) })] });
+  const many = (count) => ({
+    calls: [returning({ content: Array.from({ length: count }, () => image(png(2001, 1))) })],
+  });
   const last = png(2001, 1);
   model.say(many(19), { calls: [returning({ content: [image(last)] })] }, "Images came.", "More came.");
   expect((await chat("More")).status).toBe("completed");

@@ -3,7 +3,10 @@ import { defineConfig } from "vitest/config";
 export default defineConfig(({ mode }) => ({
   test: {
     // The short form follows `npm test`, which has these.
-    include: ["trials/*.trial.ts", ...(mode === "short" ? [] : ["test/{backup,chat-properties,replay-properties,roles}.test.ts"])],
+    include: [
+      "trials/*.trial.ts",
+      ...(mode === "short" ? [] : ["test/{backup,chat-properties,replay-properties,roles}.test.ts"]),
+    ],
     globalSetup: "test/support/shared-server.ts",
     env: { TRIALS: "1" },
     maxWorkers: mode === "short" ? 2 : 1,

@@ -71,7 +71,10 @@ export class Chat {
     return this.queue(turnId, by, { askedId: asked.id });
   }
 
-  toolResult({ turnId = newId("turn"), toolCallId, output = null, error }: Input<"chat.toolResult">, by: Caller): string {
+  toolResult(
+    { turnId = newId("turn"), toolCallId, output = null, error }: Input<"chat.toolResult">,
+    by: Caller,
+  ): string {
     if (!this.deps.turns.get(turnId) && !this.awaitedCalls(MAIN).some((call) => call.toolCallId === toolCallId))
       throw new WhittleError(
         "conflict",

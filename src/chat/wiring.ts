@@ -124,7 +124,17 @@ export function createChat(below: BelowChat): ChatFeatures {
     fiberStore,
   });
   const resumer = new Resumer({ db, tokens, turns, waits, outcomes, chat, cancellation });
-  const sockets = new ChatSockets({ connections, chat, cancellation, turns, active, messages, transcript, tokens, access });
+  const sockets = new ChatSockets({
+    connections,
+    chat,
+    cancellation,
+    turns,
+    active,
+    messages,
+    transcript,
+    tokens,
+    access,
+  });
 
   // The loop.
   const toolbox = new Toolbox({

@@ -1,5 +1,12 @@
 import { jsonSchema, type JSONSchema7, type ToolSet } from "ai";
-import { imageItem, isFailure, modelItems, modelOutput, type ModelResult, modelText } from "../contract/model-result.ts";
+import {
+  imageItem,
+  isFailure,
+  modelItems,
+  modelOutput,
+  type ModelResult,
+  modelText,
+} from "../contract/model-result.ts";
 import type { Client } from "./index.ts";
 
 /**

@@ -25,7 +25,8 @@ then use fetch, and take (ctx: Context) for ctx.secrets.KEY, ctx.kv.get/put, ctx
     }),
   },
   whittle_call: {
-    description: "Call any tool of the session, also one that is not in your list: a new one, or one that whittle_describe finds.",
+    description:
+      "Call any tool of the session, also one that is not in your list: a new one, or one that whittle_describe finds.",
     input: z.strictObject({ tool: text, input: z.looseObject({}).optional() }),
   },
   whittle_execute: {

@@ -41,6 +41,7 @@ export function modelImage(base64: string): ModelImage | string {
   }
   if (!isWhole(binary, bytes)) return "its end is missing";
   const longestSide = Math.max(width, height);
-  if (longestSide > LIMITS.imagePixels) return `it is ${width} by ${height} pixels, and ${LIMITS.imagePixels} is the most`;
+  if (longestSide > LIMITS.imagePixels)
+    return `it is ${width} by ${height} pixels, and ${LIMITS.imagePixels} is the most`;
   return { mediaType: `image/${type}`, data: btoa(binary), longestSide };
 }

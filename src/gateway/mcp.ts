@@ -54,9 +54,15 @@ function toolResult(outcome: ModelResult): CallToolResult {
 }
 
 /** Clients give up on a request after a minute, unless they hear of progress and are set to count it. */
-async function callTool(link: SessionLink, name: string, sent: object | undefined, { mcpReq }: ServerContext): Promise<ModelResult> {
+async function callTool(
+  link: SessionLink,
+  name: string,
+  sent: object | undefined,
+  { mcpReq }: ServerContext,
+): Promise<ModelResult> {
   const { waitSeconds } = Object(sent) as { waitSeconds?: unknown };
-  const isLongWait = name === "whittle_status" && typeof waitSeconds === "number" && waitSeconds > LIMITS.mcpStatusSeconds;
+  const isLongWait =
+    name === "whittle_status" && typeof waitSeconds === "number" && waitSeconds > LIMITS.mcpStatusSeconds;
   const input = isLongWait ? { ...sent, waitSeconds: LIMITS.mcpStatusSeconds } : sent;
   const progressToken = mcpReq._meta?.progressToken;
   let progress = 0;

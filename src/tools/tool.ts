@@ -48,7 +48,9 @@ export function subjectOf(tool: SessionTool): PolicySubject {
 /** Whether its grant gives it no way to change anything. Of other kinds of tool that cannot be known. */
 export function isReadOnly(tool: SessionTool): boolean {
   if (tool.kind !== "extension") return false;
-  return permissionsOf(tool.live.capabilities).every(({ kind }) => !["net", "kv", "state.write", "tools"].includes(kind));
+  return permissionsOf(tool.live.capabilities).every(
+    ({ kind }) => !["net", "kv", "state.write", "tools"].includes(kind),
+  );
 }
 
 export function shellSubject(readOnly: boolean): PolicySubject {

@@ -34,7 +34,12 @@ test.runIf(process.env.RELEASE)("conversations that are broken, or cut short by 
 
   const returned = await session("returned");
   const image = { content: [{ type: "image", data: btoa("Not Found"), mimeType: "image/png" }] };
-  model.say({ calls: [["x_echo", { value: image }], ["whittle_execute", { code: 'return "hi 😀".slice(0, 4)' }]] });
+  model.say({
+    calls: [
+      ["x_echo", { value: image }],
+      ["whittle_execute", { code: 'return "hi 😀".slice(0, 4)' }],
+    ],
+  });
   await returned.chat("Go");
   await returned.chat([filePart("Not Found"), { type: "text", text: " " }]);
   await expectBroken(returned);
@@ -57,15 +62,28 @@ test.runIf(process.env.RELEASE)("conversations that are broken, or cut short by 
   await queued(streaming, 4);
 
   const running = await session("running");
-  model.say({ calls: [["x_slow", {}], ["locate", {}, "call_locate"]] });
+  model.say({
+    calls: [
+      ["x_slow", {}],
+      ["locate", {}, "call_locate"],
+    ],
+  });
   running.chat("Go", { turnId: "cut", clientTools: [{ name: "locate" }] }).catch(() => {});
   await eventually(async () => (await running.get("/messages")).body.messages).toHaveLength(2);
-  running.post("/chat/tool-result", { turnId: "result", toolCallId: "call_locate", output: { city: "Oslo" } }).catch(() => {});
+  running
+    .post("/chat/tool-result", { turnId: "result", toolCallId: "call_locate", output: { city: "Oslo" } })
+    .catch(() => {});
   await queued(running, 2);
 
   await new Promise((resolve) => setTimeout(resolve, 500));
   await server.end("SIGKILL");
   model.refusals.length = 0;
   const file = path.resolve("test/formats/chats/1.tar.gz");
-  execFileSync(process.execPath, [path.resolve(process.env.RELEASE, "dist/cli.js"), "backup", file, "--data", server.data]);
+  execFileSync(process.execPath, [
+    path.resolve(process.env.RELEASE, "dist/cli.js"),
+    "backup",
+    file,
+    "--data",
+    server.data,
+  ]);
 });

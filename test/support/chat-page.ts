@@ -10,7 +10,9 @@ const tools = { locate: { description: "Where the user is.", execute: async () =
 
 function partText(part) {
   if (part.type === "text") return part.text;
-  return part.toolCallId ? `[${part.type} ${JSON.stringify(part.output?.result ?? part.output?.status ?? part.output)}]` : "";
+  return part.toolCallId
+    ? `[${part.type} ${JSON.stringify(part.output?.result ?? part.output?.status ?? part.output)}]`
+    : "";
 }
 
 function Chat() {

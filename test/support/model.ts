@@ -93,7 +93,8 @@ export const calling = (name, input = {}) => ({ calls: [[name, input]] });
 
 /** Nothing that a request has sent is changed in the next. */
 export function expectEachExtends(requests) {
-  const plain = (value) => JSON.parse(JSON.stringify(value, (key, each) => (key === "cache_control" ? undefined : each)));
+  const plain = (value) =>
+    JSON.parse(JSON.stringify(value, (key, each) => (key === "cache_control" ? undefined : each)));
   const blocks = ({ messages }) =>
     plain(messages).flatMap(({ content, ...message }) =>
       [content].flat().map((block) => ({ ...message, block: block?.type === "text" ? block.text : block })),

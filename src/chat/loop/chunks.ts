@@ -5,7 +5,8 @@ import type { Database } from "../../storage/database.ts";
 const LOG_EVERY_MS = 100;
 
 /** A call counts once it is whole, and the SDK would parse its input anew for each piece. */
-const isKept = ({ type }: UIMessageChunk): boolean => /^(text-|reasoning-(?!file)|tool-(?!input-(start|delta)))/.test(type);
+const isKept = ({ type }: UIMessageChunk): boolean =>
+  /^(text-|reasoning-(?!file)|tool-(?!input-(start|delta)))/.test(type);
 
 /** The parts of one step, however it ended. */
 export async function partsFrom(chunks: UIMessageChunk[]): Promise<UIMessage["parts"]> {

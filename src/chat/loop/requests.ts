@@ -41,7 +41,11 @@ export class Requests {
     const prompt = (active.prompt ??= await this.#prompt(active, answer));
     const clients = this.clientToolsOf(active.turn.conversation)
       .filter(({ name }) => !prompt.tools.some((tool) => tool.name === name))
-      .map(({ name, description = "", parameters = {} }): ModelTool => ({ name, description, inputSchema: parameters }));
+      .map(({ name, description = "", parameters = {} }): ModelTool => ({
+        name,
+        description,
+        inputSchema: parameters,
+      }));
     const { node, asked } = answer;
     return {
       system: prompt.system,

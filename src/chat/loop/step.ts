@@ -98,7 +98,8 @@ export class Steps {
 
   #hear(active: ActiveTurn, answer: Answer, log: ChunkLog, chunk: UIMessageChunk): void {
     // Not before the provider has answered, or a refusal would leave followers an empty message.
-    if (active.chunks.length === 0 && chunk.type !== "start") this.#hear(active, answer, log, { type: "start", messageId: answer.id });
+    if (active.chunks.length === 0 && chunk.type !== "start")
+      this.#hear(active, answer, log, { type: "start", messageId: answer.id });
     active.chunks.push(chunk);
     log.add(chunk);
     this.deps.active.emit({ type: "chunk", turn: active.turn, chunk });

@@ -57,7 +57,12 @@ function middlewareFor({ tools, ownTools, callIds }: ModelRequest): LanguageMode
     transformParams: ({ params }) =>
       Promise.resolve({
         ...params,
-        tools: tools.map(({ name, description, inputSchema }) => ({ type: "function", name, description, inputSchema })),
+        tools: tools.map(({ name, description, inputSchema }) => ({
+          type: "function",
+          name,
+          description,
+          inputSchema,
+        })),
         providerOptions: { anthropic: { cacheControl: { type: "ephemeral" } } },
       }),
     async wrapStream({ doStream }) {

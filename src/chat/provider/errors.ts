@@ -9,7 +9,8 @@ const OVERFLOW = [
   /input tokens? (count|exceed)|too many (input )?tokens(?!, please wait)|reduce the length of|request_too_large|too large for model/,
   /`inputs` tokens \+ `max_new_tokens`/,
 ];
-const BUSY = /overloaded|rate[_ ]limit|too many requests|too many tokens, please wait|capacity|unavailable|timed? ?out|(re)?try your request/;
+const BUSY =
+  /overloaded|rate[_ ]limit|too many requests|too many tokens, please wait|capacity|unavailable|timed? ?out|(re)?try your request/;
 const DROPPED = /connection lost|disconnected|without a finish|ended prematurely|no output generated/;
 const INTERNAL = /api_error|server_error|internal[_ ](server[_ ])?error/;
 

@@ -108,7 +108,9 @@ export class Model {
 
   /** Undefined leaves it to the provider, or to what its package knows of the model. */
   get maxOutputTokens(): number | undefined {
-    return this.settings.maxOutputTokens ?? (this.name.startsWith("workers-ai/") ? WORKERS_AI_OUTPUT_TOKENS : undefined);
+    return (
+      this.settings.maxOutputTokens ?? (this.name.startsWith("workers-ai/") ? WORKERS_AI_OUTPUT_TOKENS : undefined)
+    );
   }
 
   /** Throws `not_configured`, saying what to set. */

@@ -149,12 +149,16 @@ class RequestBuilder {
   /** A model can make up any name or input, and an id may be from another provider, or have been stored twice. */
   #callOf(part: CallPart, place: string): ToolCallPart {
     const { toolCallId: id, input } = part;
-    const toolCallId = this.model.callIdForm.test(id) && !this.callIds.has(id) ? id : sha256(`${place}/${id}`).slice(0, 9);
+    const toolCallId =
+      this.model.callIdForm.test(id) && !this.callIds.has(id) ? id : sha256(`${place}/${id}`).slice(0, 9);
     this.callIds.add(id).add(toolCallId);
     return {
       type: "tool-call",
       toolCallId,
-      toolName: getToolName(part).replace(/[^\w-]/g, "_").replace(/^(?![A-Za-z_])/, "_").slice(0, 64),
+      toolName: getToolName(part)
+        .replace(/[^\w-]/g, "_")
+        .replace(/^(?![A-Za-z_])/, "_")
+        .slice(0, 64),
       input: typeof input === "object" && input !== null && !Array.isArray(input) ? input : {},
       providerOptions: part.callProviderMetadata,
     };
@@ -177,7 +181,11 @@ class RequestBuilder {
   }
 }
 
-export function requestOf(conversation: Conversation, model: Model, isRefused: (thing: string) => boolean): ModelRequest {
+export function requestOf(
+  conversation: Conversation,
+  model: Model,
+  isRefused: (thing: string) => boolean,
+): ModelRequest {
   const system = conversation.system.toWellFormed();
   const schemas: ModelRequest["contents"]["schemas"] = [];
   // A list may have been recorded by a release that listed less carefully.

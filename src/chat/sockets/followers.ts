@@ -19,7 +19,8 @@ interface Follower {
 }
 
 export function send(connection: Connection, type: string, fields: object = {}): void {
-  if (connection.readyState === WebSocket.OPEN) connection.send(JSON.stringify({ type: `cf_agent_${type}`, ...fields }));
+  if (connection.readyState === WebSocket.OPEN)
+    connection.send(JSON.stringify({ type: `cf_agent_${type}`, ...fields }));
 }
 
 export function sendError(connection: Connection, id: string | undefined, message: string): void {
@@ -81,7 +82,8 @@ export class Followers {
   replay(connection: Connection, id: string): void {
     const follower = this.#of(connection);
     follower.isOffered = false;
-    if (this.#running?.id !== id) return send(connection, "use_chat_response", { id, body: "", done: true, replay: true });
+    if (this.#running?.id !== id)
+      return send(connection, "use_chat_response", { id, body: "", done: true, replay: true });
     // The AI SDK builds a resumed message from nothing, so the stored steps are sent too.
     follower.hasReplay = true;
     const fields = { id, done: false, replay: true };
@@ -141,11 +143,19 @@ export class Followers {
   }
 
   #sendEnd(to: Connection[], id: string, ending: Ending | undefined, isContinuation = false): void {
-    const outcome = ending ? { completed: "completed", cancelled: "aborted", failed: "error" }[ending.status] : "skipped";
+    const outcome = ending
+      ? { completed: "completed", cancelled: "aborted", failed: "error" }[ending.status]
+      : "skipped";
     const failure = ending?.status === "failed" ? { body: ending.said ?? ending.error, error: true } : { body: "" };
     this.announce(to);
     for (const connection of to)
-      send(connection, "use_chat_response", { id, done: true, outcome, continuation: isContinuation || undefined, ...failure });
+      send(connection, "use_chat_response", {
+        id,
+        done: true,
+        outcome,
+        continuation: isContinuation || undefined,
+        ...failure,
+      });
   }
 
   #offer(connection: Connection, id: string, probeId?: string): void {

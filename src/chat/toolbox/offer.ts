@@ -55,7 +55,10 @@ export class Offer {
 
   page({ brief, ...request }: PageRequest & { brief: boolean }): Page<ModelTool> {
     const { tools } = this;
-    const builtins = builtinDefinitions(false).map((tool) => ({ ...tool, ...(isReadOnlyBuiltin(tool.name) && READ_ONLY) }));
+    const builtins = builtinDefinitions(false).map((tool) => ({
+      ...tool,
+      ...(isReadOnlyBuiltin(tool.name) && READ_ONLY),
+    }));
     const hinted = (tool: ModelTool): ModelTool => ({ ...tool, ...(isReadOnly(tools.get(tool.name)) && READ_ONLY) });
     if (brief) return { items: this.#within(LIMITS.mcpListBytes, builtins, tools.names(), hinted), next: null };
     const page = fillPage(tools.names(request.after).filter(isListable), pageSize(request), (name) => ({
@@ -89,7 +92,9 @@ export class Offer {
     }
     const more = ` This session has ${names.length - listed.length} more than are listed: search for one before you write one.`;
     const told = builtins.map((tool) =>
-      tool.name === "whittle_call" && listed.length < names.length ? { ...tool, description: tool.description + more } : tool,
+      tool.name === "whittle_call" && listed.length < names.length
+        ? { ...tool, description: tool.description + more }
+        : tool,
     );
     return [...told, ...listed];
   }

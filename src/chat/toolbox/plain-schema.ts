@@ -137,7 +137,8 @@ export class PlainSchemas {
     const names = [...required].filter((name) => listed.some(([each]) => each === name));
     if (names.length > 0) plain.required = names;
     const isOpen = listed.length < entries.length || isObject(schema.patternProperties);
-    if (!isOpen && (others === false || isObject(others))) plain.additionalProperties = others && this.of(others, depth);
+    if (!isOpen && (others === false || isObject(others)))
+      plain.additionalProperties = others && this.of(others, depth);
     return plain;
   }
 

@@ -29,7 +29,10 @@ function listed(store: FiberStore, prefix: string): ModelResult {
     return JSON.stringify({ key, id, status, tool, code: code && clip(code, 100), cron, timezone, nextRunAt });
   });
   const more = ids.length > lines.length ? [`... and ${ids.length - lines.length} more.`] : [];
-  return { status: "completed", result: [...(lines.length > 0 ? lines : ["No job is open."]), ...more, now()].join("\n") };
+  return {
+    status: "completed",
+    result: [...(lines.length > 0 ? lines : ["No job is open."]), ...more, now()].join("\n"),
+  };
 }
 
 export async function schedule(
@@ -48,7 +51,10 @@ export async function schedule(
   const byId = cancel ? fiberStore.find("id", own) : undefined;
   const known = fiberStore.find("key", key) ?? (byId?.idempotencyKey.startsWith(prefix) ? byId : undefined);
   if (cancel && !known)
-    throw new WhittleError("invalid_input", `There is no job with the key ${own}. With no arguments, the jobs are listed.`);
+    throw new WhittleError(
+      "invalid_input",
+      `There is no job with the key ${own}. With no arguments, the jobs are listed.`,
+    );
   if (!(known ?? job.runAt ?? job.cron)) throw new WhittleError("invalid_input", "Say when, with `runAt` or `cron`.");
   const caller: Caller = { ...run.caller, inChat: run.caller.inChat && "later" };
   const { fiber, reused } = cancel

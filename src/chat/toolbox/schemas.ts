@@ -28,7 +28,9 @@ function shapeOf(schema: unknown, root: unknown, known: Map<unknown, Shape>, dep
       ...Object.entries(isObject(schema.properties) ? schema.properties : {}),
       ...[...all, ...unions.flat()].flatMap(({ properties }) => properties),
     ],
-    required: [...new Set([...requiredIn(schema), ...all.flatMap(({ required }) => required), ...unions.flatMap(inEach)])],
+    required: [
+      ...new Set([...requiredIn(schema), ...all.flatMap(({ required }) => required), ...unions.flatMap(inEach)]),
+    ],
   };
   known.set(schema, shape);
   return shape;

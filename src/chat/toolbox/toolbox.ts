@@ -140,7 +140,7 @@ export class Toolbox {
       return outcomes.of(id, run.caller);
     },
     whittle_schedule: async (input, run, { conversation }) =>
- this.deps.overflow.bound(await schedule(this.deps, input, run, conversation)),
+      this.deps.overflow.bound(await schedule(this.deps, input, run, conversation)),
     whittle_delegate: async (input, run, { conversation, key }) => {
       const task = parseInput(sessionOperations["agents.start"].input, input);
       const agent = await this.deps.agents.start(task, run, {

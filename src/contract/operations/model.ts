@@ -3,8 +3,13 @@ import { Flag, Next, operation, Paging } from "../operation.ts";
 import { JsonObject } from "../shapes.ts";
 
 export const ModelTool = z
-  .object({ name: z.string(), description: z.string(), inputSchema: JsonObject, outputSchema: JsonObject.optional(),
- annotations: z.object({ readOnlyHint: z.boolean() }).optional().describe("Only on what can change nothing."), })
+  .object({
+    name: z.string(),
+    description: z.string(),
+    inputSchema: JsonObject,
+    outputSchema: JsonObject.optional(),
+    annotations: z.object({ readOnlyHint: z.boolean() }).optional().describe("Only on what can change nothing."),
+  })
   .meta({ id: "ModelTool" });
 export type ModelTool = z.infer<typeof ModelTool>;
 
@@ -25,7 +30,9 @@ export const modelOperations = {
     route: "GET /model/tools",
     roles: ["agent"],
     input: z.strictObject({
- ...Paging, brief: Flag.describe("Only as many as a model should be sent, in one page. It finds the rest by search.") }),
+      ...Paging,
+      brief: Flag.describe("Only as many as a model should be sent, in one page. It finds the rest by search."),
+    }),
     output: z.object({ tools: z.array(ModelTool), next: Next }),
   }),
   "model.call": operation({

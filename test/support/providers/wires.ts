@@ -69,7 +69,9 @@ function anthropic(body) {
   function start(block, empty) {
     const stopped = stop();
     isOpen = true;
-    return stopped + event("content_block_start", { index: blocks.push(block) - 1, content_block: { ...block, ...empty } });
+    return (
+      stopped + event("content_block_start", { index: blocks.push(block) - 1, content_block: { ...block, ...empty } })
+    );
   }
   return {
     open: () => event("message_start", { message: { ...message, usage } }),
