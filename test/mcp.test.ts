@@ -169,6 +169,28 @@ test("past a budget tools are found by search, and only what can change nothing 
   expect((await api.get("/model/tools?limit=1000")).body.tools).toHaveLength(156);
 });
 
+test("a tool with no JSDoc is not listed with a blank description", async () => {
+  const api = newSession();
+  await api.deploy("x", "export const bare = () => 1;\n/** Count. */ export const told = () => 1;");
+  const { tools } = await (await connect(api)).client.listTools();
+  expect(tools.slice(-2).map(({ description }) => description)).toEqual(["x_bare", "Count."]);
+});
+
+test.runIf(process.env.TRIALS)(
+  "the longest wait of whittle_status ends before the official client gives up",
+  async () => {
+    const { api } = await withEffects();
+    const { client, call } = await connect(api);
+    const { id } = await call("fx_mail", { to: "team" });
+    expect(await call("whittle_status", { id, waitSeconds: 120 })).toMatchObject({ status: "paused" });
+    const heard = [];
+    const params = { name: "whittle_status", arguments: { id, waitSeconds: 25 } };
+    await client.callTool(params, { onprogress: ({ progress }) => heard.push(progress) });
+    expect(heard).toEqual([0, 1, 2]);
+  },
+  120_000,
+);
+
 test("a client that asks hears of progress", async () => {
   const { client } = await connect(newSession());
   const heard = [];

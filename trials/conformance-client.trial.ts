@@ -1,21 +1,12 @@
 // Runs @modelcontextprotocol/conformance with Whittle as the client, and holds docs/mcp-servers.md to what passes.
-import { execFile } from "node:child_process";
 import fs from "node:fs";
 import { expect, test } from "vitest";
 import { newSession } from "../test/support/api.ts";
+import { conformance } from "./conformance/suite.ts";
 import { sized } from "./support.ts";
 
 /** Without OAuth these cannot start, so they are not run. */
 const NEEDS_OAUTH = /^auth\//;
-
-function conformance(args, env = {}) {
-  const command = ["--import", "./trials/conformance/loopback.ts", "node_modules/.bin/conformance", ...args];
-  return new Promise<{ ok: boolean; printed: string }>((resolve) =>
-    execFile(process.execPath, command, { env: { ...process.env, ...env } }, (error, stdout, stderr) =>
-      resolve({ ok: !error, printed: stdout + stderr }),
-    ),
-  );
-}
 
 async function passes(scenario, version) {
   const { base, key } = newSession();

@@ -5,7 +5,7 @@ export default defineConfig(({ mode }) => ({
     // The short form follows `npm test`, which has these.
     include: [
       "trials/*.trial.ts",
-      ...(mode === "short" ? [] : ["test/{backup,chat-properties,replay-properties,roles}.test.ts"]),
+      ...(mode === "short" ? [] : ["test/{backup,chat-properties,mcp,replay-properties,roles}.test.ts"]),
     ],
     globalSetup: "test/support/shared-server.ts",
     env: { TRIALS: "1" },

@@ -59,10 +59,15 @@ export class Offer {
       ...tool,
       ...(isReadOnlyBuiltin(tool.name) && READ_ONLY),
     }));
-    const hinted = (tool: ModelTool): ModelTool => ({ ...tool, ...(isReadOnly(tools.get(tool.name)) && READ_ONLY) });
-    if (brief) return { items: this.#within(LIMITS.mcpListBytes, builtins, tools.names(), hinted), next: null };
+    const finish = (tool: ModelTool): ModelTool => ({
+      ...tool,
+      // A client may refuse a whole list over one blank description.
+      description: tool.description || tool.name,
+      ...(isReadOnly(tools.get(tool.name)) && READ_ONLY),
+    });
+    if (brief) return { items: this.#within(LIMITS.mcpListBytes, builtins, tools.names(), finish), next: null };
     const page = fillPage(tools.names(request.after).filter(isListable), pageSize(request), (name) => ({
-      ...hinted(listable(tools.describe(name))),
+      ...finish(listable(tools.describe(name))),
       outputSchema: RESULT_SCHEMA,
     }));
     return request.after === undefined ? { ...page, items: [...builtins, ...page.items] } : page;
