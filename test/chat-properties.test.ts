@@ -70,7 +70,7 @@ test("any schema is listed in a form that every provider takes, and listing it a
       )
         expect(listed.inputSchema.required).toContain("a");
     }),
-    { seed: SEED, numRuns: 1500 * ROUNDS },
+    { seed: SEED, numRuns: 1500 * ROUNDS, examples: [[{ properties: { $ref: { items: [{ $ref: "#" }] } } }]] },
   );
 });
 
@@ -175,7 +175,7 @@ async function act(api, { kind, parts, value, pick, tool }, holdNext) {
   for (const each of ["say", kind]) {
     const answer = await requests[each]();
     expect(answer.status, `${each}: ${answer.text}`).not.toBe(500);
-    expect(answer.body?.error?.message ?? "").not.toContain("bug in Whittle");
+    expect(answer.body?.error?.message ?? "").not.toContain("Whittle failed unexpectedly");
   }
 }
 

@@ -124,10 +124,10 @@ export class PlainSchemas {
     const required = new Set(requiredIn(schema));
     const all = new Map<string, unknown>(Object.entries(isObject(properties) ? properties : {}));
     for (const name of required) if (!all.has(name)) all.set(name, {});
-    const entries = [...all]
-      .filter(([, property]) => property !== false)
+    const entries = [...all].filter(([, property]) => property !== false);
+    const listed = entries
+      .filter(([name]) => KEY.test(name))
       .map(([name, property]) => [name, this.of(property, depth)] as const);
-    const listed = entries.filter(([name]) => KEY.test(name));
     for (const [name, property] of entries.filter(([each]) => !KEY.test(each))) {
       const told = JSON.stringify(property).slice(0, 1000).toWellFormed();
       remarks.push(`It also ${required.has(name) ? "needs" : "takes"} the property ${JSON.stringify(name)}: ${told}.`);
