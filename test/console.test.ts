@@ -162,6 +162,8 @@ describe.skipIf(!browserPath)("the console", () => {
     await page.keyboard.press("Enter");
     await sees("That waits for you.");
     await sees("Stop asking");
+    const { inputTokens } = (await api.get("/chat")).body.usage;
+    await sees(`The last answer read ${inputTokens.toLocaleString("en")} tokens`);
     await shoot("chat");
     await click("Approve");
     await sees("It is sent.");
