@@ -136,6 +136,7 @@ export const LIMITS = {
   openAgents: 10,
   mcpServers: 20,
   mcpTools: 1000,
+  connectorSeconds: 10,
   containerBytes: 2 * MiB,
 } as const;
 

@@ -10,7 +10,7 @@ unset "${!WHITTLE_@}" "${!npm_package_@}" npm_config_local_prefix
 try() {
   mkdir "$work/$1" && cd "$work/$1"
   echo '{ "private": true, "type": "module" }' >package.json
-  npm install --no-audit --no-fund --loglevel=error "$2" ai
+  npm install --no-audit --no-fund --loglevel=error "$2" ai @cloudflare/codemode
   node_modules/.bin/whittle serve --port 0 --json >serve.json &
   server=$!
   until [ -s serve.json ]; do kill -0 "$server" && sleep 0.1; done
@@ -23,10 +23,11 @@ try() {
 import type { Context } from "whittle";
 import { whittleTools } from "whittle/ai";
 import { createClient } from "whittle/client";
+import type { WhittleConnector } from "whittle/codemode";
 import type { Session } from "whittle/worker";
 import served from "./serve.json" with { type: "json" };
 
-export type Used = [Context["kv"], Session];
+export type Used = [Context["kv"], Session, WhittleConnector["describe"]];
 const client = createClient({ url: served.url, key: served.adminKey });
 const version: number = (await client.extensions.get({ name: "hello" })).extension.version;
 // @ts-expect-error The contract has no such field.

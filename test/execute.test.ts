@@ -321,3 +321,19 @@ test("rollback restores a run's writes, leaves a file that has changed since, an
     ).result,
   ).toEqual(["someone else's", "/dir", "old", "old"]);
 });
+
+test("a search puts a name first, forgives an ending or a slip, and takes any script", async () => {
+  const api = newSession();
+  await api.deploy(
+    "crm",
+    `/** Find a user by e-mail. */ export const findUser = () => 1;
+    /** Find the user who may find a user. */ export const findUserFinder = () => 1;
+    /** Größe der Kundenkartei, 客户 */ export const size = () => 1;`,
+  );
+  const queries = ["crm_findUser", "finding users", "kundnkartei", "客户", "größe", "user zebra", "*(", ""];
+  const { result } = await api.execute(`const paths = [];
+    for (const query of ${JSON.stringify(queries)}) paths.push((await codemode.search(query)).results.map(({ method }) => method));
+    return paths;`);
+  const [users, size] = [["crm_findUser", "crm_findUserFinder"], ["crm_size"]];
+  expect(result).toEqual([users, expect.arrayContaining(users), size, size, size, [], [], []]);
+});

@@ -1,35 +1,20 @@
 // The Worker under wrangler's own reading of wrangler.toml, so that the two ways to run it cannot drift apart.
-import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { parse } from "smol-toml";
 import { expect, onTestFinished, test } from "vitest";
-import { unstable_startWorker as startWorker } from "wrangler";
 import { Api, eventually, fixture, withCapabilities } from "./support/api.ts";
-import { CLI, scratchFolder } from "./support/server.ts";
+import { newKeys, startUnderWrangler } from "./support/wrangler.ts";
 
 async function underWrangler(changes) {
-  process.env.WRANGLER_SEND_METRICS = "false";
-  process.env.CLOUDFLARE_CF_FETCH_ENABLED = "false";
-  const folder = scratchFolder();
-  // Only the build step is left out: it has run, and other tests are using its output.
-  const { build: _, ...config } = parse(fs.readFileSync("wrangler.toml", "utf8")) as any;
-  const paths = {
-    main: path.resolve(config.main),
-    assets: { ...config.assets, directory: path.resolve(config.assets.directory) },
-  };
-  fs.writeFileSync(`${folder}/wrangler.json`, JSON.stringify({ ...config, ...paths, ...changes }));
-  const worker = await startWorker({
-    config: `${folder}/wrangler.json`,
-    dev: { server: { port: 0 }, inspector: false, watch: false, logLevel: "error", persist: `${folder}/state` },
-  });
-  onTestFinished(() => worker.dispose().then(() => fs.rmSync(folder, { recursive: true })));
-  return { url: (await worker.url).origin, folder };
+  const worker = await startUnderWrangler(changes);
+  onTestFinished(worker.stop);
+  return worker;
 }
 
 test("the main job runs, and large files go to R2", async () => {
-  const vars = JSON.parse(execFileSync(process.execPath, [CLI, "keys", "new"], { encoding: "utf8" }));
+  const vars = newKeys();
   const { url, folder } = await underWrangler({ vars, r2_buckets: [{ binding: "BUCKET", bucket_name: "files" }] });
   const api = new Api(url, null, vars.WHITTLE_ADMIN_KEY);
   await api.deploy("todo", fixture("examples/todo"));
@@ -73,7 +58,7 @@ test("the main job runs, and large files go to R2", async () => {
 });
 
 test("a developer's own ToolSet joins the tools, typed, with needsApproval honoured", async () => {
-  const vars = JSON.parse(execFileSync(process.execPath, [CLI, "keys", "new"], { encoding: "utf8" }));
+  const vars = newKeys();
   const { url } = await underWrangler({
     vars,
     main: path.resolve("test/support/embedding-worker.ts"),
@@ -90,7 +75,7 @@ test("a developer's own ToolSet joins the tools, typed, with needsApproval honou
 });
 
 test("a bound container is gated by default, and a wrapped fault of the platform defers a fiber", async () => {
-  const vars = JSON.parse(execFileSync(process.execPath, [CLI, "keys", "new"], { encoding: "utf8" }));
+  const vars = newKeys();
   const { durable_objects, migrations } = parse(fs.readFileSync("wrangler.toml", "utf8")) as any;
   durable_objects.bindings.push({ name: "SANDBOX", class_name: "Sandbox" });
   migrations.push({ tag: "sandbox", new_sqlite_classes: ["Sandbox"] });

@@ -144,6 +144,8 @@ export function snippetFile(name: string): string {
 /** What a script's sandbox is to run. */
 export interface ScriptEntry {
   connectors: string[];
+  /** Those of them whose method `m` is `tools.{name}_{m}`. */
+  aliases: string[];
   /** For a script that is a function. */
   input?: unknown;
 }

@@ -56,7 +56,9 @@ async function runScript(entry: ScriptEntry, table: ModuleTable, channel: Durabl
   };
   const connectors = entry.connectors.map((name): [string, object] => [
     name,
-    methods((method, args) => call(`${name}.${method}`, args)),
+    methods((method, args) =>
+      call(entry.aliases.includes(name) ? `tools.${name}_${method}` : `${name}.${method}`, args),
+    ),
   ]);
   replaceGlobals({ ...Object.fromEntries(connectors), codemode, fetch: undefined });
   return toJson(await evaluate(SCRIPT, entry.input), "result", "invalid_result", { replace: errorsAsData });

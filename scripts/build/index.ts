@@ -86,9 +86,9 @@ await Promise.all([
   build({ ...forWorkerd, entryPoints: ["runtime/runner/worker.ts"], outfile: "dist/runner.js" }),
   build({
     ...portable,
-    entryPoints: ["src/client/index.ts", "src/client/ai.ts", "src/client/verify.ts"],
+    entryPoints: ["src/client/index.ts", "src/client/ai.ts", "src/client/codemode.ts", "src/client/verify.ts"],
     outdir: "dist/client",
-    external: ["ai"],
+    external: ["ai", "@cloudflare/codemode"],
   }),
   build({
     ...portable,

@@ -6,6 +6,7 @@ export const EVENT_TYPES = {
   "extension.deleted": "An extension was deleted",
   "extension.suspended": "Its code hung a runner or filled its memory",
   "tool.invoked": "A call ended, well or badly",
+  "tool.reverted": "A rollback ran the `revert` of an embedded connector's method, well or badly",
   "tool.refused": "A call named no tool, or its input did not fit",
   "call.denied": "A rule, a hook, a cancel or the end of its token stopped a call",
   "capability.used": "Code used `net`, `kv`, `state`, `tools` or `cdp`",

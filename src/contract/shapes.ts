@@ -241,6 +241,14 @@ export const Execution = z
         irreversible: z
           .array(z.object({ seq: z.int(), call: z.string() }))
           .describe("Calls whose effects outside the workspace stand."),
+        reverted: z
+          .array(z.object({ seq: z.int(), call: z.string() }))
+          .optional()
+          .describe("Calls that an embedded connector has undone."),
+        unreverted: z
+          .array(z.object({ seq: z.int(), call: z.string(), reason: z.string() }))
+          .optional()
+          .describe("Calls of an embedded connector that still stand. Rolling back again tries them again."),
       })
       .optional(),
   })

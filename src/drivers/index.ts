@@ -22,6 +22,7 @@ import { Workspace } from "./files/workspace.ts";
 import { KvDriver } from "./kv.ts";
 import { shellDriver } from "./shell.ts";
 import { sleepDriver } from "./sleep.ts";
+import { revertDriver } from "./tools/connector.ts";
 import { toolsDriver } from "./tools/driver.ts";
 import { exampleDriver } from "./tools/example.ts";
 import { ExtensionRunner } from "./tools/extension.ts";
@@ -57,6 +58,7 @@ export function createDrivers(resources: Resources): Drivers {
     ["state", stateDriver(workspace, sandboxes)],
     ["files", filesDriver(workspace, resources.undo)],
     ["tools", toolsDriver(resources.tools, extensions, sandboxes, secrets)],
+    ["revert", revertDriver(resources.tools)],
     ["hook", hookDriver(catalog, extensions)],
     ["example", exampleDriver(extensions)],
     ["shell", shellDriver(session, sandboxes)],

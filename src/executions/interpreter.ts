@@ -111,7 +111,9 @@ export class Interpreter {
     const slot = (run.slot = await slots.take(guest.id, run, { isLong: true, reserves: true }));
     try {
       if (run.isStopped) return NOTHING;
-      return await sandboxes.runScript(guest, { connectors: compiler.connectors.map(({ name }) => name), input }, pass);
+      const connectors = compiler.connectors.map(({ name }) => name);
+      const aliases = compiler.connectors.filter(({ isAlias }) => isAlias).map(({ name }) => name);
+      return await sandboxes.runScript(guest, { connectors, aliases, input }, pass);
     } finally {
       slot?.release();
     }

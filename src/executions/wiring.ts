@@ -1,6 +1,7 @@
 // Builds the parts of this folder, for the session's wiring.
 import type { Runs } from "../kernel/run.ts";
 import type { Undo } from "../storage/files/undo.ts";
+import type { HostConnectors } from "../tools/host-connectors.ts";
 import { Decisions } from "./decisions.ts";
 import { Executor } from "./executor.ts";
 import { Interpreter, type InterpreterDependencies } from "./interpreter.ts";
@@ -13,7 +14,8 @@ import { ExecutionStore } from "./store.ts";
 import { ExecutionViews } from "./views.ts";
 import { Waker } from "./waker.ts";
 
-type Needs = InterpreterDependencies & Omit<KeeperDependencies, "store" | "leaves"> & { runs: Runs; undo: Undo };
+type Needs = InterpreterDependencies &
+  Omit<KeeperDependencies, "store" | "leaves"> & { runs: Runs; undo: Undo; connectors: HostConnectors };
 
 export interface ExecutionFeatures {
   executionStore: ExecutionStore;
@@ -52,7 +54,7 @@ export function createExecutions(needs: Needs): ExecutionFeatures {
     executor,
     decisions: new Decisions({ db, events, policy, approvals, kernel, store, leaves, executor }),
     previews: new Previews({ audit, policy, kernel, runs, store, leaves, interpreter, executor }),
-    rollbacks: new Rollbacks(kernel, store),
+    rollbacks: new Rollbacks(kernel, store, needs.connectors),
     waker: new Waker(events, store, executor),
   };
 }

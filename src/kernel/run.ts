@@ -16,7 +16,7 @@ const SESSION_PERMISSIONS = permissionsOf({ state: { write: ["/"] }, tools: ["*"
 
 /** For runs of Whittle's own code. The caller's role has decided which operations reach one. */
 export const HOST_GRANT: Grant = {
-  families: ["files", "tools", "shell", "hook", "example"],
+  families: ["files", "tools", "shell", "hook", "example", "revert"],
   permissions: () => SESSION_PERMISSIONS,
 };
 

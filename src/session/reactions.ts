@@ -14,6 +14,7 @@ import type { Events } from "../kernel/events.ts";
 import type { Retention } from "../kernel/retention.ts";
 import type { Runs } from "../kernel/run.ts";
 import type { Scheduler } from "../kernel/scheduler.ts";
+import type { HostConnectors } from "../tools/host-connectors.ts";
 import type { Fibers } from "../triggers/fibers/fibers.ts";
 import type { FiberStore } from "../triggers/fibers/store.ts";
 import type { Webhook } from "../triggers/webhook.ts";
@@ -64,6 +65,11 @@ export function connectWork(
   events.on("clockWentBack", () => {
     for (const each of [approvals, fibers, webhook]) each.clockWentBack();
   });
+}
+
+export function connectEmbedded(events: Events, connectors: HostConnectors): void {
+  events.after("executionPaused", ({ id }) => void connectors.tell(id, "paused"));
+  events.after("executionEnded", ({ id, status }) => void connectors.tell(id, status));
 }
 
 export function connectChat(

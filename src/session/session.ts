@@ -1,4 +1,5 @@
 // A session's Durable Object: its life, and the ways into it. wiring.ts builds what is inside.
+import type { CodemodeConnector } from "@cloudflare/codemode";
 import { Lifecycle } from "agents/lifecycle";
 import { WebSockets } from "agents/websockets";
 import type { ToolSet } from "ai";
@@ -10,6 +11,7 @@ import type { Caller } from "../contract/roles.ts";
 import { Database } from "../storage/database.ts";
 import { migrate, SESSION_MIGRATIONS } from "../storage/migrate.ts";
 import { embed } from "../tools/embedded.ts";
+import { HostConnectors } from "../tools/host-connectors.ts";
 import { FormerTurnJobs } from "./former-jobs.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
@@ -38,6 +40,11 @@ export class Session extends DurableObject<Env> {
     return {};
   }
 
+  /** Likewise, for connectors that were written for `@cloudflare/codemode`. */
+  protected connectors(): CodemodeConnector[] | Promise<CodemodeConnector[]> {
+    return [];
+  }
+
   async handle(signed: SignedRequest): Promise<Answer> {
     try {
       const request = this.#open(signed);
@@ -63,7 +70,8 @@ export class Session extends DurableObject<Env> {
 
   async #answer(request: SessionRequest): Promise<Answer> {
     await this.lifecycle.start();
-    const { dispatcher, listing, scheduler } = await this.#awake();
+    const { dispatcher, listing, scheduler, connectors } = await this.#awake();
+    void connectors.retry();
     try {
       return await dispatcher.answer(request);
     } finally {
@@ -100,7 +108,7 @@ export class Session extends DurableObject<Env> {
   }
 
   async #wake(): Promise<OpenSession> {
-    const embedded = await embed(await this.tools());
+    const embedded = await embed(await this.tools(), new HostConnectors(() => this.connectors()));
     const db = new Database(this.ctx.storage);
     migrate(db, SESSION_MIGRATIONS);
     const { Signer: signer } = this.ctx.exports as unknown as { Signer: { sign: Sign } };

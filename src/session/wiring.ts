@@ -49,10 +49,11 @@ import { Undo } from "../storage/files/undo.ts";
 import { Kv } from "../storage/kv.ts";
 import { createConnectors } from "../tools/connectors.ts";
 import { ToolDirectory } from "../tools/directory.ts";
+import type { Embedded } from "../tools/embedded.ts";
+import type { HostConnectors } from "../tools/host-connectors.ts";
 import { McpServers } from "../tools/mcp/servers.ts";
 import { Reference } from "../tools/reference.ts";
 import { Snippets } from "../tools/snippets.ts";
-import type { EmbeddedTool } from "../tools/tool.ts";
 import { Fibers } from "../triggers/fibers/fibers.ts";
 import { FiberStore } from "../triggers/fibers/store.ts";
 import { Webhook } from "../triggers/webhook.ts";
@@ -70,7 +71,7 @@ import { sessionHandlers } from "./handlers/session.ts";
 import { Idempotency } from "./idempotency.ts";
 import { Listing } from "./listing.ts";
 import { RateLimit } from "./rate-limit.ts";
-import { connectChat, connectUpkeep, connectWork } from "./reactions.ts";
+import { connectChat, connectEmbedded, connectUpkeep, connectWork } from "./reactions.ts";
 import { type Env, settingsOf } from "./settings.ts";
 
 /** What the Durable Object brings. */
@@ -79,7 +80,7 @@ export interface SessionHost {
   db: Database;
   env: Env;
   sign: Sign;
-  embedded: ReadonlyMap<string, EmbeddedTool>;
+  embedded: Embedded;
   connections: SocketDependencies["connections"];
   setAlarm: (time: number) => Promise<unknown>;
 }
@@ -90,6 +91,7 @@ export interface OpenSession {
   scheduler: Scheduler;
   listing: Listing;
   sockets: ChatSockets;
+  connectors: HostConnectors;
 }
 
 export async function openSession(host: SessionHost): Promise<OpenSession> {
@@ -122,7 +124,10 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const snippets = new Snippets(db, audit);
   const container = env.SANDBOX && (() => env.SANDBOX!.getByName(session));
   const { browser } = settings;
-  const connectors = createConnectors(tools, policy, { container: !!container, browser: !!browser });
+  const connectors = createConnectors(tools, embedded.connectors, policy, {
+    container: !!container,
+    browser: !!browser,
+  });
   const reference = new Reference(connectors, snippets);
   const messages = new Messages(db);
   const windows = new Windows(db, messages);
@@ -208,6 +213,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
       sandboxes,
       compiler,
       undo,
+      connectors: embedded.connectors,
     });
   const fiberStore = new FiberStore(db, executionStore);
   const fibers = new Fibers({
@@ -293,6 +299,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
       executionStore,
       cancellation,
       mcp,
+      connectors: embedded.connectors,
       container,
     }),
   };
@@ -306,6 +313,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     [tokens, idempotency, history],
   );
   connectWork(events, { runs, approvals, deployer, executionStore, executions, executor, fiberStore, fibers, webhook });
+  connectEmbedded(events, embedded.connectors);
   connectChat(events, { queue, resumer, cancellation, media, sockets });
   connectUpkeep(events, scheduler, listing, retention, history);
 
@@ -315,5 +323,5 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   queue.runDue();
   if (queue.nextDue) scheduler.rearm();
   void resumer.resumeDue();
-  return { dispatcher, scheduler, listing, sockets };
+  return { dispatcher, scheduler, listing, sockets, connectors: embedded.connectors };
 }

@@ -1,12 +1,13 @@
 // The connectors that a script has, as a model and the compiler are told of them.
 import * as z from "zod";
 import type { JsonSchema } from "../../runtime/json/schema.ts";
-import { signatureOf } from "../../runtime/json/typescript.ts";
+import { propertyName, signatureOf } from "../../runtime/json/typescript.ts";
 import { CDP_METHODS } from "../contract/connectors/cdp.ts";
 import { SANDBOX_METHODS } from "../contract/connectors/sandbox.ts";
 import { STATE_METHODS } from "../contract/connectors/state.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
 import type { ToolDirectory } from "./directory.ts";
+import type { HostConnectors } from "./host-connectors.ts";
 
 /** The shell's declaration of each state method, by name. The build provides it. */
 declare const STATE_SIGNATURES: Record<string, string>;
@@ -15,26 +16,29 @@ export interface Method {
   name: string;
   description: string;
   /** As a member of an interface, with its comments. */
-  signature: string;
+  signature(): string;
   needsApproval?: boolean;
 }
 
 export interface Connector {
   name: string;
+  /** Its method `m` is another name for `tools.{name}_{m}`. */
+  isAlias?: boolean;
+  instructions?(): string | undefined;
   methods(): Method[];
   /** What follows the name of its interface. It is exact at least for the methods that `code` mentions. */
   typeFor(code: string): string;
 }
 
 function method(name: string, description: string, type: string): Method {
-  return { name, description, signature: `/** ${description} */ ${name}${type};` };
+  return { name, description, signature: () => `/** ${description} */ ${name}${type};` };
 }
 
 /** A connector whose type is that of its methods, which is left out where the code does not mention it. */
 function listed(name: string, methods: () => Method[]): Connector {
   const members = (): string =>
     methods()
-      .map(({ signature }) => signature)
+      .map((each) => each.signature())
       .join("\n");
   return { name, methods, typeFor: (code) => `{ ${code.includes(name) ? members() : ""} }` };
 }
@@ -71,12 +75,39 @@ function describeCdp(): Method[] {
   return (cdpMethods ??= Object.entries(CDP_METHODS).map(([name, { description, input, gives }]) => {
     const inputSchema = z.toJSONSchema(input, { io: "input" }) as JsonSchema;
     const signature = signatureOf({ name, description, inputSchema }, true);
-    return { name, description, signature: signature.replace(/Promise<any>;$/, `Promise<${gives}>;`) };
+    return { name, description, signature: () => signature.replace(/Promise<any>;$/, `Promise<${gives}>;`) };
   }));
 }
 
+/** An embedded connector under its own name, which its instructions use. */
+function aliasOf(name: string, host: HostConnectors, tools: ToolDirectory): Connector {
+  const names = (): string[] => Object.keys(host.descriptionOf(name)?.descriptors ?? {});
+  const methodOf = (method: string): Method => {
+    const tool = { ...tools.describe(`${name}_${method}`), name: method };
+    return { ...tool, signature: () => signatureOf(tool, true) };
+  };
+  return {
+    name,
+    isAlias: true,
+    instructions: () => host.descriptionOf(name)?.instructions,
+    methods: () => names().map(methodOf),
+    typeFor(code): string {
+      if (!code.includes(name) || !host.descriptionOf(name))
+        return "{ [method: string]: (input?: any) => Promise<any> }";
+      const declare = (method: string): string =>
+        code.includes(method) ? methodOf(method).signature() : `${propertyName(method)}(input?: any): Promise<any>;`;
+      return `{ ${names().map(declare).join("\n")} }`;
+    },
+  };
+}
+
+/** A name that a script has already, or may have on another server, stays what it is. */
+const isFree = (name: string): boolean =>
+  !["state", "tools", "shell", "sandbox", "cdp", "codemode"].includes(name) && !(name in globalThis);
+
 export function createConnectors(
   tools: ToolDirectory,
+  host: HostConnectors,
   policy: SessionPolicy,
   has: { container: boolean; browser: boolean },
 ): Connector[] {
@@ -84,7 +115,7 @@ export function createConnectors(
     [...STATE_METHODS].map(([name, { description, rules }]) => ({
       name,
       description,
-      signature: `/** ${description} */ ${STATE_SIGNATURES[name]}`,
+      signature: () => `/** ${description} */ ${STATE_SIGNATURES[name]}`,
       needsApproval: policy.asksAbout({ call: `state.${name}`, rules }),
     }));
   const describeTools = (): Method[] =>
@@ -93,7 +124,7 @@ export function createConnectors(
       return {
         name,
         description: tool.description,
-        signature: signatureOf(tool, true),
+        signature: () => signatureOf(tool, true),
         needsApproval: tool.needsApproval,
       };
     });
@@ -113,5 +144,6 @@ export function createConnectors(
     ...(has.container ? [listed("sandbox", describeSandbox)] : []),
     ...(has.browser ? [listed("cdp", describeCdp)] : []),
     listed("codemode", () => CODEMODE),
+    ...host.names.filter(isFree).map((name) => aliasOf(name, host, tools)),
   ];
 }

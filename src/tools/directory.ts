@@ -7,31 +7,36 @@ import type { Catalog } from "../extensions/catalog.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import type { Embedded } from "./embedded.ts";
 import type { McpLink } from "./mcp/link.ts";
 import type { McpServers } from "./mcp/servers.ts";
-import { type EmbeddedTool, type SessionTool, subjectOf, type ToolSource } from "./tool.ts";
+import { type SessionTool, subjectOf, type ToolSource } from "./tool.ts";
 
 export class ToolDirectory implements ToolSource {
   constructor(
-    private readonly embedded: ReadonlyMap<string, EmbeddedTool>,
+    private readonly embedded: Embedded,
     private readonly catalog: Catalog,
     private readonly mcp: McpServers,
     private readonly policy: SessionPolicy,
   ) {}
 
   names(after = ""): string[] {
-    const others = [...this.embedded.keys()].filter((name) => name > after).concat(this.mcp.names(after));
+    const others = this.embedded
+      .names()
+      .filter((name) => name > after)
+      .concat(this.mcp.names(after));
     const names = this.catalog.toolNames(after);
     return others.length > 0 ? [...new Set([...others, ...names])].sort() : names;
   }
 
   get(name: string): SessionTool {
     const owner = this.ownerOf(name);
-    const other = this.embedded.get(name) ?? (owner ? undefined : this.mcp.find(name));
+    const other = this.embedded.find(name) ?? (owner ? undefined : this.mcp.find(name));
     if (other) return other;
     const live = this.catalog.live(owner ?? "");
     const spec = live?.tools.find((each) => each.name === name);
     if (live && spec) return { kind: "extension", spec, live };
+    this.embedded.connectors.checkAvailable(name);
     throw new WhittleError(
       "not_found",
       `There is no tool ${JSON.stringify(name.slice(0, 100))}.${this.#suggest(name)}`,
@@ -47,8 +52,14 @@ export class ToolDirectory implements ToolSource {
     return this.embedded.has(name) || !!this.mcp.find(name);
   }
 
-  refresh(name: string): Promise<void> {
-    return this.mcp.refreshFor(name);
+  async refresh(name: string): Promise<void> {
+    const { connectors } = this.embedded;
+    if (connectors.has(name) && !this.embedded.find(name)) await connectors.retry();
+    await this.mcp.refreshFor(name);
+  }
+
+  tellConnectors(executionId: string, status: string): Promise<void> {
+    return this.embedded.connectors.tell(executionId, status);
   }
 
   linkTo(server: string): McpLink {

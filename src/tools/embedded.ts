@@ -1,8 +1,9 @@
-// An AI SDK ToolSet, from a developer who embeds Whittle, as tools of the session.
+// What a developer who embeds Whittle gives it, as tools of the session: an AI SDK ToolSet, and codemode's connectors.
 import { asSchema, type Tool, type ToolSet } from "ai";
 import type { JsonSchema } from "../../runtime/json/schema.ts";
 import { WhittleError } from "../contract/errors.ts";
-import type { EmbeddedTool } from "./tool.ts";
+import type { HostConnectors } from "./host-connectors.ts";
+import type { ConnectorTool, EmbeddedTool } from "./tool.ts";
 
 async function embedOne(name: string, definition: Tool): Promise<EmbeddedTool> {
   const { execute, description, inputSchema, outputSchema } = definition;
@@ -21,7 +22,31 @@ async function embedOne(name: string, definition: Tool): Promise<EmbeddedTool> {
   return { kind: "embedded", spec, definition };
 }
 
-export async function embed(tools: ToolSet): Promise<Map<string, EmbeddedTool>> {
+export class Embedded {
+  constructor(
+    private readonly tools: ReadonlyMap<string, EmbeddedTool>,
+    readonly connectors: HostConnectors,
+  ) {}
+
+  names(): string[] {
+    return [...this.tools.keys(), ...this.connectors.toolNames];
+  }
+
+  /** Whether no other tool may take this name. */
+  has(name: string): boolean {
+    return this.tools.has(name) || this.connectors.has(name);
+  }
+
+  find(name: string): EmbeddedTool | ConnectorTool | undefined {
+    return this.tools.get(name) ?? this.connectors.find(name);
+  }
+}
+
+export async function embed(tools: ToolSet, connectors: HostConnectors): Promise<Embedded> {
   const embedded = await Promise.all(Object.entries(tools).map(([name, tool]) => embedOne(name, tool)));
-  return new Map(embedded.map((tool) => [tool.spec.name, tool]));
+  await connectors.load();
+  const twice = connectors.toolNames.find((name) => Object.hasOwn(tools, name));
+  if (twice)
+    throw new WhittleError("not_configured", `The embedded tool "${twice}" has the name of a connector's. Rename it.`);
+  return new Embedded(new Map(embedded.map((tool) => [tool.spec.name, tool])), connectors);
 }

@@ -1,8 +1,8 @@
-// Finding out what there is to call. The only user of @cloudflare/codemode.
-import type { CodemodeConnector, createCodemodeRuntime, Executor } from "@cloudflare/codemode";
+// Finding out what there is to call.
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Connector } from "./connectors.ts";
+import { type Findable, type Found, search } from "./search.ts";
 import type { Snippets } from "./snippets.ts";
 
 export interface Description {
@@ -18,32 +18,37 @@ export class Reference {
     private readonly snippets: Snippets,
   ) {}
 
-  /** Codemode's own ranking. Its runtime is given our snippets, so it never opens its facet and second database. */
-  async search(query: string): ReturnType<ReturnType<typeof createCodemodeRuntime>["search"]> {
-    const { createCodemodeRuntime } = await import("@cloudflare/codemode");
-    const connectors = this.connectors
-      .filter(({ name }) => name !== "codemode")
-      .map((connector) => {
-        const methods = connector.methods();
-        const descriptors = Object.fromEntries(methods.map(({ name, description }) => [name, { description }]));
-        const annotations = Object.fromEntries(
-          methods.map(({ name, needsApproval }) => [name, { requiresApproval: needsApproval }]),
-        );
-        return {
-          name: () => connector.name,
-          describe: () => ({ name: connector.name, descriptors, annotations }),
-        } as unknown as CodemodeConnector;
-      });
-    const runtime = createCodemodeRuntime({ connectors, ctx: {} as DurableObjectState, executor: {} as Executor });
-    return Object.assign(runtime, { snippets: () => this.snippets.all() }).search(query);
+  search(query: string): Promise<Found> {
+    const methods = this.connectors
+      .filter(({ name, isAlias }) => name !== "codemode" && !isAlias)
+      .flatMap((connector) =>
+        connector.methods().map(({ name, description, needsApproval }): Findable => ({
+          path: `${connector.name}.${name}`,
+          connector: connector.name,
+          method: name,
+          description,
+          requiresApproval: needsApproval || undefined,
+          kind: "method",
+        })),
+      );
+    const snippets = this.snippets.all().map(({ name, description }): Findable => ({
+      path: name,
+      connector: "snippet",
+      method: name,
+      description,
+      kind: "snippet",
+    }));
+    return search(query, [...methods, ...snippets]);
   }
 
   describe(target: string): Description {
     const all = this.connectors;
     const connector = all.find(({ name }) => name === target);
     if (connector) {
-      const members = connector.methods().map(({ signature }) => `  ${signature}\n`);
-      return { path: target, kind: "connector", types: `declare const ${target}: {\n${members.join("")}};` };
+      const members = connector.methods().map((each) => `  ${each.signature()}\n`);
+      const description = connector.instructions?.();
+      const types = `declare const ${target}: {\n${members.join("")}};`;
+      return { path: target, kind: "connector", description, types };
     }
     const methods = all.flatMap((each) =>
       each.methods().map((method) => ({ ...method, path: `${each.name}.${method.name}` })),
@@ -51,7 +56,8 @@ export class Reference {
     const snippet = this.snippets.all().find(({ name }) => name === target);
     if (snippet) return { path: target, kind: "snippet", description: snippet.description, types: snippet.code };
     const method = methods.find(({ path, name }) => path === target || name === target);
-    if (method) return { path: method.path, kind: "method", description: method.description, types: method.signature };
+    if (method)
+      return { path: method.path, kind: "method", description: method.description, types: method.signature() };
     const paths = [...all.map(({ name }) => name), ...methods.map(({ path }) => path)];
     throw new WhittleError(
       "not_found",

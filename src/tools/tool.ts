@@ -1,6 +1,8 @@
 // A tool of the session, from whichever source.
+import type { CodemodeConnector } from "@cloudflare/codemode";
 import type { Tool } from "ai";
 import { permissionsOf } from "../../capabilities/compare.ts";
+import type { JsonSchema } from "../../runtime/json/schema.ts";
 import type { Callable } from "../../runtime/json/typescript.ts";
 import { type BuiltTool, type Live, subjectOfTool } from "../extensions/catalog.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
@@ -25,7 +27,17 @@ export interface EmbeddedTool {
   definition: Tool;
 }
 
-export type SessionTool = ExtensionTool | McpTool | EmbeddedTool;
+export interface ConnectorTool {
+  kind: "connector";
+  spec: Callable;
+  /** What an input must fit. Codemode checks none, so this refuses only what is plainly wrong. */
+  checkedSchema(): JsonSchema;
+  requiresApproval: boolean;
+  connector: CodemodeConnector;
+  method: string;
+}
+
+export type SessionTool = ExtensionTool | McpTool | EmbeddedTool | ConnectorTool;
 
 /** What the driver of `tools.*` needs to know of them. */
 export interface ToolSource {
@@ -35,14 +47,16 @@ export interface ToolSource {
   /** Reads an outside server's list again, if a call of this tool must not rest on the stored one. */
   refresh(name: string): Promise<void>;
   linkTo(server: string): McpLink;
+  /** Tells the embedded connectors that an execution has ended. */
+  tellConnectors(executionId: string, status: string): Promise<void>;
 }
 
 export function subjectOf(tool: SessionTool): PolicySubject {
   if (tool.kind === "extension") return subjectOfTool(tool.live, tool.spec);
   const call = `tools.${tool.spec.name}`;
-  return tool.kind === "mcp"
-    ? { call, rules: [call], digest: tool.spec.digest, asksByDefault: true }
-    : { call, rules: [call], tagged: !!tool.definition.needsApproval };
+  if (tool.kind === "mcp") return { call, rules: [call], digest: tool.spec.digest, asksByDefault: true };
+  const tagged = tool.kind === "connector" ? tool.requiresApproval : !!tool.definition.needsApproval;
+  return { call, rules: [call], tagged };
 }
 
 /** Whether its grant gives it no way to change anything. Of other kinds of tool that cannot be known. */

@@ -13,10 +13,15 @@ async function listening(port) {
   return server;
 }
 
+const keptServer = async () => (kept ??= (await listening(0)).unref());
+
+/** For what must be told the address before any test has run. */
+export const keptMockUrl = async () => `http://127.0.0.1:${((await keptServer()).address() as { port: number }).port}`;
+
 /** The far side of the network, on loopback. It keeps what it received, and answers with `handle`'s value as JSON. */
 export async function startMock(handle: (request, response) => unknown = () => ({ ok: true }), port = 0) {
   const requests = [];
-  const server = port === KEPT ? (kept ??= (await listening(0)).unref()) : await listening(port);
+  const server = port === KEPT ? await keptServer() : await listening(port);
   server.on("request", async (incoming, response) => {
     const bytes = await buffer(incoming).catch(() => undefined);
     if (!bytes) return;

@@ -85,7 +85,8 @@ export async function describe(deps: DescribeDependencies, target: string, viewe
   const call = deps.calls.find(target, viewer);
   if (call) return ofCall(call, Infinity);
   try {
-    const { types, path } = reference.describe(target);
+    const { types, path, kind, description } = reference.describe(target);
+    if (kind === "connector" && description) return `${description}\n\n${types}`;
     const tool = path.replace(/^tools\./, "");
     const owner = catalog.ownerOf(tool);
     const more = owner ? ofExtension(deps, owner, viewer, tool) : tool !== path && ofCalls(deps, { tool }, viewer);

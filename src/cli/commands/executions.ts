@@ -23,6 +23,8 @@ function rollbackLines({ rollback }: Execution): string[] {
   return [
     ...rollback.restored.map((path) => `Restored ${path}`),
     ...rollback.refused.map((path) => `Left ${path}, which has changed since`),
+    ...(rollback.reverted ?? []).map(({ seq, call }) => `Reverted call ${seq}, ${call}`),
+    ...(rollback.unreverted ?? []).map(({ seq, call, reason }) => `Did not revert call ${seq}, ${call}: ${reason}`),
     ...rollback.irreversible.map(({ seq, call }) => `Cannot undo call ${seq}, ${call}`),
   ].map(oneLine);
 }
@@ -127,7 +129,7 @@ export function addExecutions(program: Command): void {
     executions,
     {
       usage: "rollback <id>",
-      description: "Undo an ended execution's writes to the workspace",
+      description: "Undo an ended execution's writes, and its calls that have a revert",
       example: "whittle executions rollback exe_1a2b",
     },
     async (client, [id = ""]) => {
@@ -136,7 +138,7 @@ export function addExecutions(program: Command): void {
       return {
         value,
         text: [statusLine(execution), ...rollbackLines(execution)].join("\n"),
-        exit: execution.rollback?.refused.length ? EXIT.failed : EXIT.ok,
+        exit: execution.rollback?.refused.length || execution.rollback?.unreverted ? EXIT.failed : EXIT.ok,
       };
     },
   );

@@ -10,10 +10,13 @@ import { collect, fieldsOf, linkTo, may, useAction, useHere, useLoad } from "../
 
 const PAGE = 30;
 
-function RolledBack({ restored, refused, irreversible }: NonNullable<Execution["rollback"]>): JSX.Element {
+function RolledBack(rollback: NonNullable<Execution["rollback"]>): JSX.Element {
+  const { restored, refused, irreversible, reverted, unreverted = [] } = rollback;
   const lines = [
     `Restored: ${restored.join(", ") || "no files"}`,
     refused.length > 0 && `Changed since, and left alone: ${refused.join(", ")}`,
+    reverted && `Reverted: ${reverted.map(({ call }) => call).join(", ")}`,
+    ...unreverted.map(({ seq, call, reason }) => `Not reverted: call ${seq}, ${call}. ${reason}`),
     irreversible.length > 0 && `Cannot be undone: ${irreversible.map(({ call }) => call).join(", ")}`,
   ];
   return (
@@ -68,13 +71,15 @@ function One({ id }: { id: string }): JSX.Element {
             {!endedAt && may(me, "agent", "approver") && (
               <button onClick={action.on(() => client.executions.cancel({ id }))}>Cancel</button>
             )}
-            {endedAt && !rollback && may(me, "approver") && (
+            {endedAt && (!rollback || rollback.unreverted) && may(me, "approver") && (
               <button
                 onClick={action.on(
-                  async () => confirm("Undo what it wrote to the workspace?") && client.executions.rollback({ id }),
+                  async () =>
+                    confirm("Undo what it wrote to the workspace, and revert the calls that can be reverted?") &&
+                    client.executions.rollback({ id }),
                 )}
               >
-                Roll back…
+                {rollback ? "Roll back again…" : "Roll back…"}
               </button>
             )}
           </Header>

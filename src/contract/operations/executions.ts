@@ -58,7 +58,8 @@ export const executionOperations = {
     output: One,
   }),
   "executions.rollback": operation({
-    description: "Undo an ended execution's writes to the workspace. Its `rollback` says what could not be undone.",
+    description:
+      "Undo an ended execution's writes to the workspace, and its calls that have a `revert`. Its `rollback` says what could not be undone.",
     route: "POST /executions/{id}/rollback",
     roles: ["approver"],
     input: ById,

@@ -14,6 +14,7 @@ import { checkedSchemaOf } from "../../tools/mcp/definitions.ts";
 import { withLongIntegers } from "../../tools/mcp/long-integers.ts";
 import { type SessionTool, subjectOf, type ToolSource } from "../../tools/tool.ts";
 import { unlessHeld } from "../declared.ts";
+import { callConnector } from "./connector.ts";
 import { callEmbedded, needsApproval } from "./embedded.ts";
 import { checkNotSuspended, type ExtensionRunner } from "./extension.ts";
 import { callMcp } from "./mcp.ts";
@@ -64,6 +65,10 @@ export function toolsDriver(
     if (tool.kind === "embedded") {
       await validate(tool.spec.inputSchema, run.suspect);
       return { class: "external", call: (scope) => callEmbedded(tool, JSON.parse(json), scope) };
+    }
+    if (tool.kind === "connector") {
+      await validate(tool.checkedSchema(), run.suspect);
+      return { class: "external", call: (scope) => callConnector(tool, JSON.parse(json), tools, run, scope) };
     }
     const schema = checkedSchemaOf(tool.spec);
     await validate(schema, run.suspect, withLongIntegers(input, schema, Number));

@@ -31,16 +31,24 @@ export async function needsApproval(tool: EmbeddedTool, input: unknown): Promise
   return typeof needs === "function" ? needs(parsed, optionsFor("")) : !!needs;
 }
 
-export async function callEmbedded(tool: EmbeddedTool, input: unknown, scope: Scope): Promise<GuestOutcome> {
-  const parsed = await parse(tool, input);
+/** The outcome of the host's own code. `replace` sees each value of its result first. */
+export async function inHost(
+  scope: Scope,
+  work: () => Promise<unknown>,
+  replace?: (value: unknown) => unknown,
+): Promise<GuestOutcome> {
   scope.check();
   try {
-    const result = await finalValue(await tool.definition.execute!(parsed, optionsFor(scope.callId)));
-    return { ok: true, value: JSON.parse(toJson(result, "result", "invalid_result")), logs: [] };
+    return { ok: true, value: JSON.parse(toJson(await work(), "result", "invalid_result", { replace })), logs: [] };
   } catch (error) {
     // What it sent before it lost a connection may have arrived. Any other fault of the platform turned it away.
     const isFault = isPlatformFault(error);
     if (isFault) scope.reportImpact(lostConnection(error) ? "unknown" : "none");
     return { ok: false, error: { message: error instanceof Error ? error.message : String(error) }, logs: [], isFault };
   }
+}
+
+export async function callEmbedded(tool: EmbeddedTool, input: unknown, scope: Scope): Promise<GuestOutcome> {
+  const parsed = await parse(tool, input);
+  return inHost(scope, async () => finalValue(await tool.definition.execute!(parsed, optionsFor(scope.callId))));
 }

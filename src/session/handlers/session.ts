@@ -6,6 +6,7 @@ import type { ExecutionStore } from "../../executions/store.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { Kernel } from "../../kernel/perform.ts";
 import type { Runs } from "../../kernel/run.ts";
+import type { HostConnectors } from "../../tools/host-connectors.ts";
 import type { McpServers } from "../../tools/mcp/servers.ts";
 import { type ExportDependencies, exportSession } from "../export.ts";
 import type { HandlersOf } from "./handler.ts";
@@ -17,11 +18,12 @@ export interface SessionDependencies extends ExportDependencies {
   executionStore: ExecutionStore;
   cancellation: Cancellation;
   mcp: McpServers;
+  connectors: HostConnectors;
   container?: () => SessionContainer;
 }
 
 export function sessionHandlers(deps: SessionDependencies): HandlersOf<"session"> {
-  const { session, audit, runs, kernel, executionStore, cancellation, tree, mcp, container } = deps;
+  const { session, audit, runs, kernel, executionStore, cancellation, tree, mcp, connectors, container } = deps;
   const checkExists = (): void => {
     if (audit.isEmpty) throw new WhittleError("not_found", `There is no session ${session}. GET /sessions lists them.`);
   };
@@ -46,6 +48,7 @@ export function sessionHandlers(deps: SessionDependencies): HandlersOf<"session"
       await cancellation.turns(() => true);
       await Promise.all([
         ...open.map((id) => kernel.release(id)),
+        ...open.map((id) => connectors.tell(id, "cancelled")),
         tree.contents.emptyBucket(),
         mcp.endSessions(),
         container?.().destroy(),

@@ -13,7 +13,8 @@ import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { SessionPolicy } from "../../kernel/policy.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
-import { type EmbeddedTool, type McpTool, subjectOf } from "../tool.ts";
+import type { Embedded } from "../embedded.ts";
+import { type McpTool, subjectOf } from "../tool.ts";
 import type { Target } from "./connection.ts";
 import { credentialsOf } from "./credentials.ts";
 import { definitionOf, definitionsOf, type StoredDefinition } from "./definitions.ts";
@@ -27,7 +28,7 @@ export interface McpDependencies {
   approvals: ApprovalQueue;
   vault: Vault;
   catalog: Catalog;
-  embedded: ReadonlyMap<string, EmbeddedTool>;
+  embedded: Embedded;
   send: typeof fetch;
   callMs: number;
 }

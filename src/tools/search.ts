@@ -1,0 +1,48 @@
+// Ranks methods and snippets by the words of a query.
+import { stemmer } from "stemmer";
+
+export interface Findable {
+  path: string;
+  connector: string;
+  method: string;
+  description?: string;
+  requiresApproval?: true;
+  kind: "method" | "snippet";
+}
+
+export interface Found {
+  results: (Findable & { score: number })[];
+  total: number;
+  truncated: boolean;
+}
+
+const MAX_RESULTS = 50;
+/** The stemmer's time grows faster than a word. */
+const LONGEST_WORD = 64;
+
+/** "tools.crm_findUsers" is four words, each without its English ending. */
+function wordsOf(text: string): string[] {
+  const spaced = text.replace(/([\p{Ll}\p{N}])(\p{Lu})/gu, "$1 $2");
+  return Array.from(spaced.matchAll(/[\p{L}\p{M}\p{N}]+/gu), ([word]) => stemmer(word.slice(0, LONGEST_WORD)));
+}
+
+/** A match has both words of a short query, or most of a longer one. The beginning of a word counts, and so does a slip. */
+export async function search(query: string, items: Findable[]): Promise<Found> {
+  const { default: MiniSearch } = await import("minisearch");
+  const index = new MiniSearch({ fields: ["connector", "method", "description"], tokenize: wordsOf });
+  index.addAll(items.map((item, id) => ({ ...item, id })));
+  const words = new Set(wordsOf(query)).size;
+  const needed = words <= 2 ? words : Math.ceil(words * 0.6);
+  const isNamed = ({ path, method }: Findable): number => Number([path, method].includes(query.trim()));
+  const matches = index
+    .search(query, {
+      boost: { method: 3, connector: 2 },
+      prefix: true,
+      fuzzy: (word) => word.length > 4 && 0.25,
+      maxFuzzy: 2,
+      filter: ({ queryTerms }) => queryTerms.length >= needed,
+    })
+    .map(({ id, score }) => ({ ...items[id as number]!, score: Math.ceil(score * 10) }))
+    .sort((a, b) => isNamed(b) - isNamed(a) || b.score - a.score || a.path.localeCompare(b.path));
+  return { results: matches.slice(0, MAX_RESULTS), total: matches.length, truncated: matches.length > MAX_RESULTS };
+}
