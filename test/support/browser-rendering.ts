@@ -58,7 +58,8 @@ const isValid = ({ allowedDomains } = {} as any) =>
 /** `site` answers for every host that the guardrails let through. They are those of the latest session. */
 export async function startBrowserRendering(program, site: http.RequestListener) {
   const sessions = new Map<string, string>();
-  const sockets = new Set<net.Socket>();
+  /** Each with its connection to Chromium. */
+  const sockets = new Map<net.Socket, net.Socket>();
   const state = { allowedDomains: [] as string[], failWith: 0 };
 
   const web = https.createServer(selfSigned(), (request, response) => {
@@ -104,7 +105,7 @@ export async function startBrowserRendering(program, site: http.RequestListener)
     const headers = Object.entries({ ...request.headers, host: devtools.host }).map((pair) => pair.join(": "));
     upstream.write([`GET ${devtools.pathname} HTTP/1.1`, ...headers, "", ""].join("\r\n"));
     socket.pipe(upstream).pipe(socket);
-    sockets.add(socket);
+    sockets.set(socket, upstream);
     upstream.on("error", () => socket.destroy());
     socket.on("close", () => {
       sockets.delete(socket);
@@ -113,7 +114,13 @@ export async function startBrowserRendering(program, site: http.RequestListener)
   });
 
   /** Resolves once the Worker has closed its side of each. */
-  const dropSockets = () => Promise.all([...sockets].map((socket) => once(socket.end(), "close")));
+  const dropSockets = () =>
+    Promise.all(
+      [...sockets].map(([socket, upstream]) => {
+        upstream.unpipe(socket);
+        return once(socket.end(), "close");
+      }),
+    );
 
   return Object.assign(state, {
     url: `http://127.0.0.1:${await listen(api)}`,
