@@ -112,8 +112,14 @@ describe("an embedded connector", () => {
     expect(sent(/pets/)).toEqual([["pets/7", ""]]);
 
     // Whittle's own `state` stays what it is.
-    const code = 'return [await tools.state_twice({ n: 2 }), await state.exists({ path: "/a" }), await shop.receipt()]';
-    expect((await api.execute(code)).result).toEqual([4, false, { id: "9223372036854775808", pdf: btoa("%PDF") }]);
+    const code =
+      'return [await tools.state_twice({ n: 2 }), await state.exists({ path: "/a" }), await shop.receipt(), await $db.twice({ n: 3 })]';
+    expect((await api.execute(code)).result).toEqual([
+      4,
+      false,
+      { id: "9223372036854775808", pdf: btoa("%PDF"), tax: null, tags: ["a"], at: null },
+      6,
+    ]);
     const clash = await api.post("/extensions", { name: "shop", source: "export const hold = () => 1;" });
     expect(clash.error.code).toBe("name_taken");
   });
@@ -262,5 +268,11 @@ describe("whittle/codemode", () => {
     const later = await theirs(agent, `return ${/whittle.whittle_status\(.*\)/.exec(error)[0]};`);
     expect(later.result).toMatchObject({ status: "completed", result: 5 });
     expect(await api.events("tool.invoked")).toHaveLength(2);
+
+    const source = withCapabilities({ net: ["a.test"] }, "export const out = () => 'new';");
+    const redeploy = `await whittle.whittle_deploy(${JSON.stringify({ name: "pay", source })}); return whittle.pay_out({});`;
+    expect((await theirs(agent, redeploy, 0)).error).toMatch(/whittle_deploy waits for a person/);
+    await decide("reject");
+    expect((await Promise.all([theirs(agent, redeploy), decide("approve")]))[0].result).toBe("new");
   });
 });

@@ -66,20 +66,27 @@ export class WhittleConnector<Env = unknown> extends CodemodeConnector<Env> {
     return this.#call(method, input);
   }
 
+  /** Gives the outcome that a model would get, once there is one. Only whittle_status may answer that there is none yet. */
   async #callBuiltin(tool: string, input: unknown): Promise<ModelResult> {
     const result = await this.#options.client.model.call({ tool, input });
     if (isFailure(result)) throw new Error(modelText(result));
-    return result;
+    return isUnsettled(result) && tool !== "whittle_status" ? this.#outcomeOf(tool, result.id!) : result;
   }
 
-  /** Gives the tool's own result, whole, or throws. A script would take anything else for that result. */
+  /** Gives the tool's own result, whole. */
   async #call(tool: string, input: unknown): Promise<unknown> {
-    const { client, name, waitSeconds } = this.#options;
+    const { client } = this.#options;
     const answer = await client.tools.call({ tool, input });
     if (answer.status === "completed") return answer.result;
-    const id = answer.executionId;
+    await this.#outcomeOf(tool, answer.executionId);
+    return (await client.executions.get({ id: answer.executionId })).execution.result;
+  }
+
+  /** Throws if the wait ends first. A script would take anything else for the call's result, and go on. */
+  async #outcomeOf(tool: string, id: string): Promise<ModelResult> {
+    const { name, waitSeconds } = this.#options;
     const standing = await this.#callBuiltin("whittle_status", { id, waitSeconds });
-    if (!isUnsettled(standing)) return (await client.executions.get({ id })).execution.result;
+    if (!isUnsettled(standing)) return standing;
     const why = typeof standing.url === "string" ? `waits for a person, who decides at ${standing.url}` : "is running";
     throw new Error(
       `${tool} ${why}. It goes on by itself, so do not call it again. ${name}.whittle_status({ id: "${id}", waitSeconds: 30 }) gives its outcome.`,

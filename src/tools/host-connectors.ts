@@ -19,11 +19,13 @@ const ENDINGS: Record<string, ExecutionEndStatus> = {
 
 function checkNames(connectors: CodemodeConnector[]): void {
   const names = connectors.map((connector) => connector.name());
-  const bad = names.find((name, index) => !/^(?!whittle(_|$))[A-Za-z_]\w*$/.test(name) || names.indexOf(name) < index);
+  const bad = names.find(
+    (name, index) => !/^(?!whittle(_|$))[A-Za-z_$][\w$]*$/.test(name) || names.indexOf(name) < index,
+  );
   if (bad !== undefined)
     throw new WhittleError(
       "not_configured",
-      `The connector "${bad}" needs a name of its own, of letters, digits and _, that does not start with a digit or with whittle.`,
+      `The connector "${bad}" needs a name of its own, of letters, digits, _ and $, that does not start with a digit or with whittle.`,
     );
 }
 

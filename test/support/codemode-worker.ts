@@ -41,7 +41,15 @@ class Shop extends CodemodeConnector {
       hold: { ...undoable("hold"), description: "Reserve an item." },
       charge: { ...undoable("charge"), requiresApproval: true },
       email: { execute: () => send(this, "/email") },
-      receipt: { execute: () => ({ id: 2n ** 63n, pdf: new TextEncoder().encode("%PDF") }) },
+      receipt: {
+        execute: () => ({
+          id: 2n ** 63n,
+          pdf: new TextEncoder().encode("%PDF"),
+          tax: NaN,
+          tags: new Set("a"),
+          at: new Date(NaN),
+        }),
+      },
     };
   }
 }
@@ -59,7 +67,7 @@ export class Session extends WhittleSession {
     return [
       new Shop(this.ctx, this.env),
       new Pets(this.ctx, this.env),
-      new ToolSetConnector(this.ctx, { name: "state", tools }),
+      ...["state", "$db"].map((name) => new ToolSetConnector(this.ctx, { name, tools })),
     ];
   }
 }

@@ -6,12 +6,17 @@ import type { Driver, RunView, Scope } from "../../kernel/effect.ts";
 import type { ConnectorTool, ToolSource } from "../../tools/tool.ts";
 import { inHost } from "./embedded.ts";
 
-/** Codemode lets a method return these, and JSON does not. */
+/** Codemode lets a method return what JSON cannot carry. To refuse it would report a call that worked as failed. */
 function asJson(value: unknown): unknown {
+  if ((typeof value === "number" || value instanceof Date) && !Number.isFinite(Number(value))) return null;
   if (typeof value === "bigint") return String(value);
   if (value instanceof ArrayBuffer) return Buffer.from(value).toString("base64");
-  if (!ArrayBuffer.isView(value)) return value;
-  return Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString("base64");
+  if (ArrayBuffer.isView(value))
+    return Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString("base64");
+  if (value instanceof Set) return [...value];
+  if (value instanceof Map || value instanceof Headers) return Object.fromEntries(value) as unknown;
+  const isPlain = typeof value !== "object" || value === null || Array.isArray(value) || "toJSON" in value;
+  return isPlain || Object.getPrototypeOf(value) === Object.prototype ? value : { ...value };
 }
 
 export async function callConnector(
