@@ -124,11 +124,14 @@ test("a result reaches a client whole, whichever half it shows, and a long one o
      export const words = () => ({ content: [{ type: "text", text: "Seen" }, { type: "text", text: "" }] });
      export const dot = () => ({ content: [{ type: "image", data: "AAAA", mimeType: "image/png" }] });
      export const half = () => "hi 😀".slice(0, 4);
+     export const path = () => "C:\\\\udacity";
      export const long = (n: number) => "Once" + "a".repeat(n);`,
   );
   const { client, call } = await connect(api);
-  await client.listTools();
+  await client.listTools({ cursor: "" });
   expect((await call("x_user")).result).toEqual({ bio: null });
+  expect((await call("x_path")).result).toBe("C:\\udacity");
+  expect((await api.get("/model/tools")).body.tools.at(-2).outputSchema.properties.result.required).toEqual(["bio"]);
   const words = await client.callTool({ name: "x_words" });
   expect(words.content).toEqual([{ type: "text", text: "Seen" }]);
   expect(JSON.stringify(words.structuredContent)).toContain("Seen");

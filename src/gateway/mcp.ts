@@ -48,7 +48,7 @@ function toolResult(outcome: ModelResult): CallToolResult {
   const json = content.every(({ type }) => type === "text") ? JSON.stringify(outcome) : undefined;
   const isError = isFailure(outcome) || undefined;
   // JSON spells half of a surrogate pair, and nothing else of that range, as an escape.
-  if (json && json.length <= LIMITS.mcpTwiceCharacters && !/\\ud[89a-f]/.test(json))
+  if (json && json.length <= LIMITS.mcpTwiceCharacters && !/\\ud[89a-f]/.test(json.replaceAll("\\\\", "")))
     return { content, structuredContent: outcome, isError };
   return { content, isError, _meta: { "whittle/outcome": facts } };
 }
@@ -89,7 +89,7 @@ function serverFor(link: SessionLink, listens: boolean): Server {
     { capabilities: { tools: { listChanged: listens }, resources: {} }, instructions: INSTRUCTIONS },
   );
   server.setRequestHandler("tools/list", async ({ params }) => {
-    if (params?.cursor !== undefined)
+    if (params?.cursor)
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, "The list has one page. Ask without a cursor.");
     return { tools: (await link.call("model.tools", { brief: true })).tools as ListToolsResult["tools"] };
   });

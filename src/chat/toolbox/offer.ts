@@ -7,7 +7,7 @@ import { type Caller, mayUse } from "../../contract/roles.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
 import type { ToolDirectory } from "../../tools/directory.ts";
 import { isReadOnly } from "../../tools/tool.ts";
-import { isListable, listable } from "./schemas.ts";
+import { isListable, listable, outcomeSchema } from "./schemas.ts";
 
 /** A sub-agent may ask and wait, whatever its tools. These have no effect of their own. */
 export const ALWAYS_OFFERED = ["whittle_call", "whittle_describe", "whittle_status", "whittle_search_context"];
@@ -46,8 +46,6 @@ export function unwrap(name: string, input: unknown): { tool: string; input: unk
   return inner ? { tool: inner.tool.replace(/^tools\./, ""), input: inner.input ?? {} } : { tool: name, input: given };
 }
 
-/** All that every result is sure to have. A tool's own type is not checked as it returns. */
-const RESULT_SCHEMA = { type: "object", properties: { status: { type: "string" } }, required: ["status"] };
 const READ_ONLY = { annotations: { readOnlyHint: true } };
 
 export class Offer {
@@ -66,10 +64,10 @@ export class Offer {
       ...(isReadOnly(tools.get(tool.name)) && READ_ONLY),
     });
     if (brief) return { items: this.#within(LIMITS.mcpListBytes, builtins, tools.names(), finish), next: null };
-    const page = fillPage(tools.names(request.after).filter(isListable), pageSize(request), (name) => ({
-      ...finish(listable(tools.describe(name))),
-      outputSchema: RESULT_SCHEMA,
-    }));
+    const page = fillPage(tools.names(request.after).filter(isListable), pageSize(request), (name) => {
+      const tool = tools.describe(name);
+      return { ...finish(listable(tool)), outputSchema: outcomeSchema(tool.outputSchema) };
+    });
     return request.after === undefined ? { ...page, items: [...builtins, ...page.items] } : page;
   }
 

@@ -76,3 +76,12 @@ export function withoutSchema({ name, description, inputSchema }: ModelTool): Mo
     inputSchema: { type: "object", properties: {} },
   };
 }
+
+/** The schema of a `ModelResult`, since a call may also pause or be cut short. MCP is not given it: clients would enforce it. */
+export function outcomeSchema(result: JsonSchema = {}): JsonSchema {
+  const moved = JSON.parse(JSON.stringify(result), (key, value: unknown) =>
+    key === "$ref" && typeof value === "string" ? value.replace(/^#/, "#/properties/result") : value,
+  ) as JsonSchema;
+  delete moved.$schema;
+  return { type: "object", properties: { status: { type: "string" }, result: moved }, required: ["status"] };
+}
