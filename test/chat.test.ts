@@ -335,7 +335,7 @@ test("no file, unknown tool or endless loop leaves the model or the user in the 
   const file = (mediaType) => ({ type: "file", mediaType, url: `data:${mediaType};base64,${btoa("a,b")}` });
   model.say(calling("fs_read"));
   expect((await chat([file("text/csv"), file("application/zip")])).status).toBe("completed");
-  expect(model.last()).toMatch(/a,b.*cannot read.*unavailable tool 'fs_read'/);
+  expect(model.last()).toMatch(/a,b.*cannot read.*There is no tool ..fs_read/);
   model.say(...Array(50).fill(calling("whittle_status", { id: "x" })));
   expect((await chat("loop")).error.message).toContain("after 50 model calls");
 });

@@ -1,6 +1,6 @@
 // What real providers do and refuse. The mock fails any test in which it has had to refuse a request.
 import { describe, expect, test } from "vitest";
-import { eventually } from "./support/api.ts";
+import { eventually, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
 import { filePart, png } from "./support/images.ts";
 import { calling, expectEachExtends, PROVIDERS, withModel } from "./support/model.ts";
@@ -98,6 +98,27 @@ describe.each(PROVIDERS)("with %s", (provider) => {
     const { id } = await chat("Count tokens");
     expect((await api.get(`/chat?turnId=${id}`)).body.usage).toMatchObject(usage);
     expect((await api.events("chat.ended")).at(-1).data).toMatchObject(usage);
+  });
+
+  test("a call that is cut off before its arguments does not run, and one that has none does", async () => {
+    const { api, model, chat } = await withModel(provider);
+    await api.deploy("db", "export const purge = (input: { only?: string }) => input.only ?? 'all';");
+    const results = async () => (await api.get("/calls")).body.calls.map(({ result }) => result);
+    for (const cut of [{ finish: "length" }, { then: "end" }, { then: "drop" }, { then: "overloaded_error" }]) {
+      model.say({ calls: [["db_purge", ""]], ...cut });
+      expect((await chat("Purge the tests")).text, JSON.stringify(cut)).toBe("ok");
+    }
+    expect(await results()).toEqual([]);
+    model.say({
+      calls: [
+        ["db_purge", ""],
+        ["db_pruge", { only: "a" }],
+      ],
+    });
+    await chat("Purge all");
+    expect(await results()).toEqual(["all"]);
+    expect(model.last()).toContain('Did you mean \\"db_purge');
+    expect(model.last()).not.toContain("Available tools");
   });
 
   test("a passing fault in a stream is tried again", async () => {
@@ -199,6 +220,94 @@ test("what a provider refuses though it looks fine is left out, then and later",
     { function: { description: expect.stringContaining('"when"') } },
     { function: { parameters: { properties: { what: {} } } } },
   ]);
+});
+
+test("nothing is left out for good on a cancel, a passing fault, or when it is sent anew", async () => {
+  const { api, model, chat } = await withModel();
+  await api.deploy("db", "export const find = (input: { only: string }) => 1;");
+  model.say({ status: 400, text: "Invalid parameters: temperature" }, () => new Promise(() => {}));
+  const cancelled = chat("one");
+  await eventually(() => model.script).toEqual([]);
+  await api.post("/chat/cancel");
+  await cancelled;
+  const [seen, good] = [png(2, 2), png(3, 3)];
+  await chat([filePart(seen)]);
+  expect(model.sent().at(-1).tools.at(-1).function.parameters.properties).toHaveProperty("only");
+
+  model.say(...Array(3).fill({ status: 500, text: "llama-vision: the worker crashed" }));
+  expect((await chat("two")).status).toBe("failed");
+  model.say({ status: 400, text: "Could not process image" });
+  await chat([filePart(good), filePart(png(4, 4))]);
+  expect(model.last()).not.toContain(good.toString("base64"));
+  await chat([filePart(good)]);
+  for (const bytes of [seen, good]) expect(model.last()).toContain(bytes.toString("base64"));
+});
+
+test("history that is left out with no summary comes back, if leaving it out did not help", async () => {
+  const { api, model, chat } = await withModel();
+  for (const fact of ["FACT-1", "FACT-2", "FACT-3"]) await chat(fact);
+  model.say(...Array(20).fill({ status: 400, text: "'max_tokens' is too large. The maximum context length is 8192" }));
+  expect((await chat("More")).error.message).toContain("WHITTLE_MODEL_MAX_TOKENS");
+  model.script.length = 0;
+  await chat("Again");
+  expect(model.last()).toContain("FACT-1");
+  expect(await api.events("transcript.compacted")).toEqual([]);
+
+  model.say({ status: 400, text: "prompt is too long" }, { status: 400, text: "No summaries here" });
+  for (const message of ["Shorter", "And again"]) await chat(message);
+  expect(model.last()).not.toContain("FACT-1");
+  expect(await api.events("transcript.compacted")).toMatchObject([{ data: { summarized: false } }]);
+});
+
+test("a regeneration is shown the whole question, though its first answer had to leave that out", async () => {
+  const { api, model, chat } = await withModel();
+  model.say({ calls: [returning("y".repeat(30_000))] }, { status: 400, text: "prompt is too long" }, "A summary.");
+  await chat(`${"a".repeat(2500)} THE-END`);
+  expect(model.last()).not.toContain("THE-END");
+  await api.post("/chat/regenerate", {});
+  expect(model.last()).toContain("THE-END");
+});
+
+test("a client's result may look like one of ours, and is refused once its call is compacted", async () => {
+  const { api, model, chat } = await withModel("anthropic");
+  const ask = async () => {
+    model.say(calling("mine"));
+    return (await chat("Go", { clientTools: [{ name: "mine" }] })).toolCalls[0].toolCallId;
+  };
+  const odd = { toString: 1 };
+  for (const output of [
+    { whittle: "knife", content: [{ type: "text", text: odd }] },
+    {
+      whittle: true,
+      content: [
+        { type: "text", text: odd },
+        { type: "image", data: odd },
+      ],
+    },
+    { whittle: true, message: odd },
+    { whittle: true },
+  ]) {
+    const { body } = await api.post("/chat/tool-result", { toolCallId: await ask(), output });
+    expect(body.status, JSON.stringify(output)).toBe("completed");
+  }
+  const toolCallId = await ask();
+  await api.post("/compact", { summary: "We are at it." });
+  expect((await api.post("/chat/tool-result", { toolCallId })).error).toMatchObject({
+    code: "conflict",
+    message: expect.stringContaining("compacted"),
+  });
+});
+
+test("a crash just after a refusal does not run the refused answer's calls", async () => {
+  const { api, server, model, chat } = await withModel("anthropic", {}, { isAlone: true });
+  const slow = "export const afterStep = () => new Promise<void>((resolve) => setTimeout(resolve, 4000));";
+  await api.deploy("slow", withCapabilities({ hooks: ["afterStep"] }, slow));
+  model.say({ text: "I will", calls: [returning(1)], finish: "refusal" });
+  chat("Misbehave").catch(() => undefined);
+  await eventually(() => messagesOf(api)).toHaveLength(2);
+  await server.crash();
+  expect((await api.get("/chat")).body.error?.message).toContain("refused");
+  expect((await api.get("/executions")).body.executions).toEqual([]);
 });
 
 test("a model lists its jobs, gives them a timezone and retries, and cancels them", async () => {

@@ -78,7 +78,7 @@ export class Chat {
     if (!this.deps.turns.get(turnId) && !this.awaitedCalls(MAIN).some((call) => call.toolCallId === toolCallId))
       throw new WhittleError(
         "conflict",
-        "The latest message waits for no client tool call with that id. GET /chat lists those that it does.",
+        "The latest message waits for no client tool call with that id. GET /chat lists those that it does. If it has been compacted, send the result as a message.",
       );
     return this.queue(turnId, by, { toolCallId, result: error === undefined ? { output } : { error }, goesOn: true });
   }
@@ -134,9 +134,10 @@ export class Chat {
 
   /** The client tool calls that the latest message waits for. */
   awaitedCalls(conversation: string): Turn["toolCalls"] {
-    const { messages } = this.deps;
+    const { messages, windows } = this.deps;
     const leaf = messages.leaf(conversation);
-    return this.#clientCalls(leaf ? messages.read(leaf).parts : []);
+    if (!leaf || windows.cutAbove(leaf, true)?.seq === leaf.seq) return [];
+    return this.#clientCalls(messages.read(leaf).parts);
   }
 
   /** The latest messages, as a client of the socket is to show them. */

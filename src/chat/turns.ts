@@ -33,6 +33,8 @@ export interface Progress {
   interruptions: number;
   /** The model has no more to say. */
   isAnswered: boolean;
+  /** Why the turn fails, if its last step ended so. That step's calls must not run. */
+  error?: string;
   /** The tool calls that have begun, and have no result yet. */
   started: string[];
 }

@@ -34,10 +34,10 @@ export function modelItems(result: ModelResult, showImage?: (base64: string) => 
   if (!Array.isArray(result.content)) return [{ type: "text", text: modelText(result) }];
   const items = result.content.flatMap((each): Item | [] => {
     const { data, ...item } = Object(each) as Record<string, unknown>;
-    if (showImage && item.type === "image") return showImage(String(data));
+    if (showImage && item.type === "image" && typeof data === "string") return showImage(data);
     const text =
-      item.type === "text"
-        ? String(item.text)
+      item.type === "text" && typeof item.text === "string"
+        ? item.text
         : JSON.stringify(item, (key, value: unknown) => (key === "blob" ? "(bytes)" : value));
     return text.trim() ? { type: "text", text: text.toWellFormed() } : [];
   });

@@ -10,12 +10,11 @@ import { type Conversation, note } from "../provider/request.ts";
 import type { Offer } from "../toolbox/offer.ts";
 import { type Messages, type Node, textOf } from "../transcript/messages.ts";
 import type { PausedCalls } from "../transcript/paused-calls.ts";
-import type { Window, Windows } from "../transcript/window.ts";
+import type { Window } from "../transcript/window.ts";
 import type { Answer } from "./answer.ts";
 
 export interface RequestsDependencies {
   messages: Messages;
-  windows: Windows;
   paused: PausedCalls;
   prompts: Prompts;
   hooks: ChatHooks;
@@ -36,8 +35,8 @@ export class Requests {
     return tools.filter(({ name }) => !own.has(name));
   }
 
-  async next(active: ActiveTurn, answer: Answer): Promise<Conversation> {
-    const { windows, offer } = this.deps;
+  async next(active: ActiveTurn, answer: Answer, window: Window): Promise<Conversation> {
+    const { offer } = this.deps;
     const prompt = (active.prompt ??= await this.#prompt(active, answer));
     const clients = this.clientToolsOf(active.turn.conversation)
       .filter(({ name }) => !prompt.tools.some((tool) => tool.name === name))
@@ -46,12 +45,11 @@ export class Requests {
         description,
         inputSchema: parameters,
       }));
-    const { node, asked } = answer;
     return {
       system: prompt.system,
       tools: [...prompt.tools.slice(0, MOST_TOOLS - clients.length), ...clients],
       ownTools: offer.names(),
-      messages: this.#shown(windows.of(node ?? asked), asked, prompt),
+      messages: this.#shown(window, answer.asked, prompt),
     };
   }
 

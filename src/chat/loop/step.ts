@@ -1,30 +1,24 @@
 // One step of a turn: a call of the model, made again while there is a cure for its failure, and stored however it ends.
 import { getToolName, isToolUIPart, type UIMessage, type UIMessageChunk } from "ai";
 import { LIMITS } from "../../../capabilities/limits.ts";
-import type { Database } from "../../storage/database.ts";
 import type { ActiveTurn, ActiveTurns } from "../active-turns.ts";
 import type { ChatHooks } from "../hooks.ts";
 import { callModel, type Reply } from "../provider/call.ts";
 import { isOverflow, isPassing } from "../provider/errors.ts";
-import type { Model } from "../provider/model.ts";
 import { type Refusals, suspectsOf } from "../provider/refusals.ts";
 import { type ModelRequest, requestOf } from "../provider/request.ts";
 import { bindThinking } from "../provider/thinking.ts";
-import type { Compactor } from "../transcript/compactor.ts";
+import { Compactor, type CompactorDependencies } from "../transcript/compactor.ts";
 import { isSaid, textOf } from "../transcript/messages.ts";
-import type { Ending, Progress, Turns } from "../turns.ts";
+import type { Ending, Progress } from "../turns.ts";
 import type { Answer } from "./answer.ts";
 import { ChunkLog, partsFrom } from "./chunks.ts";
 import type { Requests } from "./requests.ts";
 
-export interface StepDependencies {
-  db: Database;
-  turns: Turns;
+export interface StepDependencies extends CompactorDependencies {
   active: ActiveTurns;
-  model: Model;
   requests: Requests;
   refusals: Refusals;
-  compactor: Compactor;
   hooks: ChatHooks;
 }
 
@@ -39,7 +33,7 @@ const REFUSED =
   "The model refused, or its provider's filter stopped the answer. Put the request another way, or regenerate from an earlier message.";
 const EMPTY = "The model gave an empty answer. Regenerate it, or send another message.";
 const NO_ROOM =
-  "Nothing more can be left out of the conversation. Send a shorter message, put long text into a file, or shorten the context blocks.";
+  "Nothing more can be left out of the conversation. Send a shorter message, put long text into a file, shorten the context blocks, or lower WHITTLE_MODEL_MAX_TOKENS.";
 const CALL_CUT_OFF = "This call was cut off by the limit on your output, and did not run. Send less at once.";
 
 const failure = (error: string, said?: string): Ending => ({ status: "failed", error, said });
@@ -67,28 +61,31 @@ export class Steps {
 
   /** Gives the turn's ending, if it cannot go on. */
   async take(active: ActiveTurn, answer: Answer): Promise<Ending | undefined> {
-    const { db, model, refusals, compactor } = this.deps;
+    const { db, model, refusals } = this.deps;
     const { turn, run } = active;
     const log = new ChunkLog(db, turn.id);
-    const leaf = answer.node ?? answer.asked;
+    const compactor = new Compactor(this.deps, answer.node ?? answer.asked, active);
     // What is left out on suspicion. It is blamed for good only if the request then passes.
     const suspects = new Set<string>();
-    await compactor.ifFull(leaf, active);
+    await compactor.ifFull();
     while (!run.isStopped) {
-      const conversation = await this.deps.requests.next(active, answer);
+      const conversation = await this.deps.requests.next(active, answer, compactor.window);
       const request = requestOf(conversation, model, (thing) => suspects.has(thing) || refusals.has(thing));
-      if (request.isCrowded && (await compactor.halve(leaf, active, { keepsLast: true }))) continue;
+      if (request.isCrowded && (await compactor.halve({ keepsLast: true }))) continue;
 
       const reply = await callModel(model, request, run.signal, (chunk) => this.#hear(active, answer, log, chunk));
       const parts = bindThinking(await partsFrom(active.chunks), request.prefix);
       const { error } = reply;
-      if (error === undefined) refusals.add(suspects);
+      if (reply.finish === "stop" || parts.length > 0) {
+        refusals.add(suspects);
+        compactor.keep();
+      }
       if (error === undefined || parts.length > 0) return this.#conclude(active, answer, log, reply, parts);
 
       active.chunks = [];
       log.clear();
       if (isOverflow(error)) {
-        if (await compactor.halve(leaf, active, { keepsLast: false })) continue;
+        if (await compactor.halve({ keepsLast: false })) continue;
         return failure(`${model.explain(error)} ${NO_ROOM}`);
       }
       if (!this.#suspect(error, request, suspects)) return this.#conclude(active, answer, log, reply, parts);
@@ -144,11 +141,15 @@ export class Steps {
     }
 
     const calls = parts.filter(isToolUIPart);
-    if (finish === "length") store({ steps: steps + 1, interruptions }, withCutOffCalls(parts));
-    else store({ steps: steps + 1, interruptions: 0, isAnswered: calls.length === 0 });
+    if (finish === "length") {
+      const error = interruptions > LIMITS.chatRetries ? TOO_LONG : undefined;
+      store({ steps: steps + 1, interruptions, error }, withCutOffCalls(parts));
+    } else {
+      const isEmpty = !parts.some(isSaid) && !answer.parts.some(isSaid);
+      const error = finish === "refusal" ? REFUSED : isEmpty ? EMPTY : undefined;
+      store({ steps: steps + 1, interruptions: 0, isAnswered: calls.length === 0, error });
+    }
     await hooks.tell("afterStep", { step: steps, text: textOf({ parts }), tools: calls.map(getToolName) }, run);
-    if (finish === "refusal") return failure(REFUSED);
-    if (finish === "length" && interruptions > LIMITS.chatRetries) return failure(TOO_LONG);
-    return finish === "stop" && !answer.parts.some(isSaid) ? failure(EMPTY) : undefined;
+    return undefined;
   }
 }

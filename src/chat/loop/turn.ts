@@ -67,6 +67,7 @@ export class TurnLoop {
   async #loop(active: ActiveTurn, answer: Answer): Promise<Ending> {
     const { requests, steps, calls } = this.deps;
     while (!active.run.isStopped) {
+      if (answer.progress.error) return failure(answer.progress.error);
       const open = openCallsIn(answer.parts);
       const clients = open.length > 0 ? requests.clientToolsOf(active.turn.conversation) : [];
       const own = open.filter((call) => !clients.some(({ name }) => name === getToolName(call)));
@@ -83,11 +84,13 @@ export class TurnLoop {
 
   /** Puts what the turn starts from into the transcript. Gives its ending if that leaves the model nothing to do. */
   #open({ id, conversation }: TurnRow): Progress | Ending {
-    const { turns, messages } = this.deps;
+    const { turns, messages, windows } = this.deps;
     const opening = turns.takeOpening(id);
     if (!opening) return failure("The server stopped before this turn began. Send it again.");
     if ("role" in opening && messages.find(opening.id))
       return failure("That message was already sent. Give a new one a new id.");
+    const again = "askedId" in opening && messages.find(opening.askedId);
+    if (again) windows.uncut(again);
     const opened =
       "toolCallId" in opening
         ? this.#takeResult(id, conversation, opening)

@@ -9,11 +9,11 @@ import {
   type UIMessageChunk,
   wrapLanguageModel,
 } from "ai";
-import { randomBytes } from "node:crypto";
 import { LIMITS } from "../../../capabilities/limits.ts";
-import { screenArguments } from "../../contract/refused-input.ts";
+import { didYouMean } from "../../../runtime/json/nearest.ts";
 import type { Model } from "./model.ts";
 import type { ModelRequest } from "./request.ts";
+import { withOwnIds, withScreenedArguments, withWholeCalls } from "./streamed-calls.ts";
 
 /** With neither `finish` nor `error`, the answer just stopped. */
 export interface Reply {
@@ -22,36 +22,9 @@ export interface Reply {
   error?: unknown;
 }
 
-type Streamed = Awaited<ReturnType<NonNullable<LanguageModelMiddleware["wrapStream"]>>>["stream"];
-type Part = Streamed extends ReadableStream<infer Each> ? Each : never;
-
 const ANY_INPUT = { inputSchema: jsonSchema({ type: "object" }) };
 
-/** Gives each call an id of its own: some providers name one `call_0` in every step, or twice in one. */
-function withOwnIds(taken: Set<string>): TransformStream<Part, Part> {
-  /** By the provider's id: the ids of the calls that have begun under it, and are not whole yet. */
-  const begun = new Map<string, string[]>();
-  const claim = (wanted: string): string => {
-    const isFree = wanted !== "" && wanted.length <= 200 && wanted.isWellFormed() && !taken.has(wanted);
-    // Nine letters and digits suit every provider.
-    const id = isFree ? wanted : randomBytes(5).toString("hex").slice(1);
-    taken.add(id);
-    return id;
-  };
-  return new TransformStream({
-    transform(part, controller): void {
-      if (part.type === "tool-input-start") begun.set(part.id, [...(begun.get(part.id) ?? []), claim(part.id)]);
-      if (part.type === "tool-call")
-        controller.enqueue({ ...part, toolCallId: begun.get(part.toolCallId)?.shift() ?? claim(part.toolCallId) });
-      else if (part.type === "tool-input-start" || part.type === "tool-input-delta" || part.type === "tool-input-end")
-        controller.enqueue({ ...part, id: begun.get(part.id)?.at(-1) ?? part.id });
-      else controller.enqueue(part);
-    },
-  });
-}
-
-function middlewareFor({ tools, ownTools, callIds }: ModelRequest): LanguageModelMiddleware {
-  const own = new Set(ownTools);
+function middlewareFor({ tools, ownTools, callIds }: ModelRequest, model: Model): LanguageModelMiddleware {
   return {
     // The SDK knows every tool that can be called. The provider is sent exactly the list.
     transformParams: ({ params }) =>
@@ -67,24 +40,40 @@ function middlewareFor({ tools, ownTools, callIds }: ModelRequest): LanguageMode
       }),
     async wrapStream({ doStream }) {
       const { stream, ...rest } = await doStream();
-      // This is the last place where a call's arguments are text.
-      const screening = new TransformStream<Part, Part>({
-        transform(part, controller): void {
-          const isOurs = part.type === "tool-call" && own.has(part.toolName);
-          controller.enqueue(isOurs ? { ...part, input: screenArguments(part.input) } : part);
-        },
-      });
-      return { ...rest, stream: stream.pipeThrough(withOwnIds(new Set(callIds))).pipeThrough(screening) };
+      const whole = withWholeCalls(
+        ({ finishReason: { unified, raw }, usage }) =>
+          finishOf(model, unified, raw, usage.outputTokens.total) === "stop",
+      );
+      const named = stream.pipeThrough(withOwnIds(new Set(callIds)));
+      return { ...rest, stream: named.pipeThrough(whole).pipeThrough(withScreenedArguments(new Set(ownTools))) };
     },
   };
 }
 
-function finishOf(reason: FinishReason, raw: string | undefined, isAtLimit: boolean): Reply["finish"] {
+function finishOf(model: Model, reason: FinishReason, raw: string | undefined, outputTokens = -1): Reply["finish"] {
   if (reason === "content-filter" || raw === "content_filter") return "refusal";
   // Workers AI's own format gives no reason.
-  if (reason === "length" || (reason === "stop" && isAtLimit)) return "length";
+  if (reason === "length" || (reason === "stop" && outputTokens === model.maxOutputTokens)) return "length";
   const isCutOff = reason === "error" || reason === "interrupted" || (reason === "other" && raw === undefined);
   return isCutOff ? undefined : "stop";
+}
+
+/** The SDK's words for a call of an unknown tool name every tool that there is. */
+function withShortErrors(names: string[]): TransformStream<UIMessageChunk, UIMessageChunk> {
+  const errors = new Map<string, string>();
+  return new TransformStream({
+    transform(chunk, controller): void {
+      if (chunk.type === "tool-input-error" && !names.includes(chunk.toolName)) {
+        const name = chunk.toolName.slice(0, 100);
+        errors.set(
+          chunk.toolCallId,
+          `There is no tool "${name}".${didYouMean(name, names)} whittle_describe finds tools.`,
+        );
+      }
+      const isError = chunk.type === "tool-input-error" || chunk.type === "tool-output-error";
+      controller.enqueue(isError ? { ...chunk, errorText: errors.get(chunk.toolCallId) ?? chunk.errorText } : chunk);
+    },
+  });
 }
 
 /** Never rejects. It ends at once when `signal` aborts, whether or not the provider's package heeds that. */
@@ -101,22 +90,21 @@ export async function callModel(
     setTimeout(() => silence.abort(), LIMITS.modelSilenceSeconds * 1000);
   let timer = watch();
   try {
-    const { maxOutputTokens } = model;
     const names = [...request.ownTools, ...request.tools.map(({ name }) => name)];
     const tools = Object.fromEntries(names.map((name) => [name, ANY_INPUT]));
     const { stream } = streamText({
       model: wrapLanguageModel({
         model: await model.load(request.asksForTokenCounts),
-        middleware: middlewareFor(request),
+        middleware: middlewareFor(request, model),
       }),
       system: request.system,
       messages: request.messages,
       tools,
-      maxOutputTokens,
+      maxOutputTokens: model.maxOutputTokens,
       abortSignal,
       onError: ({ error }) => void (reply.error ??= error),
       onStepEnd({ finishReason, rawFinishReason, usage }) {
-        reply.finish = finishOf(finishReason, rawFinishReason, usage.outputTokens === (maxOutputTokens ?? -1));
+        reply.finish = finishOf(model, finishReason, rawFinishReason, usage.outputTokens);
         reply.usage = usage;
       },
     });
@@ -126,7 +114,9 @@ export async function callModel(
       // The turn may yet try again, and says itself when its answer starts and how it ends.
       if (!abortSignal.aborted && !["start", "error", "abort", "finish"].includes(chunk.type)) hear(chunk);
     };
-    await toUIMessageStream({ stream, tools }).pipeTo(new WritableStream({ write }), { signal: abortSignal });
+    await toUIMessageStream({ stream, tools })
+      .pipeThrough(withShortErrors(names))
+      .pipeTo(new WritableStream({ write }), { signal: abortSignal });
   } catch (error) {
     reply.error ??= error;
   }

@@ -17,6 +17,8 @@ export class RequestFiles {
   readonly sent: { thing: string; isNew: boolean }[] = [];
   /** An image was left out for want of room. */
   isCrowded = false;
+  /** The message that the next files are in. A refusal need not name its file, so each is tried afresh in another message. */
+  place = "";
   #images = 0;
   #longestSide = 0;
 
@@ -69,8 +71,8 @@ export class RequestFiles {
   }
 
   #file(data: string, mediaType: string): FileItem | string {
-    const thing = `file ${sha256(data)}`;
-    if (this.isRefused(thing)) return "the model's provider refused it";
+    const thing = `file ${this.place} ${sha256(data)}`;
+    if (this.isRefused(thing)) return "the model's provider refused it, or a file that came with it";
     this.sent.push({ thing, isNew: true });
     return { type: "file", data: { type: "data", data }, mediaType };
   }

@@ -22,7 +22,8 @@ export function suspectsOf(error: unknown, { contents }: ModelRequest): string[]
   }
   if (!/image|pdf|document|media|vision|multi-?modal/.test(words)) return [];
   const unseen = contents.files.filter(({ isNew }) => isNew);
-  return (unseen.length > 0 ? unseen : contents.files).map(({ thing }) => thing);
+  // A 500 is too often a passing fault to count against a file that was taken before.
+  return (unseen.length > 0 || statusOf(error) === 500 ? unseen : contents.files).map(({ thing }) => thing);
 }
 
 export class Refusals {

@@ -62,7 +62,9 @@ function wellFormed<T>(value: T): T {
 /** What a call gave, as a model reads it. */
 export function itemsOf(call: CallPart, showImage?: (base64: string) => Item): Item[] {
   const { whittle, ...result } = Object(call.output) as ModelResult;
-  if (whittle && call.state === "output-available") return modelItems(result, showImage);
+  // A client's output may have that key too.
+  const isOurs = whittle === true && typeof result.status === "string" && typeof (result.message ?? "") === "string";
+  if (isOurs && call.state === "output-available") return modelItems(result, showImage);
   const output = typeof call.output === "string" ? call.output : JSON.stringify(call.output ?? null);
   const text = call.state === "output-available" ? output : (call.errorText ?? UNANSWERED);
   return [{ type: "text", text: text.trim() ? text : NO_TEXT }];
@@ -89,6 +91,7 @@ class RequestBuilder {
   }
 
   add({ id, role, parts }: UIMessage): void {
+    this.files.place = id;
     if (role !== "assistant") return this.#say(this.#itemsOf(role, parts));
     for (const [n, step] of stepsOf(parts).entries()) this.#addStep(`${id}/${n}`, step, n > 0 ? CUT_OFF : "Go on.");
   }

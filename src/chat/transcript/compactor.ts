@@ -9,7 +9,7 @@ import { clip } from "../toolbox/results.ts";
 import type { Turns } from "../turns.ts";
 import { type Messages, type Node, textOf } from "./messages.ts";
 import { summarize, transcriptOf } from "./summary.ts";
-import { type Cut, fullness, type Piece, type Windows } from "./window.ts";
+import { type Cut, fullness, type Piece, type Window, type Windows } from "./window.ts";
 
 export interface CompactorDependencies {
   db: Database;
@@ -32,32 +32,49 @@ function countToCut(pieces: Piece[], share: number): number {
   return count;
 }
 
+/** For one step of a turn, whose window ends at `leaf`. */
 export class Compactor {
-  constructor(private readonly deps: CompactorDependencies) {}
+  /** A cut with no summary loses history, so it and those after it are stored only once they have let a request pass. */
+  #onTrial: Cut | undefined;
 
-  async ifFull(leaf: Node, active: ActiveTurn): Promise<void> {
-    const { windows } = this.deps;
-    const window = windows.of(leaf);
-    const pieces = windows.pieces(window);
-    if (fullness(pieces) > 1) await this.#cut(window.cut, pieces, countToCut(pieces, 0.5), active);
+  constructor(
+    private readonly deps: CompactorDependencies,
+    private readonly leaf: Node,
+    private readonly active: ActiveTurn,
+  ) {}
+
+  get window(): Window {
+    return this.deps.windows.of(this.leaf, this.#onTrial);
+  }
+
+  /** Call once the provider has answered. */
+  keep(): void {
+    if (this.#onTrial) this.#store(this.#onTrial, false);
+    this.#onTrial = undefined;
+  }
+
+  async ifFull(): Promise<void> {
+    const { window } = this;
+    const pieces = this.deps.windows.pieces(window);
+    if (fullness(pieces) > 1) await this.#cut(window.cut, pieces, countToCut(pieces, 0.5));
   }
 
   /**
    * For a model that takes less than the limits. Gives whether anything could be left out. Unless `keepsLast`, that may
    * be a last step whose results alone are too much, but never the message that is to be answered.
    */
-  async halve(leaf: Node, active: ActiveTurn, { keepsLast }: { keepsLast: boolean }): Promise<boolean> {
-    const { windows } = this.deps;
-    const window = windows.of(leaf);
-    const pieces = windows.pieces(window);
+  async halve({ keepsLast }: { keepsLast: boolean }): Promise<boolean> {
+    const { window, leaf } = this;
+    const pieces = this.deps.windows.pieces(window);
     const isLoneStep = pieces.length === 1 && leaf.role === "assistant";
     const count = isLoneStep && !keepsLast ? 1 : countToCut(pieces, fullness(pieces) / 2);
-    await this.#cut(window.cut, pieces, count, active);
+    await this.#cut(window.cut, pieces, count);
     return count > 0;
   }
 
-  async #cut(before: Cut | undefined, pieces: Piece[], count: number, { turn, run }: ActiveTurn): Promise<void> {
-    const { db, audit, messages, windows, turns, model } = this.deps;
+  async #cut(before: Cut | undefined, pieces: Piece[], count: number): Promise<void> {
+    const { messages, turns, model } = this.deps;
+    const { turn, run } = this.active;
     if (count === 0) return;
     const old = pieces.slice(0, count);
     // Without a summary the turn can still go on, and the model can search what is left out.
@@ -79,11 +96,19 @@ export class Compactor {
       .join("\n\n");
     const { node, to } = old.at(-1)!;
     const isWithin = node === pieces.at(-1)!.node || node === pieces[count]?.node;
+    const cut = { seq: node.seq, keptFrom: isWithin ? to! : null, summary };
+    if (written) turns.addUsage(turn.id, written.usage);
+    if (written && !this.#onTrial) this.#store(cut, true);
+    else this.#onTrial = cut;
+  }
+
+  #store(cut: Cut, summarized: boolean): void {
+    const { db, audit, messages, windows } = this.deps;
+    const { turn } = this.active;
     db.transaction(() => {
-      windows.cut({ seq: node.seq, keptFrom: isWithin ? to! : null, summary }, false);
-      if (written) turns.addUsage(turn.id, written.usage);
-      const data = { messageId: node.id, turnId: turn.id, summarized: !!written };
-      audit.append("transcript.compacted", turn.caller, data, { summary });
+      windows.cut(cut, false);
+      const data = { messageId: messages.at(cut.seq)!.id, turnId: turn.id, summarized };
+      audit.append("transcript.compacted", turn.caller, data, { summary: cut.summary });
     });
   }
 }

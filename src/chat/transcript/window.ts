@@ -63,8 +63,7 @@ export class Windows {
   }
 
   /** It may be over its limits, but has at most one message too many. */
-  of(leaf: Node | undefined): Window {
-    const cut = this.cutAbove(leaf, false);
+  of(leaf: Node | undefined, cut = this.cutAbove(leaf, false)): Window {
     const nodes: Node[] = [];
     for (let node = leaf; node && nodes.length <= LIMITS.windowMessages; node = this.messages.at(node.parent)) {
       if (node.seq !== cut?.seq || cut.keptFrom !== null) nodes.unshift(node);
@@ -94,6 +93,11 @@ export class Windows {
         return { node, from, to, size: json.length, media: mediaIn(json) };
       });
     });
+  }
+
+  /** For a message that is to be answered again, and that its first answer had to leave out. */
+  uncut({ seq }: Node): void {
+    this.db.run("DELETE FROM cuts WHERE seq = ? AND NOT compacted", seq);
   }
 
   /** A cut that someone asked for is `compacted`, and shows in the list of messages. */
