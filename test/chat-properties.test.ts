@@ -8,9 +8,9 @@ import { PROVIDERS, withModel } from "./support/model.ts";
 import { anthropicRefusal } from "./support/providers/anthropic-rules.ts";
 import { openAiRefusal } from "./support/providers/openai-rules.ts";
 import { workersAiRefusal } from "./support/providers/workers-ai-rules.ts";
+import { sized } from "./support/sized.ts";
 
 const SEED = Number(process.env.SEED ?? 16);
-const ROUNDS = process.env.TRIALS ? 20 : 1;
 
 const text = fc.constantFrom("Hello", "", " \n", "hi \ud83d", "\ude00", "\0", "ends in a space ", '{"$ref":"#/a"}');
 const key = fc.constantFrom("a", "b", "$filter", "page[size]", "", "é", "__proto__", "k".repeat(70), "\ud83d", "$ref");
@@ -70,7 +70,7 @@ test("any schema is listed in a form that every provider takes, and listing it a
       )
         expect(listed.inputSchema.required).toContain("a");
     }),
-    { seed: SEED, numRuns: 1500 * ROUNDS, examples: [[{ properties: { $ref: { items: [{ $ref: "#" }] } } }]] },
+    { seed: SEED, numRuns: sized(30_000, 1500), examples: [[{ properties: { $ref: { items: [{ $ref: "#" }] } } }]] },
   );
 });
 
@@ -198,7 +198,7 @@ test.each(PROVIDERS)(
       replies: fc.array(reply, { minLength: 25, maxLength: 25 }),
       actions: fc.array(action, { minLength: 8, maxLength: 8 }),
     });
-    const lives = await fc.sample(life, { seed: SEED + PROVIDERS.indexOf(provider), numRuns: 4 * ROUNDS });
+    const lives = await fc.sample(life, { seed: SEED + PROVIDERS.indexOf(provider), numRuns: sized(80, 3) });
     for (let from = 0; from < lives.length; from += 4) {
       const apis = lives.slice(from, from + 4).map(() => new Api(first.url));
       for (const [n, api] of apis.entries()) {

@@ -5,6 +5,7 @@ import { Api } from "./support/api.ts";
 import { verifiedEvents } from "./support/audit.ts";
 import { faultyServer } from "./support/faulty.ts";
 import { paySource, withPayments } from "./support/payments.ts";
+import { sized } from "./support/sized.ts";
 
 // Each expression's value is fixed, although the order of its parts is not. `p` makes each effect unique.
 const { expression } = fc.letrec((tie) => ({
@@ -102,7 +103,7 @@ test("random tools, paused in any order and crashed at any commit, match a run t
         expect(whole.names.length - names.length, where).toBeLessThanOrEqual(inDoubt);
       }
     }),
-    { seed: Number(process.env.SEED ?? 14), numRuns: Number(process.env.RUNS ?? 6), endOnFailure: true },
+    { seed: Number(process.env.SEED ?? 14), numRuns: Number(process.env.RUNS ?? sized(12, 3)), endOnFailure: true },
   );
   expect(totals.approvals).toBeGreaterThan(40);
   expect(totals.crashes).toBeGreaterThan(10);

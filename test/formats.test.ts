@@ -9,6 +9,7 @@ import { faultyServer } from "./support/faulty.ts";
 import { startMock } from "./support/mock.ts";
 import { startModel } from "./support/model.ts";
 import { startServer } from "./support/server.ts";
+import { sized } from "./support/sized.ts";
 
 const formats = fs.globSync("*.json", { cwd: "test/formats" }).map(Number.parseFloat);
 
@@ -70,7 +71,10 @@ async function finishDurable(api, mock, { approval, preview, sleeping }) {
   await eventually(async () => (await api.get(`/executions/${sleeping}`)).body.execution.result).toBe("awake");
 }
 
-test.each(formats)("work that SIGKILL cut short in format %i goes on, and repeats nothing", async (format) => {
+// The first format goes through every migration.
+const some = sized(formats, [1, Math.max(...formats) - 1, Math.max(...formats)]);
+
+test.each(some)("work that SIGKILL cut short in format %i goes on, and repeats nothing", async (format) => {
   const { whittle, cwd } = terminal();
   await whittle("restore", path.resolve(`test/formats/midway/${format}.tar.gz`));
   const { at, tokens, executions, approvals, fibers, durable } = JSON.parse(

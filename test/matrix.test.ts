@@ -1,5 +1,5 @@
 // Promise 4, by structure: every route to an effect, with every family of effect that it can reach, under every verdict.
-// Each cell is judged by whether the effect really happened.
+// The trials have every cell, and `npm test` every pair of the three. Each cell is judged by whether the effect really happened.
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { eventually, withCapabilities } from "./support/api.ts";
@@ -8,6 +8,7 @@ import { keptServer } from "./support/kept.ts";
 import { KEPT, startMock } from "./support/mock.ts";
 import { calling, startModel } from "./support/model.ts";
 import { startOutside } from "./support/outside.ts";
+import { sized } from "./support/sized.ts";
 
 /**
  * A family is reached by a `tool` and its input, by a `script`, or both. `rule` is the name that the policy knows it by,
@@ -148,6 +149,15 @@ const ROUTES = {
 
 const VERDICTS = ["allow", "ask", "deny", "cancelled", "revoked"];
 
+/** Half of them, in turn, so that each route and each family meets them all. */
+function verdictsFor(route, family) {
+  const turn = Object.keys(ROUTES).indexOf(route) + Object.keys(FAMILIES).indexOf(family);
+  return sized(
+    VERDICTS,
+    VERDICTS.filter((_, n) => (turn + n) % 2 === 0),
+  );
+}
+
 function obedient({ messages }) {
   const [, given] = /RUN ([\w+/=]+)/.exec(messages.at(-1).role === "user" ? JSON.stringify(messages.at(-1)) : "") ?? [];
   return given ? calling(...(JSON.parse(atob(given)) as [string, object])) : "Done.";
@@ -259,7 +269,7 @@ test.for(Object.entries<any>(ROUTES))("%s", { timeout: 180_000 }, async ([routeN
   const { admin, server, cell: newCell } = await setUp();
   if (routeName === "a hook") await admin.deploy("hook", HOOK);
   for (const [familyName, family] of Object.entries<any>(FAMILIES).filter(([, each]) => route.script || each.tool)) {
-    for (const verdict of VERDICTS) {
+    for (const verdict of verdictsFor(routeName, familyName)) {
       const where = `${familyName}, ${verdict}`;
       const isRule = verdict !== "cancelled" && verdict !== "revoked";
       const cell = await newCell(...(isRule ? [`${verdict} ${family.rule}`] : []));

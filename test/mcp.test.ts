@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { builtinDefinitions } from "../src/contract/builtins.ts";
 import { eventually, newSession, ownServer, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
+import { IS_FULL } from "./support/sized.ts";
 
 async function connect(api, mode: any = "legacy") {
   const client = new Client({ name: "test", version: "1" }, { versionNegotiation: { mode } });
@@ -179,7 +180,7 @@ test("a tool with no JSDoc is not listed with a blank description", async () => 
   expect(tools.slice(-2).map(({ description }) => description)).toEqual(["x_bare", "Count."]);
 });
 
-test.runIf(process.env.TRIALS)(
+test.runIf(IS_FULL)(
   "the longest wait of whittle_status ends before the official client gives up",
   async () => {
     const { api } = await withEffects();

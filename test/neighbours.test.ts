@@ -10,6 +10,7 @@ import { Api, eventually, fixture, ownServer, withCapabilities } from "./support
 import { makeFiber } from "./support/fibers.ts";
 import { startHeldMock, startMock } from "./support/mock.ts";
 import { startServer } from "./support/server.ts";
+import { IS_FULL } from "./support/sized.ts";
 
 const SPIN = "export function spin() { for (;;); }";
 
@@ -87,7 +88,7 @@ describe("work that the guards cannot stop", () => {
     await eventually(() => api.events("extension.suspended")).toHaveLength(1);
   });
 
-  test("a glob", async () => {
+  test.runIf(IS_FULL)("a glob", async () => {
     const { api, servedDuring } = await withNeighbour();
     await api.put(`/files/${"a".repeat(200)}`, "");
     const { id, error } = await servedDuring(() =>
@@ -123,7 +124,7 @@ test("a call that is already waiting in a runner leaves it when it is blocked", 
   expect(hog.isOver).toBe(false);
 });
 
-test("a call that cannot move is not lost, and the hog's next calls go elsewhere", async () => {
+test.runIf(IS_FULL)("a call that cannot move is not lost, and the hog's next calls go elsewhere", async () => {
   const { api, neighbour } = await withNeighbour({ WHITTLE_CPU_MS: "1200", WHITTLE_WALL_MS: "12000" });
   await api.deploy("busy", SPIN);
   const state = { isOver: false, hogs: [] };
@@ -181,7 +182,7 @@ describe("memory", () => {
     await eventually(restarts).toEqual([expect.stringContaining('"extension":"grow"')]);
   });
 
-  test("different bombs of one session, which cannot be told apart, are not started again", async () => {
+  test.runIf(IS_FULL)("different bombs of one session, which cannot be told apart, are not started again", async () => {
     const { api, restarts } = await withNeighbour({ WHITTLE_MEMORY_MB: "400" });
     for (const name of ["a", "b"])
       await api.deploy(name, `export async function f() { await new Promise((r) => setTimeout(r, 300)); ${GROW} }`);
@@ -224,7 +225,7 @@ describe("memory", () => {
     expect(server.workerd()).toBe(sessions);
   });
 
-  test("a runner that is retiring still serves when there is no other", async () => {
+  test.runIf(IS_FULL)("a runner that is retiring still serves when there is no other", async () => {
     const { server, api, neighbour } = await withNeighbour({ WHITTLE_MEMORY_MB: "300" });
     const { most } = sizesFor(thisMachine(), { WHITTLE_RUNNERS: "1" }).runner;
     const mock = await startHeldMock();

@@ -6,9 +6,7 @@ import { verifiedEvents } from "./support/audit.ts";
 import { effectSource, withEffects } from "./support/executions.ts";
 import { faultyServer } from "./support/faulty.ts";
 import { makeFiber } from "./support/fibers.ts";
-
-/** The first among the trials, and the second in `npm test`. */
-const sized = (full, quick) => (process.env.TRIALS ? full : quick);
+import { sized } from "./support/sized.ts";
 
 // Each expression's value is fixed, although the order of its parts is not. `p` makes each effect unique.
 const { expression } = fc.letrec((tie) => ({
@@ -87,7 +85,7 @@ test("random programs, paused and evicted at random points, match an uninterrupt
         expect(await run(program(""), asking, choices)).toEqual(plain);
       },
     ),
-    { seed: 4, numRuns: sized(20, 10), endOnFailure: true },
+    { seed: 4, numRuns: sized(20, 4), endOnFailure: true },
   );
   expect(pauses).toBeGreaterThan(20);
   expect(evictions).toBeGreaterThan(3);
@@ -166,7 +164,7 @@ test("random fibers, crashed at each of their commits in turn, go on or say what
 
   await fc.assert(fc.property(programs, rules, crashEverywhere), {
     seed: Number(process.env.SEED ?? 4),
-    numRuns: sized(4, 2),
+    numRuns: sized(4, 1),
     endOnFailure: true,
   });
   expect(endings.resumed).toBeGreaterThan(25);

@@ -7,6 +7,7 @@ import { Policy } from "../capabilities/policy.ts";
 import { readRequest } from "../capabilities/request.ts";
 import { matchRequest, severityOf } from "../capabilities/rules.ts";
 import { parseRequest } from "../src/drivers/fetch/request.ts";
+import { sized } from "./support/sized.ts";
 
 const PATHS = ["/v1/refunds", "/v1/orders/7", "/admin/users"];
 
@@ -127,7 +128,7 @@ test("of any rules, and any request in up to three respellings", async () => {
       expect(after, JSON.stringify(respelled)).toBeGreaterThanOrEqual(before);
       if (before > 0) seen[after > before ? "stricter" : "same"]++;
     }),
-    { seed: Number(process.env.SEED ?? 14), numRuns: Number(process.env.RUNS ?? 10_000) },
+    { seed: Number(process.env.SEED ?? 14), numRuns: Number(process.env.RUNS ?? sized(20_000, 4000)) },
   );
   expect(seen.same).toBeGreaterThan(1000);
   expect(seen.stricter).toBeGreaterThan(50);

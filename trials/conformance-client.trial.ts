@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { expect, test } from "vitest";
 import { newSession } from "../test/support/api.ts";
 import { conformance } from "./conformance/suite.ts";
-import { sized } from "./support.ts";
+import { IS_FULL } from "../test/support/sized.ts";
 
 /** Without OAuth these cannot start, so they are not run. */
 const NEEDS_OAUTH = /^auth\//;
@@ -29,7 +29,7 @@ function listedAfter(words) {
   return [...paragraph.matchAll(/`([\w-]+)`/g)].map(([, name]) => name).sort();
 }
 
-test.runIf(sized(true, false))("the client scenarios that pass are the ones that the docs list", async () => {
+test.runIf(IS_FULL)("the client scenarios that pass are the ones that the docs list", async () => {
   const { printed } = await conformance(["list", "--client"]);
   const outcomes = { passed: [], failed: [] };
   for (const [, scenario, versions] of printed.matchAll(/^ +- (\S+) \[(.*)\]/gm)) {

@@ -7,7 +7,7 @@ import { fixture, newSession } from "../test/support/api.ts";
 import { startMock } from "../test/support/mock.ts";
 import { scratchFolder } from "../test/support/server.ts";
 import { conformance } from "./conformance/suite.ts";
-import { sized } from "./support.ts";
+import { IS_FULL } from "../test/support/sized.ts";
 
 /** Nearly every scenario has this check, and passes it even with "Method not found", so a pass is not counted. */
 const WELL_FORMED = "wire-schema-valid";
@@ -64,7 +64,7 @@ function tableOf(words) {
   return lines.map((line) => line.split(/ *\| */).slice(1, -1));
 }
 
-test.runIf(sized(true, false))("the server scenarios that pass are the ones that the docs list", async () => {
+test.runIf(IS_FULL)("the server scenarios that pass are the ones that the docs list", async () => {
   const { printed } = await conformance(["list", "--server"]);
   const offered = [...printed.matchAll(/^ +- (\S+) \[(.*)\]/gm)].flatMap(([, scenario, revisions]) =>
     revisions.split(",").map((revision) => ({ scenario, revision })),

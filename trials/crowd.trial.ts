@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { Api, ownServer, withCapabilities } from "../test/support/api.ts";
 import { verifiedEvents } from "../test/support/audit.ts";
-import { chooser, report, sized } from "./support.ts";
+import { chooser, report } from "./support.ts";
+import { sized } from "../test/support/sized.ts";
 
 const [SESSIONS, CLIENTS, SECONDS] = sized([1000, 64, 300], [60, 64, 8]);
 

@@ -5,7 +5,8 @@ import { verifiedEvents } from "../test/support/audit.ts";
 import { effectSource } from "../test/support/executions.ts";
 import { startMock } from "../test/support/mock.ts";
 import { calling, startModel } from "../test/support/model.ts";
-import { all, chooser, report, sized } from "./support.ts";
+import { all, chooser, report } from "./support.ts";
+import { sized } from "../test/support/sized.ts";
 
 const KILLS = sized(210, 9);
 

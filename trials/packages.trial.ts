@@ -9,7 +9,8 @@ import { importsIn, splitSpecifier } from "../runtime/bundler/protocol.ts";
 import { newSession } from "../test/support/api.ts";
 import { startMock } from "../test/support/mock.ts";
 import { scratchFolder } from "../test/support/server.ts";
-import { report, sized } from "./support.ts";
+import { report } from "./support.ts";
+import { IS_FULL } from "../test/support/sized.ts";
 
 const FOLDER = "trials/packages";
 const run = promisify(execFile);
@@ -48,7 +49,7 @@ function takeRequests({ requests }) {
   });
 }
 
-describe.runIf(sized(true, false))("a package gives what it gives in Node", () => {
+describe.runIf(IS_FULL)("a package gives what it gives in Node", () => {
   const installed = scratchFolder();
   const outcomes = { same: [], other: [], warned: [], deployMs: [] };
 

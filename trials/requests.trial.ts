@@ -4,7 +4,8 @@ import { verifiedEvents } from "../test/support/audit.ts";
 import { withEffects } from "../test/support/executions.ts";
 import { withModel } from "../test/support/model.ts";
 import { generator } from "./generate.ts";
-import { chooser, report, sized } from "./support.ts";
+import { chooser, report } from "./support.ts";
+import { sized } from "../test/support/sized.ts";
 
 const ROUNDS = sized(30, 2);
 const TRIES = 10;

@@ -2,9 +2,6 @@ import { expect } from "vitest";
 
 export const SEED = Number(process.env.SEED ?? 1);
 
-/** The first in the full form, and the second with `--mode short`. */
-export const sized = (full, short) => ((import.meta as any).env.MODE === "short" ? short : full);
-
 /** A seed fixes each client's choices. How they interleave is the machine's. */
 export function chooser(stream) {
   let state = Math.imul(SEED, 0x9e3779b1) ^ Math.imul(stream + 1, 0x85ebca6b);

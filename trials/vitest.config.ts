@@ -5,10 +5,12 @@ export default defineConfig(({ mode }) => ({
     // The short form follows `npm test`, which has these.
     include: [
       "trials/*.trial.ts",
-      ...(mode === "short" ? [] : ["test/{backup,chat-properties,mcp,replay-properties,roles}.test.ts"]),
+      ...(mode === "short"
+        ? []
+        : ["test/{backup,formats,matrix,mcp,neighbours,roles}.test.ts", "test/*-properties.test.ts"]),
     ],
     globalSetup: "test/support/shared-server.ts",
-    env: { TRIALS: "1" },
+    env: { TRIALS: mode === "short" ? "" : "1" },
     maxWorkers: mode === "short" ? 2 : 1,
     testTimeout: 20 * 60_000,
     hookTimeout: 60_000,
