@@ -227,5 +227,5 @@ test.each(PROVIDERS)(
     expect(model.requests.length).toBeGreaterThan(10 * lives.length);
     if (provider === "anthropic") expect(model.requests.some(({ body }) => body.includes('"signature"'))).toBe(true);
   },
-  60_000 * ROUNDS,
+  sized(1_200_000, 60_000),
 );

@@ -103,7 +103,7 @@ test("random tools, paused in any order and crashed at any commit, match a run t
         expect(whole.names.length - names.length, where).toBeLessThanOrEqual(inDoubt);
       }
     }),
-    { seed: Number(process.env.SEED ?? 14), numRuns: Number(process.env.RUNS ?? sized(12, 3)), endOnFailure: true },
+    { seed: Number(process.env.SEED ?? 14), numRuns: Number(process.env.RUNS ?? sized(12, 4)), endOnFailure: true },
   );
   expect(totals.approvals).toBeGreaterThan(40);
   expect(totals.crashes).toBeGreaterThan(10);

@@ -85,7 +85,7 @@ test("random programs, paused and evicted at random points, match an uninterrupt
         expect(await run(program(""), asking, choices)).toEqual(plain);
       },
     ),
-    { seed: 4, numRuns: sized(20, 4), endOnFailure: true },
+    { seed: 4, numRuns: sized(20, 6), endOnFailure: true },
   );
   expect(pauses).toBeGreaterThan(20);
   expect(evictions).toBeGreaterThan(3);
@@ -164,7 +164,7 @@ test("random fibers, crashed at each of their commits in turn, go on or say what
 
   await fc.assert(fc.property(programs, rules, crashEverywhere), {
     seed: Number(process.env.SEED ?? 4),
-    numRuns: sized(4, 1),
+    numRuns: sized(4, 2),
     endOnFailure: true,
   });
   expect(endings.resumed).toBeGreaterThan(25);
