@@ -85,7 +85,7 @@ test("random programs, paused and evicted at random points, match an uninterrupt
         expect(await run(program(""), asking, choices)).toEqual(plain);
       },
     ),
-    { seed: 4, numRuns: sized(20, 6), endOnFailure: true },
+    { seed: 4, numRuns: sized(20, 10), endOnFailure: true },
   );
   expect(pauses).toBeGreaterThan(20);
   expect(evictions).toBeGreaterThan(3);
