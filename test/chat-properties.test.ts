@@ -219,9 +219,10 @@ test.each(PROVIDERS)(
         }
         scripts.get(api.session).replies = [];
         await eventually(async () => (await api.post("/chat", { message: "Still there?" })).body.text).toBe("ok");
-        await api.delete("");
       };
       await Promise.all(apis.map(live));
+      await crash;
+      for (const api of apis) await api.delete("");
       expect(model.refusals, `in lives ${from} to ${from + 3}`).toEqual([]);
     }
     expect(model.requests.length).toBeGreaterThan(10 * lives.length);

@@ -298,6 +298,20 @@ test("a client's result may look like one of ours, and is refused once its call 
   });
 });
 
+test("a client's tool whose name starts with a digit is listed under one that does not", async () => {
+  const { api, model, chat } = await withModel();
+  model.say(calling("_2fa"));
+  const { toolCalls } = await chat("Go", { clientTools: ["2fa", "-x", "_-x"].map((name) => ({ name })) });
+  expect(
+    model
+      .sent()[0]
+      .tools.slice(-2)
+      .map((tool) => tool.function.name),
+  ).toEqual(["_2fa", "_-x"]);
+  expect(toolCalls).toMatchObject([{ tool: "2fa" }]);
+  expect((await api.post("/chat/tool-result", { toolCallId: toolCalls[0].toolCallId })).body.text).toBe("ok");
+});
+
 test("a crash just after a refusal does not run the refused answer's calls", async () => {
   const { api, server, model, chat } = await withModel("anthropic", {}, { isAlone: true });
   const slow = "export const afterStep = () => new Promise<void>((resolve) => setTimeout(resolve, 4000));";

@@ -13,7 +13,7 @@ import { LIMITS } from "../../../capabilities/limits.ts";
 import { didYouMean } from "../../../runtime/json/nearest.ts";
 import type { Model } from "./model.ts";
 import type { ModelRequest } from "./request.ts";
-import { withOwnIds, withScreenedArguments, withWholeCalls } from "./streamed-calls.ts";
+import { withOwnIds, withRealNames, withScreenedArguments, withWholeCalls } from "./streamed-calls.ts";
 
 /** With neither `finish` nor `error`, the answer just stopped. */
 export interface Reply {
@@ -24,7 +24,7 @@ export interface Reply {
 
 const ANY_INPUT = { inputSchema: jsonSchema({ type: "object" }) };
 
-function middlewareFor({ tools, ownTools, callIds }: ModelRequest, model: Model): LanguageModelMiddleware {
+function middlewareFor({ tools, ownTools, realNames, callIds }: ModelRequest, model: Model): LanguageModelMiddleware {
   return {
     // The SDK knows every tool that can be called. The provider is sent exactly the list.
     transformParams: ({ params }) =>
@@ -44,7 +44,7 @@ function middlewareFor({ tools, ownTools, callIds }: ModelRequest, model: Model)
         ({ finishReason: { unified, raw }, usage }) =>
           finishOf(model, unified, raw, usage.outputTokens.total) === "stop",
       );
-      const named = stream.pipeThrough(withOwnIds(new Set(callIds)));
+      const named = stream.pipeThrough(withOwnIds(new Set(callIds))).pipeThrough(withRealNames(realNames));
       return { ...rest, stream: named.pipeThrough(whole).pipeThrough(withScreenedArguments(new Set(ownTools))) };
     },
   };
@@ -90,7 +90,7 @@ export async function callModel(
     setTimeout(() => silence.abort(), LIMITS.modelSilenceSeconds * 1000);
   let timer = watch();
   try {
-    const names = [...request.ownTools, ...request.tools.map(({ name }) => name)];
+    const names = [...request.ownTools, ...request.realNames.values()];
     const tools = Object.fromEntries(names.map((name) => [name, ANY_INPUT]));
     const { stream } = streamText({
       model: wrapLanguageModel({

@@ -30,6 +30,8 @@ export interface Conversation {
 
 export interface ModelRequest extends Omit<Conversation, "messages"> {
   messages: ModelMessage[];
+  /** By the name that each tool is listed under. A client may give one that providers refuse. */
+  realNames: Map<string, string>;
   /** The digest of it all. */
   prefix: string;
   /** The ids that a new call must not have. */
@@ -58,6 +60,13 @@ function wellFormed<T>(value: T): T {
   if (typeof value !== "object" || value === null) return value;
   return Object.fromEntries(Object.entries(value).map(wellFormed)) as T;
 }
+
+/** A name that every provider takes. */
+const sentName = (name: string): string =>
+  name
+    .replace(/[^\w-]/g, "_")
+    .replace(/^(?![A-Za-z_])/, "_")
+    .slice(0, 64);
 
 /** What a call gave, as a model reads it. */
 export function itemsOf(call: CallPart, showImage?: (base64: string) => Item): Item[] {
@@ -158,10 +167,7 @@ class RequestBuilder {
     return {
       type: "tool-call",
       toolCallId,
-      toolName: getToolName(part)
-        .replace(/[^\w-]/g, "_")
-        .replace(/^(?![A-Za-z_])/, "_")
-        .slice(0, 64),
+      toolName: sentName(getToolName(part)),
       input: typeof input === "object" && input !== null && !Array.isArray(input) ? input : {},
       providerOptions: part.callProviderMetadata,
     };
@@ -191,9 +197,13 @@ export function requestOf(
 ): ModelRequest {
   const system = conversation.system.toWellFormed();
   const schemas: ModelRequest["contents"]["schemas"] = [];
+  const realNames = new Map<string, string>();
+  for (const { name } of conversation.tools)
+    if (name === sentName(name) || !realNames.has(sentName(name))) realNames.set(sentName(name), name);
+  const listed = conversation.tools.filter(({ name }) => realNames.get(sentName(name)) === name);
   // A list may have been recorded by a release that listed less carefully.
-  const tools = conversation.tools.map((each, at) => {
-    const tool = wellFormed(listable(each));
+  const tools = listed.map((each, at) => {
+    const tool = wellFormed(listable({ ...each, name: sentName(each.name) }));
     if (tool.name.startsWith("whittle_")) return tool;
     const thing = `schema ${JSON.stringify(tool.inputSchema)}`;
     if (isRefused(thing)) return withoutSchema(tool);
@@ -208,6 +218,7 @@ export function requestOf(
     system,
     tools,
     ownTools: conversation.ownTools,
+    realNames,
     messages,
     prefix,
     callIds,

@@ -30,6 +30,15 @@ export function withOwnIds(taken: Set<string>): TransformStream<Part, Part> {
   });
 }
 
+export function withRealNames(names: Map<string, string>): TransformStream<Part, Part> {
+  return new TransformStream({
+    transform(part, controller): void {
+      const isNamed = part.type === "tool-input-start" || part.type === "tool-call";
+      controller.enqueue(isNamed ? { ...part, toolName: names.get(part.toolName) ?? part.toolName } : part);
+    },
+  });
+}
+
 /** This is the last place where a call's arguments are text. */
 export function withScreenedArguments(own: Set<string>): TransformStream<Part, Part> {
   return new TransformStream({
