@@ -4,6 +4,7 @@ import { LIMITS } from "../../capabilities/limits.ts";
 import { liberalSchema } from "../../runtime/json/liberal.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { ConnectorTool } from "./tool.ts";
+import { within } from "./within.ts";
 
 type Description = Awaited<ReturnType<CodemodeConnector["describe"]>>;
 type Make = () => CodemodeConnector[] | Promise<CodemodeConnector[]>;
@@ -27,17 +28,6 @@ function checkNames(connectors: CodemodeConnector[]): void {
       "not_configured",
       `The connector "${bad}" needs a name of its own, of letters, digits, _ and $, that does not start with a digit or with whittle.`,
     );
-}
-
-async function describeInTime(connector: CodemodeConnector): Promise<Description> {
-  const { promise: late, reject } = Promise.withResolvers<never>();
-  const seconds = LIMITS.connectorSeconds;
-  const timer = setTimeout(() => reject(new Error(`It did not answer within ${seconds} s.`)), seconds * 1000);
-  try {
-    return await Promise.race([connector.describe(), late]);
-  } finally {
-    clearTimeout(timer);
-  }
 }
 
 export class HostConnectors {
@@ -109,7 +99,14 @@ export class HostConnectors {
     const connectors = await this.make();
     checkNames(connectors);
     const missing = connectors.filter((connector) => !this.#described.has(connector.name()));
-    const answers = await Promise.allSettled(missing.map(describeInTime));
+    const answers = await Promise.allSettled(
+      missing.map((each) =>
+        within(
+          LIMITS.connectorSeconds * 1000,
+          Promise.try(() => each.describe()),
+        ),
+      ),
+    );
     for (const [index, answer] of answers.entries()) {
       const connector = missing[index]!;
       if (answer.status === "fulfilled") this.#add(connector, answer.value);

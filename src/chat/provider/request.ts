@@ -13,7 +13,7 @@ import { createHash } from "node:crypto";
 import { type Item, modelItems, modelOutput, type ModelResult, NO_TEXT } from "../../contract/model-result.ts";
 import type { ModelTool } from "../../contract/operations/model.ts";
 import { sha256 } from "../../storage/ids.ts";
-import { listable, withoutSchema } from "../toolbox/schemas.ts";
+import { listable, sentName, withoutSchema } from "../toolbox/schemas.ts";
 import { type CallPart, isSaid, stepsOf } from "../transcript/messages.ts";
 import { RequestFiles } from "./files.ts";
 import type { Model } from "./model.ts";
@@ -60,13 +60,6 @@ function wellFormed<T>(value: T): T {
   if (typeof value !== "object" || value === null) return value;
   return Object.fromEntries(Object.entries(value).map(wellFormed)) as T;
 }
-
-/** A name that every provider takes. */
-const sentName = (name: string): string =>
-  name
-    .replace(/[^\w-]/g, "_")
-    .replace(/^(?![A-Za-z_])/, "_")
-    .slice(0, 64);
 
 /** What a call gave, as a model reads it. */
 export function itemsOf(call: CallPart, showImage?: (base64: string) => Item): Item[] {

@@ -4,8 +4,15 @@ import type { ModelTool } from "../../contract/operations/model.ts";
 import { isObject, listOf, PlainSchemas, requiredIn, targetOf, unionOf } from "./plain-schema.ts";
 import { clip } from "./results.ts";
 
-/** Providers refuse a whole request over one name outside this. Such a tool is still reached through whittle_call. */
-export const isListable = (name: string): boolean => /^[A-Za-z_][\w-]{0,63}$/.test(name);
+/** The nearest name that every provider takes. They refuse a whole request over one that they do not. */
+export const sentName = (name: string): string =>
+  name
+    .replace(/[^\w-]/g, "_")
+    .replace(/^(?![A-Za-z_])/, "_")
+    .slice(0, 64);
+
+/** A tool with any other name is still reached through whittle_call. */
+export const isListable = (name: string): boolean => sentName(name) === name;
 
 interface Shape {
   properties: [string, unknown][];

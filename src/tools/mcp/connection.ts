@@ -4,6 +4,7 @@ import * as z from "zod";
 import type { Fields } from "../../../runtime/json/schema.ts";
 import { ServerError } from "./errors.ts";
 import { answerIn, parseWhole, Wire } from "./wire.ts";
+import { within } from "../within.ts";
 
 /** What a server keeps for a client. Over SSE it has no id, and lasts as long as its connection. */
 export interface RemoteSession {
@@ -25,16 +26,6 @@ const DELETE_MS = 2000;
 const Wrapped = z.object({ text: z.string() });
 
 const statusOf = (error: unknown): number => (error as { status?: number }).status ?? 0;
-
-async function within<T>(ms: number, work: Promise<T>): Promise<T> {
-  const { promise: late, reject } = Promise.withResolvers<never>();
-  const timer = setTimeout(() => reject(new Error(`it did not answer within ${ms} ms`)), ms);
-  try {
-    return await Promise.race([late, work]);
-  } finally {
-    clearTimeout(timer);
-  }
-}
 
 async function httpTransport(
   { url, headers, session }: Target,
