@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { eventually, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
 import { filePart, png } from "./support/images.ts";
+import { startMock } from "./support/mock.ts";
 import { calling, expectEachExtends, PROVIDERS, withModel } from "./support/model.ts";
 import { TOKENS } from "./support/providers/wires.ts";
 
@@ -310,6 +311,20 @@ test("a client's tool whose name starts with a digit is listed under one that do
   ).toEqual(["_2fa", "_-x"]);
   expect(toolCalls).toMatchObject([{ tool: "2fa" }]);
   expect((await api.post("/chat/tool-result", { toolCallId: toolCalls[0].toolCallId })).body.text).toBe("ok");
+});
+
+test("a call that a crash cut short is reported to the model, and not run again", async () => {
+  const { api, server, model, chat } = await withModel("anthropic", {}, { isAlone: true });
+  const mock = await startMock(() => (mock.requests.length > 1 ? "again" : new Promise(() => {})));
+  const source = `export const send = async () => (await fetch("${mock.url}", { method: "POST" })).ok;`;
+  await api.deploy("mail", withCapabilities({ net: [mock.host] }, source));
+  model.say(calling("mail_send"));
+  chat("Send it").catch(() => undefined);
+  await eventually(() => mock.requests).toHaveLength(1);
+  await server.crash();
+  expect((await api.get("/chat")).body.status).toBe("completed");
+  expect(mock.requests).toHaveLength(1);
+  expect(model.last()).toContain("may or may not have taken effect");
 });
 
 test("a crash just after a refusal does not run the refused answer's calls", async () => {
