@@ -23,6 +23,7 @@ export const LIMITS = {
   jsonDepth: 128,
   pageItems: 1000,
   pageBytes: 8 * MiB,
+  summaryNames: 200,
   requestsPerSecond: 200,
   requestBurst: 3000,
   tokenSeconds: 365 * 86_400,

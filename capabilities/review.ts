@@ -66,3 +66,25 @@ export function reasonsForReview(policy: Policy, { live, next }: Change): string
   }
   return reasons;
 }
+
+/**
+ * The tools that come and go. `unguarded` are those that have lost their `@approval`; and if a tagged tool is gone, any
+ * new one without the tag, which may be the same code under another name.
+ */
+export function toolChanges(
+  before: Code["tools"],
+  after: Code["tools"],
+): { added: string[]; removed: string[]; unguarded: string[] } {
+  const earlier = new Map(before.map((tool) => [tool.name, tool]));
+  const later = new Set(after.map(({ name }) => name));
+  const removed = before.filter(({ name }) => !later.has(name));
+  const isTaggedGone = removed.some(({ needsApproval }) => needsApproval);
+  const unguarded = after.filter(
+    (tool) => !tool.needsApproval && (earlier.get(tool.name)?.needsApproval ?? isTaggedGone),
+  );
+  return {
+    added: [...later].filter((name) => !earlier.has(name)),
+    removed: removed.map(({ name }) => name),
+    unguarded: unguarded.map(({ name }) => name),
+  };
+}

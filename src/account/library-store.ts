@@ -3,7 +3,7 @@ import type { Lock } from "../../runtime/bundler/protocol.ts";
 import type { Files } from "../../runtime/compiler/protocol.ts";
 import type { Entry } from "../contract/operations/library.ts";
 import type { Database } from "../storage/database.ts";
-import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 import { indexable, matchOf } from "../storage/words.ts";
 
 export interface LibraryItem {
@@ -87,28 +87,36 @@ export class LibraryStore {
     return packed ? { entry, ...(JSON.parse(this.db.unpack(packed)) as Omit<LibraryItem, "entry">) } : undefined;
   }
 
-  /** A search gives its best matches, in one page. */
+  /** By name; or for a search, the best matches first. */
   list(request: PageRequest & { query?: string }): Page<Entry> {
     const size = pageSize(request, 100);
     const match = matchOf(request.query ?? "", "OR");
-    const rows = match
-      ? this.db.all<{ name: string }>(
-          "SELECT name FROM entry_words WHERE entry_words MATCH ? ORDER BY rank LIMIT ?",
-          // The last word may be half typed.
-          `${match}*`,
-          size,
-        )
-      : this.db.all<{ name: string }>(
-          "SELECT DISTINCT name FROM entries WHERE entry IS NOT NULL AND name > ? ORDER BY name LIMIT ?",
-          request.after ?? "",
-          size + 1,
-        );
-    const page = fillPage(
+    if (match) return this.#search(match, numericCursor(request) ?? 0, size);
+    const rows = this.db.all<{ name: string }>(
+      "SELECT DISTINCT name FROM entries WHERE entry IS NOT NULL AND name > ? ORDER BY name LIMIT ?",
+      request.after ?? "",
+      size + 1,
+    );
+    return fillPage(
       rows.map(({ name }) => name),
       size,
       (name) => this.#entry(name)!,
     );
-    return match ? { ...page, next: null } : page;
+  }
+
+  /** Newest first. */
+  versions(name: string, before: number, size: number): Page<Entry> {
+    const rows = this.db.all<{ version: number }>(
+      "SELECT version FROM entries WHERE name = ? AND entry IS NOT NULL AND version < ? ORDER BY version DESC LIMIT ?",
+      name,
+      before,
+      size + 1,
+    );
+    return fillPage(
+      rows.map(({ version }) => version),
+      size,
+      (version) => this.#entry(name, version)!,
+    );
   }
 
   /** The rows stay, so that no version number is used again. */
@@ -139,6 +147,21 @@ export class LibraryStore {
 
   distrust(name: string): Receipt {
     return { isDone: !!this.db.one("DELETE FROM publishers WHERE name = ? RETURNING 1", name) };
+  }
+
+  #search(match: string, offset: number, size: number): Page<Entry> {
+    const rows = this.db.all<{ name: string }>(
+      "SELECT name FROM entry_words WHERE entry_words MATCH ? ORDER BY rank, name LIMIT ? OFFSET ?",
+      // The last word may be half typed.
+      `${match}*`,
+      size + 1,
+      offset,
+    );
+    return fillPage(
+      rows.map((_, index) => offset + index + 1),
+      size,
+      (place) => this.#entry(rows[place - offset - 1]!.name)!,
+    );
   }
 
   #entry(name: string, version?: number): Entry | undefined {

@@ -2,10 +2,11 @@
 import { getToolName, type UIMessage, type UIMessageChunk } from "ai";
 import { WhittleError } from "../contract/errors.ts";
 import type { Input } from "../contract/operations.ts";
-import type { ClientTools, Turn } from "../contract/operations/chat.ts";
-import { asAgent, type Caller } from "../contract/roles.ts";
+import type { ClientTools, ListedTurn, Turn } from "../contract/operations/chat.ts";
+import { actorOf, asAgent, type Caller } from "../contract/roles.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
+import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 import type { ActiveTurns } from "./active-turns.ts";
 import type { ClientToolStore } from "./client-tools.ts";
 import { openCallsIn } from "./loop/answer.ts";
@@ -13,7 +14,7 @@ import type { Outcomes } from "./outcomes.ts";
 import type { Model } from "./provider/model.ts";
 import { chunksSoFar, streamTurn } from "./stream.ts";
 import type { Offer } from "./toolbox/offer.ts";
-import { MAIN, type Messages, textOf } from "./transcript/messages.ts";
+import { MAIN, type Messages, noteToModel, textOf } from "./transcript/messages.ts";
 import { partsOf } from "./transcript/transcript.ts";
 import type { Windows } from "./transcript/window.ts";
 import type { Opening, TurnRow, Turns } from "./turns.ts";
@@ -30,6 +31,13 @@ export interface ChatDependencies {
   waits: Waits;
   offer: Offer;
   outcomes: Outcomes;
+}
+
+const GO_ON =
+  "Your answer above ended early. Go on from where it stopped. The calls that have a result have been made: do not repeat them.";
+
+function errorOf({ status, error }: TurnRow): Turn["error"] {
+  return status === "failed" ? { code: "model_failed", message: error ?? "" } : undefined;
 }
 
 export class Chat {
@@ -71,6 +79,44 @@ export class Chat {
     return this.queue(turnId, by, { askedId: asked.id });
   }
 
+  /** Goes on with a turn that failed or was stopped. Its finished calls stand, and what waits for a person still does. */
+  retry({ turnId = newId("turn"), of }: Omit<Input<"chat.retry">, "stream">, by: Caller): string {
+    const { turns, messages, windows } = this.deps;
+    if (turns.get(turnId)) return this.queue(turnId, by, { askedId: "" });
+    const last = turns.latestStarted(MAIN);
+    const hasEndedBadly = last?.status === "failed" || last?.status === "cancelled";
+    if (!last || !hasEndedBadly || turns.open(MAIN).length > 0 || last.id !== (of ?? last.id))
+      throw new WhittleError(
+        "conflict",
+        "Only the latest turn can be retried, once it has failed or been stopped. GET /chat/turns says how each stands.",
+      );
+    const leaf = messages.leaf(MAIN);
+    const reached = messages.find(last.messageId ?? last.askedId!);
+    const isCurrent = reached && (last.messageId ? reached.seq === leaf?.seq : messages.isOnBranch(reached.seq, leaf));
+    if (!isCurrent || reached.seq <= (windows.cutAbove(leaf, true)?.seq ?? 0))
+      throw new WhittleError("conflict", "The conversation has moved on since that turn. Send a message instead.");
+    return this.queue(turnId, by, last.messageId ? noteToModel(GO_ON) : { askedId: reached.id });
+  }
+
+  list(request: PageRequest): Page<ListedTurn> {
+    const { turns, active } = this.deps;
+    const size = pageSize(request, 100);
+    const ids = turns.page(MAIN, numericCursor(request) ?? Number.MAX_SAFE_INTEGER, size + 1);
+    return fillPage([...ids.keys()], size, (seq): ListedTurn => {
+      const turn = this.row(ids.get(seq));
+      const { id, status, askedId, messageId, caller } = turn;
+      return {
+        id,
+        status: status !== "open" ? status : active.find(turn) ? "running" : "queued",
+        askedId: askedId ?? undefined,
+        messageId: messageId ?? undefined,
+        startedBy: actorOf(caller),
+        error: errorOf(turn),
+        usage: turns.usage(id),
+      };
+    });
+  }
+
   toolResult(
     { turnId = newId("turn"), toolCallId, output = null, error }: Input<"chat.toolResult">,
     by: Caller,
@@ -97,7 +143,8 @@ export class Chat {
   async ended(id: string, viewer: Caller): Promise<Turn> {
     const { turns, active, waits, outcomes } = this.deps;
     await active.ended(id);
-    const { status, messageId, error, conversation } = this.row(id);
+    const turn = this.row(id);
+    const { status, messageId, conversation } = turn;
     const { id: answerId, parts = [] } = this.#answerOf(id) ?? {};
     const toolCalls = this.#clientCalls(parts);
     const waiting = waits.all(conversation).filter((wait) => wait.messageId === messageId);
@@ -115,7 +162,7 @@ export class Chat {
               ? "paused"
               : "completed",
       approvals: waiting.flatMap(({ target }) => outcomes.approvalsOf(target, viewer)),
-      error: status === "failed" ? { code: "model_failed", message: error ?? "" } : undefined,
+      error: errorOf(turn),
       usage: turns.usage(id),
     };
   }

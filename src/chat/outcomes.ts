@@ -12,7 +12,7 @@ import { isoTime } from "../storage/ids.ts";
 import type { FiberStore } from "../triggers/fibers/store.ts";
 import type { AgentStore } from "./agents/store.ts";
 import type { Overflow } from "./toolbox/overflow.ts";
-import { deployed, executed, failed, ofAgent, ofFiber, paused } from "./toolbox/results.ts";
+import { deployed, edited, executed, failed, ofAgent, ofFiber, paused } from "./toolbox/results.ts";
 import { lastStepOf, type Messages, textOf } from "./transcript/messages.ts";
 import type { Turns } from "./turns.ts";
 import type { Waits } from "./waits.ts";
@@ -88,6 +88,15 @@ export class Outcomes {
     };
   }
 
+  /** A model that did not hear of an approver's edit would report what it asked for as done. */
+  #executed(executionId: string, viewer: Caller): ModelResult {
+    const { approvals, executions } = this.deps;
+    const result = executed(executions.of(executionId, viewer));
+    if (isUnsettled(result)) return result;
+    const edits = approvals.list({ status: "approved", executionId }).items.filter(({ revision }) => revision);
+    return edits.length > 0 ? { ...result, edited: edited(edits) } : result;
+  }
+
   #outcome(id: string, viewer: Caller): ModelResult {
     const { approvals, executions, catalog, views, fiberStore } = this.deps;
     if (id.startsWith("agt_")) return ofAgent(this.agent(id, viewer));
@@ -97,10 +106,10 @@ export class Outcomes {
         ? { ...executed(executions.of(fiber.executionId!, viewer)), id }
         : ofFiber(fiber);
     }
-    if (!id.startsWith("apr_")) return executed(executions.of(id, viewer));
+    if (!id.startsWith("apr_")) return this.#executed(id, viewer);
     const approval = approvals.present(approvals.get(id), viewer);
     const { executionId, status, extension = "", action, note, decidedBy } = approval;
-    if (executionId) return executed(executions.of(executionId, viewer));
+    if (executionId) return this.#executed(executionId, viewer);
     if (status === "pending") return paused([approval], id);
     const live = catalog.live(extension);
     if (status === "approved" && live && live.digest === approval.digest) return deployed(views.of(live));

@@ -2,10 +2,10 @@
 import pLimit from "p-limit";
 import type { Tokens } from "../kernel/tokens.ts";
 import type { Database } from "../storage/database.ts";
-import { newId } from "../storage/ids.ts";
 import type { Cancellation } from "./cancel.ts";
 import type { Chat } from "./chat.ts";
 import type { Outcomes } from "./outcomes.ts";
+import { noteToModel } from "./transcript/messages.ts";
 import type { Turns } from "./turns.ts";
 import type { Wait, Waits } from "./waits.ts";
 
@@ -47,9 +47,9 @@ export class Resumer {
       const news = settled.filter((wait) => !wait.told && !left.includes(wait));
       const caller = news.map((wait) => wait.caller).findLast((each) => !tokens.hasEnded(each));
       if (!caller) return;
-      const id = newId("turn");
       const text = news.map(({ toolCallId }) => `The call ${toolCallId} waits no longer. Go on from its outcome.`);
-      turns.add(id, conversation, caller, { id, role: "system", parts: [{ type: "text", text: text.join("\n\n") }] });
+      const note = noteToModel(text.join("\n\n"));
+      turns.add(note.id, conversation, caller, note);
     });
   }
 }

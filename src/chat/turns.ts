@@ -46,6 +46,8 @@ export interface TurnRow {
   conversation: string;
   caller: Caller;
   status: "open" | Ending["status"];
+  /** The message that it answers, once it has started. */
+  askedId: string | null;
   /** The answer, once any of it is stored. */
   messageId: string | null;
   error: string | null;
@@ -69,6 +71,22 @@ export class Turns implements Retained {
 
   latest(conversation: string): TurnRow | undefined {
     return this.#rows("conversation = ? ORDER BY seq DESC LIMIT 1", conversation)[0];
+  }
+
+  /** One that was cancelled in the queue has left nothing in the transcript. */
+  latestStarted(conversation: string): TurnRow | undefined {
+    return this.#rows("conversation = ? AND asked_id IS NOT NULL ORDER BY seq DESC LIMIT 1", conversation)[0];
+  }
+
+  /** Ids by cursor, newest first. */
+  page(conversation: string, before: number, limit: number): Map<number, string> {
+    const rows = this.db.all<{ seq: number; id: string }>(
+      "SELECT seq, id FROM turns WHERE conversation = ? AND seq < ? ORDER BY seq DESC LIMIT ?",
+      conversation,
+      before,
+      limit,
+    );
+    return new Map(rows.map(({ seq, id }) => [seq, id]));
   }
 
   /** Oldest first, so the first of a conversation is the one that is running. */
@@ -111,7 +129,8 @@ export class Turns implements Retained {
   }
 
   setProgress(id: string, progress: Progress): void {
-    this.db.run("UPDATE turns SET progress = ? WHERE id = ?", JSON.stringify(progress), id);
+    const sql = "UPDATE turns SET progress = ?, asked_id = ? WHERE id = ?";
+    this.db.run(sql, JSON.stringify(progress), progress.askedId, id);
   }
 
   setAnswer(id: string, messageId: string): void {
@@ -157,7 +176,7 @@ export class Turns implements Retained {
   #rows(condition: string, value: string | undefined): TurnRow[] {
     return this.db
       .all<Omit<TurnRow, "caller"> & { caller: string }>(
-        `SELECT id, conversation, caller, status, message_id AS messageId, error FROM turns WHERE ${condition}`,
+        `SELECT id, conversation, caller, status, asked_id AS askedId, message_id AS messageId, error FROM turns WHERE ${condition}`,
         value,
       )
       .map((row) => ({ ...row, caller: JSON.parse(row.caller) as Caller }));

@@ -1,17 +1,12 @@
 // Everything that the CLI prints goes through here, so that guest text cannot send the terminal an escape.
 import { once } from "node:events";
 import { styleText } from "node:util";
-import { codeOf, HIDDEN } from "../client/hidden.ts";
+import { oneLine, plain } from "../client/hidden.ts";
 import type { Diagnostic } from "../client/index.ts";
 
-export { jsonText } from "../client/hidden.ts";
+export { jsonText, oneLine, plain } from "../client/hidden.ts";
 
 export const EXIT = { ok: 0, failed: 1, usage: 2, paused: 3, unreachable: 4 } as const;
-
-export const plain = (text: string): string => text.replace(HIDDEN, (character) => `<${codeOf(character)}>`);
-
-/** For a table's cell or a one-line field, where a line break could pass for another row. */
-export const oneLine = (text: string): string => plain(text).replaceAll("\n", "\\n").replaceAll("\t", " ");
 
 export function paint(
   style: "red" | "yellow" | "green" | "cyan" | "dim" | "bold",

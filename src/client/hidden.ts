@@ -8,6 +8,11 @@ export const HIDDEN =
 export const codeOf = (character: string): string =>
   `U+${character.codePointAt(0)!.toString(16).toUpperCase().padStart(4, "0")}`;
 
+export const plain = (text: string): string => text.replace(HIDDEN, (character) => `<${codeOf(character)}>`);
+
+/** For a table's cell or a one-line field, where a line break could pass for another row. */
+export const oneLine = (text: string): string => plain(text).replaceAll("\n", "\\n").replaceAll("\t", " ");
+
 /** The same JSON, with every hidden character as an escape. */
 export function jsonText(value: unknown, indent?: number): string {
   const escape = (character: string): string =>

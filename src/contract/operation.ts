@@ -45,6 +45,8 @@ export const Nothing = z.undefined();
 export const NoInput = z.strictObject({});
 export const ById = z.strictObject({ id: z.string().max(100) });
 export const Flag = z.union([z.boolean(), z.stringbool()]).default(false);
+/** Text to look for in a list, in any case. */
+export const Query = z.string().trim().max(200).optional();
 export const Stream = z.custom<ReadableStream<Uint8Array>>();
 export const Bytes = z.custom<Uint8Array>((value) => value instanceof Uint8Array, "expected bytes");
 

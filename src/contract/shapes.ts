@@ -69,6 +69,8 @@ export const Remembered = z
   })
   .meta({ id: "Remembered" });
 
+const Diff = z.object({ added: z.array(z.string()), removed: z.array(z.string()) });
+
 const Origin = z.object({
   tool: z.string().optional().describe("Absent for a script's own call."),
   extension: z.string().optional(),
@@ -114,7 +116,8 @@ export const Approval = z
     capabilities: Capabilities.optional(),
     sourceDiff: z.string().optional().describe("A unified diff against the live version."),
     warnings: z.array(Diagnostic).optional().describe("For a deploy, what is likely to fail once it is live."),
-    capabilityDiff: z.object({ added: z.array(z.string()), removed: z.array(z.string()) }).optional(),
+    capabilityDiff: Diff.optional().describe("What it may do that the live version may not, and the reverse."),
+    toolDiff: Diff.optional().describe("The names of the tools that come and go."),
   })
   .meta({ id: "Approval" });
 
@@ -231,6 +234,7 @@ export const Execution = z
     approvals: z.array(Approval).describe("The pending ones."),
     wakeAt: Time.optional().describe("When a sleep of its ends."),
     startedBy: Actor,
+    fiberId: z.string().optional().describe("The fiber whose run it is."),
     setOffBy: Actor.optional().describe("For a fiber's run, who asked for it, if that is not the fiber's creator."),
     startedAt: Time,
     endedAt: Time.optional(),

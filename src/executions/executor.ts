@@ -26,6 +26,7 @@ export interface ExecutorDependencies extends KeeperDependencies {
 
 /** For an execution that is to go on after a crash. */
 export interface Resumable {
+  fiberId: string;
   input?: unknown;
   /** Runs in the transaction that opens it, or resumes it. */
   onOpened: (id: string) => void;
@@ -42,8 +43,8 @@ export function newReplay(what: Pick<Replay, "program" | "direct" | "input">): R
 
 export class Executor {
   readonly #locks = new Locks();
-  /** The run of each execution that is under way. */
-  readonly #runs = new Map<string, Run>();
+  /** The pass of each execution that is under way. */
+  readonly #passes = new Map<string, { run: Run; keeper: ExecutionKeeper }>();
 
   constructor(private readonly deps: ExecutorDependencies) {}
 
@@ -80,6 +81,7 @@ export class Executor {
 
   /** After a decision. Resolves as `startScript` does. */
   goOn(id: string): Promise<void> {
+    this.#passes.get(id)?.keeper.noteDecision();
     return this.#follow(id, undefined, (watch) => this.#drive(id, watch));
   }
 
@@ -101,7 +103,7 @@ export class Executor {
 
   /** For an execution that has ended, by itself or from outside. */
   ended(id: string, status: string): void {
-    this.#runs.get(id)?.stop(stopped(`Its execution is ${status}.`));
+    this.#passes.get(id)?.run.stop(stopped(`Its execution is ${status}.`));
     this.deps.kernel.release(id).catch(console.error);
   }
 
@@ -117,6 +119,7 @@ export class Executor {
         startedAt: Date.now(),
         isResumable: !!resumable,
         isDurable,
+        fiberId: resumable?.fiberId,
       };
       executions.open(head, code, replay.direct?.call);
       if (resumable || isDurable) store.write(id, "replay", replay);
@@ -187,9 +190,9 @@ export class Executor {
     const journal = store.journal(id);
     return (journal.hasApproval ? runs.startApproved(caller) : runs.start(caller)).during(async (run) => {
       const stopCancelling = this.#cancelWith(id, run);
-      this.#runs.set(id, run);
       try {
         const keeper = new ExecutionKeeper(this.deps, head, replay, watch);
+        this.#passes.set(id, { run, keeper });
         const code = (): string | undefined => store.read(id, "code");
         return this.#conclude(id, replay, await interpreter.run({ head, replay, journal, code, keeper }, run));
       } catch (error) {
@@ -198,7 +201,7 @@ export class Executor {
         return false;
       } finally {
         stopCancelling();
-        this.#runs.delete(id);
+        this.#passes.delete(id);
       }
     });
   }

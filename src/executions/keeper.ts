@@ -48,6 +48,8 @@ export function logCutOff(
 export class ExecutionKeeper implements Keeper {
   readonly asked: ReadonlySet<number>;
   isDurable: boolean;
+  decisions = 0;
+  readonly #listeners = new Set<() => void>();
 
   constructor(
     private readonly deps: KeeperDependencies,
@@ -61,6 +63,17 @@ export class ExecutionKeeper implements Keeper {
 
   get isUnwatched(): boolean {
     return !this.watch.isWatching;
+  }
+
+  onDecision(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** What was approved starts in this pass. If it waited for the next, a rejection meanwhile would end it unrun. */
+  noteDecision(): void {
+    this.decisions++;
+    for (const listener of this.#listeners) listener();
   }
 
   makeDurable(): void {

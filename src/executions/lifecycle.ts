@@ -70,7 +70,10 @@ export class Executions implements Retained {
         { executionId: id, code: error?.code },
         error ? { error: error.message } : { result },
       );
-      approvals.endAll(approvals.pendingIds("execution_id", id), "withdrawn", by, why.message);
+      // Whoever rejected one call has decided nothing about the others.
+      const withdrawer = status === "cancelled" ? by : SYSTEM;
+      const note = error ? `Its execution is ${status}: ${error.message.slice(0, 500).toWellFormed()}` : why.message;
+      approvals.endAll(approvals.pendingIds("execution_id", id), "withdrawn", withdrawer, note);
       events.emit("executionEnded", { id, caller, status, result, error });
     });
   }

@@ -5,6 +5,7 @@ import { WhittleError } from "../contract/errors.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { Execution } from "../contract/shapes.ts";
 import { Journal } from "../kernel/journal.ts";
+import { allOf } from "../storage/conditions.ts";
 import type { Database } from "../storage/database.ts";
 
 export type Status = Execution["status"];
@@ -36,6 +37,8 @@ export interface Head {
   /** It has called a durable tool or slept. It goes on by itself after any crash, whatever that left in doubt. */
   isDurable?: boolean;
   wakeAt?: number;
+  /** The fiber whose run it is. */
+  fiberId?: string;
 }
 
 interface Columns {
@@ -57,15 +60,16 @@ export class ExecutionStore {
     return this.#ids("status = 'running' AND durable LIMIT 1").length > 0;
   }
 
-  create({ id, caller, startedAt, isResumable, isDurable = false }: Head, code: string | undefined): void {
+  create({ id, caller, startedAt, isResumable, isDurable = false, fiberId }: Head, code: string | undefined): void {
     this.db.run(
-      "INSERT INTO executions (id, status, token_id, caller, started_at, resumable, durable, code) VALUES (?, 'running', ?, ?, ?, ?, ?, ?)",
+      "INSERT INTO executions (id, status, token_id, caller, started_at, resumable, durable, fiber_id, code) VALUES (?, 'running', ?, ?, ?, ?, ?, ?, ?)",
       id,
       caller.tokenId,
       JSON.stringify(caller),
       startedAt,
       Number(isResumable),
       Number(isDurable),
+      fiberId,
       code === undefined ? code : this.db.pack(JSON.stringify(code)),
     );
   }
@@ -79,7 +83,11 @@ export class ExecutionStore {
       resumable: number;
       durable: number;
       wake_at: number | null;
-    }>("SELECT status, caller, started_at, ended_at, resumable, durable, wake_at FROM executions WHERE id = ?", id);
+      fiber_id: string | null;
+    }>(
+      "SELECT status, caller, started_at, ended_at, resumable, durable, wake_at, fiber_id FROM executions WHERE id = ?",
+      id,
+    );
     if (!row)
       throw new WhittleError(
         "not_found",
@@ -94,6 +102,7 @@ export class ExecutionStore {
       isResumable: row.resumable !== 0,
       isDurable: row.durable !== 0,
       wakeAt: row.wake_at ?? undefined,
+      fiberId: row.fiber_id ?? undefined,
     };
   }
 
@@ -164,11 +173,15 @@ export class ExecutionStore {
   }
 
   /** Ids by cursor, newest first. */
-  page(before: number, limit: number, status?: Status): Map<number, string> {
+  page(before: number, limit: number, { status, fiber }: { status?: Status; fiber?: string }): Map<number, string> {
+    const { sql, bindings } = allOf([
+      ["seq < ?", before],
+      status && ["status = ?", status],
+      !!fiber && ["fiber_id = ?", fiber],
+    ]);
     const rows = this.db.all<{ seq: number; id: string }>(
-      `SELECT seq, id FROM executions WHERE ${status ? "status = ?" : "? IS NULL"} AND seq < ? ORDER BY seq DESC LIMIT ?`,
-      status,
-      before,
+      `SELECT seq, id FROM executions WHERE ${sql} ORDER BY seq DESC LIMIT ?`,
+      ...bindings,
       limit,
     );
     return new Map(rows.map(({ seq, id }) => [seq, id]));

@@ -20,7 +20,7 @@ export class ExecutionViews {
   /** The same without its calls, of which there may be many. */
   standing(id: string, viewer: Caller): Omit<Execution, "calls"> {
     const { store, approvals } = this;
-    const { status, caller, startedAt, endedAt, wakeAt } = store.head(id);
+    const { status, caller, startedAt, endedAt, wakeAt, fiberId } = store.head(id);
     const pending = isOpen(status) ? approvals.pendingIds("execution_id", id) : [];
     return {
       id,
@@ -32,6 +32,7 @@ export class ExecutionViews {
       code: store.read(id, "code"),
       startedBy: actorOf(caller),
       setOffBy: caller.setOffBy,
+      fiberId,
       startedAt: isoTime(startedAt),
       endedAt: endedAt === undefined ? undefined : isoTime(endedAt),
     };
@@ -48,9 +49,9 @@ export class ExecutionViews {
     return call;
   }
 
-  list(request: PageRequest & { status?: Status }, viewer: Caller): Page<Execution> {
+  list(request: PageRequest & { status?: Status; fiber?: string }, viewer: Caller): Page<Execution> {
     const size = pageSize(request, 100);
-    const ids = this.store.page(numericCursor(request) ?? Number.MAX_SAFE_INTEGER, size + 1, request.status);
+    const ids = this.store.page(numericCursor(request) ?? Number.MAX_SAFE_INTEGER, size + 1, request);
     return fillPage([...ids.keys()], size, (seq) => this.of(ids.get(seq)!, viewer));
   }
 }

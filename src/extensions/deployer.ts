@@ -1,23 +1,20 @@
 // Changes what is live. Every deploy, rollback and delete takes the extension's lock, is reviewed if an agent asked,
 // and takes effect in one transaction with its audit event.
-import { capabilityDiff, holds, permissionsOf } from "../../capabilities/compare.ts";
+import { holds, permissionsOf } from "../../capabilities/compare.ts";
 import type { Sign } from "../../capabilities/jwt.ts";
-import { reasonsForReview } from "../../capabilities/review.ts";
-import { type Lock, nameOf } from "../../runtime/bundler/protocol.ts";
+import type { Lock } from "../../runtime/bundler/protocol.ts";
 import type { Files } from "../../runtime/compiler/protocol.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { checkExtensionName } from "../contract/names.ts";
 import type { Input, Output } from "../contract/operations.ts";
 import type { Decided } from "../contract/operations/approvals.ts";
-import { type Actor, actorOf, type Caller, SYSTEM } from "../contract/roles.ts";
-import type { Approval, Diagnostic } from "../contract/shapes.ts";
-import { sourceDiff } from "../contract/source-diff.ts";
+import { type Actor, actorOf, SYSTEM } from "../contract/roles.ts";
+import type { Diagnostic } from "../contract/shapes.ts";
 import type { ApprovalQueue, StoredApproval } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Events } from "../kernel/events.ts";
 import type { Bundles } from "./packages/bundles.ts";
 import type { Registry } from "./packages/registry.ts";
-import { dependencyDiff } from "./packages/resolve.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
 import type { Run } from "../kernel/run.ts";
 import type { Database } from "../storage/database.ts";
@@ -25,8 +22,9 @@ import { isoTime } from "../storage/ids.ts";
 import type { Kv } from "../storage/kv.ts";
 import { Locks } from "../storage/locks.ts";
 import type { Builder } from "./builder.ts";
-import type { Build, Catalog, Code } from "./catalog.ts";
+import type { Catalog } from "./catalog.ts";
 import type { Draft, Drafts } from "./drafts.ts";
+import type { Change, Reviews } from "./reviews.ts";
 import { dependenciesOf, digestOf, filesOf } from "./source.ts";
 import type { ExtensionViews } from "./views.ts";
 import type { SessionWarnings } from "./warnings.ts";
@@ -34,26 +32,6 @@ import type { SessionWarnings } from "./warnings.ts";
 type Deployed = Output<"extensions.deploy">;
 type Checked = Output<"extensions.check">;
 type Paused = Extract<Deployed, { status: "paused" }>;
-
-interface Change {
-  action: "deploy" | "rollback" | "delete";
-  name: string;
-  /** Absent for a delete. */
-  build?: Build;
-  /** Present until the build is stored. */
-  code?: Code;
-  rollbackOf?: number;
-  installedFrom?: string;
-  /** Those about the code itself. */
-  warnings?: Diagnostic[];
-}
-
-const withPackages = <Each extends Build>(build: Each): Each & { packages: string[] } => ({
-  ...build,
-  packages: Object.entries(build.lock?.root ?? {}).flatMap(([alias, id]) =>
-    alias in build.lock!.requested || !id.startsWith("@types/") ? nameOf(id) : [],
-  ),
-});
 
 export interface DeployerDependencies {
   session: string;
@@ -68,6 +46,7 @@ export interface DeployerDependencies {
   drafts: Drafts;
   warnings: SessionWarnings;
   approvals: ApprovalQueue;
+  reviews: Reviews;
   sign: Sign;
   kv: Kv;
 }
@@ -198,22 +177,6 @@ export class Deployer {
     });
   }
 
-  /** What is wrong with the code is stored with its approval. What the session lacks may have been put right since. */
-  withWarnings(approval: Approval): Approval {
-    const { catalog } = this.deps;
-    const { kind, status, action, extension = "", digest = "", warnings: ofCode = [] } = approval;
-    const build = kind === "deploy" && status === "pending" && action !== "delete" && catalog.build(extension, digest);
-    const warnings = build ? [...ofCode, ...this.deps.warnings.of(build, () => catalog.files(build))] : ofCode;
-    return warnings.length > 0 ? { ...approval, warnings } : approval;
-  }
-
-  /** For an approval that ended without being approved. */
-  dropProposal({ extension = "", digest = "" }: StoredApproval): void {
-    const { approvals, catalog } = this.deps;
-    const stillWanted = approvals.pendingIds("extension", extension).some((id) => approvals.get(id).digest === digest);
-    if (!stillWanted) catalog.discardBuild(extension, digest);
-  }
-
   suspend({ extension, version, digest, reason }: Input<"extensions.suspend">): void {
     const { db, audit, catalog, approvals } = this.deps;
     db.transaction(() => {
@@ -299,56 +262,17 @@ export class Deployer {
   /** Applies the change, or else gives the approval that it waits for. */
   async #propose(change: Change, run: Run): Promise<Paused | undefined> {
     const by = run.caller;
-    const { db, policy, catalog, approvals } = this.deps;
+    const { db, catalog, reviews } = this.deps;
     // Signed first, so that nothing can change between the review and the transaction.
     const grant = await this.#sign(change);
     run.checkLive();
-    const current = catalog.live(change.name);
-    const live = current && { ...withPackages(current), fromAdmin: current.deployedBy.role === "admin" };
-    const reasons =
-      by.role === "admin"
-        ? []
-        : reasonsForReview(policy.current, { live, next: change.build && withPackages(change.build) });
+    const reasons = reviews.reasonsFor(change, by);
     return db.transaction(() => {
       if (change.build && change.code) catalog.saveBuild(change.build, change.code);
       if (reasons.length === 0) return void this.#apply(change, grant, by);
-      const approval = this.withWarnings(approvals.present(this.#ask(change, reasons.join(" "), by), by));
+      const approval = reviews.ask(change, reasons.join(" "), by);
       return { status: "paused", approval, warnings: approval.warnings };
     });
-  }
-
-  #ask(
-    { action, name, build, rollbackOf, installedFrom, warnings }: Change,
-    reason: string,
-    by: Caller,
-  ): StoredApproval {
-    const { catalog, approvals } = this.deps;
-    const live = catalog.live(name);
-    const digest = (build ?? live)?.digest;
-    const repeated = approvals
-      .pendingIds("extension", name)
-      .map((id) => approvals.get(id))
-      .find((each) => each.action === action && each.digest === digest && each.requestedBy.subject === by.subject);
-    return (
-      repeated ??
-      approvals.request(
-        {
-          kind: "deploy",
-          action,
-          extension: name,
-          digest,
-          reason,
-          rollbackOf,
-          installedFrom,
-          dependencyDiff: (live?.lock ?? build?.lock) && dependencyDiff(live?.lock, build?.lock),
-          capabilities: build?.capabilities,
-          warnings: warnings?.length ? warnings : undefined,
-          sourceDiff: sourceDiff(live ? catalog.files(live) : {}, build ? catalog.files(build) : {}),
-          capabilityDiff: capabilityDiff(live?.capabilities ?? {}, build?.capabilities ?? {}),
-        },
-        by,
-      )
-    );
   }
 
   #apply({ name, build, rollbackOf, installedFrom }: Change, grant: string, by: Actor, approvalId?: string): void {
@@ -401,6 +325,7 @@ export class Deployer {
     const outdated = approvals
       .pendingIds("extension", name)
       .filter((id) => !build || approvals.get(id).call !== "fetch");
-    approvals.endAll(outdated, "withdrawn", by, `The live version of ${name} changed.`);
+    const what = build ? `${by.subject}'s version ${catalog.latest(name)} went live` : `${by.subject} deleted it`;
+    approvals.endAll(outdated, "withdrawn", SYSTEM, `The live version of ${name} changed: ${what}.`);
   }
 }

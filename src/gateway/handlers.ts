@@ -91,7 +91,8 @@ export const gatewayHandlers: GatewayHandlers = {
   async "sessions.list"(request, { env }) {
     const size = pageSize(request);
     // No name has a space, so this starts just past the cursor.
-    const sessions = await directoryOf(env).list(request.after ? `${request.after} ` : "", size + 1, 0);
+    const from = request.after ? `${request.after} ` : "";
+    const sessions = await directoryOf(env).list(from, size + 1, Number(request.waiting));
     return { sessions: sessions.slice(0, size), next: sessions.length > size ? sessions[size - 1]!.name : null };
   },
 

@@ -2,12 +2,14 @@
 // up to the feature that asked.
 import { LIMITS } from "../../capabilities/limits.ts";
 import { WhittleError } from "../contract/errors.ts";
+import type { Input } from "../contract/operations.ts";
 import { type Actor, actorOf, type Caller, SYSTEM } from "../contract/roles.ts";
 import type { Approval } from "../contract/shapes.ts";
 import type { AuditLog } from "./audit/log.ts";
+import { allOf } from "../storage/conditions.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
-import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { fillPage, numericCursor, type Page, pageSize } from "../storage/page.ts";
 import type { Events } from "./events.ts";
 import type { Retained } from "./retention.ts";
 import type { Task } from "./scheduler.ts";
@@ -26,6 +28,8 @@ interface Details {
   /** For a rejection that the code is to hear of, and go on. */
   continues?: boolean;
 }
+
+type ListRequest = Partial<Input<"approvals.list">> & Pick<Input<"approvals.list">, "status">;
 
 interface Row {
   status: Approval["status"];
@@ -121,13 +125,20 @@ export class ApprovalQueue implements Task, Retained {
     throw new WhittleError("already_decided", message, { status, decidedBy, decidedAt });
   }
 
-  list(request: PageRequest & { status: Approval["status"] | "all" }): Page<StoredApproval> {
+  list(request: ListRequest): Page<StoredApproval> {
+    const { status, kind, extension, executionId, order } = request;
     const size = pageSize(request, 100);
-    const filter = request.status === "all" ? "? IS NOT NULL" : "status = ?";
+    const after = numericCursor(request);
+    const { sql, bindings } = allOf([
+      status === "ended" ? ["status != 'pending'"] : status !== "all" && ["status = ?", status],
+      kind && [kind === "call" ? "execution_id IS NOT NULL" : "execution_id IS NULL"],
+      !!extension && ["extension = ?", extension],
+      !!executionId && ["execution_id = ?", executionId],
+      after !== undefined && [order === "newest" ? "seq < ?" : "seq > ?", after],
+    ]);
     const rows = this.db.all<{ seq: number; id: string }>(
-      `SELECT seq, id FROM approvals WHERE ${filter} AND seq > ? ORDER BY seq LIMIT ?`,
-      request.status,
-      numericCursor(request) ?? 0,
+      `SELECT seq, id FROM approvals WHERE ${sql} ORDER BY seq ${order === "newest" ? "DESC" : ""} LIMIT ?`,
+      ...bindings,
       size + 1,
     );
     const ids = new Map(rows.map(({ seq, id }) => [seq, id]));
@@ -172,17 +183,17 @@ export class ApprovalQueue implements Task, Retained {
   /** Throws `already_decided` for all but the first to call it. */
   decide(id: string, status: Ending, by: Actor, details: Details & Progress = {}): StoredApproval {
     return this.db.transaction(() => {
-      const { previewId, continues, ...given } = details;
-      const decision = { ...given, decidedAt: isoTime(Date.now()), decidedBy: actorOf(by) };
-      const approval: StoredApproval = { ...this.pending(id), ...decision, status };
-      this.db.run("UPDATE approvals SET status = ?, ended_at = ? WHERE id = ?", status, Date.now(), id);
-      this.#addToDecision(id, decision);
-      const { note, remember } = details;
-      const approvedBy = approval.approvers ? approval.approvedBy : undefined;
-      const data = { ...subjectOf(approval), note, remember, previewId, continues, approvedBy };
-      this.audit.append(`approval.${status}`, by, data, editOf(approval));
+      const approval = this.#record(id, status, by, details);
       this.events.emit("approvalEnded", { approval, by });
       return approval;
+    });
+  }
+
+  /** All are on record as rejected before the first of them ends their execution, which would withdraw the rest. */
+  rejectAll(ids: string[], by: Actor, note: string | undefined): void {
+    this.db.transaction(() => {
+      const rejected = ids.map((id) => this.#record(id, "rejected", by, { note }));
+      for (const approval of rejected) this.events.emit("approvalEnded", { approval, by });
     });
   }
 
@@ -234,6 +245,19 @@ export class ApprovalQueue implements Task, Retained {
     const row = this.db.one<Row>("DELETE FROM approvals WHERE id = ? RETURNING request, decision", id);
     this.db.discard(row?.request);
     this.db.discard(row?.decision);
+  }
+
+  #record(id: string, status: Ending, by: Actor, details: Details & Progress): StoredApproval {
+    const { previewId, continues, ...given } = details;
+    const decision = { ...given, decidedAt: isoTime(Date.now()), decidedBy: actorOf(by) };
+    const approval: StoredApproval = { ...this.pending(id), ...decision, status };
+    this.db.run("UPDATE approvals SET status = ?, ended_at = ? WHERE id = ?", status, Date.now(), id);
+    this.#addToDecision(id, decision);
+    const { note, remember } = details;
+    const approvedBy = approval.approvers ? approval.approvedBy : undefined;
+    const data = { ...subjectOf(approval), note, remember, previewId, continues, approvedBy };
+    this.audit.append(`approval.${status}`, by, data, editOf(approval));
+    return approval;
   }
 
   #addToDecision(id: string, fields: object): void {

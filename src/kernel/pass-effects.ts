@@ -34,6 +34,7 @@ export class PassEffects {
   /** By `n`: those that wait for a person, for a time, or for the next start of the server. */
   readonly #waiting = new Map<number, { entry: JournalEntry; wakeAt: number; isUnsent: boolean }>();
   readonly #abandoned = new Set<number>();
+  #decisionsHeard: number | undefined;
   #durableCalls = 0;
   #durableSince = 0;
   #durableMs = 0;
@@ -42,7 +43,9 @@ export class PassEffects {
     private readonly passes: Passes,
     private readonly issuer: Issuer,
     private readonly listener: Listener,
-  ) {}
+  ) {
+    this.#decisionsHeard = passes.options.keeper?.decisions;
+  }
 
   get isWaiting(): boolean {
     return this.#waiting.size > 0;
@@ -80,6 +83,19 @@ export class PassEffects {
       this.#waiting.delete(entry.n);
       this.#restart(entry, approvalOf(entry));
     }
+  }
+
+  /** The effects that waited, and that a decision has let go on since the pass began. They are the caller's to resume. */
+  takeDecided(): JournalEntry[] {
+    const { journal, keeper } = this.passes.options;
+    if (this.#decisionsHeard === keeper?.decisions || this.passes.isParking) return [];
+    this.#decisionsHeard = keeper?.decisions;
+    return journal.entries(this.issuer.parent).flatMap((stored) => {
+      const waiting = stored.wakeAt === 0 && this.#waiting.get(stored.n);
+      if (!waiting) return [];
+      this.#waiting.delete(stored.n);
+      return Object.assign(waiting.entry, stored);
+    });
   }
 
   /** The code no longer wants this effect. If that has not left, nobody is to be asked about it. */

@@ -57,6 +57,7 @@ export class Pass implements GuestHost {
   readonly #toReplay: number;
   readonly #placed: Set<number>;
   readonly #clock: PassClock;
+  readonly #stopListening: (() => void) | undefined;
   /** How many effects the guest had issued when it was last started again. Those are under way already. */
   #issuedBefore = 0;
   #restarts = 0;
@@ -85,6 +86,7 @@ export class Pass implements GuestHost {
       onFailure: (error) => this.#abort(error),
     });
     options.run.signal.addEventListener("abort", () => this.#notify());
+    this.#stopListening = passes.options.keeper?.onDecision(() => this.#notify());
   }
 
   get elapsed(): number {
@@ -130,6 +132,7 @@ export class Pass implements GuestHost {
   async finish({ ok, isFault }: GuestOutcome): Promise<void> {
     const { run, parent, limitMs } = this.options;
     const effects = this.#effects;
+    this.#stopListening?.();
     const left = this.#entries.slice(this.#issued, this.#recordedCount).find((entry) => this.#needsAttention(entry));
     if (ok && left && !run.isStopped) this.#abort(this.#diverged(left, "was not made again"));
     if (ok) this.#goLive();
@@ -254,6 +257,7 @@ export class Pass implements GuestHost {
       clock.hold(isHeld);
       const untilTimer = timerAt - clock.elapsed;
       const untilLimit = limitMs + this.extraMs - clock.spent;
+      if (clock.isLive) for (const entry of effects.takeDecided()) this.#resume(entry);
       const place = this.#deliveries[this.#delivered];
       if (!place) effects.resumeDue();
       const isIdle = !place && effects.running === 0;

@@ -26,6 +26,10 @@ export interface Keeper {
   readonly isDurable: boolean;
   /** No request is waiting to be told that it has paused. */
   readonly isUnwatched: boolean;
+  /** How often people have decided on its effects since this keeper was made. */
+  readonly decisions: number;
+  /** `listener` hears of each of those. The result removes it. */
+  onDecision(listener: () => void): () => void;
   /** Called before it makes a durable call or sleeps. */
   makeDurable(): void;
   /** Uses up an approved preview's leave for this effect, if there is one, and gives how many people gave it. */

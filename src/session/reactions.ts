@@ -7,8 +7,9 @@ import type { MediaMover } from "../chat/transcript/media.ts";
 import type { Executor } from "../executions/executor.ts";
 import type { Executions } from "../executions/lifecycle.ts";
 import type { ExecutionStore } from "../executions/store.ts";
-import type { Deployer } from "../extensions/deployer.ts";
+import type { Reviews } from "../extensions/reviews.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
+import type { Tallies } from "../kernel/audit/tallies.ts";
 import type { CallHistory } from "../kernel/calls/history.ts";
 import type { Events } from "../kernel/events.ts";
 import type { Retention } from "../kernel/retention.ts";
@@ -27,7 +28,7 @@ export function connectWork(
   work: {
     runs: Runs;
     approvals: ApprovalQueue;
-    deployer: Deployer;
+    reviews: Reviews;
     executionStore: ExecutionStore;
     executions: Executions;
     executor: Executor;
@@ -36,7 +37,7 @@ export function connectWork(
     webhook: Webhook;
   },
 ): void {
-  const { runs, approvals, deployer, executionStore, executions, executor, fiberStore, fibers, webhook } = work;
+  const { runs, approvals, reviews, executionStore, executions, executor, fiberStore, fibers, webhook } = work;
 
   events.after("tokenRevoked", ({ tokenId }) => runs.revoked(tokenId));
   // From the top down, so that each is cancelled for this reason and not for the end of what is below it.
@@ -54,7 +55,7 @@ export function connectWork(
   events.on("approvalEnded", ({ approval, by }) => {
     if (approval.status === "approved") return;
     if (approval.kind === "call") executions.refused(approval, by);
-    else deployer.dropProposal(approval);
+    else reviews.dropProposal(approval);
   });
 
   events.on("executionInterrupted", ({ id }) => fibers.executionInterrupted(id));
@@ -103,7 +104,9 @@ export function connectUpkeep(
   listing: Listing,
   retention: Retention,
   history: CallHistory,
+  tallies: Tallies,
 ): void {
+  events.on("audited", ({ seq }) => tallies.hear(seq));
   events.on("audited", ({ seq, entry }) => history.hear(seq, entry));
   const relist = (): void => {
     listing.runDue();

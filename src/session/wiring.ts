@@ -25,11 +25,13 @@ import { LibraryChanges } from "../extensions/library-changes.ts";
 import { Library } from "../extensions/library.ts";
 import { Bundles } from "../extensions/packages/bundles.ts";
 import { Registry } from "../extensions/packages/registry.ts";
+import { Reviews } from "../extensions/reviews.ts";
 import { ExtensionViews } from "../extensions/views.ts";
 import { SessionWarnings } from "../extensions/warnings.ts";
 import { ApprovalQueue } from "../kernel/approvals.ts";
 import { AuditLog } from "../kernel/audit/log.ts";
 import { AuditReader } from "../kernel/audit/reader.ts";
+import { Tallies } from "../kernel/audit/tallies.ts";
 import { CallHistory } from "../kernel/calls/history.ts";
 import { CallReader } from "../kernel/calls/reader.ts";
 import { Checks } from "../kernel/checks.ts";
@@ -103,6 +105,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const events = new Events(db);
   const audit = new AuditLog(db, events);
   if (audit.isEmpty && (await directoryOf(env).has(session))) throw sessionDamaged(session, "is missing");
+  const tallies = new Tallies(db, settings.keyFor(`tallies/${session}`));
   const policy = new SessionPolicy(db, audit);
   await policy.load();
   const tokens = new Tokens(db, audit, events, session, sign);
@@ -166,6 +169,8 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const views = new ExtensionViews(catalog, policy);
   const builder = new Builder(sandboxes, catalog, bundles, tools, kernel, kv);
   const drafts = new Drafts(db);
+  const warnings = new SessionWarnings(secrets, policy, tools, settings.ownPort);
+  const reviews = new Reviews(policy, catalog, approvals, warnings);
   const deployer = new Deployer({
     session,
     db,
@@ -177,8 +182,9 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     builder,
     bundles,
     drafts,
-    warnings: new SessionWarnings(secrets, policy, tools, settings.ownPort),
+    warnings,
     approvals,
+    reviews,
     sign,
     kv,
   });
@@ -235,7 +241,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const belowChat = {
     ...authorityHandlers(session, tokens, secrets, webhook),
     ...policyHandlers(policy, tools, catalog),
-    ...auditHandlers(session, audit, new AuditReader(db), events, sign),
+    ...auditHandlers(session, audit, new AuditReader(db, tallies), events, sign),
     ...extensionHandlers(deployer, views, catalog),
     ...libraryHandlers(library, store),
     ...mcpServerHandlers(mcp),
@@ -244,7 +250,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     ...executionHandlers(executor, executions, executionViews, rollbacks, previews),
     ...snippetHandlers(snippets, compiler, executionViews),
     ...fiberHandlers(fibers, fiberStore),
-    ...approvalHandlers(approvals, deployer, decisions, executionViews),
+    ...approvalHandlers(approvals, deployer, reviews, decisions, executionViews),
     ...contextHandlers(blocks),
   };
 
@@ -312,10 +318,10 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     [executions, approvals, fiberStore, turns, tokens],
     [tokens, idempotency, history],
   );
-  connectWork(events, { runs, approvals, deployer, executionStore, executions, executor, fiberStore, fibers, webhook });
+  connectWork(events, { runs, approvals, reviews, executionStore, executions, executor, fiberStore, fibers, webhook });
   connectEmbedded(events, embedded.connectors);
   connectChat(events, { queue, resumer, cancellation, media, sockets });
-  connectUpkeep(events, scheduler, listing, retention, history);
+  connectUpkeep(events, scheduler, listing, retention, history, tallies);
 
   // Settle what the last waking left unfinished.
   await changes.recover();

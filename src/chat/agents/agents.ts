@@ -8,7 +8,7 @@ import { asAgent, type Caller } from "../../contract/roles.ts";
 import type { Run } from "../../kernel/run.ts";
 import type { Database } from "../../storage/database.ts";
 import { newId } from "../../storage/ids.ts";
-import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
+import { fillPage, numericCursor, type Page, pageSize } from "../../storage/page.ts";
 import type { Chat } from "../chat.ts";
 import type { Outcomes } from "../outcomes.ts";
 import { ALWAYS_OFFERED } from "../toolbox/offer.ts";
@@ -64,9 +64,9 @@ export class Agents {
     return outcomes.agent(id, by);
   }
 
-  list(request: PageRequest, viewer: Caller): Page<Agent> {
+  list(request: Input<"agents.list">, viewer: Caller): Page<Agent> {
     const size = pageSize(request, 100);
-    const ids = this.store.page(numericCursor(request) ?? Number.MAX_SAFE_INTEGER, size + 1);
+    const ids = this.store.page(numericCursor(request) ?? Number.MAX_SAFE_INTEGER, size + 1, request);
     return fillPage([...ids.keys()], size, (seq) => this.outcomes.agent(ids.get(seq)!, viewer));
   }
 }

@@ -2,7 +2,9 @@
 import type { Caller } from "../../contract/roles.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { Events } from "../../kernel/events.ts";
+import { allOf } from "../../storage/conditions.ts";
 import type { Database } from "../../storage/database.ts";
+import { sha256 } from "../../storage/ids.ts";
 import { MAIN } from "../transcript/messages.ts";
 import type { Turns } from "../turns.ts";
 import type { Waits } from "../waits.ts";
@@ -20,6 +22,10 @@ export interface AgentRow {
 
 /** A sub-agent's jobs have keys of their own, so it can neither find nor stop another's. */
 export const jobKeyPrefix = (conversation: string): string => (conversation === MAIN ? "" : `${conversation}/`);
+
+/** The sub-agent of a call of whittle_delegate has an id that a crash does not change. */
+export const delegateId = (messageId: string, toolCallId: string): string =>
+  `agt_${sha256(`${messageId}/${toolCallId}`).slice(0, 24)}`;
 
 export class AgentStore {
   constructor(
@@ -41,10 +47,15 @@ export class AgentStore {
   }
 
   /** Ids by cursor, newest first. */
-  page(before: number, limit: number): Map<number, string> {
+  page(before: number, limit: number, { open, query }: { open?: boolean; query?: string }): Map<number, string> {
+    const { sql, bindings } = allOf([
+      ["seq < ?", before],
+      open && ["id IN (SELECT value FROM json_each(?))", JSON.stringify(this.open().map(({ id }) => id))],
+      !!query && ["instr(lower(id || ' ' || task), lower(?))", query],
+    ]);
     const rows = this.db.all<{ seq: number; id: string }>(
-      "SELECT seq, id FROM agents WHERE seq < ? ORDER BY seq DESC LIMIT ?",
-      before,
+      `SELECT seq, id FROM agents WHERE ${sql} ORDER BY seq DESC LIMIT ?`,
+      ...bindings,
       limit,
     );
     return new Map(rows.map(({ seq, id }) => [seq, id]));

@@ -4,6 +4,7 @@ import { getToolName } from "ai";
 import { toErrorBody } from "../../contract/errors.ts";
 import { isUnsettled, type ModelResult } from "../../contract/model-result.ts";
 import type { ActiveTurn, ActiveTurns } from "../active-turns.ts";
+import { delegateId } from "../agents/store.ts";
 import type { ChatHooks } from "../hooks.ts";
 import { unwrap } from "../toolbox/offer.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -59,7 +60,7 @@ export class ToolCalls {
     const name = getToolName(part);
     const call = unwrap(name, input);
     await hooks.beforeToolCall(call, run);
-    const place = { conversation, key: `${messageId}/${toolCallId}` };
+    const place = { conversation, agentId: delegateId(messageId, toolCallId) };
     const result = await run.within({ caller: { ...caller, inChat: true } }, (own) =>
       toolbox.call(name, input, own, place),
     );

@@ -131,6 +131,14 @@ export function paused(approvals: Approval[], id: string): ModelResult {
   };
 }
 
+export function edited(approvals: Pick<Approval, "call" | "editedArgs" | "approvedBy">[]): string[] {
+  const lines = approvals.map(
+    ({ call = "", editedArgs, approvedBy }) =>
+      `${approvedBy?.[0]?.subject ?? "A person"} changed the arguments, and approved ${inBrief(call, editedArgs)}`,
+  );
+  return firstOf(lines, 10);
+}
+
 export function deployed({ name, version, tools }: Extension, warnings?: Diagnostic[]): ModelResult {
   const signatures = tools.map((tool) => `${signatureOf(tool)}${tool.needsApproval ? " // waits for a person" : ""}`);
   const message = `${name} is live as version ${version}. Call its tools with whittle_call:\n${signatures.join("\n")}${warningsText(warnings)}`;

@@ -9,9 +9,9 @@ import { checkNotRefused } from "../../contract/refused-input.ts";
 import { asAgent } from "../../contract/roles.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import { applyEdits } from "../../extensions/drafts.ts";
+import { dependenciesOf } from "../../extensions/source.ts";
 import type { EventName, Events } from "../../kernel/events.ts";
 import type { Run } from "../../kernel/run.ts";
-import { sha256 } from "../../storage/ids.ts";
 import type { FiberStore } from "../../triggers/fibers/store.ts";
 import type { Agents } from "../agents/agents.ts";
 import type { ContextBlocks } from "../context-blocks.ts";
@@ -48,10 +48,10 @@ export interface ToolboxDependencies {
   describing: DescribeDependencies;
 }
 
-/** Where a call stands. Its `key` is the same if a crash has it made again. */
+/** Where a call stands. The id of any sub-agent that it starts is the same if a crash has it made again. */
 export interface Place {
   conversation: string;
-  key?: string;
+  agentId?: string;
 }
 
 type Implementation<Input> = (input: Input, run: Run, place: Place) => ModelResult | Promise<ModelResult>;
@@ -114,10 +114,9 @@ export class Toolbox {
             : `Nothing was sent under the name ${source.name} to edit. Send the whole source.`,
         );
       const files = applyEdits(last.files, edits ?? []);
-      const dependencies = (last.dependencies ?? source.dependencies) && {
-        ...last.dependencies,
-        ...source.dependencies,
-      };
+      // What an edit has put into package.json comes before what was sent beside the code earlier.
+      const earlier = last.dependencies && { ...last.dependencies, ...dependenciesOf(files, undefined) };
+      const dependencies = (earlier ?? source.dependencies) && { ...earlier, ...source.dependencies };
       return this.#ofDeploy(
         await this.deps.operations.run("extensions.deploy", { ...source, source: undefined, files, dependencies }, run),
       );
@@ -141,12 +140,9 @@ export class Toolbox {
     },
     whittle_schedule: async (input, run, { conversation }) =>
       this.deps.overflow.bound(await schedule(this.deps, input, run, conversation)),
-    whittle_delegate: async (input, run, { conversation, key }) => {
+    whittle_delegate: async (input, run, { conversation, agentId }) => {
       const task = parseInput(sessionOperations["agents.start"].input, input);
-      const agent = await this.deps.agents.start(task, run, {
-        parent: conversation,
-        id: key && `agt_${sha256(key).slice(0, 24)}`,
-      });
+      const agent = await this.deps.agents.start(task, run, { parent: conversation, id: agentId });
       return this.deps.overflow.bound(ofAgent(agent));
     },
     whittle_set_context: async (input, run) => {

@@ -3,6 +3,7 @@
 import { type DynamicToolUIPart, isToolUIPart, type ToolUIPart, type UIMessage } from "ai";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../../storage/database.ts";
+import { newId } from "../../storage/ids.ts";
 import { indexable, matchOf } from "../../storage/words.ts";
 
 /** The session's own conversation. Each sub-agent has another. */
@@ -32,6 +33,13 @@ const NODE =
 export function textOf({ parts }: Pick<UIMessage, "parts">): string {
   return parts.flatMap((part) => (part.type === "text" && part.text ? part.text : [])).join("\n\n");
 }
+
+/** What Whittle itself tells the model, to start a turn that no person has asked for in words. */
+export function noteToModel(text: string): UIMessage {
+  return { id: newId("turn"), role: "system", parts: [{ type: "text", text }] };
+}
+
+export const isNoteToModel = ({ id, role }: Node): boolean => role === "system" && id.startsWith("turn_");
 
 /** What the latest model call added to a message. */
 export function lastStepOf(parts: UIMessage["parts"]): UIMessage["parts"] {
@@ -94,6 +102,34 @@ export class Messages {
 
   children({ seq }: Node): Node[] {
     return this.db.all(`${NODE} WHERE parent = ? ORDER BY seq LIMIT 1000`, seq);
+  }
+
+  /** The ids of the messages that follow the same one as this does, its own included. */
+  siblingIds({ parent, conversation }: Node): string[] {
+    const sql = "SELECT id FROM messages WHERE parent IS ? AND +conversation = ? ORDER BY seq DESC LIMIT 100";
+    return this.db
+      .all<{ id: string }>(sql, parent, conversation)
+      .map(({ id }) => id)
+      .reverse();
+  }
+
+  /** The end of the newest branch that goes through a message. */
+  newestBelow({ seq }: Node): Node {
+    const newest = this.db.value<number>(
+      `WITH RECURSIVE below (seq) AS (SELECT ? UNION ALL SELECT m.seq FROM messages m JOIN below ON m.parent = below.seq)
+       SELECT max(seq) FROM below`,
+      seq,
+    );
+    return this.at(newest)!;
+  }
+
+  /** By the place of each call that has paused, the id of what it waited for. */
+  waitedFor({ seq }: Node): Map<number, string> {
+    const rows = this.db.all<{ part: number; id: string }>(
+      "SELECT part, output ->> '$.output.id' AS id FROM paused_calls WHERE message = ? AND id IS NOT NULL",
+      seq,
+    );
+    return new Map(rows.map(({ part, id }) => [part, id]));
   }
 
   read({ seq, id, role }: Node): UIMessage {

@@ -1,9 +1,11 @@
 // The transcript, as the API shows it.
+import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import type { Input, Output } from "../../contract/operations.ts";
 import type { Message } from "../../contract/operations/transcript.ts";
 import { isoTime } from "../../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
-import { MAIN, type Messages, type Node, textOf } from "./messages.ts";
+import { delegateId } from "../agents/store.ts";
+import { isNoteToModel, MAIN, type Messages, type Node, textOf } from "./messages.ts";
 import type { Windows } from "./window.ts";
 
 export class TranscriptReader {
@@ -14,7 +16,7 @@ export class TranscriptReader {
 
   list(request: Input<"messages.list">, conversation = MAIN): Page<Message> {
     const { messages, windows } = this;
-    const leaf = request.leafId ? messages.get(request.leafId) : messages.leaf(conversation);
+    const leaf = this.#leafOf(request, conversation);
     const cut = request.compacted ? undefined : windows.cutAbove(leaf, true);
     const size = pageSize(request, 100);
     const after = numericCursor(request);
@@ -30,7 +32,7 @@ export class TranscriptReader {
     }
     return fillPage(seqs, size, (seq): Message => {
       const node = messages.at(seq)!;
-      if (seq !== cut?.seq) return this.view(node);
+      if (seq !== cut?.seq) return this.#inBranch(node);
       const { summary: text } = cut;
       return {
         id: node.id,
@@ -92,6 +94,33 @@ export class TranscriptReader {
       parts,
       parentId: messages.at(node.parent)?.id ?? null,
       createdAt: isoTime(node.createdAt),
+    };
+  }
+
+  #leafOf({ leafId, through }: Input<"messages.list">, conversation: string): Node | undefined {
+    const { messages } = this;
+    if (leafId) return messages.get(leafId);
+    const active = messages.leaf(conversation);
+    const node = through ? messages.get(through) : undefined;
+    return !node || messages.isOnBranch(node.seq, active) ? active : messages.newestBelow(node);
+  }
+
+  /** With what leads away from it: to other branches, and to the work of its calls. */
+  #inBranch(node: Node): Message {
+    const message = this.view(node);
+    const siblings = this.messages.siblingIds(node);
+    const waitedFor = this.messages.waitedFor(node);
+    const links = (message.parts as UIMessage["parts"]).flatMap((part, index) => {
+      if (!isToolUIPart(part)) return [];
+      const agentId = getToolName(part) === "whittle_delegate" && delegateId(node.id, part.toolCallId);
+      const id = agentId && this.messages.leaf(agentId) ? agentId : waitedFor.get(index);
+      return id ? { toolCallId: part.toolCallId, id } : [];
+    });
+    return {
+      ...message,
+      note: isNoteToModel(node) || undefined,
+      branches: siblings.length > 1 ? siblings : undefined,
+      links: links.length > 0 ? links : undefined,
     };
   }
 }

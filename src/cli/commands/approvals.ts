@@ -56,6 +56,9 @@ function detail(approval: Approval): string {
     place && oneLine(`Made by ${place}${origin?.code ? `: ${origin.code}` : "."}`),
     ...(capabilityDiff?.added ?? []).map((each) => `It may now ${oneLine(each)}.`),
     ...(capabilityDiff?.removed ?? []).map((each) => `It may no longer ${oneLine(each)}.`),
+    ...Object.entries(approval.toolDiff ?? {}).map(
+      ([kind, tools]) => tools.length > 0 && oneLine(`Tools ${kind}: ${tools.join(", ")}`),
+    ),
     ...Object.entries(approval.dependencyDiff ?? {}).map(
       ([kind, packages]) => packages.length > 0 && oneLine(`Packages ${kind}: ${packages.join(", ")}`),
     ),
@@ -102,6 +105,31 @@ export function addApprovals(program: Command): void {
       return {
         value: { approvals: found },
         text: table(["ID", "SESSION", "BY", "WHAT", "WHY"], rows, "Nothing is waiting."),
+      };
+    },
+  );
+  remote<{ limit?: number }>(
+    approvals,
+    {
+      usage: "history",
+      description: "List the session's approvals that have ended, newest first",
+      example: "whittle approvals history --limit 200",
+      options: [["--limit <n>", "at most so many; 50 by default", wholeNumber]],
+    },
+    async (client, _, { limit = 50 }) => {
+      const ended: Approval[] = [];
+      for await (const approval of limit > 0 ? client.all("approvals.list", { status: "ended", order: "newest" }) : [])
+        if (ended.push(approval) === limit) break;
+      const rows = ended.map((each) => [
+        each.id,
+        subjectOf(each),
+        each.status,
+        each.decidedBy?.subject,
+        each.decidedAt,
+      ]);
+      return {
+        value: { approvals: ended },
+        text: table(["ID", "WHAT", "STATUS", "BY", "AT"], rows, "No approval has ended yet."),
       };
     },
   );

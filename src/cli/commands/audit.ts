@@ -1,35 +1,37 @@
 import type { Command } from "commander";
-import { stringify } from "csv-stringify/sync";
 import fs from "node:fs";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type AuditEvent, type Client, lines, type Sent } from "../../client/index.ts";
+import { CSV_HEAD, csvLine } from "../../client/audit-csv.ts";
+import { type AuditEvent, type Client, lines, type Output, type Sent } from "../../client/index.ts";
 import { type Checkpoint, openCheckpoint, verifyChain } from "../../client/verify.ts";
 import { encodingOf } from "../../contract/text.ts";
 import { Problem } from "../../serve/problem.ts";
 import { group, local, remote, wholeNumber } from "../command.ts";
 import { parseJson, readText } from "../files.ts";
-import { EXIT, jsonText, oneLine, paint, write } from "../output.ts";
+import { EXIT, jsonText, oneLine, paint, table, write } from "../output.ts";
 
 type Filter = Sent<"audit.export">;
 
-const FILTERS: [string, string][] = [
-  ["--type <types>", 'such as "approval.*,tool.invoked"'],
-  ["--actor <name>", "a subject or a role"],
+const SCOPE: [string, string][] = [
   ["--extension <name>", "one extension's events"],
   ["--since <time>", "such as 2026-01-31"],
   ["--until <time>", "inclusive"],
 ];
-const COLUMNS = ["seq", "at", "type", "role", "subject", "extension", "data", "payload", "prev", "hash"];
+const FILTERS: [string, string][] = [
+  ["--type <types>", 'such as "approval.*,tool.invoked"'],
+  ["--actor <name>", "a subject or a role"],
+  ["--host <host>", "requests to this host"],
+  ["--secret <name>", "requests that carried this secret"],
+  ["--path <path>", "changes of this file or folder"],
+  ["--search <words>", "words in an event or its payload"],
+  ...SCOPE,
+];
 
-const filterOf = ({ type, actor, extension, since, until }: Filter): Filter => ({
-  type,
-  actor,
-  extension,
-  since,
-  until,
-});
+function filterOf({ type, actor, host, secret, path, search, extension, since, until }: Filter): Filter {
+  return { type, actor, host, secret, path, search, extension, since, until };
+}
 
 function eventLine({ seq, at, type, actor, data }: AuditEvent): string {
   const facts = Object.entries(data).filter(([name, value]) => !/digest$/i.test(name) && typeof value !== "object");
@@ -37,21 +39,29 @@ function eventLine({ seq, at, type, actor, data }: AuditEvent): string {
   return `${paint("dim", `${String(seq).padStart(6)} ${at}`)} ${kind} ${oneLine(`${actor.subject}  ${facts.map(([name, value]) => `${name}=${String(value)}`).join(" ")}`)}`;
 }
 
-function csvLine({ seq, at, type, actor, data, payload, prev, hash }: AuditEvent): string {
-  const extension = oneLine((data.extension as string | undefined) ?? "").trim();
-  const row = [
-    seq,
-    at,
-    type,
-    actor.role,
-    oneLine(actor.subject),
-    extension,
-    jsonText(data),
-    payload === undefined ? "" : jsonText(payload),
-    prev,
-    hash,
+function summaryText(summary: Output<"audit.summary">): string {
+  const figures = (title: string, list: Output<"audit.summary">["hosts"]): string =>
+    table(
+      [title.toUpperCase(), "TIMES", "LAST"],
+      list.map(({ name, count, lastAt }) => [name, count, lastAt]),
+      `No ${title}.`,
+    );
+  const versions = summary.versions.map(({ extension, version, deployedBy, approvedBy, deployedAt }) => [
+    `${extension} v${version}`,
+    deployedBy.subject,
+    approvedBy?.subject ?? "(needed no approval)",
+    deployedAt,
+  ]);
+  const parts = [
+    `${summary.events} events.`,
+    figures("hosts contacted", summary.hosts),
+    figures("secrets used", summary.secrets),
+    figures("files changed", summary.files),
+    figures("denials", summary.denials),
+    table(["VERSION", "DEPLOYED BY", "APPROVED BY", "AT"], versions, "No versions."),
+    summary.incomplete.length > 0 && `There are more ${summary.incomplete.join(" and ")}. Ask about a shorter period.`,
   ];
-  return stringify([row], { escape_formulas: true, quoted_string: true, record_delimiter: "windows" });
+  return parts.filter(Boolean).join("\n\n");
 }
 
 async function list(
@@ -127,6 +137,19 @@ export function addAudit(program: Command): void {
     },
     (client, _, flags) => list(client, flags),
   );
+  remote<Filter>(
+    audit,
+    {
+      usage: "summary",
+      description: "Sum up hosts, secrets, files, denials and approved versions",
+      example: "whittle audit summary --extension weather --since 2026-01-01",
+      options: SCOPE,
+    },
+    async (client, _, { extension, since, until }) => {
+      const value = await client.audit.summary({ extension, since, until });
+      return { value, text: summaryText(value) };
+    },
+  );
   remote<Filter & { format?: string }>(
     audit,
     {
@@ -139,8 +162,7 @@ export function addAudit(program: Command): void {
       if (!/^(ndjson|csv)$/i.test(format)) throw new Problem("--format is ndjson or csv.");
       const csv = format.toLowerCase() === "csv";
       const stream = await client.audit.export(filterOf(flags));
-      // The mark tells a spreadsheet that this is UTF-8.
-      if (csv) await write(`\uFEFF${COLUMNS.join()}\r\n`);
+      if (csv) await write(CSV_HEAD);
       for await (const line of lines(stream)) {
         const event = JSON.parse(line) as AuditEvent;
         await write(csv ? csvLine(event) : `${jsonText(event)}\n`);

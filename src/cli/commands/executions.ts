@@ -50,7 +50,7 @@ function executionText(execution: Execution): string {
 
 export function addExecutions(program: Command): void {
   const executions = group(program, "executions", "Follow, stop and undo runs", "whittle executions --status paused");
-  remote<{ status?: Execution["status"]; limit?: number }>(
+  remote<{ status?: Execution["status"]; fiber?: string; limit?: number }>(
     executions,
     {
       usage: "list",
@@ -58,13 +58,14 @@ export function addExecutions(program: Command): void {
       example: "whittle executions list --status failed",
       options: [
         ["--status <status>", "only these, such as running, paused or failed"],
+        ["--fiber <id>", "only that fiber's runs"],
         ["--limit <n>", `at most so many; ${LISTED} by default`, wholeNumber],
       ],
       isDefault: true,
     },
-    async (client, _, { status, limit = LISTED }) => {
+    async (client, _, { status, fiber, limit = LISTED }) => {
       const all: Execution[] = [];
-      for await (const execution of limit > 0 ? client.all("executions.list", { status }) : []) {
+      for await (const execution of limit > 0 ? client.all("executions.list", { status, fiber }) : []) {
         if (all.push(execution) === limit) break;
       }
       const rows = all.map(({ id, status, startedAt, code, calls }) => [

@@ -51,6 +51,20 @@ export function addLibrary(program: Command): void {
       };
     },
   );
+  remote(
+    library,
+    { usage: "versions <name>", description: "List an entry's versions", example: "whittle library versions weather" },
+    async (client, [name = ""]) => {
+      const versions = await everything(client, "library.versions", { name });
+      const rows = versions.map((each) => [
+        each.version,
+        publisherOf(each),
+        each.publishedAt,
+        each.digest.slice(0, 12),
+      ]);
+      return { value: { versions }, text: table(["VERSION", "PUBLISHED BY", "AT", "DIGEST"], rows, "") };
+    },
+  );
   remote<{ at?: number; description?: string }>(
     library,
     {

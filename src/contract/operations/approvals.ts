@@ -16,7 +16,14 @@ export const approvalOperations = {
     description: "List approvals, oldest first: the pending ones, unless ?status= says otherwise.",
     route: "GET /approvals",
     roles: ["agent", "approver"],
-    input: z.strictObject({ status: z.enum([...APPROVAL_STATUSES, "all"]).default("pending"), ...Paging }),
+    input: z.strictObject({
+      status: z.enum([...APPROVAL_STATUSES, "ended", "all"]).default("pending"),
+      kind: Approval.shape.kind.optional(),
+      extension: z.string().max(100).optional(),
+      executionId: z.string().max(100).optional(),
+      order: z.enum(["oldest", "newest"]).default("oldest"),
+      ...Paging,
+    }),
     output: z.object({ approvals: z.array(Approval), next: Next }),
   }),
   "approvals.get": operation({

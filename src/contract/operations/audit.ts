@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { Next, NoInput, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
-import { AuditEvent, Time } from "../shapes.ts";
+import { Next, NoInput, Nothing, operation, Paging, Query, wholeNumber } from "../operation.ts";
+import { Actor, AuditEvent, Time } from "../shapes.ts";
 
 const READERS = ["approver", "auditor"] as const;
 
@@ -21,10 +21,31 @@ export const AuditFilter = z.strictObject({
     .describe('A type, or a pattern such as "approval.*". Separate several with commas.'),
   actor: z.string().max(200).optional().describe("A subject or a role."),
   extension: z.string().max(100).optional(),
+  host: z.string().trim().max(2000).optional().describe("Requests to this host, and pages opened there."),
+  secret: z.string().trim().max(100).optional().describe("Requests that carried this secret."),
+  path: z.string().max(1100).optional().describe("Changes of this file, or of any in this folder."),
+  search: Query.describe("Words that must all stand in an event or its payload, in any case."),
   since: Moment.optional().describe("Inclusive."),
   until: Moment.optional().describe("Inclusive."),
 });
 export type AuditFilter = z.infer<typeof AuditFilter>;
+
+const Figure = z.object({ name: z.string(), count: z.int(), firstAt: Time, lastAt: Time }).meta({ id: "AuditFigure" });
+export type Figure = z.infer<typeof Figure>;
+
+const Version = z.object({
+  seq: z.int().describe("That of its event `extension.deployed`."),
+  extension: z.string(),
+  version: z.int(),
+  digest: z.string(),
+  rollbackOf: z.int().optional(),
+  installedFrom: z.string().optional(),
+  deployedAt: Time,
+  deployedBy: Actor,
+  approvalId: z.string().optional(),
+  approvedBy: Actor.optional().describe("Absent if it needed no approval."),
+});
+export type Version = z.infer<typeof Version>;
 
 export const auditOperations = {
   "audit.list": operation({
@@ -47,6 +68,24 @@ export const auditOperations = {
       total: z.int(),
       spanMs: z.int(),
       spans: z.array(z.object({ at: Time, events: z.int(), denials: z.int() })),
+    }),
+  }),
+  "audit.summary": operation({
+    description: "Sum up an extension or a period: hosts, secrets, files, denials, and who approved which version.",
+    route: "GET /audit/summary",
+    roles: READERS,
+    input: AuditFilter.pick({ extension: true, since: true, until: true }),
+    output: z.object({
+      events: z.int(),
+      extensions: z.array(Figure).describe("With how many events each has."),
+      hosts: z.array(Figure),
+      secrets: z.array(Figure),
+      files: z
+        .array(Figure)
+        .describe('Written or deleted. A name that ends in "/" stands for the files in that folder.'),
+      denials: z.array(Figure).describe("By the type of event."),
+      versions: z.array(Version).describe("Newest first. With `since`, also the one that was deployed last before it."),
+      incomplete: z.array(z.string()).describe("The lists that were too long, and have only their first entries."),
     }),
   }),
   "audit.checkpoint": operation({

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
-import { Flag, operation, Stream } from "../operation.ts";
-import { Approval, JsonObject } from "../shapes.ts";
+import { Flag, Next, operation, Paging, Stream } from "../operation.ts";
+import { Actor, Approval, JsonObject } from "../shapes.ts";
 import { ChosenId, Content, MessageId, Parts } from "./transcript.ts";
 
 const READERS = ["agent", "approver"] as const;
@@ -65,6 +65,15 @@ export const Turn = z
   .meta({ id: "Turn" });
 export type Turn = z.infer<typeof Turn>;
 
+export const ListedTurn = Turn.pick({ id: true, messageId: true, error: true, usage: true })
+  .extend({
+    status: z.enum(["queued", "running", "completed", "cancelled", "failed"]),
+    askedId: z.string().optional().describe("The message that it answers, once it has started."),
+    startedBy: Actor,
+  })
+  .meta({ id: "ListedTurn" });
+export type ListedTurn = z.infer<typeof ListedTurn>;
+
 const Asked = z.strictObject({
   turnId: TurnId.optional().describe("Sending the same one again gives that turn, and starts no other."),
   stream: Flag.describe("Answer with the UI message stream, as `Accept: text/event-stream` does."),
@@ -86,6 +95,19 @@ export const chatOperations = {
     description: "Answer a user message again, on a new branch. By default, the latest.",
     route: "POST /chat/regenerate",
     input: Asked.extend({ messageId: MessageId.optional() }),
+  }),
+  "chat.retry": operation({
+    ...turn,
+    description: "Go on with the latest turn, which failed or was stopped. No call that it finished is made again.",
+    route: "POST /chat/retry",
+    input: Asked.extend({ of: TurnId.optional().describe("Refuse unless this is the turn to retry.") }),
+  }),
+  "chat.turns": operation({
+    description: "List the turns, newest first, without waiting for any.",
+    route: "GET /chat/turns",
+    roles: READERS,
+    input: z.strictObject(Paging),
+    output: z.object({ turns: z.array(ListedTurn), next: Next }),
   }),
   "chat.toolResult": operation({
     ...turn,

@@ -33,7 +33,11 @@ export const executionOperations = {
     description: "List executions, newest first.",
     route: "GET /executions",
     roles: READERS,
-    input: z.strictObject({ status: z.enum(EXECUTION_STATUSES).optional(), ...Paging }),
+    input: z.strictObject({
+      status: z.enum(EXECUTION_STATUSES).optional(),
+      fiber: z.string().max(100).optional().describe("Only the runs of the fiber with this id."),
+      ...Paging,
+    }),
     output: z.object({ executions: z.array(Execution), next: Next }),
   }),
   "executions.get": operation({

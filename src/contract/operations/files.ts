@@ -9,7 +9,10 @@ export const fileOperations = {
     description: "Get a file's bytes, or a folder's entries.",
     route: "GET /files/{path}",
     roles: ["agent", "approver"],
-    input: ByPath.extend(Paging),
+    input: ByPath.extend({
+      ...Paging,
+      prefix: z.string().max(255).optional().describe("Only the entries whose names start with this."),
+    }),
     output: z.union([Bytes, z.object({ entries: z.array(FileEntry), next: Next })]),
   }),
   "files.put": operation({

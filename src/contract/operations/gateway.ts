@@ -1,6 +1,6 @@
 // Operations that the main Worker answers itself, from the directory or by calling a session's operations.
 import * as z from "zod";
-import { Next, NoInput, Nothing, type Operation, Paging, Stream, wholeNumber } from "../operation.ts";
+import { Flag, Next, NoInput, Nothing, type Operation, Paging, Stream, wholeNumber } from "../operation.ts";
 import { Approval, JsonObject, Time } from "../shapes.ts";
 import { AuditFilter } from "./audit.ts";
 import { MessageId } from "./transcript.ts";
@@ -46,7 +46,7 @@ export const gatewayOperations = {
     description: "List the sessions, by name.",
     route: "GET /sessions",
     roles: [],
-    input: z.strictObject(Paging),
+    input: z.strictObject({ waiting: Flag.describe("Only those with pending approvals."), ...Paging }),
     output: z.object({
       sessions: z.array(z.object({ name: z.string(), createdAt: Time, pendingApprovals: z.int() })),
       next: Next,

@@ -70,6 +70,13 @@ export const libraryOperations = {
     input: ByName.extend({ version: Version }),
     output: One.extend({ files: z.record(z.string(), z.string()) }),
   }),
+  "library.versions": operation({
+    description: "List an entry's versions, newest first.",
+    route: "GET /library/{name}/versions",
+    roles: READERS,
+    input: ByName.extend(Paging),
+    output: z.object({ versions: z.array(Entry), next: Next }),
+  }),
   "library.export": operation({
     description: "Get an entry as one signed file.",
     route: "GET /library/{name}/export",

@@ -38,6 +38,12 @@ export const Message = z
     parentId: z.string().nullable(),
     createdAt: Time,
     summary: z.literal(true).optional().describe("It stands for the messages that were compacted."),
+    note: z.literal(true).optional().describe("Whittle wrote it, to have the model go on. It is not for people."),
+    branches: z.array(z.string()).optional().describe("If others have the same parent: their ids and its own."),
+    links: z
+      .array(z.object({ toolCallId: z.string(), id: z.string() }))
+      .optional()
+      .describe("The sub-agent that a call started, or the execution or approval that it has waited for."),
   })
   .meta({ id: "Message" });
 export type Message = z.infer<typeof Message>;
@@ -76,6 +82,7 @@ export const transcriptOperations = {
     input: z.strictObject({
       ...Paging,
       leafId: MessageId.optional().describe("The branch's last message."),
+      through: MessageId.optional().describe("Any message of the branch. Of several such branches, the newest."),
       order: z.enum(["oldest", "newest"]).default("oldest"),
       compacted: Flag.describe("Give compacted messages in place of their summary."),
     }),

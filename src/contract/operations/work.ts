@@ -1,7 +1,7 @@
 // Work that runs later or elsewhere: fibers, sub-agents, outside MCP servers and the shell.
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
-import { ById, Next, Nothing, operation, Paging } from "../operation.ts";
+import { ById, Flag, Next, Nothing, operation, Paging, Query } from "../operation.ts";
 import { Actor, Approval, Time } from "../shapes.ts";
 import { Called } from "./extensions.ts";
 import { Message } from "./transcript.ts";
@@ -94,7 +94,12 @@ export const workOperations = {
     description: "List fibers, newest first.",
     route: "GET /fibers",
     roles: READERS,
-    input: z.strictObject({ status: z.enum(FIBER_STATUSES).optional(), ...Paging }),
+    input: z.strictObject({
+      status: z.enum(FIBER_STATUSES).optional(),
+      recurring: Flag.describe("Only those with a `cron`."),
+      query: Query.describe("A part of the key, the id or the tool's name."),
+      ...Paging,
+    }),
     output: z.object({ fibers: z.array(Fiber), next: Next }),
   }),
   "fibers.get": operation({
@@ -137,7 +142,11 @@ export const workOperations = {
     description: "List sub-agents, newest first.",
     route: "GET /agents",
     roles: READERS,
-    input: z.strictObject(Paging),
+    input: z.strictObject({
+      open: Flag.describe("Only those that are running or paused."),
+      query: Query.describe("A part of the task or the id."),
+      ...Paging,
+    }),
     output: z.object({ agents: z.array(Agent), next: Next }),
   }),
   "agents.get": operation({

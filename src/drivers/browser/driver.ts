@@ -72,7 +72,15 @@ export class BrowserDriver implements Driver {
       class: "external",
       subject: { call, rules: method === "screenshot" ? [call, "state.write"] : [call], args: withNormalPaths(args) },
       standIn: () => (method === "text" ? "" : {}),
-      opening: { type: "capability.used", data: { capability: "cdp", method }, payload: { args } },
+      opening: {
+        type: "capability.used",
+        data: { capability: "cdp", method, host: this.#hostOpened(method, args, run) },
+        payload: { args },
+      },
+      closing: ({ ok }) =>
+        ok && "path" in args
+          ? { type: "capability.used", data: { capability: "state", method, written: [normalizePath(args.path)] } }
+          : undefined,
       perform: async (scope) => {
         const page = new Page((command, params = {}) => this.#send(run, scope, command, params));
         const value = await this.#turns.with(run.executionId ?? "", () => ACTIONS[method](page, args as never));
@@ -90,6 +98,14 @@ export class BrowserDriver implements Driver {
       const handle = this.#takeHandle(executionId);
       if (handle) await this.browser.close(handle);
     });
+  }
+
+  /** For the audit log. A host that the grant refuses is never contacted. */
+  #hostOpened(method: keyof Methods, args: object, { grant }: RunView): string | undefined {
+    const sent = args as { url?: unknown; method?: string; params?: { url?: unknown } };
+    const target = method === "open" ? sent.url : sent.method === "Page.navigate" && sent.params?.url;
+    const url = typeof target === "string" && URL.parse(target);
+    return url && !refusalOf(hostsOf(grant.permissions()), url, this.ownPort) ? url.host : undefined;
   }
 
   #takeHandle(executionId: string): string | undefined {

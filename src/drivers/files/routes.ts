@@ -19,9 +19,15 @@ const ofRoute = (rule: string, path: string): PolicySubject => ({
   sparesAdmin: true,
 });
 
-async function read(overlay: Overlay, { path, ...request }: Input<"files.get">): Promise<Output<"files.get">> {
+async function read(
+  overlay: Overlay,
+  { path, prefix = "", ...request }: Input<"files.get">,
+): Promise<Output<"files.get">> {
   if (overlay.entry(normalizePath(path))?.content !== null) return overlay.readFileBytes(path);
-  const entries = new Map(overlay.children(path, request.after ?? "").entries.map((entry) => [entry.path, entry]));
+  const start = normalizePath(path).replace(/\/?$/, "/") + prefix;
+  const named = prefix && !prefix.includes("/") && !request.after ? overlay.entry(start) : undefined;
+  const later = overlay.children(path, request.after ?? start).entries.filter((each) => each.path.startsWith(start));
+  const entries = new Map([...(named ? [named] : []), ...later].map((entry) => [entry.path, entry]));
   const { items, next } = fillPage([...entries.keys()], pageSize(request), (each) => {
     const entry = entries.get(each)!;
     return { path: each, type: typeOf(entry), size: entry.size, modifiedAt: isoTime(entry.modified) };

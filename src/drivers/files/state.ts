@@ -10,7 +10,7 @@ import type { Driver, RunView } from "../../kernel/effect.ts";
 import { undeclared } from "../declared.ts";
 import { HelperHost } from "./helper-host.ts";
 import type { Overlay } from "./overlay.ts";
-import type { Workspace } from "./workspace.ts";
+import type { Staged, Workspace } from "./workspace.ts";
 
 type Methods = Record<string, (...values: unknown[]) => Promise<unknown>>;
 
@@ -78,18 +78,18 @@ export function stateDriver(workspace: Workspace, sandboxes: Sandboxes): Driver 
       permissions.some(({ kind }) => kind.startsWith("state.")) ? undefined : undeclared(DECLARATION),
     prepare(method, given, run) {
       const { rules, paths, args, values } = parseStateCall(method, given);
-      let changed = 0;
+      let changes: Pick<Staged<unknown>, "changed" | "written"> = { changed: 0 };
       return {
         class: rules.includes("state.write") ? "local" : "read",
         subject: { call: `state.${method}`, rules, args },
         standIn: () => standInFor(method),
         closing: ({ ok }) =>
-          ok ? { type: "capability.used", data: { capability: "state", method, paths, changed } } : undefined,
+          ok ? { type: "capability.used", data: { capability: "state", method, paths, ...changes } } : undefined,
         async perform() {
           const isScript = !run.grant.extension && !run.grant.isPartOfCall;
           const work = isScript && sandboxes.isOnCloudflare ? callFromScript : call;
           const staged = await workspace.stage(run, (overlay) => work(overlay, method, values, run));
-          changed = staged.changed;
+          changes = { changed: staged.changed, written: staged.written };
           return staged;
         },
       };

@@ -1,10 +1,11 @@
 // Stages an effect's changes to the workspace, for the kernel to commit.
 import { holds } from "../../../capabilities/compare.ts";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import { foldPaths } from "../../../capabilities/paths.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Preview } from "../../contract/shapes.ts";
 import type { Performed, RunView } from "../../kernel/effect.ts";
-import type { StoredTree, Tree } from "../../storage/files/tree.ts";
+import type { Change, StoredTree, Tree } from "../../storage/files/tree.ts";
 import type { Undo } from "../../storage/files/undo.ts";
 import { Locks } from "../../storage/locks.ts";
 import { runToEnd } from "../../storage/pace.ts";
@@ -23,11 +24,15 @@ const EMPTY: Tree = {
 /** A commit of more than this gives the thread up as it goes. */
 const LONG = { changes: 100, bytes: 512 * 1024 };
 
+const WRITTEN_PATHS = 20;
+
 export interface Staged<T> extends Required<Pick<Performed, "write" | "release">> {
   longWrite?: Iterable<unknown>;
   value: T;
   /** How many files and folders it changes. */
   changed: number;
+  /** The files among them, for the audit log. Where there are many, their folders. */
+  written?: string[];
 }
 
 export class Workspace {
@@ -80,6 +85,7 @@ export class Workspace {
       return {
         value,
         changed: changes.length,
+        written: writtenIn(changes),
         longWrite: isLong ? steps : undefined,
         write: () => runToEnd(steps),
         release,
@@ -117,6 +123,12 @@ export class Workspace {
     if (!this.#overlays.has(key)) this.#overlays.set(key, new Overlay(base));
     return this.#overlays.get(key)!;
   }
+}
+
+function writtenIn(changes: Change[]): string[] | undefined {
+  const files = changes.filter(({ before, after }) => before?.content || after?.content);
+  const names = foldPaths(new Map(files.map(({ path }) => [path, true])), WRITTEN_PATHS, () => true);
+  return changes.length > 0 ? [...names.keys()] : undefined;
 }
 
 /** Whatever the shell's methods throw is about the caller's input: bad JSON, a bad archive, a bad pattern. */

@@ -13,7 +13,7 @@ export async function nextEvents(
 ): Promise<Output<"events.next">> {
   if (after === undefined) return { events: [], cursor: audit.head().seq };
   const read = (): Output<"events.next"> => {
-    const { items, next } = reader.list({ type: LIVE_TYPES, after: String(after) }, false);
+    const { items, next } = reader.listIndexed({ type: LIVE_TYPES, after: String(after) }, false);
     return { events: items, cursor: next === null ? audit.head().seq : Number(next) };
   };
   await events.until(["audited"], waitSeconds * 1000, (event) => {

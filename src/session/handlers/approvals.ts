@@ -6,6 +6,7 @@ import type { Caller } from "../../contract/roles.ts";
 import type { Decisions } from "../../executions/decisions.ts";
 import type { ExecutionViews } from "../../executions/views.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
+import type { Reviews } from "../../extensions/reviews.ts";
 import type { ApprovalQueue, StoredApproval } from "../../kernel/approvals.ts";
 import type { Run } from "../../kernel/run.ts";
 import { Throttle } from "../../storage/pace.ts";
@@ -14,6 +15,7 @@ import type { HandlersOf } from "./handler.ts";
 export function approvalHandlers(
   approvals: ApprovalQueue,
   deployer: Deployer,
+  reviews: Reviews,
   decisions: Decisions,
   executions: ExecutionViews,
 ): HandlersOf<"approvals"> {
@@ -39,16 +41,16 @@ export function approvalHandlers(
     return deployer.approve(approval, decision, run);
   }
 
-  /** With `goesOn`, the approvals are of one execution. Without, the first to be rejected ends that. */
+  /** With `goesOn`, the approvals are of one execution. Without, they end it. */
   async function reject(
     ids: string[],
     note: string | undefined,
     goesOn: boolean | undefined,
     by: Caller,
   ): Promise<void> {
-    const { id, executionId } = approvals.pending(ids[0]!);
+    const { executionId } = approvals.pending(ids[0]!);
     if (goesOn && executionId) await decisions.rejectAndGoOn(executionId, ids, note, by);
-    else approvals.decide(id, "rejected", by, { note });
+    else approvals.rejectAll(ids, by, note);
   }
 
   /** The calls of one execution are approved in one step, so they run side by side as the code meant them to. */
@@ -92,10 +94,10 @@ export function approvalHandlers(
   return {
     "approvals.list": (request, { caller }) => {
       const { items, next } = approvals.list(request);
-      return { approvals: items.map((each) => deployer.withWarnings(approvals.present(each, caller))), next };
+      return { approvals: items.map((each) => reviews.withWarnings(approvals.present(each, caller))), next };
     },
     "approvals.get": ({ id }, { caller }) => ({
-      approval: deployer.withWarnings(approvals.present(approvals.get(id), caller)),
+      approval: reviews.withWarnings(approvals.present(approvals.get(id), caller)),
     }),
     "approvals.approve": approve,
     "approvals.reject": async ({ id, reason, continue: goesOn }, { caller }) => {

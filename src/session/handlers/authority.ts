@@ -1,8 +1,11 @@
 import type { Sign } from "../../../capabilities/jwt.ts";
 import type { Secrets } from "../../credentials/secrets.ts";
+import { activityOf } from "../../kernel/audit/activity.ts";
 import { nextEvents } from "../../kernel/audit/feed.ts";
+import { warningAbout } from "../../kernel/audit/filter.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
-import { type AuditReader, warningAbout } from "../../kernel/audit/reader.ts";
+import type { AuditReader } from "../../kernel/audit/reader.ts";
+import { summaryOf } from "../../kernel/audit/summary.ts";
 import type { Events } from "../../kernel/events.ts";
 import type { Tokens } from "../../kernel/tokens.ts";
 import type { Webhook } from "../../triggers/webhook.ts";
@@ -36,11 +39,12 @@ export function auditHandlers(
   sign: Sign,
 ): HandlersOf<"audit" | "events"> {
   return {
-    "audit.list": (filter) => ({
-      ...named("events", reader.list(filter, filter.payloads)),
+    "audit.list": async (filter) => ({
+      ...named("events", await reader.list(filter, filter.payloads)),
       warning: warningAbout(filter),
     }),
-    "audit.activity": (filter) => reader.activity(filter),
+    "audit.activity": (filter) => activityOf(reader, filter),
+    "audit.summary": (request) => summaryOf(reader, request),
     "audit.erase": ({ seq }, { caller }) => audit.erasePayload(seq, caller),
     "audit.checkpoint": async () => {
       const { seq, hash } = audit.head();

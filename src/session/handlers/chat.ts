@@ -15,6 +15,8 @@ export function chatHandlers(chat: Chat, cancellation: Cancellation): HandlersOf
   return {
     "chat.send": (input, { caller }) => chat.answer(chat.send(input, caller), input.stream, caller),
     "chat.regenerate": (input, { caller }) => chat.answer(chat.regenerate(input, caller), input.stream, caller),
+    "chat.retry": (input, { caller }) => chat.answer(chat.retry(input, caller), input.stream, caller),
+    "chat.turns": (page) => named("turns", chat.list(page)),
     "chat.toolResult": (input, { caller }) => chat.answer(chat.toolResult(input, caller), input.stream, caller),
     "chat.follow": ({ turnId, stream }, { caller }) => chat.answer(chat.row(turnId).id, stream, caller),
     "chat.cancel": async ({ turnId }, { caller }) => {

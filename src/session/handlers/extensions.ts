@@ -3,7 +3,8 @@ import type { Catalog } from "../../extensions/catalog.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import type { Library } from "../../extensions/library.ts";
 import type { ExtensionViews } from "../../extensions/views.ts";
-import { pageByName } from "../../storage/page.ts";
+import { numericCursor, pageByName, pageSize } from "../../storage/page.ts";
+import { matchOf } from "../../storage/words.ts";
 import type { McpServers } from "../../tools/mcp/servers.ts";
 import { type HandlersOf, named } from "./handler.ts";
 
@@ -31,7 +32,16 @@ export function extensionHandlers(
 export function libraryHandlers(library: Library, store: RemoteLibrary): HandlersOf<"library" | "publishers"> {
   return {
     "library.publish": async (input, { caller }) => ({ entry: await library.publish(input, caller) }),
-    "library.list": async (request) => named("entries", await store("list", request)),
+    "library.list": async (request) => {
+      // Checked here, since an error loses its code on the way from the store.
+      if (matchOf(request.query ?? "")) numericCursor(request);
+      return named("entries", await store("list", request));
+    },
+    "library.versions": async ({ name, ...page }) => {
+      await library.get(name, undefined);
+      const before = numericCursor(page) ?? Number.MAX_SAFE_INTEGER;
+      return named("versions", await store("versions", name, before, pageSize(page, 100)));
+    },
     "library.get": async ({ name, version }) => ({ ...(await library.get(name, version)), lock: undefined }),
     "library.install": (input, run) => library.install(input, run),
     "library.export": async (input, { caller }) => ({ signed: await library.export(input, caller) }),

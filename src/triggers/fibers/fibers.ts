@@ -235,10 +235,14 @@ export class Fibers implements Task {
         await executor.resume(fiber.executionId!, run, onOpened);
       } else if (code !== undefined) {
         const script = await executor.compile(code, run, () => snippets.sourcesFor(fiber.caller, store.snippets(id)));
-        await executor.startScript(script, run, { input, onOpened: (opened) => onOpened(opened, script.snippets) });
+        await executor.startScript(script, run, {
+          fiberId: id,
+          input,
+          onOpened: (opened) => onOpened(opened, script.snippets),
+        });
       } else {
         await this.deps.kernel.validate(run, callOf(fiber));
-        await executor.startCall(callOf(fiber), run, { resumable: { onOpened } });
+        await executor.startCall(callOf(fiber), run, { resumable: { fiberId: id, onOpened } });
       }
     } catch (thrown) {
       const { code: cause, message } = toErrorBody(thrown);

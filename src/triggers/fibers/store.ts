@@ -1,12 +1,14 @@
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import type { Input } from "../../contract/operations.ts";
 import type { Fiber } from "../../contract/operations/work.ts";
 import { actorOf, type Caller } from "../../contract/roles.ts";
 import type { ExecutionStore } from "../../executions/store.ts";
 import type { Retained } from "../../kernel/retention.ts";
+import { allOf } from "../../storage/conditions.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
-import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
+import { fillPage, numericCursor, type Page, pageSize } from "../../storage/page.ts";
 import type { SnippetSources } from "../../tools/snippets.ts";
 
 /** A paused fiber is stored as `running`: its execution knows which it is. */
@@ -21,6 +23,7 @@ export interface StoredFiber extends Omit<Fiber, "nextRunAt" | "createdBy"> {
 }
 
 const OPEN = "status IN ('pending', 'scheduled', 'running')";
+const IS_PAUSED = "EXISTS (SELECT 1 FROM executions e WHERE e.id = fibers.execution_id AND e.status = 'paused')";
 
 export const hasEnded = ({ status }: StoredFiber): boolean => /^(completed|failed|cancelled)$/.test(status);
 
@@ -83,7 +86,7 @@ export class FiberStore implements Retained {
     const { id, idempotencyKey, status, due, caller, executionId } = fiber;
     db.discard(db.value("SELECT json FROM fibers WHERE id = ? AND json LIKE '@%'", id));
     db.run(
-      "INSERT INTO fibers VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO UPDATE SET status = ?3, due = ?4, execution_id = ?6, json = ?7, ended_at = ?8",
+      "INSERT INTO fibers VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO UPDATE SET status = ?3, due = ?4, execution_id = ?6, json = ?7, ended_at = ?8",
       id,
       idempotencyKey,
       status,
@@ -92,6 +95,8 @@ export class FiberStore implements Retained {
       executionId,
       db.pack(JSON.stringify(fiber)),
       hasEnded(fiber) ? Date.now() : undefined,
+      fiber.tool,
+      Number(fiber.cron !== undefined),
     );
     if (hasEnded(fiber)) this.keepSnippets(id, {});
   }
@@ -125,20 +130,27 @@ export class FiberStore implements Retained {
     };
   }
 
-  list(request: PageRequest & { status?: Fiber["status"] }): Page<Fiber> {
+  list(request: Input<"fibers.list">): Page<Fiber> {
+    const { status, query, recurring } = request;
     const size = pageSize(request, 100);
+    const { sql, bindings } = allOf([
+      ["seq < ?", numericCursor(request) ?? Number.MAX_SAFE_INTEGER],
+      status && ["status = ?", status === "paused" ? "running" : status],
+      status === "paused" && [IS_PAUSED],
+      status === "running" && [`NOT ${IS_PAUSED}`],
+      recurring && ["recurring"],
+      !!query && ["instr(lower(key || ' ' || id || ' ' || ifnull(tool, '')), lower(?))", query],
+    ]);
     const rows = this.db.all<{ seq: number }>(
-      "SELECT seq FROM fibers WHERE status = ifnull(?, status) AND seq < ? ORDER BY seq DESC LIMIT ?",
-      request.status === "paused" ? "running" : request.status,
-      numericCursor(request) ?? Number.MAX_SAFE_INTEGER,
+      `SELECT seq FROM fibers WHERE ${sql} ORDER BY seq DESC LIMIT ?`,
+      ...bindings,
       size + 1,
     );
-    const { items, next } = fillPage(
+    return fillPage(
       rows.map(({ seq }) => seq),
       size,
       (seq) => this.view(this.find("seq", seq)!),
     );
-    return { items: items.filter(({ status }) => status === (request.status ?? status)), next };
   }
 
   #ids(condition: string, ...bindings: (string | number)[]): string[] {
