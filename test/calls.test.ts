@@ -245,15 +245,10 @@ test("a model, a terminal and the console each show it", async () => {
   await eventually(() => printed.match(/(?<=^\{"id":")[^"]+/gm)).toEqual(await ids());
 
   if (!browserPath) return;
-  const { page, click, sees, shoot } = await open(await api.as("auditor"), "calls");
+  const { page, click, sees, inspect } = await open(await api.as("auditor"), "calls");
   await sees("shop_many", page.locator("table"));
-  await shoot("calls");
-  await click("Failed");
+  await page.getByLabel("Status").selectOption("failed");
   await click("shop_get");
   for (const text of ["index.ts:8", `GET ${mock.url}/500`, "asking /<b>"]) await sees(text);
-  await shoot("call");
-  await page.setViewportSize({ width: 380, height: 740 });
-  await page.emulateMedia({ colorScheme: "dark" });
-  expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(380);
-  await shoot("call-phone");
+  await inspect("call");
 });

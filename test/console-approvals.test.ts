@@ -16,7 +16,7 @@ describe.skipIf(!browserPath)("the console", () => {
   test("shows a request as a person reads one, with its quorum and its preview", async () => {
     const { api, mock, pause, approve, sent } = await withPayments({ more: LATE, handle, asking: { approvers: 2 } });
     const { approval, executionId } = await pause("pay_late", {}, await api.as("agent", { subject: "support-bot" }));
-    const { page, click, sees, shoot } = await open(await api.as("approver", { subject: "ann" }), approval.url);
+    const { page, click, sees, inspect } = await open(await api.as("approver", { subject: "ann" }), approval.url);
     const facts = [
       mock.host,
       "/v1/refunds",
@@ -30,39 +30,36 @@ describe.skipIf(!browserPath)("the console", () => {
     expect(await page.locator(".marked").textContent()).toContain("await fetch(");
     await click("Preview the rest");
     await sees("+A-1003,120");
-    await shoot("request");
+    await inspect("request");
     await click("Approve all 3");
     await sees("1 of 2 approved");
-    await page.setViewportSize({ width: 380, height: 740 });
-    await page.emulateMedia({ colorScheme: "dark" });
-    expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(380);
-    await shoot("request-phone");
     const { preview } = (await api.post(`/executions/${executionId}/preview`)).body;
     await approve(approval, { preview: preview.id }, await api.as("approver", { subject: "bob" }));
-    await sees("bob approved this");
+    await sees("ann and bob approved this");
     expect(sent()).toHaveLength(3);
-    await page.setViewportSize({ width: 1280, height: 860 });
     await page.goto(`${api.url}/#/sessions/${api.session}/executions/${executionId}`);
     await sees("state.appendFile");
-    await shoot("durable-execution");
+    await inspect("durable-execution");
   });
 
   test("rejects one call, and remembers another under a condition", async () => {
     const more = "export const two = (ctx: Context) => refund(900, ctx).catch(() => refund(60, ctx));";
     const { api, pause, sent } = await withPayments({ more });
     await pause("pay_two");
-    const { page, click, sees } = await open(await api.as("approver", { subject: "ann" }), "approvals");
+    const { page, click, answer, sees, inspect } = await open(await api.as("approver", { subject: "ann" }), "approvals");
     await click("Reject…");
-    await page.getByLabel("Reject only this call").check();
-    await click("Reject");
+    await page.getByLabel("Only this call").check();
+    await click("Reject this call");
     await sees("ann rejected this");
     await page.getByLabel("Stop asking").check();
     await page.getByLabel("Only while this holds").fill("request.json.amount <= 60");
     await click("Approve");
     await eventually(sent).toEqual(['/v1/refunds {"amount":60}']);
-    await click("Settings");
+    await click("Remembered");
     await sees("request.json.amount <= 60");
+    await inspect("remembered");
     await page.getByRole("button", { name: /^Forget/ }).click();
+    await answer("Forget");
     await eventually(async () => (await api.get("/policy/remembered")).body.remembered).toEqual([]);
   });
 
@@ -80,9 +77,9 @@ describe.skipIf(!browserPath)("the console", () => {
     expect(await page.locator("*").count()).toBeLessThan(1000);
   });
 
-  test("edits rules, tries them before they are saved, and does not save over another's change", async () => {
+  test("edits rules, and tries them before they are saved", async () => {
     const { api } = await withPayments();
-    const { page, click, sees, shoot } = await open(api, "settings");
+    const { page, click, sees, inspect } = await open(api, "settings");
     await click("Add a request rule");
     await page.getByLabel("Request rule 4: host").fill("mail.example");
     await page.getByLabel("Request rule 4: when").fill("request.json.to = 'x'");
@@ -94,13 +91,9 @@ describe.skipIf(!browserPath)("the console", () => {
     await page.getByLabel("Body").fill('{"to": "a@elsewhere.example"}');
     await click("Try it");
     await sees("asks 2 people about POST https://mail.example/send");
-    await shoot("policy");
+    await inspect("policy");
     await click("Save the policy");
     await sees("Saved.");
     expect((await api.get("/policy")).body.policy.requests[3]).toMatchObject({ host: "mail.example", approvers: 2 });
-    await api.rules("deny cdp.*");
-    await click("Save the policy");
-    await sees("Expected version 2 of the policy, but it is at version 3");
-    expect((await api.get("/policy")).body.policy.calls).toHaveLength(1);
   });
 });

@@ -1,85 +1,47 @@
-// The frame around every page: the address, the navigation, and the live updates.
-import type { JSX } from "preact";
-import { useEffect, useMemo, useReducer, useState } from "preact/hooks";
+// The frame around every page: the menu, the session, and word of a lost connection.
+import { Menu } from "lucide";
+import type { ComponentChildren, JSX } from "preact";
+import { useEffect, useErrorBoundary, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Client } from "../client/index.ts";
-import { Agents } from "./pages/agents.tsx";
-import { Approvals } from "./pages/approvals.tsx";
-import { Audit } from "./pages/audit.tsx";
-import { PastCalls } from "./pages/calls.tsx";
-import { Chat } from "./pages/chat.tsx";
-import { Executions } from "./pages/executions.tsx";
-import { Extensions } from "./pages/extensions.tsx";
-import { Fibers } from "./pages/fibers.tsx";
-import { Library } from "./pages/library.tsx";
-import { Settings } from "./pages/settings.tsx";
-import { Text } from "./parts/text.tsx";
-import { fieldsOf, type Here, HereContext, linkTo, may, useHere, useLoad } from "./session.ts";
-
-type Page = (props: { id?: string }) => JSX.Element;
-
-const PAGES: [path: string, title: string, page: Page, roles: string[]][] = [
-  ["approvals", "Approvals", Approvals, ["approver", "agent"]],
-  ["extensions", "Extensions", Extensions, ["approver", "agent", "auditor"]],
-  ["library", "Library", Library, ["approver", "agent", "auditor"]],
-  ["calls", "Calls", PastCalls, ["approver", "agent", "auditor"]],
-  ["executions", "Executions", Executions, ["approver", "agent", "auditor"]],
-  ["fibers", "Fibers", Fibers, ["approver", "agent"]],
-  ["chat", "Chat", Chat, ["approver", "agent"]],
-  ["agents", "Sub-agents", Agents, ["approver", "agent"]],
-  ["audit", "Audit log", Audit, ["approver", "auditor"]],
-  ["settings", "Settings", Settings, ["approver", "agent"]],
-];
-
-/** Other sessions' approvals have no stream, so the page also looks this often. */
-const POLL_MS = 3000;
-
-function address(): string[] {
-  try {
-    return location.hash.startsWith("#/sessions/") ? location.hash.split("/").slice(2).map(decodeURIComponent) : [];
-  } catch {
-    return [];
-  }
-}
-
-/** Only a visible tab listens: a browser allows few connections to one server. */
-function useTicks(client: Client): [number, () => void] {
-  const [tick, bump] = useReducer<number, void>((n) => n + 1, 0);
-  const [visible, setVisible] = useState(!document.hidden);
-  useEffect(() => document.addEventListener("visibilitychange", () => setVisible(!document.hidden)), []);
-  useEffect(() => {
-    if (!visible) return;
-    const stop = new AbortController();
-    const timer = setInterval(bump, POLL_MS);
-    let soon: ReturnType<typeof setTimeout> | undefined;
-    const listen = async (): Promise<void> => {
-      for await (const _ of client.events({ signal: stop.signal }))
-        soon ??= setTimeout(() => ((soon = undefined), bump()), 200);
-    };
-    // A refusal shows on the page, whose own requests meet it too.
-    listen().catch(() => undefined);
-    return () => (stop.abort(), clearInterval(timer));
-  }, [client, visible]);
-  return [tick, bump];
-}
+import { type PageEntry, PAGES } from "./pages.ts";
+import { ActionButton, Icon } from "./parts/controls.tsx";
+import { confirm, Overlays } from "./parts/dialogs.tsx";
+import { count, Failure } from "./parts/layout.tsx";
+import { Block, Text } from "./parts/text.tsx";
+import { go, linkTo, replaceAddress, useAddress } from "./state/address.ts";
+import { discardDrafts, draftNames } from "./state/drafts.ts";
+import { type Here, HereContext, may, useHere } from "./state/here.ts";
+import { hasCode, reload, useLiveEvents, useLoad } from "./state/server.ts";
+import { signOut } from "./state/sign-in.ts";
 
 function SessionPicker({ page }: { page: string }): JSX.Element {
-  const { client, session, me } = useHere();
-  const { value } = useLoad(async () => (me.role === "admin" ? (await client.sessions.list()).sessions : []), []);
-  if (me.role !== "admin") return <p class="session">{session}</p>;
-  const go = (form: HTMLFormElement): void =>
-    void (location.hash = linkTo(fieldsOf(form).session!.trim() || "default", page));
+  const { session } = useHere();
+  const [typed, setTyped] = useState("");
+  // The names from the typed text on, since there may be more than one page of them.
+  const after = typed.trim().slice(0, -1) || undefined;
+  const { value } = useLoad(["sessions", after], (client) => client.sessions.list({ after, limit: 200 }), {
+    fresh: "slow",
+    keepsPrevious: true,
+  });
+  const open = (event: Event): void => {
+    event.preventDefault();
+    if (typed.trim()) go(linkTo(typed.trim(), page));
+    setTyped("");
+  };
   return (
-    <form
-      class="session"
-      onSubmit={(event) => (event.preventDefault(), go(event.currentTarget))}
-      onChange={(event) => go(event.currentTarget)}
-    >
+    <form class="session" onSubmit={open} onChange={open}>
       <label>
         <span>Session</span>
-        <input key={session} name="session" list="sessions" placeholder={session} autocomplete="off" />
+        <input
+          list="sessions"
+          placeholder={session}
+          autocomplete="off"
+          value={typed}
+          onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+        />
       </label>
       <datalist id="sessions">
-        {value?.map(({ name }) => (
+        {value?.sessions.map(({ name }) => (
           <option value={name} />
         ))}
       </datalist>
@@ -87,54 +49,138 @@ function SessionPicker({ page }: { page: string }): JSX.Element {
   );
 }
 
-function Waiting({ title }: { title: string }): JSX.Element | null {
-  const { client, me } = useHere();
-  const { value: count } = useLoad(
-    async () => (await (me.role === "admin" ? client.inbox : client.approvals.list)({ limit: 10 })).approvals.length,
-    [],
+/** How many approvals wait, as far as a badge says it. */
+function useWaiting(): string | undefined {
+  const { me } = useHere();
+  const { value: waiting } = useLoad(
+    ["waiting"],
+    async (client) => {
+      if (me.role !== "admin") return (await client.approvals.list({ limit: 10 })).approvals.length;
+      const { sessions } = await client.sessions.list({ waiting: true, limit: 10 });
+      return sessions.reduce((sum, { pendingApprovals }) => sum + pendingApprovals, 0);
+    },
+    { isOff: !may(me, "approver", "agent") },
   );
-  const shown = count === 10 ? "9+" : count;
-  useEffect(() => void (document.title = `${count ? `(${shown}) ` : ""}${title} · Whittle`), [count, title]);
-  return count ? <span class="count">{shown}</span> : null;
+  return waiting ? (waiting > 9 ? "9+" : String(waiting)) : undefined;
 }
 
-export function Shell({ root, me, signOut }: { root: Client; me: Here["me"]; signOut: () => void }): JSX.Element {
-  const [[session = me.session, wanted, id], setAddress] = useState(address);
-  useEffect(() => addEventListener("hashchange", () => setAddress(address())), []);
-  const client = useMemo(() => root.in(session), [root, session]);
-  const [tick, refresh] = useTicks(client);
-  const pages = PAGES.filter(([, , , roles]) => may(me, ...roles));
-  const [path, title, Page] = pages.find(([each]) => each === wanted) ?? pages[0]!;
+/** Its request is also how an idle page finds out that its token has ended. */
+function Connection(): JSX.Element {
+  const { error, at } = useLoad(["me"], (client) => client.me(), { timeoutMs: 8000 });
+  const isLost = hasCode(error, "unavailable");
+  const wasLost = useRef(false);
+  useEffect(() => {
+    if (wasLost.current && !isLost) void reload();
+    wasLost.current = isLost;
+  }, [isLost]);
   return (
-    <HereContext.Provider value={{ client, session, me, tick, refresh }}>
-      <div class="shell">
-        <button class="skip" onClick={() => document.querySelector("main")?.focus()}>
-          Skip to the page
-        </button>
-        <aside>
-          <a class="brand" href={linkTo(session)}>
-            Whittle
-          </a>
-          <SessionPicker page={path} />
-          <nav aria-label="Pages">
-            {pages.map(([each, name]) => (
-              <a href={linkTo(session, each)} aria-current={each === path ? "page" : undefined}>
-                {name}
-                {each === "approvals" && <Waiting title={title} />}
+    <div role="status">
+      {isLost && (
+        <p class="offline">
+          The server does not answer. {!!at && `This is how things stood at ${new Date(at).toLocaleTimeString()}. `}
+          Trying again…
+        </p>
+      )}
+    </div>
+  );
+}
+
+async function leave(subject: string): Promise<void> {
+  const drafts = draftNames(subject);
+  const question = {
+    title: `Sign out, and discard ${count(drafts.length, "unsaved draft")}?`,
+    detail: <Block text={drafts.join("\n")} />,
+    verb: "Sign out",
+  };
+  if (drafts.length > 0 && !(await confirm(question))) return;
+  discardDrafts(subject);
+  signOut();
+}
+
+function Sidebar({ pages, current }: { pages: PageEntry[]; current: PageEntry }): JSX.Element {
+  const { session, me } = useHere();
+  const [isOpen, setOpen] = useState(false);
+  const waiting = useWaiting();
+  const badge = waiting && <span class="count">{waiting}</span>;
+  useEffect(
+    () => void (document.title = `${waiting ? `(${waiting}) ` : ""}${current.title} · Whittle`),
+    [waiting, current],
+  );
+  useEffect(() => setOpen(false), [session]);
+  return (
+    <header class={isOpen ? "sidebar open" : "sidebar"}>
+      <button type="button" class="skip" onClick={() => document.querySelector("main")?.focus()}>
+        Skip to the page
+      </button>
+      <a class="brand" href={linkTo(session)}>
+        Whittle
+      </a>
+      <button type="button" class="menu" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+        <Icon of={Menu} />
+        Menu {badge}
+      </button>
+      {me.role === "admin" ? <SessionPicker page={current.path} /> : <p class="session">{session}</p>}
+      <nav aria-label="Pages" onClick={() => setOpen(false)}>
+        {[...Map.groupBy(pages, ({ group }) => group)].map(([group, entries]) => (
+          <div>
+            <p>{group}</p>
+            {entries.map(({ path, title, icon }) => (
+              <a href={linkTo(session, path)} aria-current={path === current.path ? "page" : undefined}>
+                <Icon of={icon} />
+                {title}
+                {path === "approvals" && badge}
               </a>
             ))}
-          </nav>
-          <footer>
-            <span class="quiet">
-              <Text>{me.role === "admin" ? "admin" : `${me.subject} (${me.role})`}</Text>
-            </span>
-            <button class="link" onClick={signOut}>
-              Sign out
-            </button>
-          </footer>
-        </aside>
-        <main tabIndex={-1}>
-          <Page key={`${session}/${id}`} id={path === wanted ? id : undefined} />
+          </div>
+        ))}
+      </nav>
+      <div class="account">
+        <span class="quiet">
+          <Text>{me.role === "admin" ? "admin" : `${me.subject} (${me.role})`}</Text>
+        </span>
+        <ActionButton look="link" act={() => leave(me.subject)}>
+          Sign out
+        </ActionButton>
+      </div>
+    </header>
+  );
+}
+
+/** A fault in one page leaves the menu working. */
+function Content({ children }: { children: ComponentChildren }): JSX.Element {
+  const [error] = useErrorBoundary(reportError) as [Error | undefined, unknown];
+  const fault = error && new Error(`This page could not be drawn: ${error.message}`);
+  return <div class="content">{fault ? <Failure error={fault} /> : children}</div>;
+}
+
+export function Shell({ root, me }: { root: Client; me: Here["me"] }): JSX.Element {
+  const address = useAddress();
+  // Each request of a token to another session would be refused, and logged.
+  const isForeign = me.role !== "admin" && (address.session ?? me.session) !== me.session;
+  const session = isForeign ? me.session : (address.session ?? me.session);
+  const here = useMemo(() => ({ client: root.in(session), session, me }), [root, session, me]);
+  const pages = PAGES.filter(({ roles }) => may(me, ...roles));
+  const wanted = PAGES.find(({ path }) => path === address.page);
+  const current = wanted ?? pages[0]!;
+  const place = `${session}/${current.path}/${address.id}`;
+  const main = useRef<HTMLElement>(null);
+  useLiveEvents(here.client);
+  useLayoutEffect(() => void (!wanted && !isForeign && replaceAddress(linkTo(session, current.path))), [address]);
+  useLayoutEffect(() => main.current?.focus({ preventScroll: true }), [place]);
+
+  const refusal = isForeign
+    ? `This link is for the session "${address.session}", and your token is for "${session}". Sign out to use another.`
+    : !pages.includes(current) && `An ${me.role} token may not open ${current.title}.`;
+  return (
+    <HereContext.Provider value={here}>
+      <div class="shell">
+        <Sidebar pages={pages} current={current} />
+        <main ref={main} tabIndex={-1}>
+          <Connection />
+          <Content key={place}>
+            {refusal ? <Failure error={new Error(refusal)} /> : <current.Page id={wanted && address.id} />}
+          </Content>
+          <Overlays />
         </main>
       </div>
     </HereContext.Provider>

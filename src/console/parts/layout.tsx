@@ -1,7 +1,9 @@
 // The small things that pages are made of.
 import type { ComponentChildren, JSX } from "preact";
 import { type Diagnostic, WhittleError } from "../../client/index.ts";
-import type { Loaded } from "../session.ts";
+import { linkBack, useParam, withParams } from "../state/address.ts";
+import { hasCode, type Loaded } from "../state/server.ts";
+import { Store, useStore } from "../state/store.ts";
 import { Block, Text } from "./text.tsx";
 
 const UNITS: [Intl.RelativeTimeFormatUnit, number][] = [
@@ -15,7 +17,13 @@ const TONES = {
   bad: /^(failed|rejected|suspended|denied)$/,
 };
 
+const minutes = new Store(0);
+setInterval(() => minutes.set(minutes.value + 1), 60_000);
+
+export const count = (n: number, noun: string): string => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+
 export function When({ at }: { at: string }): JSX.Element {
+  useStore(minutes);
   const seconds = (Date.parse(at) - Date.now()) / 1000;
   const [unit, size = 1] = UNITS.find(([, each]) => Math.abs(seconds) >= each) ?? [];
   const text = unit
@@ -27,6 +35,14 @@ export function When({ at }: { at: string }): JSX.Element {
     <time dateTime={at} title={new Date(at).toLocaleString()}>
       {text}
     </time>
+  );
+}
+
+export function ByWhom({ actor, at }: { actor: { subject: string }; at: string }): JSX.Element {
+  return (
+    <span class="quiet">
+      <Text>{actor.subject}</Text>, <When at={at} />
+    </span>
   );
 }
 
@@ -50,7 +66,7 @@ export function Header({
     <header class="page">
       <div>
         {back && (
-          <a class="back" href={back[0]}>
+          <a class="back" href={linkBack(back[0])}>
             ← {back[1]}
           </a>
         )}
@@ -99,7 +115,7 @@ export function Logs({ of }: { of?: { level: string; message: string }[] }): JSX
   ) : null;
 }
 
-export function Failure({ error }: { error?: Error }): JSX.Element | null {
+export function Failure({ error, lead }: { error?: Error; lead?: string }): JSX.Element | null {
   if (!error) return null;
   const { diagnostics, stack, logs } = ((error instanceof WhittleError && error.details) || {}) as {
     diagnostics?: Diagnostic[];
@@ -108,6 +124,7 @@ export function Failure({ error }: { error?: Error }): JSX.Element | null {
   };
   return (
     <div class="failure" role="alert">
+      {lead && <strong>{lead} </strong>}
       {diagnostics ? <Diagnostics of={diagnostics} /> : <Text>{error.message}</Text>}
       {stack && <Block text={stack} />}
       <Logs of={logs} />
@@ -115,31 +132,45 @@ export function Failure({ error }: { error?: Error }): JSX.Element | null {
   );
 }
 
+/** A lost connection leaves the last value on the page, under the shell's warning. What is gone is not shown. */
 export function Load<T>({ of, children }: { of: Loaded<T>; children: (value: T) => ComponentChildren }): JSX.Element {
+  const { error } = of;
+  const value = hasCode(error, "not_found") ? undefined : of.value;
   return (
     <>
-      <Failure error={of.error} />
-      {of.value === undefined ? !of.error && <p class="loading">Loading…</p> : children(of.value)}
+      {!(value !== undefined && hasCode(error, "unavailable")) && <Failure error={error} />}
+      {value === undefined ? !error && <p class="loading">Loading…</p> : children(value)}
     </>
   );
 }
 
-export function Table({ head, rows }: { head: string[]; rows: ComponentChildren[][] }): JSX.Element {
+/** On a phone each row is a card, whose cells are named by `head`. A last column with no name is for actions. */
+export function Table<Item>({
+  head,
+  items,
+  keyOf,
+  cells,
+}: {
+  head: string[];
+  items: Item[];
+  keyOf: (item: Item) => string | number;
+  cells: (item: Item) => ComponentChildren[];
+}): JSX.Element {
   return (
     <div class="card table">
       <table>
         <thead>
           <tr>
             {head.map((name) => (
-              <th>{name}</th>
+              <th scope="col">{name || <span class="unseen">Actions</span>}</th>
             ))}
           </tr>
         </thead>
         <tbody>
-          {rows.map((cells) => (
-            <tr>
-              {cells.map((cell) => (
-                <td>{cell}</td>
+          {items.map((item) => (
+            <tr key={keyOf(item)}>
+              {cells(item).map((cell, column) => (
+                <td data-name={head[column]}>{cell}</td>
               ))}
             </tr>
           ))}
@@ -149,7 +180,7 @@ export function Table({ head, rows }: { head: string[]; rows: ComponentChildren[
   );
 }
 
-export function Tabs<Name extends string>({
+export function Switch<Name extends string>({
   names,
   chosen,
   choose,
@@ -159,11 +190,45 @@ export function Tabs<Name extends string>({
   choose: (name: Name) => void;
 }): JSX.Element {
   return (
-    <div class="tabs">
+    <div class="switch">
       {names.map((name) => (
-        <button type="button" aria-pressed={name === chosen} onClick={() => choose(name)}>
+        <button key={name} type="button" aria-pressed={name === chosen} onClick={() => choose(name)}>
           <Text>{name}</Text>
         </button>
+      ))}
+    </div>
+  );
+}
+
+const slugOf = (name: string): string => name.toLowerCase().replaceAll(" ", "-");
+
+/** The tab that the URL names, or else the first. */
+export function useTab<Name extends string>(names: readonly Name[]): Name {
+  const wanted = useParam("tab");
+  return names.find((name) => slugOf(name) === wanted) ?? names[0]!;
+}
+
+/** `base` is the page's link, with whatever of its filters the tabs share. */
+export function Tabs({
+  base,
+  names,
+  marked,
+}: {
+  base: string;
+  names: readonly string[];
+  marked?: string | false;
+}): JSX.Element {
+  const chosen = useTab(names);
+  return (
+    <div class="tabs">
+      {names.map((name, index) => (
+        <a
+          href={withParams(base, { tab: index > 0 ? slugOf(name) : undefined })}
+          aria-current={name === chosen || undefined}
+        >
+          {name}
+          {name === marked && <span class="dot" title="It has unsaved changes" />}
+        </a>
       ))}
     </div>
   );

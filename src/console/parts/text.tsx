@@ -6,7 +6,8 @@ import { codeOf, HIDDEN } from "../../client/hidden.ts";
 const FIRST_CHARACTERS = 50_000;
 const MOST_PAIRS = 200;
 
-export function Text({ children: text = "" }: { children?: string }): JSX.Element {
+/** `isProse` is for a part of a paragraph, which runs in that paragraph's direction. */
+export function Text({ children: text = "", isProse }: { children?: string; isProse?: boolean }): JSX.Element {
   const parts: ComponentChildren[] = [];
   let from = 0;
   for (const { 0: character, index } of text.matchAll(HIDDEN)) {
@@ -18,17 +19,13 @@ export function Text({ children: text = "" }: { children?: string }): JSX.Elemen
     );
     from = index + character.length;
   }
+  parts.push(text.slice(from));
   // Isolated, so that right-to-left text cannot move the words around it.
-  return (
-    <bdi dir="ltr">
-      {parts}
-      {text.slice(from)}
-    </bdi>
-  );
+  return isProse ? <>{parts}</> : <bdi dir="ltr">{parts}</bdi>;
 }
 
 /** Very long text is drawn on request, and says plainly that there is more. */
-function Clipped({ text, draw }: { text: string; draw: (shown: string) => ComponentChildren }): JSX.Element {
+export function Clipped({ text, draw }: { text: string; draw: (shown: string) => ComponentChildren }): JSX.Element {
   const [whole, setWhole] = useState(false);
   const left = whole ? 0 : text.length - FIRST_CHARACTERS;
   return (
@@ -101,11 +98,14 @@ export function Code({
   );
   return (
     <pre class="code" ref={box} tabIndex={0}>
-      {text.split("\n").map((line, index) => (
-        <span class={marked.includes(index + firstLine) ? "line marked" : "line"} data-n={index + firstLine}>
-          <Text>{line}</Text>
-        </span>
-      ))}
+      {text
+        .replace(/\n$/, "")
+        .split("\n")
+        .map((line, index) => (
+          <span class={marked.includes(index + firstLine) ? "line marked" : "line"} data-n={index + firstLine}>
+            <Text>{line}</Text>
+          </span>
+        ))}
     </pre>
   );
 }

@@ -1,0 +1,60 @@
+// The forms that add something to the session, and what they show only once.
+import type { ComponentChildren, JSX } from "preact";
+import { CopyButton, focusOnce } from "../parts/controls.tsx";
+import { Failure } from "../parts/layout.tsx";
+import { Block, Text } from "../parts/text.tsx";
+import { useAction } from "../state/action.ts";
+import type { Draft } from "../state/drafts.ts";
+
+export function AddForm({
+  title,
+  button,
+  look = "primary",
+  add,
+  children,
+}: {
+  title: string;
+  button: string;
+  look?: string;
+  add: () => Promise<unknown>;
+  children: ComponentChildren;
+}): JSX.Element {
+  const action = useAction();
+  return (
+    <form class="card stack" autocomplete="off" onSubmit={action.on(add)} onInput={action.clearError}>
+      <h2>{title}</h2>
+      <div class="filters fill">{children}</div>
+      <div class="row">
+        <button class={look} aria-disabled={action.isBusy}>
+          {button}
+        </button>
+      </div>
+      <Failure error={action.error} />
+    </form>
+  );
+}
+
+export interface Credential {
+  about: string;
+  value: string;
+}
+
+/** It stands in place of its form until it is dismissed, so that no second press can make another and hide it. */
+export function ShownOnce({ draft }: { draft: Draft<Credential> }): JSX.Element {
+  const { about, value } = draft.value!;
+  return (
+    <div class="card stack" ref={focusOnce} tabIndex={-1} role="status">
+      <h2>
+        <Text>{about}</Text>
+      </h2>
+      <p class="notice good">Copy it now. It is not shown again.</p>
+      <Block text={value} />
+      <div class="row apart">
+        <CopyButton text={value} what="it" />
+        <button type="button" onClick={draft.discard}>
+          I have copied it
+        </button>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,61 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { ActionButton } from "../parts/controls.tsx";
+import { notify } from "../parts/dialogs.tsx";
+import { Header, Tabs, useTab } from "../parts/layout.tsx";
+import { go, linkTo } from "../state/address.ts";
+import { useDraft } from "../state/drafts.ts";
+import { may, useHere } from "../state/here.ts";
+import { download } from "../state/input.ts";
+import { cache } from "../state/server.ts";
+import { McpServers, Webhook } from "./connections.tsx";
+import { Secrets, Tokens } from "./credentials.tsx";
+import { AddForm } from "./form.tsx";
+import { Policy, POLICY_DRAFT } from "./policy.tsx";
+
+function Session(): JSX.Element {
+  const { client, session: name, me } = useHere();
+  const [typed, setTyped] = useState("");
+  const save = async (): Promise<void> =>
+    download(`${name}.ndjson`, await new Response(await client.sessions.export({ name })).blob());
+  const erase = async (): Promise<void> => {
+    if (typed.trim() !== name) throw new Error(`Type ${name} to confirm.`);
+    await client.sessions.delete({ name });
+    cache.removeQueries({ queryKey: [name], type: "inactive" });
+    notify(`The session ${name} is deleted.`);
+    go(linkTo(me.session));
+  };
+  return (
+    <>
+      <div class="card row apart">
+        <p>Everything in this session but its secrets' values, as one file.</p>
+        <ActionButton act={save}>Export</ActionButton>
+      </div>
+      <AddForm title="Delete the session" button="Delete this session" look="danger" add={erase}>
+        <label>
+          Deleting erases it for good, with its audit log. Type its name to confirm
+          <input required value={typed} onInput={({ currentTarget }) => setTyped(currentTarget.value)} />
+        </label>
+      </AddForm>
+    </>
+  );
+}
+
+const SECTIONS = { Policy, Secrets, Tokens, "MCP servers": McpServers, Webhook, Session };
+
+export function Settings(): JSX.Element {
+  const { me, session } = useHere();
+  const names = (may(me) ? Object.keys(SECTIONS) : ["Policy", "Secrets"]) as (keyof typeof SECTIONS)[];
+  const Section = SECTIONS[useTab(names)];
+  const hasDraft = useDraft(POLICY_DRAFT).value !== undefined;
+  return (
+    <>
+      <Header
+        title="Settings"
+        about={`For the session ${session}.${may(me) ? "" : " Only the admin can change them."}`}
+      />
+      <Tabs base={linkTo(session, "settings")} names={names} marked={hasDraft && "Policy"} />
+      <Section />
+    </>
+  );
+}
