@@ -46,7 +46,10 @@ describe.skipIf(!browserPath)("the console", () => {
     const more = "export const two = (ctx: Context) => refund(900, ctx).catch(() => refund(60, ctx));";
     const { api, pause, sent } = await withPayments({ more });
     await pause("pay_two");
-    const { page, click, answer, sees, inspect } = await open(await api.as("approver", { subject: "ann" }), "approvals");
+    const { page, click, answer, sees, inspect } = await open(
+      await api.as("approver", { subject: "ann" }),
+      "approvals",
+    );
     await click("Reject…");
     await page.getByLabel("Only this call").check();
     await click("Reject this call");

@@ -7,7 +7,8 @@ import { open } from "./support/console.ts";
 import { makeFiber } from "./support/fibers.ts";
 import { startMock } from "./support/mock.ts";
 
-const saved = async ({ page, click }, button) => (await Promise.all([page.waitForEvent("download"), click(button)]))[0].path();
+const saved = async ({ page, click }, button) =>
+  (await Promise.all([page.waitForEvent("download"), click(button)]))[0].path();
 
 describe.skipIf(!browserPath)("the console's audit page", () => {
   test("sums an extension up, opens each figure's events, searches, and takes a date with no time", async () => {
@@ -43,7 +44,10 @@ describe.skipIf(!browserPath)("the console's audit page", () => {
     await page.reload();
     await eventually(rows).toBe(2);
     expect(await page.getByRole("searchbox", { name: "Secret" }).inputValue()).toBe("CRM");
-    const csv = fs.readFileSync(await saved(driver, "Export CSV"), "utf8").trim().split("\r\n");
+    const csv = fs
+      .readFileSync(await saved(driver, "Export CSV"), "utf8")
+      .trim()
+      .split("\r\n");
     expect(csv).toHaveLength(3);
     expect(csv[1]).toContain(`"'=bot"`);
 
@@ -61,7 +65,9 @@ describe.skipIf(!browserPath)("the console's audit page", () => {
     const today = new Date().toLocaleDateString("sv", { timeZone: "Asia/Tokyo" });
     await page.getByLabel("To: date").fill(today);
     await page.getByLabel("From: date").fill("2020-01-02");
-    await eventually(() => decodeURIComponent(page.url())).toContain(`until=${today}T14:59:59.999Z&since=2020-01-01T15:00:00.000Z`);
+    await eventually(() => decodeURIComponent(page.url())).toContain(
+      `until=${today}T14:59:59.999Z&since=2020-01-01T15:00:00.000Z`,
+    );
     await eventually(rows).toBe(4);
     await page.getByLabel("To: date").fill("2020-01-02");
     await sees("Nothing matches");
@@ -73,7 +79,8 @@ describe.skipIf(!browserPath)("the console's audit page", () => {
     const driver = await open(api, "audit?tab=verify");
     const { page, click, sees, inspect } = driver;
     const checkpoint = fs.readFileSync(await saved(driver, "Save a checkpoint"), "utf8");
-    const check = (buffer) => page.locator("input[type=file]").setInputFiles({ name: "kept.json", mimeType: "text/plain", buffer });
+    const check = (buffer) =>
+      page.locator("input[type=file]").setInputFiles({ name: "kept.json", mimeType: "text/plain", buffer });
     await api.put("/files/b", "x");
     await check(Buffer.from(`\uFEFF${checkpoint}\r\n`, "utf16le"));
     await sees("The log still has the 1 event that kept.json signed, unchanged, and 1 more");

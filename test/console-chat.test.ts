@@ -24,7 +24,15 @@ describe.skipIf(!browserPath)("the console's chat", () => {
     const { page, click, answer, sees, lacks, inspect } = await open(api, "chat");
     await page.getByRole("heading", { name: "Late orders" }).waitFor();
     await page.getByRole("cell", { name: "A-1002" }).waitFor();
-    for (const text of ["Image, not loaded: chart", "<img src=", "[run](javascript:", "U+202E", "(team.example)", /\d+ tokens read/]) await sees(text);
+    for (const text of [
+      "Image, not loaded: chart",
+      "<img src=",
+      "[run](javascript:",
+      "U+202E",
+      "(team.example)",
+      /\d+ tokens read/,
+    ])
+      await sees(text);
     expect(await page.locator(".markdown img").count()).toBe(0);
     await inspect("chat-markdown");
     expect(outside.requests).toEqual([]);
@@ -44,7 +52,10 @@ describe.skipIf(!browserPath)("the console's chat", () => {
     await withEffects(api);
     const { promise: hold, resolve } = Promise.withResolvers<string>();
     const call = calling("whittle_call", { tool: "fx_mail", input: { to: "everyone" } });
-    model.say({ text: "I will send it.", hold, ...call }, "That waits for you.", { text: "It went to the team", hold: never });
+    model.say({ text: "I will send it.", hold, ...call }, "That waits for you.", {
+      text: "It went to the team",
+      hold: never,
+    });
     const { page, control, click, sees, inspect } = await open(api, "chat");
     await page.getByLabel("Message", { exact: true }).fill("Mail everyone");
     await control("Send").dblclick({ delay: 150 });
@@ -80,7 +91,12 @@ describe.skipIf(!browserPath)("the console's chat", () => {
     await click("Answer again");
     await sees("may call them again");
     await answer("Go back");
-    model.say(calling("whittle_delegate", { task: "Check the totals" }), calling("fx_gated", { value: 2 }), "Waiting.", "It is checking.");
+    model.say(
+      calling("whittle_delegate", { task: "Check the totals" }),
+      calling("fx_gated", { value: 2 }),
+      "Waiting.",
+      "It is checking.",
+    );
     await click("Retry");
     await sees("It is checking.");
     await sees("Out of credit");

@@ -5,14 +5,19 @@ import { browserPath } from "./support/browser.ts";
 import { open, PHONE } from "./support/console.ts";
 import { withEffects } from "./support/executions.ts";
 
-const parallel = (...values) => `return Promise.allSettled(${JSON.stringify(values)}.map((value) => tools.fx_gated({ value })))`;
+const parallel = (...values) =>
+  `return Promise.allSettled(${JSON.stringify(values)}.map((value) => tools.fx_gated({ value })))`;
 
 describe.skipIf(!browserPath)("in the console", () => {
   test("a batch leaves out a card with an open edit, names what a rejection ends, and forgets its note", async () => {
     const { api, effects } = await withEffects();
     await api.execute(parallel("a", "b", "c"));
     for (const value of ["edit me", "plain"]) await api.call("fx_gated", { value });
-    const { page, click, answer, sees, inspect } = await open(await api.as("approver", { subject: "ann" }), "approvals", { viewport: PHONE });
+    const { page, click, answer, sees, inspect } = await open(
+      await api.as("approver", { subject: "ann" }),
+      "approvals",
+      { viewport: PHONE },
+    );
     const card = (n) => page.getByRole("article").nth(n);
     for (const n of [0, 1]) await card(n).getByLabel("Select").check();
     await page.getByLabel("Note or reason").fill("Not these");
@@ -93,7 +98,10 @@ describe.skipIf(!browserPath)("in the console", () => {
     const ask = async () => (await agent.call("fx_gated", { value: 1 })).body.approval.id;
     const [first, second] = [await ask(), await ask()];
     const bob = await api.as("approver", { subject: "bob" });
-    const { page, control, click, sees, freeze, inspect } = await open(await api.as("approver", { subject: "ann" }), "approvals");
+    const { page, control, click, sees, freeze, inspect } = await open(
+      await api.as("approver", { subject: "ann" }),
+      "approvals",
+    );
     const card = (n) => page.getByRole("article").nth(n);
     await click("Edit…", card(0));
     await card(0).getByRole("textbox").fill('{"value": "mine"}');
@@ -133,7 +141,9 @@ describe.skipIf(!browserPath)("in the console", () => {
   test("a deploy that drops @approval says so, and pressing Enter twice mints one token", async () => {
     const api = newSession();
     await api.deploy("x", "/** @approval */\nexport const pay = () => 1;");
-    const { body } = await (await api.as("agent")).post("/extensions", { name: "x", source: "export const pay = () => 1;" });
+    const { body } = await (
+      await api.as("agent")
+    ).post("/extensions", { name: "x", source: "export const pay = () => 1;" });
     const { page, click, sees, inspect } = await open(api, body.approval.url);
     await sees("It may now run x_pay without a person's approval");
     await inspect("deploy");

@@ -6,7 +6,8 @@ import { eventually, newSession } from "./support/api.ts";
 import { browserPath } from "./support/browser.ts";
 import { open } from "./support/console.ts";
 
-const upload = (page, name, text) => page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+const upload = (page, name, text) =>
+  page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
 
 async function type(page, file, text) {
   await page.getByRole("textbox", { name: file }).press("Control+A");
@@ -43,7 +44,10 @@ describe.skipIf(!browserPath)("in the console", () => {
     await click("Deploy");
     await answer("Deploy over it");
     await sees("Version 3.");
-    expect((await api.get("/extensions/x/versions/3")).body.extension.files).toEqual({ "index.ts": mine, "util.ts": "export const n = 7;" });
+    expect((await api.get("/extensions/x/versions/3")).body.extension.files).toEqual({
+      "index.ts": mine,
+      "util.ts": "export const n = 7;",
+    });
 
     await click("Versions");
     await page.getByLabel("Changes from version").fill("1");
@@ -60,7 +64,7 @@ describe.skipIf(!browserPath)("in the console", () => {
     const { page, click, answer, sees, inspect } = await open(api, "settings", { colorScheme: "dark" });
     await api.rules("deny cdp.*");
     await eventually(() => page.getByLabel("Rule 1: match").inputValue()).toBe("cdp.*");
-    await page.getByLabel("Hosts").fill("example.com");
+    await page.getByLabel("Rule 1: match").fill("cdp.open");
     await api.rules("deny cdp.*", "ask tools.mail_*");
     await page.reload();
     await sees("The policy was changed while you were editing it");
@@ -68,14 +72,16 @@ describe.skipIf(!browserPath)("in the console", () => {
     await sees("tools.mail_*", page.getByRole("dialog"));
     await inspect("policy-question");
     await answer("Go back");
-    expect(await page.getByLabel("Hosts").inputValue()).toBe("example.com");
+    expect(await page.getByLabel("Rule 1: match").inputValue()).toBe("cdp.open");
     await click("Discard…");
     await answer("Discard");
     await page.getByLabel("Hosts").fill("example.com, example.org");
+    await api.rules("deny cdp.*", "ask tools.mail_*", "deny state.write");
+    await page.getByLabel("Rule 3: match").waitFor();
     await click("Save the policy");
     await sees("Saved.");
     expect((await api.get("/policy")).body.policy).toMatchObject({
-      calls: [{ match: "cdp.*" }, { match: "tools.mail_*" }],
+      calls: [{ match: "cdp.*" }, { match: "tools.mail_*" }, { match: "state.write" }],
       capabilities: { kv: true, net: ["example.com", "example.org"] },
     });
   });
@@ -144,7 +150,8 @@ describe.skipIf(!browserPath)("in the console", () => {
     expect(await field("urgent").inputValue()).toBe("");
     await api.deploy("x", source("to: string, from: string"));
     await sees("Version 2.");
-    for (const [name, label] of Object.entries({ urgent: "false", speed: "fast", again: "null" })) await field(name).selectOption({ label });
+    for (const [name, label] of Object.entries({ urgent: "false", speed: "fast", again: "null" }))
+      await field(name).selectOption({ label });
     await page.getByLabel("Send null for note").check();
     await click("Call");
     await sees("rate is not a number");
@@ -154,13 +161,27 @@ describe.skipIf(!browserPath)("in the console", () => {
     await sees('"rate": 0.5');
     await inspect("tools");
     const [{ result }] = (await api.get("/calls")).body.calls;
-    expect(result).toEqual({ from: "ann", to: "bob", rate: 0.5, urgent: false, note: null, speed: "fast", again: null });
+    expect(result).toEqual({
+      from: "ann",
+      to: "bob",
+      rate: 0.5,
+      urgent: false,
+      note: null,
+      speed: "fast",
+      again: null,
+    });
   });
 });
 
 test("a form reads every way of writing a number as that number, and refuses the rest", () => {
   const digits = fc.stringMatching(/^\d{0,6}$/);
-  const parts = fc.tuple(fc.constantFrom("", "+", "-", " "), digits, fc.constantFrom("", "."), digits, fc.constantFrom("", "e3", "E-2"));
+  const parts = fc.tuple(
+    fc.constantFrom("", "+", "-", " "),
+    digits,
+    fc.constantFrom("", "."),
+    digits,
+    fc.constantFrom("", "e3", "E-2"),
+  );
   fc.assert(
     fc.property(parts, (each) => {
       const typed = each.join("");
@@ -169,6 +190,7 @@ test("a form reads every way of writing a number as that number, and refuses the
     }),
     { seed: 17, numRuns: 500 },
   );
-  for (const typed of ["1,5", "0x10", "1 000", "Infinity", "1..2"]) expect(() => parseNumber(typed, "n")).toThrow("not a number");
+  for (const typed of ["1,5", "0x10", "1 000", "Infinity", "1..2"])
+    expect(() => parseNumber(typed, "n")).toThrow("not a number");
   expect(() => parseNumber("9007199254740993", "n")).toThrow("Send it as a string");
 });

@@ -37,7 +37,8 @@ describe.skipIf(!browserPath)("in the console", () => {
 
     await click("Sign out");
     await server.end();
-    for (const file of server.sessionFiles()) for (const ending of ["", "-wal", "-shm"]) fs.rmSync(file + ending, { force: true });
+    for (const file of server.sessionFiles())
+      for (const ending of ["", "-wal", "-shm"]) fs.rmSync(file + ending, { force: true });
     await server.crash();
     await page.goto(`${server.url}/#key=${crowded.key}`);
     await sees('What waits in "crowded" is not shown');
@@ -84,7 +85,10 @@ describe.skipIf(!browserPath)("in the console", () => {
     await page.reload();
     await sees("Page 2");
     await inspect("executions");
-    await page.getByRole("link", { name: /throw new Error/ }).first().click();
+    await page
+      .getByRole("link", { name: /throw new Error/ })
+      .first()
+      .click();
     await sees("Error, at line 2");
     expect(await page.locator(".marked").textContent()).toContain("throw new Error");
     await inspect("failed-execution");
@@ -100,7 +104,12 @@ describe.skipIf(!browserPath)("in the console", () => {
     const { api, effects } = await withEffects(newSession(), () => (++runs > 1 ? held : undefined));
     const { page, click, answer, sees, inspect } = await open(api, "fibers");
     await click("New fiber");
-    for (const [label, text] of Object.entries({ Key: "digest", Tool: "fx_free", Input: '{"value": "weekly"}', Cron: "0 9 1 1 *" }))
+    for (const [label, text] of Object.entries({
+      Key: "digest",
+      Tool: "fx_free",
+      Input: '{"value": "weekly"}',
+      Cron: "0 9 1 1 *",
+    }))
       await page.getByLabel(label).first().fill(text);
     await inspect("new-fiber");
     await click("Make the fiber");
@@ -128,7 +137,9 @@ describe.skipIf(!browserPath)("in the console", () => {
     await api.put("/files/out/data.bin", new Uint8Array([0xc3, 0x28, 0xff]));
     const { page, click, answer, sees, inspect } = await open(api, "files");
     await click("out");
-    await page.locator("input[type=file]").setInputFiles({ name: "é.txt", mimeType: "text/plain", buffer: Buffer.from("uploaded") });
+    await page
+      .locator("input[type=file]")
+      .setInputFiles({ name: "é.txt", mimeType: "text/plain", buffer: Buffer.from("uploaded") });
     await sees("é.txt");
     await inspect("files");
     await click("#? report.html");

@@ -7,7 +7,11 @@ export default defineConfig(({ mode }) => ({
       "trials/*.trial.ts",
       ...(mode === "short"
         ? []
-        : ["test/{backup,formats,matrix,mcp,neighbours,roles}.test.ts", "test/*-properties.test.ts", "test/console*.test.ts"]),
+        : [
+            "test/{backup,formats,matrix,mcp,neighbours,roles}.test.ts",
+            "test/*-properties.test.ts",
+            "test/console*.test.ts",
+          ]),
     ],
     globalSetup: "test/support/shared-server.ts",
     env: { TRIALS: mode === "short" ? "" : "1" },

@@ -17,6 +17,7 @@ import type { Executions } from "./lifecycle.ts";
 import { type Head, isOpen, type Replay } from "./store.ts";
 
 export interface ExecutorDependencies extends KeeperDependencies {
+  session: string;
   kernel: Kernel;
   runs: Runs;
   compiler: ScriptCompiler;
@@ -145,7 +146,7 @@ export class Executor {
     const watch: Watch = { isWatching: true, onDurable: letGo };
     const timer = setTimeout(runOut, interpreter.callMs);
     const stopping = Promise.withResolvers<void>();
-    const stopListening = shutdown.onBegin(stopping.resolve);
+    const stopListening = shutdown.onBegin(this.deps.session, stopping.resolve);
     void stopping.promise.then(runOut);
     const stopCancelling = request && this.#cancelWith(id, request);
     const done = work(watch);

@@ -35,6 +35,7 @@ export function createExecutions(needs: Needs): ExecutionFeatures {
   const executions = new Executions({ db, audit, events, approvals, store, undo, leaves });
   const interpreter = new Interpreter({ session, db, policy, kernel, slots, sandboxes, compiler });
   const executor = new Executor({
+    session,
     db,
     audit,
     events,

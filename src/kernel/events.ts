@@ -40,7 +40,10 @@ type Listener<Name extends EventName> = (event: SessionEvents[Name]) => void;
 export class Events {
   readonly #listeners = new Map<EventName, Set<Listener<never>>>();
 
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly session: string,
+  ) {}
 
   /** Call within the transaction of the change. */
   emit<Name extends EventName>(name: Name, event: SessionEvents[Name]): void {
@@ -78,7 +81,7 @@ export class Events {
     const { promise, resolve } = Promise.withResolvers<void>();
     const timer = setTimeout(() => resolve(), shutdown.hasBegun ? Math.min(timeoutMs, STOPPING_WAIT_MS) : timeoutMs);
     const stops = names.map((name) => this.after(name, (event) => holds(event) && resolve()));
-    stops.push(shutdown.onBegin(resolve));
+    stops.push(shutdown.onBegin(this.session, resolve));
     signal?.addEventListener("abort", () => resolve());
     await promise;
     clearTimeout(timer);

@@ -13,7 +13,7 @@ class Shutdown {
   /** What has work under way: requests, answers that are being sent, and sessions, which have their names. */
   readonly #busy = new Map<object, string | undefined>();
   #busyAt = 0;
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Map<() => void, string>();
 
   setBusy(who: object, isBusy: boolean, session?: string): void {
     if (isBusy) this.#busy.set(who, session);
@@ -23,6 +23,7 @@ class Shutdown {
   /** For a session that wakes: whatever it was doing before has gone. */
   forget(session: string): void {
     for (const [who, name] of this.#busy) if (name === session) this.#busy.delete(who);
+    for (const [listener, name] of this.#listeners) if (name === session) this.#listeners.delete(listener);
   }
 
   /** How long there has been no work. */
@@ -31,15 +32,15 @@ class Shutdown {
   }
 
   /** `listener` runs in the supervisor's request, so it may only settle a promise. The result removes it. */
-  onBegin(listener: () => void): () => void {
-    this.#listeners.add(listener);
+  onBegin(session: string, listener: () => void): () => void {
+    this.#listeners.set(listener, session);
     return () => this.#listeners.delete(listener);
   }
 
   /** Refuses new work from now on, and waits for the rest for up to `ms`. Gives the sessions that still have some. */
   async drain(ms: number): Promise<{ unfinished?: string[] }> {
     this.hasBegun = true;
-    for (const listener of this.#listeners) listener();
+    for (const listener of this.#listeners.keys()) listener();
     // One piece of work can lead to the next with a moment between them, as an approved call does to its chat's turn.
     for (const end = Date.now() + ms; this.quietMs < POLL_MS && Date.now() < end;) await scheduler.wait(POLL_MS);
     return this.#busy.size === 0

@@ -102,7 +102,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const { adminFetch, verify } = settings;
 
   // The records, and who may do what.
-  const events = new Events(db);
+  const events = new Events(db, session);
   const audit = new AuditLog(db, events);
   if (audit.isEmpty && (await directoryOf(env).has(session))) throw sessionDamaged(session, "is missing");
   const tallies = new Tallies(db, settings.keyFor(`tallies/${session}`));

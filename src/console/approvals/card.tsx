@@ -3,6 +3,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { HIDDEN } from "../../client/hidden.ts";
 import type { Approval, RequestOptions } from "../../client/index.ts";
+import { glimpseOf } from "../../client/readable.ts";
 import { Failure, Status, When } from "../parts/layout.tsx";
 import { Block, Text } from "../parts/text.tsx";
 import { useAction } from "../state/action.ts";
@@ -114,27 +115,31 @@ export function ApprovalCard(props: CardProps): JSX.Element {
     >
       <header>
         {picker}
-        <div>
-          <h2>
-            <a href={linkTo(session, "approvals", id)}>
-              <Text>{titleOf(approval)}</Text>
-            </a>
-          </h2>
-          <p class="quiet">
-            Asked by <Text>{requestedBy.subject}</Text> in {session}, <When at={requestedAt} />.
-            {!isFolded && (
-              <span class={isPending ? "" : "vacant"}>
-                {" "}
-                Expires <When at={expiresAt} />.
-              </span>
-            )}
-          </p>
-        </div>
+        <h2>
+          <a href={linkTo(session, "approvals", id)}>
+            <Text>{titleOf(approval)}</Text>
+          </a>
+        </h2>
         <Status is={isGone ? "gone" : status} />
+        <p class="quiet">
+          Asked by <Text>{requestedBy.subject}</Text>
+          {me.role === "admin" && ` in ${session}`}, <When at={requestedAt} />.
+          {!isFolded && (
+            <span class={isPending ? "" : "vacant"}>
+              {" "}
+              Expires <When at={expiresAt} />.
+            </span>
+          )}
+        </p>
       </header>
       {isFolded ? (
         <details>
-          <summary>What was asked</summary>
+          <summary>
+            What was asked{" "}
+            <code class="quiet">
+              <Text>{approval.call && glimpseOf(approval.call, args, 80)}</Text>
+            </code>
+          </summary>
           <div class="stack">{facts}</div>
         </details>
       ) : (

@@ -70,7 +70,10 @@ export function Cards({
   const pickOf = ({ approval: { id, revision = 0 } }: Kept): string => `${id}/${revision}`;
   const pickable = all.filter((each) => isOpen(each) && !whyNotInBatch(each));
   const chosen = pickable.filter((each) => picked.includes(pickOf(each)));
-  const picks = !!canBatch && may(me, "approver") && (all.length > 1 || !!empty);
+  // Once there, the checkboxes stay, so that nothing moves as the cards are decided.
+  const hadSeveral = useRef(!!empty);
+  hadSeveral.current ||= all.filter(isOpen).length > 1;
+  const picks = !!canBatch && may(me, "approver") && hadSeveral.current;
   const leftOut = chosen.length > 0 ? all.filter((each) => isOpen(each) && whyNotInBatch(each)).length : 0;
 
   const pickerOf = (each: Kept): JSX.Element => {

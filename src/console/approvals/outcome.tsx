@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import type { Approval, Execution } from "../../client/index.ts";
 import { Status, When } from "../parts/layout.tsx";
 import { Text } from "../parts/text.tsx";
-import { linkTo, withParams } from "../state/address.ts";
+import { linkTo, useAddress, withParams } from "../state/address.ts";
 import { hasCode, type Loaded, useLoad } from "../state/server.ts";
 
 const GLIMPSE = 300;
@@ -15,7 +15,7 @@ export function useExecution(id: string, { isOff = false } = {}): Loaded<Executi
   });
 }
 
-export function verdictOf({ status, decidedBy, approvedBy = [], editedArgs }: Approval): string {
+function verdictOf({ status, decidedBy, approvedBy = [], editedArgs }: Approval): string {
   if (status === "expired") return "Nobody decided in time. It expired";
   if (status === "withdrawn")
     return decidedBy?.role === "system" ? "Nobody decided. It lapsed" : `${decidedBy?.subject} withdrew this`;
@@ -24,11 +24,11 @@ export function verdictOf({ status, decidedBy, approvedBy = [], editedArgs }: Ap
   return `${new Intl.ListFormat("en").format(names)} approved this${editedArgs === undefined ? "" : ", as edited,"}`;
 }
 
-function whatHappened({ status, seq }: Approval, execution: Execution): [state: string, text: string] {
+function whatHappened({ status, seq }: Approval, execution: Execution): [state: string | undefined, text: string] {
   const call = execution.calls.find((each) => each.seq === seq);
   const ending = execution.error ? `: ${execution.error.message}` : ".";
   if (status !== "approved")
-    return [execution.status, `The call did not run. Its execution is ${execution.status.replace("_", " ")}.`];
+    return [undefined, `The call did not run. Its execution is ${execution.status.replace("_", " ")}.`];
   if (!call) return [execution.status, `Its execution is ${execution.status}${ending}`];
   if (call.status === "rejected") return ["failed", `It never ran. Its execution ended first${ending}`];
   if (call.status === "unknown")
@@ -50,16 +50,17 @@ function whatHappened({ status, seq }: Approval, execution: Execution): [state: 
 function CallOutcome({ approval }: { approval: Approval }): JSX.Element {
   const { executionId = "", session } = approval;
   const { value: execution, error } = useExecution(executionId);
+  const isOnItsPage = useAddress().id === executionId;
   if (!execution)
     return <p class="then quiet">{hasCode(error, "not_found") ? "Its execution is no longer kept." : "…"}</p>;
   const [state, text] = whatHappened(approval, execution);
   return (
     <p class="then">
-      <Status is={state} />
+      {state && <Status is={state} />}
       <span title={text.slice(0, 2000)}>
         <Text>{text.slice(0, GLIMPSE)}</Text>
       </span>
-      <a href={linkTo(session, "executions", executionId)}>Open the execution</a>
+      {!isOnItsPage && <a href={linkTo(session, "executions", executionId)}>Open the execution</a>}
     </p>
   );
 }

@@ -8,7 +8,8 @@ const PATIENCE_MS = 700;
 const inTurn = pLimit(3);
 
 async function areDecidedByMe({ client, me }: Here, ids: string[]): Promise<boolean> {
-  for (const id of ids) if ((await client.approvals.get({ id })).approval.decidedBy?.subject !== me.subject) return false;
+  for (const id of ids)
+    if ((await client.approvals.get({ id })).approval.decidedBy?.subject !== me.subject) return false;
   return true;
 }
 

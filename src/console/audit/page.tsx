@@ -24,6 +24,7 @@ export function Audit(): JSX.Element {
   const all = useFilter();
   const scope = { extension: all.extension, since: all.since, until: all.until };
   const filter = tab === "Events" ? all : scope;
+  const isNarrowed = Object.values(filter).some(Boolean);
   const seq = Number(useParam("event"));
   const base = linkTo(session, "audit");
   return (
@@ -38,11 +39,12 @@ export function Audit(): JSX.Element {
         <>
           <Scope />
           {tab === "Events" && <EventFilters />}
-          {Object.values(filter).some(Boolean) && (
-            <a class="clear" href={withParams(base, { tab: tab === "Events" ? "events" : undefined })}>
-              Clear the filters
-            </a>
-          )}
+          <a
+            class={isNarrowed ? "clear" : "clear vacant"}
+            href={withParams(base, { tab: tab === "Events" ? "events" : undefined })}
+          >
+            Clear the filters
+          </a>
           <Chart filter={filter} />
           {tab === "Events" ? <Events filter={filter} /> : <Summary scope={scope} />}
         </>

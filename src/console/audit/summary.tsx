@@ -38,7 +38,7 @@ function Figures({
   return (
     <section class="card figures" aria-label={title}>
       <h2>
-        {title} <span class="quiet">{`${figures.length}${isCut ? "+" : ""}`}</span>
+        {title} <span class="status">{`${figures.length}${isCut ? "+" : ""}`}</span>
       </h2>
       {figures.length === 0 && <p class="quiet">None.</p>}
       <ul>

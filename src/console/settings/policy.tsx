@@ -1,5 +1,5 @@
-// Edits the policy. Until something is typed it follows the server's. A draft knows the policy that it began from, and
-// never replaces a later one unasked.
+// Edits the policy. A field follows the server's until something is typed in it, and then never replaces a later change
+// of that field unasked.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Output, Sent } from "../../client/index.ts";
@@ -66,33 +66,51 @@ function policyOf(
   };
 }
 
-function changesBetween(before: Saved, after: Saved): string {
-  const file = ({ policy }: Saved): Record<string, string> => ({ policy: `${JSON.stringify(policy, null, 2)}\n` });
-  return sourceDiff(file(before), file(after));
+/** For each field that was typed in: what it held when that began, and what it holds now. */
+type PolicyDraft = Partial<Record<keyof Typed, { base: unknown; typed: unknown }>>;
+
+const areSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
+
+function linesOf(value: unknown): string {
+  if (!Array.isArray(value)) return `${String(value)}\n`;
+  return (value as RuleText[]).map((rule) => `${Object.values(rule).filter(Boolean).join(" ")}\n`).join("");
+}
+
+/** What others have done meanwhile to the fields of the draft, as a diff. */
+function conflictsOf(draft: PolicyDraft, live: Typed): string {
+  const fields = Object.entries(draft);
+  return sourceDiff(
+    Object.fromEntries(fields.map(([name, { base }]) => [name, linesOf(base)])),
+    Object.fromEntries(fields.map(([name]) => [name, linesOf(live[name as keyof Typed])])),
+  );
 }
 
 function PolicyForm({ saved }: { saved: Saved }): JSX.Element {
   const { client, me } = useHere();
-  const draft = useDraft<{ base: Saved; typed: Typed }>(POLICY_DRAFT);
-  const { base, typed } = draft.value ?? { base: saved, typed: typedOf(saved) };
-  const isOvertaken = base.version !== saved.version;
+  const draft = useDraft<PolicyDraft>(POLICY_DRAFT);
+  const live = typedOf(saved);
+  const changes = Object.entries(draft.value ?? {}).map(([name, field]) => [name, field.typed]);
+  const typed = { ...live, ...Object.fromEntries(changes) } as Typed;
+  const conflicts = conflictsOf(draft.value ?? {}, live);
   const [savedAs, setSavedAs] = useState<number>();
   const [answer, setAnswer] = useState<Explanation>();
   const action = useAction();
 
-  const edit = (fields: Partial<Typed>): void => {
-    const next = { ...typed, ...fields };
-    draft.update(() => (JSON.stringify(next) === JSON.stringify(typedOf(saved)) ? undefined : { base, typed: next }));
+  const edit = (name: keyof Typed, value: Typed[keyof Typed]): void => {
+    draft.update(({ [name]: field = { base: live[name] }, ...others } = {}) => {
+      if (!areSame(value, live[name])) return { ...others, [name]: { base: field.base, typed: value } };
+      return Object.keys(others).length > 0 ? others : undefined;
+    });
     setAnswer(undefined);
     action.clearError();
   };
   const save = async (): Promise<void> => {
     const overwrite = {
       title: "Undo the changes that were made meanwhile?",
-      detail: <Diff text={changesBetween(base, saved)} />,
+      detail: <Diff text={conflicts} />,
       verb: "Save over them",
     };
-    if (isOvertaken && !(await confirm(overwrite))) return;
+    if (conflicts && !(await confirm(overwrite))) return;
     const { remembered } = await client.policy.remembered();
     const forget = {
       title: `Forget ${count(remembered.length, "remembered approval")}?`,
@@ -101,7 +119,7 @@ function PolicyForm({ saved }: { saved: Saved }): JSX.Element {
     };
     if (remembered.length > 0 && !(await confirm(forget))) return;
     const { version } = await client.policy.set({ ...policyOf(typed, saved), expectedVersion: saved.version });
-    draft.update((now) => (JSON.stringify(now?.typed) === JSON.stringify(typed) ? undefined : now));
+    draft.update((now) => (areSame(now, draft.value) ? undefined : now));
     setSavedAs(version);
     await reload();
   };
@@ -111,7 +129,7 @@ function PolicyForm({ saved }: { saved: Saved }): JSX.Element {
       <Rules
         kind={kind}
         rules={typed[kind]}
-        onEdit={(rules) => edit({ [kind]: rules })}
+        onEdit={(rules) => edit(kind, rules)}
         marked={list === kind ? Number(index) : undefined}
       />
     );
@@ -152,13 +170,13 @@ function PolicyForm({ saved }: { saved: Saved }): JSX.Element {
                 <input
                   value={typed[name]}
                   placeholder="None"
-                  onInput={(event) => edit({ [name]: event.currentTarget.value })}
+                  onInput={(event) => edit(name, event.currentTarget.value)}
                 />
               </label>
             ))}
           </div>
           <label class="check">
-            <input type="checkbox" checked={typed.kv} onChange={() => edit({ kv: !typed.kv })} />
+            <input type="checkbox" checked={typed.kv} onChange={() => edit("kv", !typed.kv)} />
             Keep its own key-value data
           </label>
           <div class="row">
@@ -170,10 +188,10 @@ function PolicyForm({ saved }: { saved: Saved }): JSX.Element {
               {!draft.value && savedAs === saved.version && "Saved."}
             </span>
           </div>
-          {isOvertaken && !action.isBusy && (
+          {conflicts && !action.isBusy && (
             <div class="notice" role="alert">
               The policy was changed while you were editing it. Your draft is kept, and does not have these changes.
-              <Diff text={changesBetween(base, saved)} />
+              <Diff text={conflicts} />
             </div>
           )}
           <Failure error={action.error} lead="It was not saved." />

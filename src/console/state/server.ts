@@ -93,10 +93,10 @@ export function useLoad<T>(
     meta: { fresh, isFinal },
     enabled: !isOff,
     placeholderData: keepsPrevious ? keepPreviousData : undefined,
-    refetchInterval: (each) => isOpen(each as AnyQuery) && POLL_MS[fresh === "slow" ? "slow" : "live"],
-    refetchOnWindowFocus: (each) => isOpen(each as AnyQuery),
-    refetchOnReconnect: (each) => isOpen(each as AnyQuery),
-    refetchOnMount: (each) => isOpen(each as AnyQuery),
+    refetchInterval: (each) => isOpen(each) && POLL_MS[fresh === "slow" ? "slow" : "live"],
+    refetchOnWindowFocus: (each) => isOpen(each),
+    refetchOnReconnect: (each) => isOpen(each),
+    refetchOnMount: (each) => isOpen(each),
   });
   return {
     value: query.data,
