@@ -21,34 +21,38 @@ export function parentOf(path: string): string {
   return path.slice(0, path.lastIndexOf("/")) || "/";
 }
 
+/** Below this, a folder that has too many is named whole. That keeps the cost in line with the number of paths. */
+const FOLDED_DEPTH = 8;
+
 /**
- * At most `most` names that cover the same paths. The fullest folders stand for what is in them, with a "/" at their
- * end, so one odd file still shows beside a folder of thousands. `add` sums what two names hold.
+ * At most `most` names for these paths. A name that ends in "/" stands for what is in that folder and is not listed.
+ * Small folders are served first, so one odd file still shows beside a folder of thousands. `add` sums what two names hold.
  */
 export function foldPaths<T>(paths: Map<string, T>, most: number, add: (a: T, b: T) => T): Map<string, T> {
-  const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/", path.length - 2) + 1) || "/";
-  const into = (folders: Set<string>, from: Map<string, T>): Map<string, T> => {
-    const folded = new Map<string, T>();
-    for (const [path, value] of from) {
-      let name = path;
-      for (let above = path; above !== "/";) if (folders.has((above = folderOf(above)))) name = above;
-      const known = folded.get(name);
-      folded.set(name, known === undefined ? value : add(known, value));
+  type Entries = [string, T][];
+  const sum = (folder: string, entries: Entries): Entries => [[folder, entries.map(([, value]) => value).reduce(add)]];
+
+  function fold(folder: string, entries: Entries, room: number, depth: number): Entries {
+    if (entries.length <= room) return entries;
+    if (depth === FOLDED_DEPTH) return sum(folder, entries);
+    // What lies directly in the folder has the key "".
+    const groups = Map.groupBy(entries, ([path]) => path.slice(0, path.indexOf("/", folder.length) + 1));
+    const bySize = (): [string, Entries][] => [...groups].sort(([, a], [, b]) => a.length - b.length);
+    if (groups.size > room) {
+      const unnamed = bySize()
+        .filter(([name]) => name !== "")
+        .slice(room - 1);
+      for (const [name] of unnamed) groups.delete(name);
+      groups.set("", sum(folder, [...(groups.get("") ?? []), ...unnamed.flatMap(([, inside]) => inside)]));
+    }
+    const folded: Entries = [];
+    for (const [index, [name, inside]] of bySize().entries()) {
+      const share = Math.floor((room - folded.length) / (groups.size - index));
+      if (name !== "") folded.push(...fold(name, inside, share, depth + 1));
+      else folded.push(...(inside.length <= share ? inside : sum(folder, inside)));
     }
     return folded;
-  };
-  let names = into(new Set(paths.keys().filter((path) => path.endsWith("/"))), paths);
-  while (names.size > most) {
-    const groups = [...Map.groupBy(names.keys(), folderOf)].sort(([, a], [, b]) => b.length - a.length);
-    const deeper = groups.filter(([folder]) => folder !== "/");
-    const folders = new Set<string>();
-    let size = names.size;
-    for (const [folder, inside] of deeper.length > 0 ? deeper : groups) {
-      if (size <= most) break;
-      folders.add(folder);
-      size -= inside.length - 1;
-    }
-    names = into(folders, names);
   }
-  return names;
+
+  return new Map(fold("/", [...paths], most, 0));
 }

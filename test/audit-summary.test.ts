@@ -102,7 +102,7 @@ test("the summary answers a reviewer's questions, and each figure's filter gives
   await fc.assert(property, { seed: 17, numRuns: 15 });
 });
 
-test("a tally that was edited or lost hides nothing", async () => {
+test("a tally that was edited or lost hides nothing, and an unreadable event stops no write", async () => {
   const { api, server } = await ownServer();
   await withHistory(api);
   const { body: before } = await api.get("/audit/summary");
@@ -111,6 +111,8 @@ test("a tally that was edited or lost hides nothing", async () => {
     expect(db.prepare("DELETE FROM audit_tallies WHERE block = 1").run().changes).toBe(1);
   });
   expect((await api.get("/audit/summary")).body).toEqual(before);
+  await server.editSessions((db) => db.exec("UPDATE audit SET data = '@gone' WHERE seq = 2001"));
+  await api.result("fill_it", { n: 800 });
 });
 
 test("folding paths keeps every one covered once, within the limit, and spares an odd file", () => {
@@ -122,14 +124,37 @@ test("folding paths keeps every one covered once, within the limit, and spares a
     fc.property(fc.uniqueArray(path), fc.integer({ min: 1, max: 8 }), (paths, most) => {
       const folded = foldPaths(new Map(paths.map((each) => [each, 1])), most, sum);
       expect(folded.size).toBeLessThanOrEqual(most);
-      for (const [name, count] of folded)
-        expect(paths.filter((each) => (name.endsWith("/") ? each.startsWith(name) : each === name))).toHaveLength(
-          count,
-        );
+      const nameOf = (each) =>
+        [...folded.keys()]
+          .filter((name) => name === each || (name.endsWith("/") && each.startsWith(name)))
+          .sort()
+          .at(-1);
+      for (const [name, count] of folded) expect(paths.filter((each) => nameOf(each) === name)).toHaveLength(count);
       expect([...folded.values()].reduce(sum, 0)).toBe(paths.length);
     }),
     { seed: 17 },
   );
-  const flood = Array.from({ length: 50 }, (_, n) => [`/out/${n}`, 1] as const);
-  expect([...foldPaths(new Map([...flood, ["/keys/id", 1]]), 5, sum).keys()]).toEqual(["/out/", "/keys/id"]);
+  const beside = (name) => {
+    const flood = Array.from({ length: 50 }, (_, n) => [name(n), 1] as const);
+    return [...foldPaths(new Map([...flood, ["/keys/id", 1]]), 5, sum).keys()];
+  };
+  expect(beside((n) => `/out/${n}`)).toEqual(["/keys/id", "/out/"]);
+  expect(beside((n) => `/${n}`)).toEqual(["/keys/id", "/"]);
+  expect(beside((n) => `${"/d".repeat(400)}/${n}`)).toEqual(["/keys/id", `${"/d".repeat(8)}/`]);
+});
+
+test("a file's filter finds the deletion of its folder and a rollback, and a search finds an odd subject", async () => {
+  const api = newSession();
+  const { id } = await api.execute('await state.writeFile({ path: "/docs/a.txt", content: "x" })');
+  await api.post(`/executions/${id}/rollback`);
+  await (await api.as("agent", { subject: "CORP\\ann" })).put("/files/docs/a.txt", "x");
+  await api.delete("/files/docs?recursive=true");
+  const types = async (query) => (await api.get(`/audit?${query}`)).body.events.map(({ type }) => type);
+  expect(await types("path=/docs/a.txt")).toEqual([
+    "capability.used",
+    "execution.rolled_back",
+    "file.written",
+    "file.deleted",
+  ]);
+  expect(await types("search=corp%5Cann&type=file.*")).toEqual(["file.written"]);
 });

@@ -1,6 +1,7 @@
 // What the record says of a decision is what the person decided.
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { eventually, newSession, withCapabilities } from "./support/api.ts";
+import { eventually, newSession, ownServer, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
 import { calling, withModel } from "./support/model.ts";
 
@@ -87,6 +88,25 @@ test.each([
   release();
   expect(await Promise.all([first, second])).toMatchObject([{ status: "completed" }, { status: "completed" }]);
   expect(effects()).toHaveLength(2);
+});
+
+test("a call approved while others run gets a full time limit, and outlasts its asker's token", async () => {
+  const { api } = await ownServer({ WHITTLE_WALL_MS: "1500" });
+  const { effects } = await withEffects(api, () => sleep(700));
+  const agent = await api.as("agent", { ttlSeconds: 2 });
+  const { approvals } = await agent.execute(`
+    const first = tools.fx_gated({ value: 0 }).catch(() => new Promise((resolve) => setTimeout(resolve, 700)));
+    await Promise.all([first, ...[1, 2, 3, 4].map((value) => tools.fx_gated({ value }))]);`);
+  await eventually(async () => (await agent.get("/me")).status).toBe(401);
+  const answers = [];
+  for (const [n, { id }] of approvals.entries()) {
+    answers.push(
+      n === 0 ? api.post(`/approvals/${id}/reject`, { continue: true }) : api.post(`/approvals/${id}/approve`),
+    );
+    await sleep(400);
+  }
+  expect((await Promise.all(answers)).at(-1).body.execution).toMatchObject({ status: "completed" });
+  expect(effects()).toHaveLength(4);
 });
 
 test("a deploy says which tools it lets run unasked, and one that another overtakes says so", async () => {

@@ -28,15 +28,17 @@ test.each(PROVIDERS)(
 test("a turn that failed before its first word is answered anew, and one that others have followed is not retried", async () => {
   const { api, model, chat } = await withModel();
   expect((await api.post("/chat/retry")).error.code).toBe("conflict");
-  model.say(REFUSED, "Hello", calling("whittle_describe"), REFUSED);
+  model.say(REFUSED, "Hello", calling("whittle_describe"), REFUSED, REFUSED);
   await chat("Hi");
   const retried = await api.post("/chat/retry", { turnId: "again" });
   expect((await api.post("/chat/retry", { turnId: "again" })).body).toEqual(retried.body);
   expect((await api.get("/messages")).body.messages.map(({ content }) => content)).toEqual(["Hi", "Hello"]);
   expect((await api.post("/chat/retry")).error.code).toBe("conflict");
-  await chat("Look around");
-  await api.post("/messages", { role: "user", content: "Never mind" });
-  expect((await api.post("/chat/retry")).error.message).toContain("has moved on");
+  for (const message of ["Look around", "Delete everything"]) {
+    await chat(message);
+    await api.post("/messages", { role: "user", content: "Never mind" });
+    expect((await api.post("/chat/retry")).error?.message, message).toContain("has moved on");
+  }
 });
 
 test("turns are listed while they run, and each branch can be read through its message", async () => {

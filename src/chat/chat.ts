@@ -93,7 +93,8 @@ export class Chat {
     const leaf = messages.leaf(MAIN);
     const reached = messages.find(last.messageId ?? last.askedId!);
     const isCurrent = reached && (last.messageId ? reached.seq === leaf?.seq : messages.isOnBranch(reached.seq, leaf));
-    if (!isCurrent || reached.seq <= (windows.cutAbove(leaf, true)?.seq ?? 0))
+    const isFollowed = leaf?.seq !== reached?.seq && (leaf?.createdAt ?? 0) >= last.endedAt!;
+    if (!isCurrent || isFollowed || reached.seq <= (windows.cutAbove(leaf, true)?.seq ?? 0))
       throw new WhittleError("conflict", "The conversation has moved on since that turn. Send a message instead.");
     return this.queue(turnId, by, last.messageId ? noteToModel(GO_ON) : { askedId: reached.id });
   }

@@ -51,6 +51,7 @@ export interface TurnRow {
   /** The answer, once any of it is stored. */
   messageId: string | null;
   error: string | null;
+  endedAt: number | null;
 }
 
 export class Turns implements Retained {
@@ -176,7 +177,7 @@ export class Turns implements Retained {
   #rows(condition: string, value: string | undefined): TurnRow[] {
     return this.db
       .all<Omit<TurnRow, "caller"> & { caller: string }>(
-        `SELECT id, conversation, caller, status, asked_id AS askedId, message_id AS messageId, error FROM turns WHERE ${condition}`,
+        `SELECT id, conversation, caller, status, asked_id AS askedId, message_id AS messageId, error, ended_at AS endedAt FROM turns WHERE ${condition}`,
         value,
       )
       .map((row) => ({ ...row, caller: JSON.parse(row.caller) as Caller }));

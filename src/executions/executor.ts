@@ -189,22 +189,26 @@ export class Executor {
     const { runs, interpreter, executions, store } = this.deps;
     const { id, caller } = head;
     const journal = store.journal(id);
-    return (journal.hasApproval ? runs.startApproved(caller) : runs.start(caller)).during(async (run) => {
-      const stopCancelling = this.#cancelWith(id, run);
-      try {
-        const keeper = new ExecutionKeeper(this.deps, head, replay, watch);
-        this.#passes.set(id, { run, keeper });
-        const code = (): string | undefined => store.read(id, "code");
-        return this.#conclude(id, replay, await interpreter.run({ head, replay, journal, code, keeper }, run));
-      } catch (error) {
-        const { code, message } = toErrorBody(error);
-        executions.end(id, "failed", { error: { code, message } }, caller);
-        return false;
-      } finally {
-        stopCancelling();
-        this.#passes.delete(id);
-      }
-    });
+    let isApproved = journal.hasApproval;
+    return runs
+      .startPass(caller, () => isApproved)
+      .during(async (run) => {
+        const stopCancelling = this.#cancelWith(id, run);
+        try {
+          const keeper = new ExecutionKeeper(this.deps, head, replay, watch);
+          keeper.onDecision(() => (isApproved ||= journal.hasApproval));
+          this.#passes.set(id, { run, keeper });
+          const code = (): string | undefined => store.read(id, "code");
+          return this.#conclude(id, replay, await interpreter.run({ head, replay, journal, code, keeper }, run));
+        } catch (error) {
+          const { code, message } = toErrorBody(error);
+          executions.end(id, "failed", { error: { code, message } }, caller);
+          return false;
+        } finally {
+          stopCancelling();
+          this.#passes.delete(id);
+        }
+      });
   }
 
   #conclude(id: string, replay: Replay, { outcome, pass, asking }: Interpreted): boolean {

@@ -68,7 +68,7 @@ export class Previews {
         code: () => store.read(id, "code"),
       });
       const { preview, record } = await runs
-        .startApproved({ ...caller, setOffBy: isOwn ? undefined : actorOf(viewer) })
+        .startPass({ ...caller, setOffBy: isOwn ? undefined : actorOf(viewer) }, () => true)
         .during((run) => this.#run(what, run, request, { executionId: id }));
       this.#checkPaused(id);
       leaves.keep(id, record);

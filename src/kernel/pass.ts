@@ -60,6 +60,8 @@ export class Pass implements GuestHost {
   readonly #stopListening: (() => void) | undefined;
   /** How many effects the guest had issued when it was last started again. Those are under way already. */
   #issuedBefore = 0;
+  /** What it had been charged when a decision last reached it. Its time counts anew from then, as after a pause. */
+  #beforeDecisionMs = 0;
   #restarts = 0;
   #issued = 0;
   #delivered = 0;
@@ -95,7 +97,7 @@ export class Pass implements GuestHost {
 
   /** A script is not charged for the time of its durable calls, which have a limit of their own. */
   get extraMs(): number {
-    return this.options.parent === TOP ? this.#effects.durableMs : 0;
+    return this.#beforeDecisionMs + (this.options.parent === TOP ? this.#effects.durableMs : 0);
   }
 
   get restart(): GuestHost["restart"] {
@@ -223,6 +225,12 @@ export class Pass implements GuestHost {
     if (isNews) this.passes.options.journal.setStatus(seq, status);
   }
 
+  #resumeDecided(): void {
+    const decided = this.#effects.takeDecided();
+    if (decided.length > 0) this.#beforeDecisionMs += Math.max(0, this.#clock.spent - this.extraMs);
+    for (const entry of decided) this.#resume(entry);
+  }
+
   /** Gives an outcome, or with 0 the next timer, its place in the order of delivery. */
   #place(n: number): void {
     const { db, journal } = this.passes.options;
@@ -252,12 +260,12 @@ export class Pass implements GuestHost {
     if (this.#delivered >= this.#toReplay) this.#goLive();
     const since = Date.now();
     while (isCurrent()) {
+      if (clock.isLive) this.#resumeDecided();
       // Or a request that waits for a person would time out while others are sent. One that hangs must still time out.
       const isHeld = parent !== TOP && effects.isAsking && Date.now() - since < passes.options.callMs;
       clock.hold(isHeld);
       const untilTimer = timerAt - clock.elapsed;
       const untilLimit = limitMs + this.extraMs - clock.spent;
-      if (clock.isLive) for (const entry of effects.takeDecided()) this.#resume(entry);
       const place = this.#deliveries[this.#delivered];
       if (!place) effects.resumeDue();
       const isIdle = !place && effects.running === 0;

@@ -179,9 +179,9 @@ export class Runs {
     return this.#counted(this.#all.start({ caller }));
   }
 
-  /** For work that a person has just approved. That keeps it going though its token has expired since it asked. */
-  startApproved(caller: Caller): Run {
-    return this.#counted(this.#all.start({ caller }, (id) => this.tokens.check(id, { mayBeExpired: true })));
+  /** For an execution's pass. A person's approval keeps that going though its token has expired since it asked. */
+  startPass(caller: Caller, isApproved: () => boolean): Run {
+    return this.#counted(this.#all.start({ caller }, (id) => this.tokens.check(id, { mayBeExpired: isApproved() })));
   }
 
   revoked(tokenId: string): void {

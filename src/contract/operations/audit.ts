@@ -82,7 +82,7 @@ export const auditOperations = {
       secrets: z.array(Figure),
       files: z
         .array(Figure)
-        .describe('Written or deleted. A name that ends in "/" stands for the files in that folder.'),
+        .describe('Written or deleted. A name that ends in "/" stands for unlisted files in that folder.'),
       denials: z.array(Figure).describe("By the type of event."),
       versions: z.array(Version).describe("Newest first. With `since`, also the one that was deployed last before it."),
       incomplete: z.array(z.string()).describe("The lists that were too long, and have only their first entries."),

@@ -81,18 +81,25 @@ export function filesDriver(workspace: Workspace, undo: Undo): Driver {
       perform: async () => ({ value: await workspace.previewed(run) }),
     }),
 
-    rollback: ({ executionId }: { executionId: string }, run: RunView): PreparedEffect => ({
-      class: "local",
-      subject: { call: "the rollback", rules: ["state.write"] },
-      closing(outcome) {
-        if (!outcome.ok) return undefined;
-        const { restored, refused } = outcome.value as Reverted;
-        const data = { executionId, restored: restored.length, refused: refused.length };
-        return { type: "execution.rolled_back", data, payload: outcome.value };
-      },
-      perform: () =>
-        workspace.stage(run, (overlay) => revert(undo.list(executionId), overlay), undo.forget(executionId)),
-    }),
+    rollback({ executionId }: { executionId: string }, run: RunView): PreparedEffect {
+      let written: string[] | undefined;
+      return {
+        class: "local",
+        subject: { call: "the rollback", rules: ["state.write"] },
+        closing(outcome) {
+          if (!outcome.ok) return undefined;
+          const { restored, refused } = outcome.value as Reverted;
+          const data = { executionId, restored: restored.length, refused: refused.length, written };
+          return { type: "execution.rolled_back", data, payload: outcome.value };
+        },
+        async perform() {
+          const undoAll = (overlay: Overlay): Promise<Reverted> => revert(undo.list(executionId), overlay);
+          const staged = await workspace.stage(run, undoAll, undo.forget(executionId));
+          written = staged.written;
+          return staged;
+        },
+      };
+    },
   };
   return { prepare: (method, args, run) => methods[checkMethod("files", methods, method)](args as never, run) };
 }

@@ -98,7 +98,8 @@ export function toolsDriver(
       const subject = { ...subjectOf(tool), args: input };
       if (tool.kind === "embedded") subject.tagged = await needsApproval(tool, input);
       const version = tool.kind === "extension" ? tool.live.version : undefined;
-      const data = { tool: name, extension: subject.extension, version, digest: subject.digest };
+      const host = tool.kind === "mcp" ? new URL(tools.linkTo(tool.server).target.url).host : undefined;
+      const data = { tool: name, extension: subject.extension, version, digest: subject.digest, host };
       let startedAt = 0;
       return {
         ...target,

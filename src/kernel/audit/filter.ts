@@ -6,12 +6,13 @@ import { EVENT_TYPES } from "../../contract/events.ts";
 import type { AuditFilter } from "../../contract/operations/audit.ts";
 import type { Condition } from "../../storage/conditions.ts";
 import type { Database } from "../../storage/database.ts";
-import { type FactKind, factsOf } from "./facts.ts";
+import { type FactKind, factsOf, TOUCHING_TYPES } from "./facts.ts";
 import type { Counted, Tally } from "./tallies.ts";
 
 /** As the index has it. "@" stands for data that is too large for its row, and has to be read. */
 const EXTENSION = "iif(data LIKE '@%', '@', data ->> 'extension')";
-const TEXT = "type || ' ' || subject || ' ' || data || ' ' || ifnull(payload, '')";
+export const IS_PACKED = "(data LIKE '@%' OR ifnull(payload, '') LIKE '@%')";
+const TEXT = "type || ' ' || json_quote(subject) || ' ' || data || ' ' || ifnull(payload, '')";
 
 function typesMatching(patterns: string): string[] {
   return Object.keys(EVENT_TYPES).filter((type) =>
@@ -43,7 +44,7 @@ export class EventFilter {
   /** No event outside these passes. */
   readonly first: number;
   readonly last: number;
-  /** For the events that may pass. Unless `isExact`, `passes` has the last word. */
+  /** For the events that may pass. Unless `isExact`, `hasFacts` and `hasWords` have the last word. */
   readonly conditions: Condition[] = [];
 
   readonly #since: number;
@@ -51,6 +52,7 @@ export class EventFilter {
   readonly #types: Set<string> | undefined;
   readonly #facts: [FactKind, (name: string) => boolean][] = [];
   readonly #words: string[];
+  readonly #isSearchExact: boolean;
 
   constructor(
     private readonly db: Database,
@@ -69,11 +71,12 @@ export class EventFilter {
     if (host) this.#facts.push(["host", hostMatcher(host)]);
     if (secret) this.#facts.push(["secret", (name) => name === secret]);
     if (path) this.#facts.push(["file", pathMatcher(normalizePath(path))]);
-    if (this.#facts.length > 0) conditions.push(["type IN ('capability.used', 'file.written', 'file.deleted')"]);
+    if (this.#facts.length > 0) conditions.push([`type IN ('${TOUCHING_TYPES.join("','")}')`]);
     this.#words = search?.toLowerCase().split(/\s+/).filter(Boolean).map(escaped) ?? [];
     // SQLite knows the cases of ASCII alone, so it narrows by that part of each word.
-    for (const part of this.#words.flatMap((word) => /[ -~]+/.exec(word)?.[0] ?? []).slice(0, 10))
-      conditions.push([`(instr(lower(${TEXT}), ?) OR data LIKE '@%' OR payload LIKE '@%')`, part]);
+    const parts = this.#words.flatMap((word) => /[ -~]+/.exec(word)?.[0] ?? []).slice(0, 10);
+    for (const part of parts) conditions.push([`(instr(lower(${TEXT}), ?) OR ${IS_PACKED})`, part]);
+    this.#isSearchExact = parts.join(" ") === this.#words.join(" ");
   }
 
   get isExact(): boolean {
@@ -85,17 +88,19 @@ export class EventFilter {
     return this.isExact && !this.given.actor;
   }
 
-  get readsPayloads(): boolean {
-    return this.#words.length > 0;
+  get asksForFacts(): boolean {
+    return this.#facts.length > 0;
   }
 
-  /** For an event that meets the conditions. `data` is its JSON, and `rest` gives whatever else a search looks at. */
-  passes(type: string, data: string, rest: () => string): boolean {
-    if (this.#facts.length > 0) {
-      const facts = factsOf({ type, data: JSON.parse(data) as Counted["data"] });
-      if (!this.#facts.every(([kind, matches]) => facts[kind].some(matches))) return false;
-    }
-    const text = this.readsPayloads ? `${type} ${data} ${rest()}`.toLowerCase() : "";
+  hasFacts(event: Pick<Counted, "type" | "data">): boolean {
+    const facts = factsOf(event);
+    return this.#facts.every(([kind, matches]) => facts[kind].some(matches));
+  }
+
+  /** For an event that meets the conditions. Its text is read only if those could not tell. */
+  hasWords(isPacked: boolean, read: () => string): boolean {
+    if (this.#words.length === 0 || (this.#isSearchExact && !isPacked)) return true;
+    const text = read().toLowerCase();
     return this.#words.every((word) => text.includes(word));
   }
 

@@ -6,7 +6,7 @@ import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
 import { Pace } from "../../storage/pace.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
-import { EventFilter } from "./filter.ts";
+import { EventFilter, IS_PACKED } from "./filter.ts";
 import type { Block, Counted, Tallies } from "./tallies.ts";
 
 interface Row {
@@ -88,11 +88,12 @@ export class AuditReader {
   /** The events of a block that pass, oldest first. */
   found(filter: EventFilter, block: Block): Pick<Row, "seq" | "at" | "type">[] {
     if (filter.isExact) return this.#rows("seq, at, type", filter, block);
-    const { db } = this;
-    const columns = `seq, at, type, subject, data, ${filter.readsPayloads ? "payload" : "NULL AS payload"}`;
-    return this.#rows<Row>(columns, filter, block).filter(({ type, subject, data, payload }) =>
-      filter.passes(type, db.unpack(data), () => `${subject} ${db.unpack(payload ?? "")}`),
-    );
+    const columns = `seq, at, type, ${IS_PACKED} AS isPacked, ${filter.asksForFacts ? "data" : "NULL AS data"}`;
+    return this.#rows<Row & { isPacked: number }>(columns, filter, block).filter(({ seq, type, data, isPacked }) => {
+      if (filter.asksForFacts && !filter.hasFacts({ type, data: this.#parse(data) })) return false;
+      // One at a time, since a block's payloads may not fit into memory together.
+      return filter.hasWords(!!isPacked, () => this.#textOf(seq));
+    });
   }
 
   /** The same with their data, for a filter that `isExact`. */
@@ -100,13 +101,23 @@ export class AuditReader {
     return this.#rows<Row>("at, type, data", filter, block).map(({ at, type, data }) => ({
       at,
       type,
-      data: JSON.parse(this.db.unpack(data)) as Counted["data"],
+      data: this.#parse(data),
     }));
   }
 
   #rows<Found>(columns: string, filter: EventFilter, { first, last }: Block): Found[] {
     const { sql, bindings } = allOf([["seq BETWEEN ? AND ?", first, last], ...filter.conditions]);
     return this.db.all(`SELECT ${columns} FROM audit NOT INDEXED WHERE ${sql} ORDER BY seq`, ...bindings);
+  }
+
+  #parse(packed: string): AuditEvent["data"] {
+    return JSON.parse(this.db.unpack(packed)) as AuditEvent["data"];
+  }
+
+  #textOf(seq: number): string {
+    const { db } = this;
+    const { type, subject, data, payload } = db.one<Row>("SELECT * FROM audit WHERE seq = ?", seq)!;
+    return `${type} ${JSON.stringify(subject)} ${db.unpack(data)} ${db.unpack(payload ?? "")}`;
   }
 
   #event(seq: number, withPayload: boolean): AuditEvent {
@@ -119,7 +130,7 @@ export class AuditReader {
       at: isoTime(at),
       type,
       actor: { role, subject },
-      data: JSON.parse(this.db.unpack(data)) as AuditEvent["data"],
+      data: this.#parse(data),
       prev,
       hash,
       ...(withPayload && payload !== null && { payload: JSON.parse(this.db.unpack(payload)) as unknown }),

@@ -6,7 +6,7 @@ import type { AuditEvent } from "../../contract/shapes.ts";
 import type { Database } from "../../storage/database.ts";
 import { FACT_KINDS, type FactKind, factsOf } from "./facts.ts";
 
-export const BLOCK_EVENTS = 1000;
+const BLOCK_EVENTS = 1000;
 /** For each extension. More are folded into their folders. */
 const BLOCK_FILES = 200;
 
@@ -50,7 +50,13 @@ export class Tallies {
 
   /** Call within the transaction of each new event. */
   hear(seq: number): void {
-    if (seq % BLOCK_EVENTS === 0) this.#make(seq / BLOCK_EVENTS - 1);
+    if (seq % BLOCK_EVENTS !== 0) return;
+    try {
+      this.#make(seq / BLOCK_EVENTS - 1);
+    } catch (error) {
+      // An earlier event that cannot be read must not keep the session from writing new ones.
+      if (!(error instanceof SyntaxError || error instanceof TypeError)) throw error;
+    }
   }
 
   /** The blocks that have any of the events from `first` to `last`. Those of an earlier format are tallied as they come. */
