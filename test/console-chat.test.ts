@@ -60,7 +60,8 @@ describe.skipIf(!browserPath)("the console's chat", () => {
     await page.getByLabel("Message", { exact: true }).fill("Mail everyone");
     await control("Send").dblclick({ delay: 150 });
     await sees("I will send it.");
-    await page.getByLabel("Message", { exact: true }).fill("Typed meanwhile");
+    await page.getByLabel("Message", { exact: true }).pressSequentially("Typed meanwhile\n");
+    await sees("The model is still answering");
     resolve("");
     await sees("That waits for you.");
     await click("Edit…");

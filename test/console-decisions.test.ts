@@ -23,10 +23,11 @@ describe.skipIf(!browserPath)("in the console", () => {
     await page.getByLabel("Note or reason").fill("Not these");
     await click("Reject 2…");
     await sees(/also ends 1 other call that waits.*"c"/, page.getByRole("dialog"));
+    await page.getByLabel("The whole execution").check();
     await inspect("batch-rejection");
     await answer("Reject 2");
     for (const n of [0, 1]) await sees(/ann rejected this.*Not these/, card(n));
-    await sees(/Nobody decided.*ann rejected tools.fx_gated/, card(2));
+    await sees(/ended undecided.*ann rejected tools.fx_gated/, card(2));
 
     await click("Edit…", card(3));
     await card(3).getByRole("textbox").fill('{"value": "edited"}');
@@ -63,7 +64,9 @@ describe.skipIf(!browserPath)("in the console", () => {
 
     await control("Approve", card(1)).dblclick({ delay: 80 });
     await sees("The call failed: ", card(1));
-    await click("Reject…", card(2));
+    await control("Reject…", card(2)).press("Enter");
+    await sees("First choose what to reject");
+    await page.keyboard.press("Enter");
     await card(2).getByLabel("Only this call").check();
     await inspect("rejection");
     await click("Reject this call", card(2));
@@ -72,6 +75,25 @@ describe.skipIf(!browserPath)("in the console", () => {
     await page.reload();
     await sees("admin rejected this", card(2));
     await inspect("decided-execution");
+  });
+
+  test("the card under the pointer stays there when one above it grows, and a note does not outlive its selection", async () => {
+    const { api } = await withEffects();
+    const { approvals } = await api.execute(parallel(1, 2, 3));
+    const { page, control, click, sees } = await open(await api.as("approver"), "approvals");
+    const card = (n) => page.getByRole("article").nth(n);
+    await card(2).getByLabel("Select").check();
+    await page.getByLabel("Note or reason").fill("Wrong customer");
+    await click("Clear all");
+    await page.evaluate("scrollTo(0, 0)");
+    await control("Approve", card(1)).click({ trial: true });
+    await card(1).getByRole("heading").first().hover();
+    const { y } = await card(1).boundingBox();
+    await api.post(`/approvals/${approvals[0].id}/approve`, { args: { value: "a line\n".repeat(12) } });
+    await sees("The call returned", card(0));
+    expect(Math.abs((await card(1).boundingBox()).y - y)).toBeLessThan(2);
+    await card(1).getByLabel("Select").check();
+    expect(await page.getByLabel("Note or reason").inputValue()).toBe("");
   });
 
   test("a card that has just come under the pointer takes no click", async () => {
@@ -131,7 +153,7 @@ describe.skipIf(!browserPath)("in the console", () => {
     const ids = [];
     for (let value = 0; value < 7; value++) ids.push((await api.call("fx_gated", { value })).body.executionId);
     const { page, control, sees } = await open(await api.as("approver"), "approvals");
-    for (const n of ids.keys()) await control("Approve", page.getByRole("article").nth(n)).press("Enter");
+    for (const n of ids.keys()) await control("Approve", page.getByRole("article").nth(n)).click();
     await eventually(() => effects().length).toBe(7);
     await sees("The call is under way", page.getByRole("article").last());
     resolve();

@@ -20,6 +20,11 @@ describe.skipIf(!browserPath)("in the console", () => {
     const api = newSession();
     await api.deploy("x", "export const f = () => 1;");
     const first = await open(api, "extensions/x?tab=source");
+    await first.sees("() => 1");
+    await api.deploy("x", "export const f = () => 2;");
+    await first.sees("() => 2");
+    await first.page.getByRole("textbox", { name: "index.ts" }).press("Control+Z");
+    expect(await first.page.locator(".cm-content").textContent()).toContain("() => 2");
     const mine = 'import { n } from "./util";\nexport const f = () => n;';
     await type(first.page, "index.ts", mine);
     await first.sees("Unsaved");
@@ -32,7 +37,7 @@ describe.skipIf(!browserPath)("in the console", () => {
     await api.deploy("x", "export const f = () => 'theirs';");
     const { page, click, answer, sees, inspect } = await first.secondTab();
     await first.page.close();
-    await sees("admin made version 2 live while you were editing version 1");
+    await sees("admin made version 3 live while you were editing version 2");
     await page.getByText("What they changed").click();
     await sees("+export const f = () => 'theirs';");
     await inspect("editor");
@@ -43,8 +48,8 @@ describe.skipIf(!browserPath)("in the console", () => {
     await answer("Go back");
     await click("Deploy");
     await answer("Deploy over it");
-    await sees("Version 3.");
-    expect((await api.get("/extensions/x/versions/3")).body.extension.files).toEqual({
+    await sees("Version 4.");
+    expect((await api.get("/extensions/x/versions/4")).body.extension.files).toEqual({
       "index.ts": mine,
       "util.ts": "export const n = 7;",
     });
@@ -73,6 +78,9 @@ describe.skipIf(!browserPath)("in the console", () => {
     await inspect("policy-question");
     await answer("Go back");
     expect(await page.getByLabel("Rule 1: match").inputValue()).toBe("cdp.open");
+    await page.getByRole("button", { name: "Remove" }).dblclick();
+    await sees("deny cdp.open", page.getByRole("dialog"));
+    await answer("Go back");
     await click("Discard…");
     await answer("Discard");
     await page.getByLabel("Hosts").fill("example.com, example.org");

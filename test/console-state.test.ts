@@ -98,6 +98,30 @@ describe.skipIf(!browserPath)("in the console", () => {
     expect(await page.getByRole("row").count()).toBe(3);
   });
 
+  test("a slow run does not pull its person back from another page, and Enter twice runs code once", async () => {
+    const { promise: held, resolve } = Promise.withResolvers<void>();
+    const { api, effects } = await withEffects(newSession(), () => held);
+    const { page, click, sees } = await open(api, "executions");
+    await page.getByText("Run code").click();
+    await page.getByLabel("Code").fill("return tools.fx_free({ value: 1 })");
+    await click("Run");
+    await click("Extensions");
+    await click("fx");
+    resolve();
+    await eventually(() => page.evaluate("Object.keys(localStorage).length")).toBe(1);
+    const form = page.getByRole("region", { name: "fx_free" });
+    await form.getByLabel("value").fill("2");
+    await page.clock.install();
+    await page.clock.pauseAt(Date.now() + 1000);
+    await form.getByRole("button", { name: "Call" }).press("Enter");
+    await eventually(() => form.locator("output").count()).toBe(1);
+    await page.keyboard.press("Enter");
+    await page.clock.resume();
+    await click("Its calls");
+    await sees("fx_free", page.getByRole("table"));
+    expect(effects()).toEqual(["free 1", "free 2"]);
+  });
+
   test("a fiber is made, found behind many others, and cancelled while it runs; its earlier run stays completed", async () => {
     const { promise: held, resolve } = Promise.withResolvers<void>();
     let runs = 0;

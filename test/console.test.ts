@@ -64,7 +64,7 @@ describe.skipIf(!browserPath)("the console", () => {
   });
 
   test("an empty session offers an example, which is tried and edited", async () => {
-    const { page, click, sees, inspect } = await open(newSession(), "extensions");
+    const { page, control, click, sees, inspect } = await open(newSession(), "extensions");
     const type = async (text) => {
       await page.getByRole("textbox", { name: "index.ts" }).press("Control+A");
       await page.keyboard.press("Backspace");
@@ -74,7 +74,7 @@ describe.skipIf(!browserPath)("the console", () => {
     await sees("No errors. Tools: hello_greet");
     await click("Deploy");
     await page.getByLabel("Who to greet").fill("world");
-    await click("Call");
+    await control("Call").press("Enter");
     await sees('"greeting": "Hello, world"');
     await click("Source");
     await type("export const greet = (name: string) => process.env[name];");

@@ -4,7 +4,8 @@ import { type JSX, render } from "preact";
 import { useState } from "preact/hooks";
 import { Failure } from "./parts/layout.tsx";
 import { Shell } from "./shell.tsx";
-import { guardRepeats } from "./state/pointer.ts";
+import { keepFocus } from "./state/focus.ts";
+import { anchorToPointer, guardRepeats } from "./state/pointer.ts";
 import { cache } from "./state/server.ts";
 import { signedIn, signIn, start } from "./state/sign-in.ts";
 import { useStore } from "./state/store.ts";
@@ -62,5 +63,7 @@ function App(): JSX.Element | null {
 // What one person was shown is not for the next.
 signedIn.subscribe(() => cache.clear());
 guardRepeats();
+anchorToPointer();
+keepFocus();
 start();
 render(<App />, document.body);

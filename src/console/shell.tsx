@@ -23,13 +23,21 @@ function SessionPicker({ page }: { page: string }): JSX.Element {
     fresh: "slow",
     keepsPrevious: true,
   });
-  const open = (event: Event): void => {
-    event.preventDefault();
-    if (typed.trim()) go(linkTo(typed.trim(), page));
+  const open = (name: string): void => {
+    if (name.trim()) go(linkTo(name.trim(), page));
     setTyped("");
   };
+  const onSubmit = (event: Event): void => {
+    event.preventDefault();
+    open(typed);
+  };
+  const onInput = ({ currentTarget, inputType }: InputEvent & { currentTarget: HTMLInputElement }): void => {
+    const isPicked = !inputType || inputType === "insertReplacementText";
+    if (isPicked) open(currentTarget.value);
+    else setTyped(currentTarget.value);
+  };
   return (
-    <form class="session" onSubmit={open} onChange={open}>
+    <form class="session" onSubmit={onSubmit}>
       <label>
         <span>Session</span>
         <input
@@ -37,7 +45,8 @@ function SessionPicker({ page }: { page: string }): JSX.Element {
           placeholder={session}
           autocomplete="off"
           value={typed}
-          onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+          onInput={onInput}
+          onBlur={() => setTyped("")}
         />
       </label>
       <datalist id="sessions">

@@ -38,8 +38,9 @@ function RejectDialog({
   onReject: (goesOn: boolean) => void;
   onClose: () => void;
 }): JSX.Element {
-  const [goesOn, setGoesOn] = useState(false);
+  const [goesOn, setGoesOn] = useState<boolean>();
   const loaded = useLoad(["executions of", chosen.map(({ id }) => id)], (client) => executionsOf(client, chosen));
+  const isUnchosen = !loaded.value || (loaded.value.length > 0 && goesOn === undefined);
   return (
     <Dialog title={`Reject ${count(chosen.length, "approval")}?`} isNarrow onClose={onClose}>
       <Load of={loaded}>
@@ -53,7 +54,7 @@ function RejectDialog({
         <button type="button" autofocus onClick={onClose}>
           Go back
         </button>
-        <button type="button" class="danger" data-acts disabled={!loaded.value} onClick={() => onReject(goesOn)}>
+        <button type="button" class="danger" data-acts disabled={isUnchosen} onClick={() => onReject(!!goesOn)}>
           Reject {chosen.length}
         </button>
       </div>
@@ -112,7 +113,12 @@ export function BatchBar({ chosen, leftOut, onDecided, onClear }: Props): JSX.El
         onReject={(goesOn) => action.on(() => decide(rejecting, "reject", goesOn))()}
       />
     );
-  if (chosen.length === 0) return null;
+  // A note is never out of sight, so it cannot go with a later decision unnoticed.
+  if (chosen.length === 0 && note === "") return null;
+  const clear = (): void => {
+    setNote("");
+    onClear();
+  };
   return (
     <div class="card batch" role="group" aria-label="Selected approvals">
       {leftOut > 0 && (
@@ -133,15 +139,16 @@ export function BatchBar({ chosen, leftOut, onDecided, onClear }: Props): JSX.El
         class="primary"
         data-acts
         aria-disabled={action.isBusy}
+        disabled={chosen.length === 0}
         onClick={action.on(() => decide(chosen, "approve"))}
       >
         Approve {chosen.length}
       </button>
-      <button type="button" disabled={action.isBusy} onClick={() => setRejecting(chosen)}>
+      <button type="button" disabled={action.isBusy || chosen.length === 0} onClick={() => setRejecting(chosen)}>
         Reject {chosen.length}…
       </button>
-      <button type="button" class="link" onClick={onClear}>
-        Select none
+      <button type="button" class="link" onClick={clear}>
+        {note ? "Clear all" : "Select none"}
       </button>
     </div>
   );

@@ -1,6 +1,6 @@
 // One approval: all that a person needs in order to decide it, and afterwards what came of that.
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { HIDDEN } from "../../client/hidden.ts";
 import type { Approval, RequestOptions } from "../../client/index.ts";
 import { glimpseOf } from "../../client/readable.ts";
@@ -74,17 +74,11 @@ export function ApprovalCard(props: CardProps): JSX.Element {
   const isPending = status === "pending" && !isGone;
   const [isFolded] = useState(foldsEnded && !isPending);
   const card = useRef<HTMLElement>(null);
-  const foot = useRef<HTMLDivElement>(null);
 
   // Read before the form is taken away: the card keeps its height, so the next one does not slide under the pointer.
-  const before = useRef({ isPending, height: 0, hadFocus: false });
+  const before = useRef({ isPending, height: 0 });
   if (before.current.isPending && !isPending && card.current)
-    before.current = {
-      isPending,
-      height: card.current.getBoundingClientRect().height,
-      hadFocus: card.current.contains(document.activeElement),
-    };
-  useLayoutEffect(() => void (before.current.hadFocus && foot.current?.focus({ preventScroll: true })), [isPending]);
+    before.current = { isPending, height: card.current.getBoundingClientRect().height };
 
   const send = async <Answer,>(request: (options: RequestOptions) => Promise<Answer>): Promise<Answer | undefined> => {
     const answer = await sendDecision(here, [id], request);
@@ -147,7 +141,7 @@ export function ApprovalCard(props: CardProps): JSX.Element {
       )}
       <Edit approval={approval} />
       <Quorum approval={approval} />
-      <div ref={foot} class="foot stack" tabIndex={-1}>
+      <div class="foot stack" onInput={action.clearError}>
         {isPending && may(me, "approver") && (
           <Decide approval={approval} draft={draft} action={action} send={send} read={read} onRead={onRead} />
         )}

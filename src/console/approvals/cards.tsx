@@ -11,7 +11,7 @@ import { BatchBar } from "./batch.tsx";
 import { ApprovalCard, type CardProps, draftNameOf } from "./card.tsx";
 import { titleOf } from "./facts.tsx";
 
-interface Kept {
+export interface Kept {
   approval: Approval;
   /** The revision that this person has read. */
   read: number;
@@ -44,20 +44,22 @@ export function Cards({
   approvals,
   canBatch,
   empty,
+  memory,
   ...looks
 }: Pick<CardProps, "showsCode" | "foldsEnded"> & {
   approvals: Approval[];
   canBatch?: boolean;
   /** For the inbox, which also lets its decided cards be cleared away. */
   empty?: ComponentChildren;
+  /** For cards that are to be there still after a look at another page. */
+  memory?: Map<string, Kept>;
 }): JSX.Element {
   const { me } = useHere();
-  const kept = useRef(new Map<string, Kept>()).current;
+  const kept = useRef(memory ?? new Map<string, Kept>()).current;
   const [, redraw] = useReducer<number, void>((n) => n + 1, 0);
   const [picked, setPicked] = useState<string[]>([]);
   const [errors, setErrors] = useState(new Map<string, Error>());
   const drafts = useDraftNames();
-  const box = useRef<HTMLDivElement>(null);
   for (const approval of approvals) keep(kept, approval);
 
   const all = [...kept.values()];
@@ -98,7 +100,6 @@ export function Cards({
   const onDecided = (failed: Map<string, Error>): void => {
     setErrors(failed);
     setPicked([]);
-    box.current?.focus({ preventScroll: true });
   };
   const change = (each: Kept, fields: Partial<Kept>): void => {
     Object.assign(each, fields);
@@ -111,7 +112,7 @@ export function Cards({
 
   if (all.length === 0) return <>{empty}</>;
   return (
-    <div ref={box} class="stack cards" tabIndex={-1}>
+    <div class="stack cards">
       {picks && (
         <div class="row selection">
           <button type="button" disabled={pickable.length === 0} onClick={() => setPicked(pickable.map(pickOf))}>
@@ -171,6 +172,7 @@ export function ApprovalsOf({ id, isSettled = false }: { id: string; isSettled?:
     return id.startsWith("apr_") ? [(await client.approvals.get({ id })).approval] : [];
   };
   const loaded = useLoad(["approvals of", id, isSettled], load, {
+    fresh: "heard",
     keepsPrevious: true,
     isFinal: (approvals) => isSettled && approvals.every(({ status }) => status !== "pending"),
   });

@@ -4,12 +4,12 @@ import { useRef, useState } from "preact/hooks";
 import { jsonText } from "../../client/hidden.ts";
 import type { Approval, Preview, RequestOptions } from "../../client/index.ts";
 import { PreviewView } from "../executions/preview.tsx";
-import { focusOnce } from "../parts/controls.tsx";
 import { confirm } from "../parts/dialogs.tsx";
 import { Failure } from "../parts/layout.tsx";
 import { Text } from "../parts/text.tsx";
 import { type Action, useAction } from "../state/action.ts";
 import type { Draft } from "../state/drafts.ts";
+import { focusOnce } from "../state/focus.ts";
 import { useHere } from "../state/here.ts";
 import { parseJson } from "../state/input.ts";
 import { useIsSettled } from "../state/pointer.ts";
@@ -76,7 +76,7 @@ function change(draft: Draft<DecisionDraft>, fields: DecisionDraft): void {
 function RejectForm({ approval, draft, action, send }: Props): JSX.Element {
   const { client } = useHere();
   const { id, kind, executionId = "" } = approval;
-  const { reason = "", goesOn = false } = draft.value ?? {};
+  const { reason = "", goesOn } = draft.value ?? {};
   const { value: execution, error } = useExecution(executionId, { isOff: kind !== "call" });
   const hasChoice = !!execution && hasCodeAround(approval, execution);
   const reject = async (): Promise<void> => {
@@ -87,6 +87,8 @@ function RejectForm({ approval, draft, action, send }: Props): JSX.Element {
     if (!reason.trim() || (await confirm({ title: "Discard the reason that you typed?", verb: "Discard" })))
       change(draft, { reason: undefined, goesOn: undefined });
   };
+  const isUnchosen = hasChoice && goesOn === undefined;
+  if (kind === "call" && !execution && !error) return <p class="loading">Loading…</p>;
   return (
     <form class="stack">
       {hasChoice && (
@@ -97,26 +99,23 @@ function RejectForm({ approval, draft, action, send }: Props): JSX.Element {
           onChoose={(chosen) => change(draft, { goesOn: chosen })}
         />
       )}
-      <label key="reason">
+      <label>
         Reason, which the caller is told
         <input
-          ref={focusOnce}
+          ref={hasChoice ? undefined : focusOnce}
           maxLength={4000}
           value={reason}
           onInput={(event) => change(draft, { reason: event.currentTarget.value })}
         />
       </label>
       <div class="row">
-        <DecisionButton
-          look="danger"
-          isOff={action.isBusy || (kind === "call" && !execution && !error)}
-          onDecide={action.on(reject)}
-        >
-          {!hasChoice ? "Reject" : goesOn ? "Reject this call" : "Reject the whole execution"}
+        <DecisionButton look="danger" isOff={action.isBusy || isUnchosen} onDecide={action.on(reject)}>
+          {!hasChoice || isUnchosen ? "Reject" : goesOn ? "Reject this call" : "Reject the whole execution"}
         </DecisionButton>
         <button type="button" onClick={() => void back()}>
           Back
         </button>
+        {isUnchosen && <span class="quiet">First choose what to reject.</span>}
       </div>
     </form>
   );
@@ -180,8 +179,9 @@ function ApproveForm({ approval, draft, action, send, read, onRead }: Props): JS
   const showPreview = async (): Promise<void> =>
     setShown({ revision, ...(await client.executions.preview({ id: executionId })) });
   const stopEditing = async (): Promise<void> => {
-    if (typed === unedited || (await confirm({ title: "Discard your edit?", verb: "Discard" })))
-      change(draft, { args: undefined });
+    if (typed !== unedited && !(await confirm({ title: "Discard your edit?", verb: "Discard" }))) return;
+    change(draft, { args: undefined });
+    action.clearError();
   };
 
   return (

@@ -4,12 +4,13 @@ import type { Approval, Client } from "../../client/index.ts";
 import { Empty, Failure, Load } from "../parts/layout.tsx";
 import { ChoiceFilter, Pager, TextFilter, useCursor } from "../parts/list.tsx";
 import { linkTo, useParam, withParams } from "../state/address.ts";
-import { useHere } from "../state/here.ts";
+import { type Here, useHere } from "../state/here.ts";
 import { useLoad } from "../state/server.ts";
-import { Cards } from "./cards.tsx";
+import { Cards, type Kept } from "./cards.tsx";
 
 const CARDS = 20;
 const SESSIONS = 8;
+const EMPTY_PAGES = 12;
 /** So that a session with hundreds does not bury another's one. */
 const CARDS_EACH = 5;
 
@@ -26,7 +27,15 @@ interface Waiting {
   warnings: string[];
 }
 
-async function inEverySession(client: Client, filter: Filter, after: string | undefined): Promise<Waiting> {
+/** By who is signed in, the cards of the inbox as it was last seen. */
+const lastSeen = new WeakMap<Here["me"], { key: string; cards: Map<string, Kept> }>();
+
+function memoryOf(me: Here["me"], key: string): Map<string, Kept> {
+  if (lastSeen.get(me)?.key !== key) lastSeen.set(me, { key, cards: new Map() });
+  return lastSeen.get(me)!.cards;
+}
+
+async function inSomeSessions(client: Client, filter: Filter, after: string | undefined): Promise<Waiting> {
   const { sessions, next } = await client.sessions.list({ waiting: true, limit: SESSIONS, after });
   const limit = Math.max(CARDS_EACH, Math.floor(CARDS / sessions.length));
   const pages = await Promise.allSettled(
@@ -43,6 +52,14 @@ async function inEverySession(client: Client, filter: Filter, after: string | un
     if (page.value.next !== null) waiting.crowded.push(session);
   }
   return waiting;
+}
+
+/** A filter may find nothing in the first sessions, so it goes on through a good many before it gives an empty page. */
+async function inEverySession(client: Client, filter: Filter, after: string | undefined): Promise<Waiting> {
+  let page = await inSomeSessions(client, filter, after);
+  for (let n = 1; n < EMPTY_PAGES && page.approvals.length + page.warnings.length === 0 && page.next !== null; n++)
+    page = await inSomeSessions(client, filter, page.next);
+  return page;
 }
 
 export function useApprovalFilter(): Filter {
@@ -72,7 +89,7 @@ export function Inbox(): JSX.Element {
   return (
     <>
       <div class="filters">
-        {me.role === "admin" && <ChoiceFilter param="in" label="Where" all="Every session" choices={{ session }} />}
+        {me.role === "admin" && <ChoiceFilter param="in" label="Where" all="Anywhere" choices={{ session }} />}
         <ApprovalFilters />
       </div>
       <Load of={loaded}>
@@ -80,10 +97,11 @@ export function Inbox(): JSX.Element {
           <>
             <Cards
               key={JSON.stringify(key)}
+              memory={memoryOf(me, JSON.stringify([session, key]))}
               approvals={approvals}
               canBatch
               empty={
-                <Empty title={isNarrowed || warnings.length > 0 ? "Nothing else is waiting" : "Nothing is waiting"}>
+                <Empty title={isNarrowed || warnings.length > 0 ? "Nothing on this page" : "Nothing is waiting"}>
                   <p>A call or deploy that needs a person shows up here as soon as it is asked for.</p>
                 </Empty>
               }

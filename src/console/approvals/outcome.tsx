@@ -18,7 +18,7 @@ export function useExecution(id: string, { isOff = false } = {}): Loaded<Executi
 function verdictOf({ status, decidedBy, approvedBy = [], editedArgs }: Approval): string {
   if (status === "expired") return "Nobody decided in time. It expired";
   if (status === "withdrawn")
-    return decidedBy?.role === "system" ? "Nobody decided. It lapsed" : `${decidedBy?.subject} withdrew this`;
+    return decidedBy?.role === "system" ? "This ended undecided" : `${decidedBy?.subject} withdrew this`;
   if (status === "rejected") return `${decidedBy?.subject} rejected this`;
   const names = approvedBy.length > 1 ? approvedBy.map(({ subject }) => subject) : [decidedBy?.subject ?? ""];
   return `${new Intl.ListFormat("en").format(names)} approved this${editedArgs === undefined ? "" : ", as edited,"}`;

@@ -5,6 +5,7 @@ import type { Approval, Execution } from "../../client/index.ts";
 import { glimpseOf, nameOf } from "../../client/readable.ts";
 import { count } from "../parts/layout.tsx";
 import { Text } from "../parts/text.tsx";
+import { focusOnce } from "../state/focus.ts";
 
 const NAMED = 12;
 
@@ -48,22 +49,23 @@ export function RejectionScope({
 }: {
   executions: Execution[];
   rejected: Approval[];
-  goesOn: boolean;
+  /** Neither is chosen for the person. */
+  goesOn: boolean | undefined;
   onChoose: (goesOn: boolean) => void;
 }): JSX.Element {
   const name = useId();
   return (
-    <fieldset class="choices">
+    <fieldset class="choices" ref={focusOnce} tabIndex={-1}>
       <legend>What to reject</legend>
       <label>
-        <input type="radio" name={name} checked={goesOn} onChange={() => onChoose(true)} />
+        <input type="radio" name={name} checked={goesOn === true} onChange={() => onChoose(true)} />
         <span>
           <strong>{rejected.length > 1 ? "Only these calls" : "Only this call"}</strong>
           <span class="also">The code gets an error. If it catches that, it goes on; if not, the execution fails.</span>
         </span>
       </label>
       <label>
-        <input type="radio" name={name} checked={!goesOn} onChange={() => onChoose(false)} />
+        <input type="radio" name={name} checked={goesOn === false} onChange={() => onChoose(false)} />
         <span>
           <strong>{executions.length > 1 ? `All ${executions.length} executions` : "The whole execution"}</strong>
           <AlsoEnded executions={executions} rejected={rejected} />

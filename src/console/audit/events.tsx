@@ -6,7 +6,7 @@ import { Dialog } from "../parts/dialogs.tsx";
 import { Empty, Load, Table } from "../parts/layout.tsx";
 import { List } from "../parts/list.tsx";
 import { Fields, Text } from "../parts/text.tsx";
-import { linkHere, linkTo, replaceAddress, withParams } from "../state/address.ts";
+import { linkHere, linkTo, pushAddress, replaceAddress, withParams } from "../state/address.ts";
 import { may, useHere } from "../state/here.ts";
 import { useLoad } from "../state/server.ts";
 import { timeText } from "./activity.tsx";
@@ -121,7 +121,7 @@ export function EventDialog({ seq }: { seq: number }): JSX.Element {
 export function Events({ filter }: { filter: Filter }): JSX.Element {
   const open = (event: Event, seq: number): void => {
     event.preventDefault();
-    replaceAddress(linkHere({ event: seq }));
+    pushAddress(linkHere({ event: seq }));
   };
   return (
     <List

@@ -11,6 +11,7 @@ import { MessageView } from "./message.tsx";
 
 function One({ id }: { id: string }): JSX.Element {
   const { client, session } = useHere();
+  const list: [string, string] = [linkTo(session, "agents"), "Sub-agents"];
   const after = useCursor();
   const cancel = async (): Promise<unknown> => {
     const detail = "It stops, and so does all that it has started. What it has done stands.";
@@ -19,12 +20,12 @@ function One({ id }: { id: string }): JSX.Element {
     );
   };
   return (
-    <Load of={useLoad(["agent", id, after], (reader) => reader.agents.get({ id, after, limit: 50 }))}>
+    <Load list={list} of={useLoad(["agent", id, after], (reader) => reader.agents.get({ id, after, limit: 50 }))}>
       {({ agent: { status, tools, error, parentId }, messages, next }) => (
         <>
           <Header
             title="Sub-agent"
-            back={[linkTo(session, "agents"), "Sub-agents"]}
+            back={list}
             about={
               <>
                 <Status is={status} /> It may use{" "}

@@ -10,6 +10,8 @@ const parser = markdownIt({ html: false, linkify: true, breaks: true });
 // Or every file's name would be a link, as "setup.sh" is a domain.
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 
+/** More than a model writes in one answer. */
+const MOST_CHARACTERS = 500_000;
 const PLAIN_TAGS = new Set(["p", "blockquote", "ul", "li", "thead", "tbody", "tr", "em", "strong", "s"]);
 
 const attribute = (token: Token, name: string): string => String(token.attrGet(name) ?? "");
@@ -116,5 +118,5 @@ function Parsed({ text }: { text: string }): JSX.Element {
 }
 
 export function Markdown({ text }: { text: string }): JSX.Element {
-  return <Clipped text={text} draw={(shown) => <Parsed text={shown} />} />;
+  return <Clipped text={text} most={MOST_CHARACTERS} draw={(shown) => <Parsed text={shown} />} />;
 }

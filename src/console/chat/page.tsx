@@ -1,18 +1,17 @@
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { Client, Message } from "../../client/index.ts";
 import { ActionButton } from "../parts/controls.tsx";
 import { confirm } from "../parts/dialogs.tsx";
-import { count, Empty, Failure, Header, Load } from "../parts/layout.tsx";
-import { useAction } from "../state/action.ts";
+import { count, Empty, Header, Load } from "../parts/layout.tsx";
 import { linkHere, replaceAddress, useParam } from "../state/address.ts";
-import { useFields } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
-import { selfScrolls } from "../state/pointer.ts";
-import { reload, useLoad } from "../state/server.ts";
+import { useLoad } from "../state/server.ts";
+import { Composer } from "./composer.tsx";
 import { MessageView } from "./message.tsx";
+import { useFollowsEnd } from "./scroll.ts";
 import { useLiveAnswer } from "./stream.ts";
-import { AnswerAgain, Ending, MessageFoot, startTurn, type Turn } from "./turn.tsx";
+import { AnswerAgain, Ending, MessageFoot, type Turn } from "./turn.tsx";
 
 const PAGE = 40;
 
@@ -39,71 +38,6 @@ async function conversationOf(client: Client, limit: number, through: string | u
     hasEarlier: newest.length > limit,
     isActive: active?.id === newest[0]?.id,
   };
-}
-
-/** Keeps the end in view as it grows, unless the reader has scrolled up or is pointing at an approval. */
-function useFollowsEnd(): { box: { current: HTMLDivElement | null }; toEnd: () => void } {
-  const box = useRef<HTMLDivElement>(null);
-  const follows = useRef(true);
-  const toEnd = (): void => {
-    follows.current = true;
-    const before = scrollY;
-    scrollTo(0, document.documentElement.scrollHeight);
-    if (scrollY !== before) selfScrolls.set(selfScrolls.value + 1);
-  };
-  useEffect(() => {
-    const stop = new AbortController();
-    let top = scrollY;
-    const onScroll = (): void => {
-      const isAtEnd = innerHeight + scrollY > document.documentElement.scrollHeight - 40;
-      if (isAtEnd || scrollY < top) follows.current = isAtEnd;
-      top = scrollY;
-    };
-    addEventListener("scroll", onScroll, stop);
-    const observer = new ResizeObserver(
-      () => follows.current && !box.current?.querySelector(".approval.pending:hover") && toEnd(),
-    );
-    observer.observe(box.current!);
-    return () => {
-      stop.abort();
-      observer.disconnect();
-    };
-  }, []);
-  return { box, toEnd };
-}
-
-function Composer({ isBusy, onSent }: { isBusy: boolean; onSent: () => void }): JSX.Element {
-  const { client } = useHere();
-  const fields = useFields("chat message", { message: "" });
-  const { message } = fields.values;
-  const action = useAction();
-  const isOff = isBusy || action.isBusy || message.trim() === "";
-  const send = action.on(async () => {
-    if (isOff) return;
-    await startTurn(client.chat.send({ message, stream: true }));
-    fields.discardSent({ message });
-    onSent();
-    await reload();
-  });
-  return (
-    <form onSubmit={send}>
-      <Failure error={action.error} lead="It was not sent." />
-      <div class="composer">
-        <textarea
-          {...fields.bind("message")}
-          class="prose"
-          aria-label="Message"
-          placeholder="Message"
-          dir="auto"
-          rows={1}
-          onKeyDown={(event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && send(event)}
-        />
-        <button class="primary" aria-disabled={isOff}>
-          Send
-        </button>
-      </div>
-    </form>
-  );
 }
 
 function OtherBranch({ leafId }: { leafId: string }): JSX.Element {
@@ -186,8 +120,8 @@ export function Chat(): JSX.Element {
   const loaded = useLoad(["conversation", limit, branch], (reader) => conversationOf(reader, limit, branch), {
     keepsPrevious: true,
   });
-  const { box, toEnd } = useFollowsEnd();
   const { turns = [], messages = [], isActive = true, hasEarlier } = loaded.value ?? {};
+  const { box, toEnd } = useFollowsEnd(messages[0]?.id);
   const open = turns.filter(({ status }) => status === "running" || status === "queued");
   const running = open.at(-1);
   const onSent = (): void => {
@@ -218,7 +152,7 @@ export function Chat(): JSX.Element {
           )}
         </div>
         {!isActive && <OtherBranch leafId={messages.at(-1)!.id} />}
-        {isActive && may(me, "agent") && <Composer isBusy={!!running} onSent={onSent} />}
+        {isActive && may(me, "agent") && <Composer isAnswering={!!running} onSent={onSent} />}
       </div>
     </div>
   );

@@ -54,14 +54,15 @@ function Facts({ call }: { call: PastCall }): JSX.Element {
 
 function One({ id }: { id: string }): JSX.Element {
   const { session, me } = useHere();
+  const list: [string, string] = [linkTo(session, "calls"), "Calls"];
   const loaded = useLoad(["past call", id], async (client) => (await client.calls.get({ id })).call, { fresh: "slow" });
   return (
-    <Load of={loaded}>
+    <Load of={loaded} list={list}>
       {(call) => (
         <>
           <Header
             title={call.tool}
-            back={[linkTo(session, "calls"), "Calls"]}
+            back={list}
             about={
               <>
                 <Status is={call.status} /> Called by <Text>{call.calledBy.subject}</Text>, <When at={call.endedAt} />.

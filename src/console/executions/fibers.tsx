@@ -42,8 +42,9 @@ function Actions({ fiber: { id, status, tool, code, idempotencyKey } }: { fiber:
 
 function One({ id }: { id: string }): JSX.Element {
   const { session } = useHere();
+  const list: [string, string] = [linkTo(session, "fibers"), "Fibers"];
   return (
-    <Load of={useLoad(["fiber", id], async (client) => (await client.fibers.get({ id })).fiber)}>
+    <Load list={list} of={useLoad(["fiber", id], async (client) => (await client.fibers.get({ id })).fiber)}>
       {(fiber) => {
         const { idempotencyKey, status, tool, code, input, result, retries, nextRunAt, error, createdBy, createdAt } =
           fiber;
@@ -52,7 +53,7 @@ function One({ id }: { id: string }): JSX.Element {
           <>
             <Header
               title={idempotencyKey}
-              back={[linkTo(session, "fibers"), "Fibers"]}
+              back={list}
               about={
                 <>
                   <Status is={status} /> Made by <Text>{createdBy.subject}</Text>, <When at={createdAt} />.{" "}

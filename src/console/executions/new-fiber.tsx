@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { Unsaved } from "../parts/controls.tsx";
 import { Failure, Header, Switch } from "../parts/layout.tsx";
 import { useAction } from "../state/action.ts";
-import { go, linkTo } from "../state/address.ts";
+import { linkTo, useGoOn } from "../state/address.ts";
 import { useFields } from "../state/drafts.ts";
 import { useHere } from "../state/here.ts";
 import { parseJson } from "../state/input.ts";
@@ -13,6 +13,7 @@ const TIMES = ["On a schedule", "Once", "When asked"];
 
 export function NewFiber(): JSX.Element {
   const { client, session } = useHere();
+  const goOn = useGoOn();
   const fields = useFields("new fiber", {
     key: "",
     work: "A tool",
@@ -29,6 +30,8 @@ export function NewFiber(): JSX.Element {
   const { value: tools } = useLoad(["tools"], async (reader) => (await reader.tools.list()).tools, { fresh: "slow" });
   const action = useAction();
   const create = async (): Promise<void> => {
+    if (time === "Once" && Date.parse(runAt) < Date.now() - 60_000)
+      throw new Error("That time has passed. Choose a later one, or choose “When asked” and then “Run now”.");
     const { fiber, reused } = await client.fibers.create({
       idempotencyKey: key.trim(),
       ...(work === "Code" ? { code } : { tool: tool.trim() }),
@@ -40,7 +43,7 @@ export function NewFiber(): JSX.Element {
     if (reused)
       throw new Error(`A fiber with the key "${key.trim()}" exists already, so nothing was made. Choose another key.`);
     fields.discard();
-    go(linkTo(session, "fibers", fiber.id));
+    goOn(linkTo(session, "fibers", fiber.id));
   };
   return (
     <>

@@ -4,7 +4,7 @@ import type { Preview } from "../../client/index.ts";
 import { Unsaved } from "../parts/controls.tsx";
 import { Empty, Failure, Header } from "../parts/layout.tsx";
 import { useAction } from "../state/action.ts";
-import { go, linkTo } from "../state/address.ts";
+import { linkTo, useGoOn } from "../state/address.ts";
 import { useFields } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
 import { ExecutionList } from "./list.tsx";
@@ -13,6 +13,7 @@ import { PreviewView } from "./preview.tsx";
 
 function RunCode(): JSX.Element {
   const { client, session } = useHere();
+  const goOn = useGoOn();
   const fields = useFields("code to run", { code: "" });
   const { code } = fields.values;
   const [isOpen] = useState(fields.isChanged);
@@ -22,7 +23,7 @@ function RunCode(): JSX.Element {
     const { execution } = await client.executions.start({ code });
     // Code that failed is likely to be mended and run again.
     if (execution.status !== "failed") fields.discardSent({ code });
-    go(linkTo(session, "executions", execution.id));
+    goOn(linkTo(session, "executions", execution.id));
   };
   const tryOut = async (): Promise<void> =>
     setDryRun({ code, ...(await client.executions.start({ code, dryRun: true })) });

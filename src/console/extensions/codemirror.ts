@@ -24,34 +24,25 @@ const colours = HighlightStyle.define([
 ]);
 
 export function mount(parent: HTMLElement, doc: string, label: string, onChange?: (text: string) => void): Mounted {
-  let isSetting = false;
-  const view = new EditorView({
-    parent,
-    doc,
-    extensions: [
-      minimalSetup,
-      lineNumbers(),
-      lintGutter(),
-      javascript({ typescript: true }),
-      syntaxHighlighting(colours),
-      EditorView.lineWrapping,
-      highlightSpecialChars({ specialChars: HIDDEN }),
-      EditorState.readOnly.of(!onChange),
-      EditorView.cspNonce.of(document.querySelector("script")?.nonce ?? ""),
-      EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
-      EditorView.updateListener.of(
-        ({ docChanged, state }) => docChanged && !isSetting && onChange?.(state.doc.toString()),
-      ),
-    ],
-  });
+  const extensions = [
+    minimalSetup,
+    lineNumbers(),
+    lintGutter(),
+    javascript({ typescript: true }),
+    syntaxHighlighting(colours),
+    EditorView.lineWrapping,
+    highlightSpecialChars({ specialChars: HIDDEN }),
+    EditorState.readOnly.of(!onChange),
+    EditorView.cspNonce.of(document.querySelector("script")?.nonce ?? ""),
+    EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
+    EditorView.updateListener.of(({ docChanged, state }) => docChanged && onChange?.(state.doc.toString())),
+  ];
+  const view = new EditorView({ parent, doc, extensions });
   return {
     destroy: () => view.destroy(),
     setText(text): void {
-      const { state } = view;
-      if (state.toText(text).eq(state.doc)) return;
-      isSetting = true;
-      view.dispatch({ changes: { from: 0, to: state.doc.length, insert: text } });
-      isSetting = false;
+      // A new state has no history, so that undoing cannot take back someone else's change.
+      if (!view.state.toText(text).eq(view.state.doc)) view.setState(EditorState.create({ doc: text, extensions }));
     },
     show(diagnostics): void {
       const { state } = view;

@@ -9,15 +9,17 @@ import { confirm, notify } from "../parts/dialogs.tsx";
 import { Diagnostics, Failure } from "../parts/layout.tsx";
 import { Text } from "../parts/text.tsx";
 import { useAction } from "../state/action.ts";
+import { useGoOn } from "../state/address.ts";
 import { useDraft } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
 import { hasCode } from "../state/server.ts";
 import { FileEditor } from "./file-editor.tsx";
-import { areSame, type Files, filesOf, openDeployed, type Version } from "./source.ts";
+import { areSame, type Files, filesOf, linkToDeployed, type Version } from "./source.ts";
 import { Changes } from "./versions.tsx";
 
 const EXAMPLE = { "index.ts": STARTER };
 const CHECK_MS = 250;
+const RECHECK_MS = 2000;
 
 interface SourceDraft {
   files: Files;
@@ -35,6 +37,7 @@ type Checked = Partial<Output<"extensions.check">> & { error?: Error };
 function useCheck(name: string, files: Files, isOff: boolean): [Checked | undefined, boolean] {
   const { client } = useHere();
   const [last, setLast] = useState<{ of: string; checked: Checked }>();
+  const [tries, setTries] = useState(0);
   const source = JSON.stringify([name, files]);
   useEffect(() => {
     if (isOff) return;
@@ -49,7 +52,12 @@ function useCheck(name: string, files: Files, isOff: boolean): [Checked | undefi
       clearTimeout(timer);
       stop.abort();
     };
-  }, [source]);
+  }, [source, tries]);
+  useEffect(() => {
+    if (!hasCode(last?.checked.error, "unavailable")) return;
+    const timer = setTimeout(() => setTries(tries + 1), RECHECK_MS);
+    return () => clearTimeout(timer);
+  }, [last]);
   return [last?.checked, last?.of === source];
 }
 
@@ -83,6 +91,7 @@ export function Editor({
   isSuspended?: boolean;
 }): JSX.Element {
   const { client, session, me } = useHere();
+  const goOn = useGoOn();
   const canEdit = may(me, "agent");
   const draft = useDraft<SourceDraft>(draftNameOf(fixed));
   const version = live?.version ?? 0;
@@ -116,7 +125,7 @@ export function Editor({
       draft.update((old) => (old && !areSame(old.files, files) ? { ...old, base: fixed ? now : 0 } : undefined));
       notify(answer.unchanged ? "That is live already." : `Version ${now} of ${name} is live.`);
     }
-    openDeployed(session, answer);
+    goOn(linkToDeployed(session, answer));
   };
   const problems = [...(checked?.diagnostics ?? []), ...(checked?.warnings ?? [])];
   const isRefusedAlike = !!action.error && checked?.ok === false;

@@ -2,10 +2,11 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Diagnostic } from "../../client/index.ts";
-import { ActionButton, focusOnce, UploadButton } from "../parts/controls.tsx";
+import { ActionButton, UploadButton } from "../parts/controls.tsx";
 import { confirm, Dialog } from "../parts/dialogs.tsx";
 import { count, Failure, Switch } from "../parts/layout.tsx";
 import { Block } from "../parts/text.tsx";
+import { focusOnce } from "../state/focus.ts";
 import { textOfFile } from "../state/input.ts";
 import type { Mounted } from "./codemirror.ts";
 import type { Files } from "./source.ts";
@@ -86,6 +87,7 @@ export function FileEditor({
   const [chosen, choose] = useState(ENTRY);
   const [isNaming, setNaming] = useState(false);
   const file = Object.hasOwn(files, chosen) ? chosen : ENTRY;
+  const opened = useRef(new Set<string>()).current.add(file);
 
   const upload = async (given: File[]): Promise<void> => {
     // One script in place of the untouched example is the extension. Any other file keeps its name.
@@ -143,13 +145,19 @@ export function FileEditor({
           </div>
         )}
       </div>
-      <CodeBox
-        key={file}
-        text={files[file] ?? ""}
-        label={file}
-        diagnostics={problems.filter((each) => each.file === file)}
-        onChange={onChange && ((text) => onChange((old) => ({ ...old, [file]: text })))}
-      />
+      {/* Those that have been open stay, each with its history of edits. */}
+      {[...opened]
+        .filter((name) => Object.hasOwn(files, name))
+        .map((name) => (
+          <div key={name} hidden={name !== file}>
+            <CodeBox
+              text={files[name]!}
+              label={name}
+              diagnostics={problems.filter((each) => each.file === name)}
+              onChange={onChange && ((text) => onChange((old) => ({ ...old, [name]: text })))}
+            />
+          </div>
+        ))}
       {isNaming && <NameDialog onName={add} onClose={() => setNaming(false)} />}
     </div>
   );

@@ -7,17 +7,18 @@ import { Empty, Failure, Header, Load, Table, When } from "../parts/layout.tsx";
 import { List, TextFilter } from "../parts/list.tsx";
 import { Code, Text } from "../parts/text.tsx";
 import { useAction } from "../state/action.ts";
-import { go, linkHere, linkTo, replaceAddress, useParam } from "../state/address.ts";
+import { linkHere, linkTo, replaceAddress, useGoOn, useParam } from "../state/address.ts";
 import { may, useHere } from "../state/here.ts";
 import { download, parseJson, textOfFile } from "../state/input.ts";
 import { unlessMissing, useLoad } from "../state/server.ts";
-import { openDeployed } from "./source.ts";
+import { linkToDeployed } from "./source.ts";
 import { inWords, publisherOf } from "./words.ts";
 
 type Entry = Item<"library.list">;
 
 function Install({ entry: { name, version } }: { entry: Entry }): JSX.Element {
   const { client, session } = useHere();
+  const goOn = useGoOn();
   const [typed, setTyped] = useState(name);
   const action = useAction();
   const install = async (): Promise<void> => {
@@ -25,7 +26,7 @@ function Install({ entry: { name, version } }: { entry: Entry }): JSX.Element {
     const { extension: live } = (await unlessMissing(client.extensions.get({ name: as }))) ?? {};
     const detail = `Version ${live?.version} of this session's ${as} gives way to version ${version} of the library's ${name}, which gets its stored data.`;
     if (live && !(await confirm({ title: `Replace ${as}?`, detail, verb: "Replace it" }))) return;
-    openDeployed(session, await client.library.install({ name, version, as, replace: !!live }));
+    goOn(linkToDeployed(session, await client.library.install({ name, version, as, replace: !!live })));
   };
   return (
     <form class="stack" onSubmit={action.on(install)}>
@@ -78,6 +79,8 @@ function Versions({ name, shown }: { name: string; shown: number }): JSX.Element
 
 function One({ name }: { name: string }): JSX.Element {
   const { client, session, me } = useHere();
+  const list: [string, string] = [linkTo(session, "library"), "Library"];
+  const goOn = useGoOn();
   const wanted = useParam("version");
   // It stays on the version that it first showed, so that what is installed is what was read.
   const loaded = useLoad(["library entry", name, wanted], (reader) => reader.library.get({ name, version: wanted }), {
@@ -92,21 +95,17 @@ function One({ name }: { name: string }): JSX.Element {
     const detail = "All its versions go, for every session. What was installed from it stays.";
     if (!(await confirm({ title: `Remove ${name} from the library?`, detail, verb: "Remove" }))) return;
     await client.library.delete({ name });
-    go(linkTo(session, "library"));
+    goOn(linkTo(session, "library"));
   };
   const save = async (): Promise<void> =>
     download(`${name}.json`, JSON.stringify(await client.library.export({ name, version: shown })));
   return (
-    <Load of={loaded}>
+    <Load of={loaded} list={list}>
       {({ entry, files }) => {
         const packages = Object.keys(entry.dependencies).join(", ");
         return (
           <>
-            <Header
-              title={name}
-              back={[linkTo(session, "library"), "Library"]}
-              about={<Text>{entry.description}</Text>}
-            >
+            <Header title={name} back={list} about={<Text>{entry.description}</Text>}>
               {may(me, "approver") && !entry.publisher.instance && <ActionButton act={save}>Export</ActionButton>}
               {may(me) && <ActionButton act={remove}>Remove…</ActionButton>}
             </Header>

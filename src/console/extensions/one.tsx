@@ -5,7 +5,7 @@ import { ActionButton } from "../parts/controls.tsx";
 import { confirm } from "../parts/dialogs.tsx";
 import { Failure, Header, Load, Tabs, useTab } from "../parts/layout.tsx";
 import { Text } from "../parts/text.tsx";
-import { go, linkTo, withParams } from "../state/address.ts";
+import { linkTo, useGoOn, withParams } from "../state/address.ts";
 import { useDraft } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
 import { hasCode, unlessMissing, useLoad } from "../state/server.ts";
@@ -20,6 +20,7 @@ const TABS = ["Tools", "Source", "Versions", "Packages"] as const;
 
 function Actions({ extension: { name, version } }: { extension: Extension }): JSX.Element {
   const { client, session, me } = useHere();
+  const goOn = useGoOn();
   const publish = async (): Promise<void> => {
     const { entry } = (await unlessMissing(client.library.get({ name }))) ?? {};
     const isOthers = entry && (entry.publisher.session !== session || entry.publisher.instance);
@@ -33,7 +34,7 @@ function Actions({ extension: { name, version } }: { extension: Extension }): JS
     };
     if (!(await confirm(question))) return;
     await client.library.publish({ extension: name, version });
-    go(linkTo(session, "library", name));
+    goOn(linkTo(session, "library", name));
   };
   const remove = async (): Promise<void> => {
     if (
@@ -44,8 +45,11 @@ function Actions({ extension: { name, version } }: { extension: Extension }): JS
       }))
     )
       return;
+    const { extension: live } = await client.extensions.get({ name });
+    if (live.version !== version)
+      throw new Error(`Version ${live.version} went live meanwhile, so nothing was deleted.`);
     const paused = await client.extensions.delete({ name });
-    go(paused ? linkTo(session, "approvals", paused.approval.id) : linkTo(session, "extensions"));
+    goOn(paused ? linkTo(session, "approvals", paused.approval.id) : linkTo(session, "extensions"));
   };
   return (
     <>

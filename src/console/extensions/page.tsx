@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { ByWhom, Empty, Header, Status, Table } from "../parts/layout.tsx";
 import { List, pageOf, TextFilter } from "../parts/list.tsx";
 import { Text } from "../parts/text.tsx";
-import { linkTo, useParam } from "../state/address.ts";
+import { linkTo, useParam, withParams } from "../state/address.ts";
 import { useDraftNames } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
 import { draftNameOf, Editor } from "./editor.tsx";
@@ -16,7 +16,12 @@ function All(): JSX.Element {
   const { session, me } = useHere();
   const query = useParam("q");
   const drafts = useDraftNames();
-  const hasDraft = (name?: string): boolean => drafts.includes(`${session}/${draftNameOf(name)}`);
+  const hasNew = drafts.includes(`${session}/${draftNameOf()}`);
+  // Listed by themselves, since an extension may have been deleted under its draft.
+  const prefix = `${session}/${draftNameOf("")}`;
+  const edited = drafts
+    .filter((name) => name.startsWith(prefix) && name !== `${session}/${draftNameOf()}`)
+    .map((name) => name.slice(prefix.length));
   const start = (text: string, look: string): JSX.Element | false =>
     may(me, "agent") && (
       <a class={look} href={linkTo(session, "extensions", NEW)}>
@@ -26,7 +31,7 @@ function All(): JSX.Element {
   return (
     <>
       <Header title="Extensions" about="Each exported function is a tool.">
-        {start(hasDraft() ? "Go on with your new extension" : "New extension", "button primary")}
+        {start(hasNew ? "Go on with your new extension" : "New extension", "button primary")}
       </Header>
       <div class="filters">
         <TextFilter param="q" label="Search" hint="A name, a tool or a permission" />
@@ -57,8 +62,7 @@ function All(): JSX.Element {
             cells={(each) => [
               <>
                 <a href={linkTo(session, "extensions", each.name)}>{each.name}</a>{" "}
-                <span class="quiet">v{each.version}</span> {each.suspended && <Status is="suspended" />}{" "}
-                {hasDraft(each.name) && <span class="status warn">unsaved draft</span>}
+                <span class="quiet">v{each.version}</span> {each.suspended && <Status is="suspended" />}
               </>,
               each.tools.length,
               <Text>{inWords(each)}</Text>,
@@ -67,6 +71,14 @@ function All(): JSX.Element {
           />
         )}
       </List>
+      {edited.length > 0 && (
+        <p class="row">
+          <span class="status warn">Unsaved drafts</span>
+          {edited.map((name) => (
+            <a href={withParams(linkTo(session, "extensions", name), { tab: "source" })}>{name}</a>
+          ))}
+        </p>
+      )}
     </>
   );
 }

@@ -1,6 +1,6 @@
 // A version's files, as the console reads them.
 import type { Client, Output } from "../../client/index.ts";
-import { go, linkTo } from "../state/address.ts";
+import { linkTo } from "../state/address.ts";
 import { type Loaded, useLoad } from "../state/server.ts";
 
 export type Files = Record<string, string>;
@@ -35,11 +35,9 @@ export function useVersion(name: string, live?: { version: number; digest: strin
   });
 }
 
-/** Goes to what a deploy came to: its approval, or the extension. */
-export function openDeployed(session: string, answer: Output<"extensions.deploy">): void {
-  go(
-    "approval" in answer
-      ? linkTo(session, "approvals", answer.approval.id)
-      : linkTo(session, "extensions", answer.extension.name),
-  );
+/** What a deploy came to: its approval, or the extension. */
+export function linkToDeployed(session: string, answer: Output<"extensions.deploy">): string {
+  return "approval" in answer
+    ? linkTo(session, "approvals", answer.approval.id)
+    : linkTo(session, "extensions", answer.extension.name);
 }

@@ -6,6 +6,7 @@ import { typeOf } from "../../../runtime/json/typescript.ts";
 import type { Output, Tool } from "../../client/index.ts";
 import { ApprovalsOf } from "../approvals/cards.tsx";
 import { useExecution } from "../approvals/outcome.tsx";
+import { DiscardButton } from "../parts/controls.tsx";
 import { Failure, Load, Logs, Status } from "../parts/layout.tsx";
 import { Block, Json, Text } from "../parts/text.tsx";
 import { useAction } from "../state/action.ts";
@@ -173,11 +174,7 @@ export function TryTool({ tool }: { tool: Tool }): JSX.Element {
         {may(me, "agent") && (
           <div class="row">
             <button aria-disabled={action.isBusy}>Call</button>
-            {fields.isChanged && (
-              <button type="button" class="link" onClick={fields.discard}>
-                Clear
-              </button>
-            )}
+            {fields.isChanged && <DiscardButton discard={fields.discard} />}
           </div>
         )}
       </form>

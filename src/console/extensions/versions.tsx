@@ -7,10 +7,10 @@ import { confirm, notify } from "../parts/dialogs.tsx";
 import { ByWhom, Load, Status, Table } from "../parts/layout.tsx";
 import { List, type Page, type Paging } from "../parts/list.tsx";
 import { Diff, Text } from "../parts/text.tsx";
-import { linkHere, replaceAddress, useParam } from "../state/address.ts";
+import { linkHere, replaceAddress, useGoOn, useParam } from "../state/address.ts";
 import { may, useHere } from "../state/here.ts";
 import { useLoad } from "../state/server.ts";
-import { filesOfVersion, openDeployed } from "./source.ts";
+import { filesOfVersion, linkToDeployed } from "./source.ts";
 import { inWords } from "./words.ts";
 
 export function Changes({ name, from, to }: { name: string; from: number; to: number }): JSX.Element {
@@ -30,13 +30,14 @@ function Compare({ name, latest }: { name: string; latest: number }): JSX.Elemen
     <label>
       {label}
       <input
-        key={value}
         type="number"
         min={0}
         max={latest}
-        defaultValue={value}
-        onChange={({ currentTarget }) =>
-          currentTarget.reportValidity() && replaceAddress(linkHere({ from, to, [param]: currentTarget.value }))
+        value={value}
+        onInput={({ currentTarget }) =>
+          currentTarget.value &&
+          currentTarget.validity.valid &&
+          replaceAddress(linkHere({ from, to, [param]: currentTarget.value }))
         }
       />
     </label>
@@ -72,6 +73,7 @@ async function pageOf(
 /** Versions outlive their extension, so there may be no `live` one. */
 export function Versions({ name, live }: { name: string; live?: Extension }): JSX.Element {
   const { client, session, me } = useHere();
+  const goOn = useGoOn();
   const findLatest = async (reader: Client): Promise<number> => {
     let latest = 0;
     for await (const { version } of reader.all("extensions.versions", { name })) latest = version;
@@ -82,7 +84,7 @@ export function Versions({ name, live }: { name: string; live?: Extension }): JS
     const detail = `Its code goes live as a new version${live ? `, in place of version ${live.version}` : ""}. It may ${inWords({ capabilities })}.`;
     if (!(await confirm({ title: `Roll ${name} back to version ${version}?`, detail, verb: "Roll back" }))) return;
     const answer = await client.extensions.rollback({ name, version, expectedVersion: live?.version ?? 0 });
-    if ("approval" in answer) openDeployed(session, answer);
+    if ("approval" in answer) goOn(linkToDeployed(session, answer));
     else notify(`Version ${answer.extension.version} of ${name} is live.`);
   };
   return (

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useMemo } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 
 /** Drawn as a PNG whatever the bytes are, so they cannot be a page. A browser still tells the other kinds of picture apart. */
 export function Image({ bytes, alt }: { bytes: Uint8Array; alt: string }): JSX.Element {
@@ -8,5 +8,7 @@ export function Image({ bytes, alt }: { bytes: Uint8Array; alt: string }): JSX.E
     [bytes],
   );
   useEffect(() => () => URL.revokeObjectURL(url), [url]);
-  return <img class="screenshot" src={url} alt={alt} />;
+  const [broken, setBroken] = useState<string>();
+  if (broken === url) return <p class="quiet">It is not a picture that this browser can show.</p>;
+  return <img class="screenshot" src={url} alt={alt} onError={() => setBroken(url)} />;
 }

@@ -11,7 +11,7 @@ import { confirm, notify } from "../parts/dialogs.tsx";
 import { count, Empty, Header, Load, Table, When } from "../parts/layout.tsx";
 import { List, type Page, type Paging, TextFilter } from "../parts/list.tsx";
 import { Block, Text } from "../parts/text.tsx";
-import { go, linkTo, useParam, withParams } from "../state/address.ts";
+import { linkTo, useGoOn, useParam, withParams } from "../state/address.ts";
 import { may, useHere } from "../state/here.ts";
 import { download } from "../state/input.ts";
 import { unlessMissing, useLoad } from "../state/server.ts";
@@ -174,6 +174,7 @@ function FileView({ entry: { path, size, modifiedAt } }: { entry: FileEntry }): 
 
 export function Files(): JSX.Element {
   const { client, session, me } = useHere();
+  const goOn = useGoOn();
   const path = normalizePath(useParam("path") ?? "/");
   const loaded = useLoad(["entry", path], (reader) => entryAt(reader, path));
   const entry = loaded.value;
@@ -186,7 +187,7 @@ export function Files(): JSX.Element {
           <a href={withParams(linkTo(session, "audit"), { tab: "events", path })}>Who changed this</a>
         )}
         {entry?.type === "file" && may(me, "agent") && (
-          <Delete entry={entry} then={() => go(linkToFile(session, parentOf(path)))} />
+          <Delete entry={entry} then={() => goOn(linkToFile(session, parentOf(path)))} />
         )}
         {entry?.type === "file" && <ActionButton act={save}>Download</ActionButton>}
         {entry?.type === "directory" && may(me, "agent") && <Upload folder={path} />}

@@ -99,25 +99,21 @@ export function CopyButton({ text, what }: { text: string; what: string }): JSX.
   );
 }
 
-/** Marks a form whose draft differs from what the server has. */
-export function Unsaved({ discard }: { discard: () => void }): JSX.Element {
-  const act = async (): Promise<void> => {
-    if (await confirm({ title: "Discard what you have typed?", detail: "It cannot be brought back.", verb: "Discard" }))
-      discard();
-  };
+export function DiscardButton({ discard }: { discard: () => void }): JSX.Element {
+  const question = { title: "Discard what you have typed?", detail: "It cannot be brought back.", verb: "Discard" };
   return (
-    <>
-      <span class="status warn">Unsaved</span>
-      <ActionButton look="link" act={act}>
-        Discard…
-      </ActionButton>
-    </>
+    <ActionButton look="link" act={async () => (await confirm(question)) && discard()}>
+      Discard…
+    </ActionButton>
   );
 }
 
-/** For a `ref`: takes the keyboard to what has just appeared. */
-export function focusOnce(element: HTMLElement | null): void {
-  if (!element || element.dataset.seen) return;
-  element.dataset.seen = "yes";
-  queueMicrotask(() => element.focus({ preventScroll: true }));
+/** Marks a form whose draft differs from what the server has. */
+export function Unsaved({ discard }: { discard: () => void }): JSX.Element {
+  return (
+    <>
+      <span class="status warn">Unsaved</span>
+      <DiscardButton discard={discard} />
+    </>
+  );
 }

@@ -19,12 +19,7 @@ export function Dialog({
 }): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
-  useLayoutEffect(() => {
-    const opener = document.activeElement as HTMLElement | null;
-    dialog.current?.showModal();
-    return () =>
-      void setTimeout(() => document.activeElement === document.body && opener?.focus({ preventScroll: true }));
-  }, []);
+  useLayoutEffect(() => dialog.current?.showModal(), []);
   return (
     <dialog ref={dialog} class={isNarrow ? "question" : ""} onClose={onClose} aria-labelledby={id}>
       <div class="stack">

@@ -132,10 +132,23 @@ export function Failure({ error, lead }: { error?: Error; lead?: string }): JSX.
   );
 }
 
-/** A lost connection leaves the last value on the page, under the shell's warning. What is gone is not shown. */
-export function Load<T>({ of, children }: { of: Loaded<T>; children: (value: T) => ComponentChildren }): JSX.Element {
+/**
+ * A lost connection leaves the last value on the page, under the shell's warning. What is gone is not shown. `list` is
+ * for a page about one thing, and leads back if there is no such thing.
+ */
+export function Load<T>({
+  of,
+  list,
+  children,
+}: {
+  of: Loaded<T>;
+  list?: [href: string, text: string];
+  children: (value: T) => ComponentChildren;
+}): JSX.Element {
   const { error } = of;
   const value = hasCode(error, "not_found") ? undefined : of.value;
+  if (list && hasCode(error, "not_found"))
+    return <Header title="Not found" back={list} about={<Text>{error!.message.replace(/ GET \/[^.]*\./, "")}</Text>} />;
   return (
     <>
       {!(value !== undefined && hasCode(error, "unavailable")) && <Failure error={error} />}

@@ -5,12 +5,15 @@ import { codeOf, HIDDEN } from "../../client/hidden.ts";
 
 const FIRST_CHARACTERS = 50_000;
 const MOST_PAIRS = 200;
+/** Joiners and spaces that ordinary writing has, as Persian, French and emoji do. None of them reorders text. */
+const OF_PROSE = /[\u00A0\u2009\u202F\u3000]|\u200C|\u200D|\uFE0F/;
 
 /** `isProse` is for a part of a paragraph, which runs in that paragraph's direction. */
 export function Text({ children: text = "", isProse }: { children?: string; isProse?: boolean }): JSX.Element {
   const parts: ComponentChildren[] = [];
   let from = 0;
   for (const { 0: character, index } of text.matchAll(HIDDEN)) {
+    if (isProse && OF_PROSE.test(character)) continue;
     parts.push(
       text.slice(from, index),
       <mark class="hidden" title="An invisible or direction-changing character">
@@ -25,12 +28,20 @@ export function Text({ children: text = "", isProse }: { children?: string; isPr
 }
 
 /** Very long text is drawn on request, and says plainly that there is more. */
-export function Clipped({ text, draw }: { text: string; draw: (shown: string) => ComponentChildren }): JSX.Element {
+export function Clipped({
+  text,
+  most = FIRST_CHARACTERS,
+  draw,
+}: {
+  text: string;
+  most?: number;
+  draw: (shown: string) => ComponentChildren;
+}): JSX.Element {
   const [whole, setWhole] = useState(false);
-  const left = whole ? 0 : text.length - FIRST_CHARACTERS;
+  const left = whole ? 0 : text.length - most;
   return (
     <>
-      {draw(left > 0 ? text.slice(0, FIRST_CHARACTERS) : text)}
+      {draw(left > 0 ? text.slice(0, most) : text)}
       {left > 0 && (
         <button type="button" class="notice" onClick={() => setWhole(true)}>
           {left.toLocaleString("en")} more characters are not shown. Show all

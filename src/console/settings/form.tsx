@@ -1,10 +1,11 @@
 // The forms that add something to the session, and what they show only once.
 import type { ComponentChildren, JSX } from "preact";
-import { CopyButton, focusOnce } from "../parts/controls.tsx";
+import { CopyButton } from "../parts/controls.tsx";
 import { Failure } from "../parts/layout.tsx";
 import { Block, Text } from "../parts/text.tsx";
 import { useAction } from "../state/action.ts";
 import type { Draft } from "../state/drafts.ts";
+import { focusOnce } from "../state/focus.ts";
 
 export function AddForm({
   title,

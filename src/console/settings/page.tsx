@@ -3,8 +3,8 @@ import { useState } from "preact/hooks";
 import { ActionButton } from "../parts/controls.tsx";
 import { notify } from "../parts/dialogs.tsx";
 import { Header, Tabs, useTab } from "../parts/layout.tsx";
-import { go, linkTo } from "../state/address.ts";
-import { useDraft } from "../state/drafts.ts";
+import { linkTo, useGoOn } from "../state/address.ts";
+import { discardDrafts, useDraft } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
 import { download } from "../state/input.ts";
 import { cache } from "../state/server.ts";
@@ -15,15 +15,17 @@ import { Policy, POLICY_DRAFT } from "./policy.tsx";
 
 function Session(): JSX.Element {
   const { client, session: name, me } = useHere();
+  const goOn = useGoOn();
   const [typed, setTyped] = useState("");
   const save = async (): Promise<void> =>
     download(`${name}.ndjson`, await new Response(await client.sessions.export({ name })).blob());
   const erase = async (): Promise<void> => {
     if (typed.trim() !== name) throw new Error(`Type ${name} to confirm.`);
     await client.sessions.delete({ name });
+    discardDrafts(me.subject, name);
     cache.removeQueries({ queryKey: [name], type: "inactive" });
     notify(`The session ${name} is deleted.`);
-    go(linkTo(me.session));
+    goOn(linkTo(me.session));
   };
   return (
     <>

@@ -13,7 +13,7 @@ import { useDraft } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
 import { listIn } from "../state/input.ts";
 import { reload, useLoad } from "../state/server.ts";
-import { callRules, requestRules, Rules, type RuleText, textOf } from "./rules.tsx";
+import { callRules, lineOf, requestRules, Rules, type RuleText, textOf } from "./rules.tsx";
 import { type Explanation, TryPolicy } from "./try-policy.tsx";
 
 type Saved = Output<"policy.get">;
@@ -73,7 +73,7 @@ const areSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.
 
 function linesOf(value: unknown): string {
   if (!Array.isArray(value)) return `${String(value)}\n`;
-  return (value as RuleText[]).map((rule) => `${Object.values(rule).filter(Boolean).join(" ")}\n`).join("");
+  return (value as RuleText[]).map((rule) => `${lineOf(rule)}\n`).join("");
 }
 
 /** What others have done meanwhile to the fields of the draft, as a diff. */

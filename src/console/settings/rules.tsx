@@ -1,6 +1,8 @@
 // Edits one list of the policy's rules. Each is kept as the text that was typed, until it is saved or tried.
 import type { JSX } from "preact";
 import type { RequestRule, Rule } from "../../../capabilities/policy.ts";
+import { ActionButton } from "../parts/controls.tsx";
+import { confirm } from "../parts/dialogs.tsx";
 
 export type RuleText = Record<"action" | "match" | "host" | "methods" | "path" | "when" | "approvers", string>;
 
@@ -8,6 +10,8 @@ export function textOf(rule: Partial<Rule & RequestRule>): RuleText {
   const { action = "ask", match = "", host = "", methods = [], path = "", when = "", approvers = "" } = rule;
   return { action, match, host, methods: methods.join(", "), path, when, approvers: String(approvers) };
 }
+
+export const lineOf = (rule: RuleText): string => Object.values(rule).filter(Boolean).join(" ");
 
 function decisionOf({ action, when, approvers }: RuleText): Pick<Rule, "action" | "when" | "approvers"> {
   const count = action === "ask" && approvers ? Number(approvers) : undefined;
@@ -58,6 +62,18 @@ interface Props {
 
 export function Rules({ kind, rules, onEdit, marked }: Props): JSX.Element {
   const { name, add, fields, when } = KINDS[kind];
+  const moveUp = (n: number, button: HTMLElement): void => {
+    onEdit(rules.with(n, rules[n - 1]!).with(n - 1, rules[n]!));
+    // The keyboard goes with the rule.
+    button
+      .closest(".rule")
+      ?.previousElementSibling?.querySelector<HTMLElement>(n > 1 ? ".up" : "select")
+      ?.focus();
+  };
+  const remove = async (n: number): Promise<void> => {
+    const question = { title: "Remove this rule?", detail: lineOf(rules[n]!), verb: "Remove" };
+    if (!isTyped(rules[n]!) || (await confirm(question))) onEdit(rules.toSpliced(n, 1));
+  };
   return (
     <>
       {rules.map((rule, n) => {
@@ -85,14 +101,14 @@ export function Rules({ kind, rules, onEdit, marked }: Props): JSX.Element {
               {rule.action === "ask" && <input type="number" min={1} {...bound("approvers")} placeholder="Approvers" />}
               <button
                 type="button"
+                class="up"
+                data-acts
                 disabled={n === 0}
-                onClick={() => onEdit(rules.with(n, rules[n - 1]!).with(n - 1, rule))}
+                onClick={(event) => moveUp(n, event.currentTarget)}
               >
                 Up
               </button>
-              <button type="button" onClick={() => onEdit(rules.toSpliced(n, 1))}>
-                Remove
-              </button>
+              <ActionButton act={() => remove(n)}>Remove</ActionButton>
             </div>
           </div>
         );

@@ -70,6 +70,19 @@ export function go(link: string): void {
   location.hash = link;
 }
 
+/** For the end of an action. It leaves alone someone who has gone elsewhere since they set that off. */
+export function useGoOn(): (link: string) => void {
+  useAddress();
+  const from = location.hash;
+  return (link) => void (location.hash === from && go(link));
+}
+
+/** A step in the history that does not scroll. */
+export function pushAddress(link: string): void {
+  history.pushState(null, "", link);
+  update();
+}
+
 /** Changes the address without a step in the history, and without scrolling. */
 export function replaceAddress(link: string): void {
   history.replaceState(null, "", link);

@@ -41,8 +41,9 @@ function keysOf(subject: string): string[] {
 export const draftNames = (subject: string): string[] =>
   keysOf(subject).map((key) => key.slice(prefixOf(subject).length));
 
-export function discardDrafts(subject: string): void {
-  for (const key of keysOf(subject)) write(key, undefined, false);
+export function discardDrafts(subject: string, session?: string): void {
+  const start = `${prefixOf(subject)}${session ? `${session}/` : ""}`;
+  for (const key of keysOf(subject).filter((each) => each.startsWith(start))) write(key, undefined, false);
 }
 
 export function useDraftNames(): string[] {

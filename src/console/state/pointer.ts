@@ -11,27 +11,56 @@ const HOLD_MS = 1500;
 const controlAt = ({ target }: Event): HTMLElement | null =>
   target instanceof Element ? target.closest("button, a, summary, label") : null;
 
-/** A double click is one gesture. Its second half counts only on the very control that the first did, and never on one that acts. */
+const acts = (control: HTMLElement): boolean =>
+  control instanceof HTMLButtonElement && (control.type === "submit" || "acts" in control.dataset);
+
+/**
+ * A double click is one gesture, and so is Enter pressed twice in a moment, or held. The second half never reaches a
+ * control that acts, and a second click counts only on the very control that the first did.
+ */
 export function guardRepeats(): void {
   let first: { control: HTMLElement | null; text?: string } | undefined;
+  let pressedAt = -Infinity;
+  const isRepeat = ({ detail, timeStamp }: MouseEvent, control: HTMLElement): boolean => {
+    if (detail === 0) {
+      const isSoon = timeStamp - pressedAt < SETTLE_MS;
+      if (control instanceof HTMLButtonElement) pressedAt = timeStamp;
+      return isSoon && acts(control);
+    }
+    if (detail === 1) first = { control, text: control.textContent };
+    return detail > 1 && (acts(control) || control !== first?.control || control.textContent !== first.text);
+  };
   const onClick = (event: MouseEvent): void => {
     const control = controlAt(event);
-    if (event.detail === 1) first = { control, text: control?.textContent };
-    if (event.detail < 2 || !control) return;
-    const acts = control instanceof HTMLButtonElement && (control.type === "submit" || "acts" in control.dataset);
-    if (!acts && control === first?.control && control.textContent === first.text) return;
+    if (!control && event.detail === 1) first = undefined;
+    if (!control || !isRepeat(event, control)) return;
     event.preventDefault();
     event.stopPropagation();
   };
+  const onKey = (event: KeyboardEvent): void => {
+    const isTyping = event.target instanceof HTMLElement && event.target.matches("textarea, [contenteditable]");
+    if (event.key !== "Enter" && event.key !== " ") pressedAt = -Infinity;
+    else if (event.repeat && event.key === "Enter" && !isTyping) event.preventDefault();
+  };
   addEventListener("click", onClick, { capture: true });
-  addEventListener(
-    "keydown",
-    (event) => {
-      const isTyping = event.target instanceof HTMLElement && event.target.matches("textarea, [contenteditable]");
-      if (event.repeat && event.key === "Enter" && !isTyping) event.preventDefault();
-    },
-    { capture: true },
+  addEventListener("keydown", onKey, { capture: true });
+  addEventListener("input", () => (pressedAt = -Infinity), { capture: true });
+}
+
+/** When a card above it grows, the page scrolls by as much, so that the card under the pointer stays there. */
+export function anchorToPointer(): void {
+  let anchor: { card: Element; top: number } | undefined;
+  const hold = (card: Element | null | undefined): void => {
+    anchor = card?.isConnected ? { card, top: card.getBoundingClientRect().top } : undefined;
+  };
+  addEventListener("pointermove", ({ target, pointerType }) =>
+    hold(pointerType === "mouse" && target instanceof Element ? target.closest(".approval") : undefined),
   );
+  addEventListener("scroll", () => hold(anchor?.card));
+  new ResizeObserver(() => {
+    if (anchor?.card.isConnected) scrollBy(0, anchor.card.getBoundingClientRect().top - anchor.top);
+    hold(anchor?.card);
+  }).observe(document.body);
 }
 
 /** For code that scrolls the page by itself. */

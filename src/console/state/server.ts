@@ -8,12 +8,12 @@ import { noticeEndOfKey } from "./sign-in.ts";
 import { Store, useStore } from "./store.ts";
 
 /**
- * `live` follows the session's events, and polls for what has none. `slow` is costly to compute, and only polls. `fixed`
- * never changes under its key.
+ * `live` follows the session's events, and polls for what has none. `heard` has an event for each change, and polls only
+ * in case their stream is down. `slow` is costly to compute, and only polls. `fixed` never changes under its key.
  */
-type Freshness = "live" | "slow" | "fixed";
+type Freshness = "live" | "heard" | "slow" | "fixed";
 
-const POLL_MS = { live: 3000, slow: 15_000 };
+const POLL_MS = { live: 3000, heard: 15_000, slow: 15_000, fixed: 3000 };
 const READ_MS = 60_000;
 /** A burst of events costs one round of requests. */
 const GATHER_MS = 150;
@@ -51,6 +51,8 @@ function isOpen({ meta, state }: AnyQuery): boolean {
   return fresh !== "fixed" && !(state.data !== undefined && isFinal?.(state.data));
 }
 
+const followsEvents = ({ meta }: AnyQuery): boolean => meta?.fresh === "live" || meta?.fresh === "heard";
+
 /** After a change of one's own. Resolves once the page has what the server now says. */
 export function reload(): Promise<void> {
   return cache.invalidateQueries({ predicate: (query) => isOpen(query) });
@@ -63,7 +65,6 @@ export interface Loaded<T> {
   isOutdated?: boolean;
   /** When the server last gave it. */
   at?: number;
-  retry?: () => void;
 }
 
 export interface LoadOptions<T> {
@@ -93,7 +94,7 @@ export function useLoad<T>(
     meta: { fresh, isFinal },
     enabled: !isOff,
     placeholderData: keepsPrevious ? keepPreviousData : undefined,
-    refetchInterval: (each) => isOpen(each) && POLL_MS[fresh === "slow" ? "slow" : "live"],
+    refetchInterval: (each) => isOpen(each) && POLL_MS[fresh],
     refetchOnWindowFocus: (each) => isOpen(each),
     refetchOnReconnect: (each) => isOpen(each),
     refetchOnMount: (each) => isOpen(each),
@@ -103,7 +104,6 @@ export function useLoad<T>(
     error: query.error ?? undefined,
     isOutdated: query.isPlaceholderData,
     at: query.dataUpdatedAt,
-    retry: () => void query.refetch(),
   };
 }
 
@@ -120,8 +120,8 @@ export function useLiveEvents(client: Client): void {
       while (isDue && !stop.signal.aborted) {
         await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
         // A request that is under way is not cut off, and may have been answered before the event.
-        isDue = cache.isFetching({ predicate: ({ meta }) => meta?.fresh === "live" }) > 0;
-        const predicate = (query: Query): boolean => query.meta?.fresh === "live" && isOpen(query);
+        isDue = cache.isFetching({ predicate: followsEvents }) > 0;
+        const predicate = (query: Query): boolean => followsEvents(query) && isOpen(query);
         await cache.invalidateQueries({ predicate }, { cancelRefetch: false });
       }
       isLoading = false;
