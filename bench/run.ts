@@ -1,6 +1,7 @@
 // Whittle, as shipped, against its peers: same workerd, over HTTP, interleaved. docs/performance.md has the method.
 import { parseArgs } from "node:util";
 import { alone } from "./alone.ts";
+import { audit } from "./audit.ts";
 import { oneProcess, peers, server } from "./contestants.ts";
 import { durable } from "./durable.ts";
 import { figures, ratios } from "./measure.ts";
@@ -8,8 +9,8 @@ import { neighbours } from "./neighbours.ts";
 import { versus } from "./versus.ts";
 
 const { values: flags } = parseArgs({ options: { json: { type: "boolean" }, only: { type: "string" } } });
-const sections = { ...versus, ...neighbours, ...alone, ...durable };
-const ONLY_BY_NAME = ["soak", "fiveMinutes"];
+const sections = { ...versus, ...neighbours, ...alone, ...durable, ...audit };
+const ONLY_BY_NAME = ["soak", "fiveMinutes", "millionEvents"];
 
 try {
   for (const name of flags.only?.split(",") ?? Object.keys(sections).filter((each) => !ONLY_BY_NAME.includes(each)))
