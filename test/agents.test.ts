@@ -4,7 +4,7 @@ import { withEffects } from "./support/executions.ts";
 import { calling, withModel } from "./support/model.ts";
 
 const delegating = (task, tools?) => calling("whittle_delegate", { task, tools });
-const statuses = async (api) => (await api.get("/agents")).body.agents.map(({ status }) => status);
+const statuses = async (api, query = "") => (await api.get(`/agents?${query}`)).body.agents.map(({ status }) => status);
 
 test("a sub-agent has its own transcript and only the tools that it was given", async () => {
   const { api, model, chat } = await withModel();
@@ -41,9 +41,11 @@ test("its approvals are in the session's queue, and the parent goes on when it h
   model.say(delegating("Send it"), calling("fx_gated", { value: 1 }), "I wait.", "We wait.", "Sent.", "It was sent.");
   const { status, approvals } = await chat("go");
   expect([status, await statuses(api)]).toEqual(["paused", ["paused"]]);
+  expect([await statuses(api, "open=true&query=SEND"), await statuses(api, "query=other")]).toEqual([["paused"], []]);
   await server.crash();
   await api.post(`/approvals/${approvals[0].id}/approve`);
   await eventually(async () => (await api.get("/messages")).body.messages.at(-1).content).toBe("It was sent.");
+  expect([await statuses(api), await statuses(api, "open=true")]).toEqual([["completed"], []]);
   expect([effects(), model.requests.length]).toEqual([["gated 1"], 6]);
 });
 

@@ -5,6 +5,8 @@ import path from "node:path";
 import { parse } from "smol-toml";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Api, eventually, newSession, withCapabilities } from "./support/api.ts";
+import { browserPath } from "./support/browser.ts";
+import { open } from "./support/console.ts";
 import { KEPT, keptMockUrl, startMock } from "./support/mock.ts";
 import { CLI } from "./support/server.ts";
 import { newKeys, startUnderWrangler } from "./support/wrangler.ts";
@@ -199,6 +201,21 @@ describe("a rollback", () => {
       "completed",
       "completed",
     ]);
+  });
+
+  test.skipIf(!browserPath)("that left something undone says so in the console, and can be run again", async () => {
+    const answers = { uncharge: refuse };
+    const { api, approve } = await embedded(answers);
+    const { id } = await approve(await api.execute(HOLD_AND_CHARGE));
+    const { click, answer, sees, lacks } = await open(api, `executions/${id}`);
+    await click("Roll back…");
+    await answer("Roll back");
+    await sees("The till is closed");
+    answers.uncharge = undefined;
+    await click("Roll back again…");
+    await answer("Roll back");
+    await sees("Reverted: tools.shop_hold, tools.shop_charge");
+    await lacks("Roll back again…");
   });
 
   test("that a crash cuts short goes on when asked, and never repeats a revert that may have happened", async () => {

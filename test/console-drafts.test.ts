@@ -5,6 +5,7 @@ import { parseNumber } from "../src/console/extensions/fields.ts";
 import { eventually, newSession } from "./support/api.ts";
 import { browserPath } from "./support/browser.ts";
 import { open } from "./support/console.ts";
+import { withRegistry } from "./support/registry.ts";
 
 const upload = (page, name, text) =>
   page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
@@ -62,6 +63,23 @@ describe.skipIf(!browserPath)("in the console", () => {
     await answer("Roll back");
     await sees("A rollback to version 1");
     await inspect("versions");
+  });
+
+  test("packages that were sent beside the files are in the editor's package.json, and an edit of it wins", async () => {
+    const { api, publish, valueOf } = await withRegistry();
+    expect(await valueOf("pad", { "index.js": "module.exports = 1;" })).toBe(1);
+    await publish("pad@2.0.0", { "index.js": "module.exports = 2;" });
+    const { page, click, sees, inspect } = await open(api, "extensions/pad?tab=source");
+    await click("package.json");
+    await sees('"pad": "1"');
+    await type(page, "package.json", '{ "dependencies": { "pad": "2" } }');
+    await click("Deploy");
+    await sees("Version 2.");
+    expect(await api.result("pad_f")).toBe(2);
+    await click("Packages");
+    await sees("pad@2.0.0");
+    await sees("Asked for as 2");
+    await inspect("packages");
   });
 
   test("a policy page follows the server until something is typed, and then does not undo a change unasked", async () => {

@@ -44,6 +44,10 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
   for (const [route, answer] of Object.entries<object>(answers))
     expect((await api.get(route)).body, route).toMatchObject(answer);
 
+  const [asked] = (await api.get("/messages")).body.messages;
+  expect((await api.get("/chat/turns")).body.turns).toMatchObject([{ askedId: asked.id }]);
+  expect((await api.get("/fibers?query=npm_f")).body.fibers).toHaveLength(1);
+
   const [{ id }] = (await api.get("/approvals")).body.approvals;
   const [fiber] = (await api.get("/fibers")).body.fibers;
   await api.result("send_to", { url: mock.url });
@@ -96,6 +100,8 @@ test.each(some)("work that SIGKILL cut short in format %i goes on, and repeats n
     runs: 1,
   });
   expect(await read("fiber", fibers.inDoubt)).toMatchObject({ status: "failed", error: { code: "interrupted" } });
+  expect((await api.get(`/executions?fiber=${fibers.inDoubt}`)).body.executions).toMatchObject([{ status: "failed" }]);
+  expect((await api.get("/fibers?recurring=true")).body.fibers).toMatchObject([{ id: fibers.cron }]);
   await agent.put("/snippets/report", { code: '() => "as an agent saved it"' });
   expect((await agent.post(`/fibers/${fibers.cron}/execute`)).body.fiber.result).toBe("as the admin saved it");
 

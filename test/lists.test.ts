@@ -1,6 +1,7 @@
 // The filters of the lists, each of which must hold across pages.
 import { expect, test } from "vitest";
 import { newSession } from "./support/api.ts";
+import { terminal } from "./support/cli.ts";
 import { withEffects } from "./support/executions.ts";
 
 async function pages(api, route, field) {
@@ -58,7 +59,22 @@ test("the library lists an entry's versions, and pages a search", async () => {
     await api.post("/library", { extension: name, description: word });
   }
   expect(await pages(api, `/library/${word}a/versions`, "versions")).toMatchObject([{ version: 2 }, { version: 1 }]);
+  expect((await terminal(api).whittle("library", "versions", `${word}a`)).out).toMatch(/\n2 +admin.*\n1 +admin/);
   expect(await pages(api, `/library?query=${word}`, "entries")).toHaveLength(2);
   expect((await api.get(`/library?query=${word}&after=x`)).error.code).toBe("invalid_input");
   expect((await api.get("/library/none/versions")).error.code).toBe("not_found");
+});
+
+test("the history of approvals has those that ended, newest first, with who decided", async () => {
+  const { api } = await withEffects();
+  const ids = [];
+  for (const value of [1, 2, 3]) ids.push((await api.call("fx_gated", { value })).body.approval.id);
+  const ann = await api.as("approver", { subject: "ann" });
+  await ann.post(`/approvals/${ids[0]}/approve`);
+  await ann.post(`/approvals/${ids[1]}/reject`);
+  const rows = (await terminal(api).whittle("approvals", "history")).out.trim().split("\n").slice(1);
+  expect(rows.map((row) => row.split(/ +/).slice(0, 4))).toEqual([
+    [ids[1], "tools.fx_gated", "rejected", "ann"],
+    [ids[0], "tools.fx_gated", "approved", "ann"],
+  ]);
 });

@@ -6,7 +6,7 @@ import { startOutside } from "./support/outside.ts";
 
 test.each([false, true])("tools join typed, gated and scrubbed (sse: %s)", async (sse) => {
   const api = newSession();
-  const { attach, called } = await startOutside({ sse });
+  const { attach, called, host } = await startOutside({ sse });
   const { server } = (await attach(api)).body;
   const odd = expect.stringMatching(/^out_get_text_\w{6}$/);
   expect(server).toMatchObject({
@@ -31,6 +31,7 @@ test.each([false, true])("tools join typed, gated and scrubbed (sse: %s)", async
     "name_taken",
   );
   expect((await api.get("/audit/export")).text + (await api.get("/mcp-servers")).text).not.toContain("hush");
+  expect((await api.get("/audit/summary")).body.hosts).toMatchObject([{ name: host, count: 4 }]);
   await api.delete("/mcp-servers/out");
   expect((await api.get("/tools")).body.tools).toEqual([]);
 });

@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { builtinDefinitions } from "../src/contract/builtins.ts";
 import { eventually, newSession, ownServer, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
+import { withRegistry } from "./support/registry.ts";
 import { IS_FULL } from "./support/sized.ts";
 
 async function connect(api, mode: any = "legacy") {
@@ -244,4 +245,16 @@ test.each([
       "Cannot find name 'nowhere'",
       "Cannot find name 'nothing'",
     ]);
+});
+
+test("a range that an edit puts into package.json replaces the one that was sent beside the code", async () => {
+  const { api, publish } = await withRegistry();
+  for (const n of [1, 2]) await publish(`twice@${n}.0.0`, { "index.js": `module.exports = ${n};` });
+  const { call } = await connect(api);
+  const files = { "index.ts": 'import it from "twice"; export const f = () => it;', "package.json": "{}" };
+  await call("whittle_deploy", { name: "x", files, dependencies: { twice: "1" } });
+  expect(await api.result("x_f")).toBe(1);
+  const edits = [{ file: "package.json", find: "{}", replace: '{ "dependencies": { "twice": "2" } }' }];
+  await call("whittle_deploy", { name: "x", edits });
+  expect(await api.result("x_f")).toBe(2);
 });

@@ -59,7 +59,10 @@ function driverOf(page) {
         await page.setViewportSize(viewport);
         await page.emulateMedia({ colorScheme });
         await expectAccessible(page, `${name} (${look})`);
-        if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name}-${look}.png`, fullPage: true });
+        if (!SCREENSHOTS) continue;
+        // Or what sticks to the top is drawn in the middle.
+        await page.evaluate("scrollTo(0, 0)");
+        await page.screenshot({ path: `${SCREENSHOTS}/${name}-${look}.png`, fullPage: true });
       }
       await page.setViewportSize(own);
     },

@@ -57,6 +57,7 @@ export async function startOutside({ sse = false } = {}) {
     await build().connect(state.transport);
   });
   return {
+    host: mock.host,
     tools,
     called,
     noted,
