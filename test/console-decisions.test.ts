@@ -62,6 +62,12 @@ describe.skipIf(!browserPath)("in the console", () => {
     expect(await card(1).boundingBox()).toEqual(before);
     expect(await page.evaluate("document.activeElement.textContent")).toContain("admin approved this");
 
+    // The second half of a double click that began elsewhere. This call must still be there to reject.
+    await control("Approve", card(2)).click({ trial: true });
+    await control("Approve", card(2)).hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+
     await control("Approve", card(1)).dblclick({ delay: 80 });
     await sees("The call failed: ", card(1));
     await control("Reject…", card(2)).press("Enter");
