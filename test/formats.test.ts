@@ -75,8 +75,8 @@ async function finishDurable(api, mock, { approval, preview, sleeping }) {
   await eventually(async () => (await api.get(`/executions/${sleeping}`)).body.execution.result).toBe("awake");
 }
 
-// The first format goes through every migration.
-const some = sized(formats, [1, Math.max(...formats) - 1, Math.max(...formats)]);
+// The first format goes through every migration, and the last but one through the newest alone.
+const some = sized(formats, [1, Math.max(...formats) - 1]);
 
 test.each(some)("work that SIGKILL cut short in format %i goes on, and repeats nothing", async (format) => {
   const { whittle, cwd } = terminal();

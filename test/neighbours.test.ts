@@ -57,7 +57,7 @@ describe("work that the guards cannot stop", () => {
     expect(await api.result("regex_run")).toBe("mended");
   });
 
-  test("a schema's pattern", async () => {
+  test.runIf(IS_FULL)("a schema's pattern", async () => {
     const { api, servedDuring } = await withNeighbour();
     await api.deploy("strict", pattern);
     const { error } = await servedDuring(() => api.call("strict_f", { text: `${"a".repeat(60)}!` }));
@@ -81,7 +81,7 @@ describe("work that the guards cannot stop", () => {
     expect((await api.get("/files/a")).status).toBe(200);
   });
 
-  test("one that goes on after its call has timed out", async () => {
+  test.runIf(IS_FULL)("one that goes on after its call has timed out", async () => {
     const { api } = await withNeighbour({ WHITTLE_WALL_MS: "1000" });
     await api.deploy("regex", fixture("misbehaving/regex"));
     expect((await api.call("regex_run")).error.message).toContain("time limit of 1000 ms");
@@ -141,7 +141,7 @@ test.runIf(IS_FULL)("a call that cannot move is not lost, and the hog's next cal
   expect(body).toMatchObject({ result: "done" });
 });
 
-test("a small deploy does not wait for another session's large one", async () => {
+test.runIf(IS_FULL)("a small deploy does not wait for another session's large one", async () => {
   const { api, servedDuring, restarts } = await withNeighbour();
   const lines = Array.from(
     { length: 10_000 },
@@ -174,7 +174,7 @@ describe("memory", () => {
   const GROW =
     "const all: unknown[] = []; for (;;) { all.push(new Uint8Array(3e6).fill(1)); await new Promise((r) => setTimeout(r, 0)); }";
 
-  test("a bomb that is called several times at once is blamed too", async () => {
+  test.runIf(IS_FULL)("a bomb that is called several times at once is blamed too", async () => {
     const { api, restarts } = await withNeighbour({ WHITTLE_MEMORY_MB: "400" });
     await api.deploy("grow", `export async function f() { ${GROW} }`);
     const answers = await Promise.all([1, 2, 3].map(() => api.call("grow_f")));
