@@ -7,6 +7,10 @@ interface HostPattern {
   port?: number;
 }
 
+const PRIVATE_RANGES = ["private", "uniqueLocal", "carrierGradeNat"];
+/** Metadata services that lie within those ranges: AWS's over IPv6, Google's over IPv6, and Alibaba's. */
+export const METADATA_ADDRESSES = ["fd00:ec2::254", "fd20:ce::254", "100.100.100.200"];
+
 /** The URL parser has already made one spelling of case, percent escapes and octal or hex addresses. */
 function hostOf(url: URL): string {
   return url.hostname.replace(/\.$/, "");
@@ -65,10 +69,43 @@ export function namesHostOf(text: string, url: URL): boolean {
   return pattern.port === undefined ? url.port === "" : pattern.port === portOf(url);
 }
 
+/** The one spelling of an entry of WHITTLE_PRIVATE_HOSTS: a host as in `net`, or a range of addresses. */
+export function normalizePrivateHost(text: string): string | undefined {
+  // The library also reads "10/8" and octal parts, which an operator may mean otherwise.
+  const isRange = text.includes(":") ? ipaddr.IPv6.isValidCIDR(text) : ipaddr.IPv4.isValidCIDRFourPartDecimal(text);
+  return isRange ? text : normalizeHostPattern(text);
+}
+
+function entryNames(entry: string, url: URL): boolean {
+  const host = hostOf(url);
+  if (entry.includes("/")) {
+    const range = ipaddr.parseCIDR(entry);
+    const address = addressOf(host);
+    return address?.kind() === range[0].kind() && address.match(range);
+  }
+  const pattern = parse(entry);
+  return !!pattern && hostFits(pattern, host) && (pattern.port ?? portOf(url)) === portOf(url);
+}
+
+/** Whether the operator has opened this host. An entry with no port opens all of them. */
+export function isOpenedPrivateHost(privateHosts: readonly string[] = [], url: URL): boolean {
+  const address = addressOf(hostOf(url));
+  // A cloud's metadata service is link-local, so no entry opens that range. Nor does one make a public address private.
+  if (address && !PRIVATE_RANGES.includes(address.range())) return false;
+  return (
+    !isLoopback(url) &&
+    !METADATA_ADDRESSES.includes(String(address)) &&
+    privateHosts.some((entry) => entryNames(entry, url))
+  );
+}
+
 /** Whether one of the patterns lets a request go to `url`. */
-export function allowsUrl(patterns: readonly string[], url: URL): boolean {
-  if (url.protocol !== "https:" && !(url.protocol === "http:" && isLoopback(url))) return false;
-  return patterns.some((text) => namesHostOf(text, url));
+export function allowsUrl(patterns: readonly string[], url: URL, privateHosts?: readonly string[]): boolean {
+  if (url.protocol === "https:" || (url.protocol === "http:" && isLoopback(url)))
+    return patterns.some((text) => namesHostOf(text, url));
+  if (url.protocol !== "http:" || !isOpenedPrivateHost(privateHosts, url)) return false;
+  // A pattern with no port stands for 443 wherever two are compared, so it must not give port 80 as well.
+  return patterns.some((text) => parse(text)?.port !== undefined && namesHostOf(text, url));
 }
 
 /** Whether `outer` allows every request that `inner` does. */
@@ -93,15 +130,27 @@ export function sharesHost(a: string, b: string): boolean {
   return spellings(a).some((one) => spellings(b).some((other) => coversHost(one, other) || coversHost(other, one)));
 }
 
-/** Why a guest may not reach `url`, or undefined if it may. `ownPort` is where Whittle itself listens. */
-export function refusalOf(patterns: readonly string[], url: URL, ownPort?: number): string | undefined {
+/** What the server's operator has decided about its network. */
+export interface NetworkRules {
+  /** Where Whittle itself listens. */
+  ownPort?: number;
+  privateHosts?: readonly string[];
+}
+
+/** Why a guest may not reach `url`, or undefined if it may. */
+export function refusalOf(patterns: readonly string[], url: URL, rules: NetworkRules = {}): string | undefined {
+  const { ownPort, privateHosts } = rules;
   if (url.protocol !== "https:" && url.protocol !== "http:")
     return `${url.protocol} URLs cannot be fetched. Use https:.`;
   if (url.username || url.password) return "A URL cannot carry credentials. Send an Authorization header.";
-  if (url.protocol === "http:" && !isLoopback(url)) return `Plain HTTP goes only to loopback. Use https://${url.host}.`;
-  if (isPrivateAddress(url)) return `${url.hostname} is a private address, which guest code never reaches.`;
-  if (isLoopback(url) && portOf(url) === ownPort)
-    return `${url.host} is Whittle itself, which guest code never reaches.`;
-  if (allowsUrl(patterns, url)) return undefined;
-  return `${url.host} is not among the allowed hosts (${patterns.join(", ") || "there are none"}). Add "${url.host}" to capabilities.net.`;
+  const isOpened = isOpenedPrivateHost(privateHosts, url);
+  const isLocal = isOpened || isLoopback(url);
+  if (isPrivateAddress(url) && !isOpened)
+    return `${url.hostname} is a private address, which guest code reaches only with fetch, and only where WHITTLE_PRIVATE_HOSTS opens it.`;
+  if (url.protocol === "http:" && !isLocal) return `Plain HTTP goes only to loopback. Use https://${url.host}.`;
+  if (isLocal && portOf(url) === ownPort)
+    return `${url.host} ${isOpened ? "may be" : "is"} Whittle itself, which guest code never reaches.`;
+  if (allowsUrl(patterns, url, privateHosts)) return undefined;
+  const needed = isOpened && url.protocol === "http:" ? `${url.hostname}:${portOf(url)}` : url.host;
+  return `${needed} is not among the allowed hosts (${patterns.join(", ") || "there are none"}). Add "${needed}" to capabilities.net.`;
 }

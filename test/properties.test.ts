@@ -39,7 +39,7 @@ describe("hosts", () => {
     "http://127.0.0.1:9000/",
     "http://0x7f.1:9000/",
     "http://[0:0:0:0:0:0:0:1]:9000/",
-  ])("%s is allowed", (url) => expect(refusalOf(patterns, new URL(url), 8787)).toBeUndefined());
+  ])("%s is allowed", (url) => expect(refusalOf(patterns, new URL(url), { ownPort: 8787 })).toBeUndefined());
 
   test.each([
     "http://api.example.com/",
@@ -62,7 +62,9 @@ describe("hosts", () => {
     "http://localhost:8787/",
     "ws://127.0.0.1:9000/",
     "file:///etc/hosts",
-  ])("%s is refused", (url) => expect(refusalOf(patterns, new URL(url), 8787)).toEqual(expect.any(String)));
+  ])("%s is refused", (url) =>
+    expect(refusalOf(patterns, new URL(url), { ownPort: 8787 })).toEqual(expect.any(String)),
+  );
 
   test.each(["*", "*.0.0.1", "a.*.com", "https://a.com", "a.com/path", "a.com:0", "a.com:70000", "me@a.com", ""])(
     "%j is no pattern",

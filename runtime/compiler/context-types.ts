@@ -4,6 +4,9 @@ import { matchesWildcard } from "../../capabilities/wildcard.ts";
 
 const SLEEP = "/** In a durable tool: wait for up to 30 days. */ sleep(ms: number): Promise<void>;";
 
+const hmac = (names: string): string =>
+  `/** The hex digest of \`data\` under a secret of the type hmac. */ hmac(name: ${names}, data: string | Uint8Array | ArrayBuffer): Promise<string>;`;
+
 const SHARED = `
   export interface Capabilities {
     net?: readonly string[];
@@ -57,7 +60,7 @@ export function contextTypes(capabilities: Capabilities, tools: Record<string, s
     readonly callId: string;
     ${SLEEP}
     ${kv ? "readonly kv: Kv;" : ""}
-    ${secrets ? "readonly secrets: Secrets;" : ""}
+    ${secrets ? `readonly secrets: Secrets; ${hmac("keyof Secrets | (string & {})")}` : ""}
     ${state ? "readonly state: State;" : ""}
     ${transcript ? "readonly transcript: Transcript;" : ""}
     ${patterns ? "readonly tools: Tools;" : ""}
@@ -72,5 +75,6 @@ export function openContextTypes(declared: string): string {
   type Names<Declared> = Declared extends { secrets: readonly (infer Name extends string)[] } ? Name : never;
   export type Tools = Record<string, (input?: any) => Promise<any>>;
   export type Context<Declared = ${declared}> = { readonly callId: string; ${SLEEP} } & Given<Declared, "kv", Kv> & Given<Declared, "state", State> &
-    Given<Declared, "transcript", Transcript> & Given<Declared, "tools", Tools> & Given<Declared, "secrets", Readonly<Record<Names<Declared>, string>>>;`;
+    Given<Declared, "transcript", Transcript> & Given<Declared, "tools", Tools> & Given<Declared, "secrets", Readonly<Record<Names<Declared>, string>>> &
+    (Declared extends { secrets: {} } ? { ${hmac("string")} } : {});`;
 }

@@ -103,7 +103,10 @@ function compileWith(
   ];
   if (all.length > 0) return failure(all);
 
-  warnings.push(...importWarnings(project, packages), ...useWarnings(project, entry, capabilities, tools));
+  warnings.push(
+    ...importWarnings(project, packages),
+    ...useWarnings(project, entry, capabilities, tools, request.allowed),
+  );
   return {
     ok: true,
     capabilities,

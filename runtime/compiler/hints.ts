@@ -39,6 +39,7 @@ const GLOBALS: [names: string, hint: string][] = [
 const DECLARATIONS = new Map([
   ["kv", "kv: true"],
   ["secrets", 'secrets: ["NAME"]'],
+  ["hmac", 'secrets: ["NAME"]'],
   ["state", 'state: { read: ["/data"], write: ["/out"] }'],
   ["tools", 'tools: ["other_tool"]'],
   ["transcript", "transcript: true"],

@@ -1,7 +1,7 @@
 // What the host and the compiler's isolate say to each other.
 import type { Capabilities } from "../../capabilities/schema.ts";
 import type { Bundled, PackageTypes } from "../bundler/protocol.ts";
-import type { Argument, ModuleTable } from "../guest/protocol.ts";
+import type { Argument, ModuleTable, SecretPlaces } from "../guest/protocol.ts";
 import type { JsonSchema } from "../json/schema.ts";
 
 export const ENTRY = "index.ts";
@@ -44,8 +44,15 @@ export interface Program {
   usesNode?: boolean;
 }
 
+/** What the session allows beyond the usual, so that it is not warned of. */
+export interface Allowed {
+  places: SecretPlaces;
+  privateHosts: readonly string[];
+}
+
 export interface ExtensionRequest {
   files: Files;
+  allowed?: Allowed;
   /** The session's tools that the source mentions, each as a member of an interface, by name. */
   tools: Record<string, string>;
   /** `types` need be sent only if the compiler does not know them under `key`. */

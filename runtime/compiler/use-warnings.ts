@@ -4,9 +4,10 @@ import { holds, permissionsOf } from "../../capabilities/compare.ts";
 import { refusalOf } from "../../capabilities/hosts.ts";
 import { isWithin, normalizePath, parentOf } from "../../capabilities/paths.ts";
 import type { Capabilities } from "../../capabilities/schema.ts";
+import { ONLY_IN_HEADERS } from "../guest/protocol.ts";
 import { diagnose, diagnosticAt, type Finding } from "./diagnostics.ts";
 import { isLibrary, PLATFORM, type Project, usesOfGlobal, walk } from "./program.ts";
-import type { CompiledTool, Diagnostic } from "./protocol.ts";
+import type { Allowed, CompiledTool, Diagnostic } from "./protocol.ts";
 import { WrittenValues } from "./written-values.ts";
 
 const UNDECLARED = "undeclared_capability";
@@ -20,13 +21,13 @@ const NO_HOSTS: Finding = {
 };
 const SECRET_WITHOUT_HOSTS: Finding = {
   code: UNDECLARED,
-  message: "A secret works only in a request's headers, and no hosts are declared.",
+  message: "A secret works only in a request, and no hosts are declared.",
   hint: "Add its hosts to `net`.",
 };
 const MISPLACED_SECRET: Finding = {
   code: "misplaced_secret",
-  message: "A secret is filled in only in a request's headers. Here it is only its placeholder.",
-  hint: "Send it in a header, such as authorization. It cannot go in a URL or a body, or sign anything.",
+  message: `${ONLY_IN_HEADERS}. Here it is only its placeholder.`,
+  hint: 'Send it in a header, or have the admin set it with `in: ["query"]`, "path" or "body". To sign, use ctx.hmac.',
 };
 const RELATIVE_URL: Finding = {
   code: "invalid_request",
@@ -58,6 +59,7 @@ class Uses {
     private readonly checker: ts.TypeChecker,
     private readonly capabilities: Capabilities,
     private readonly tools: CompiledTool[],
+    private readonly allowed: Allowed | undefined,
   ) {
     this.#values = new WrittenValues(checker);
   }
@@ -74,9 +76,9 @@ class Uses {
     if (name === "sleep" && declared()?.getSourceFile().fileName === PLATFORM)
       return this.tools.some(({ isDurable }) => isDurable) ? undefined : [callee, NOT_DURABLE];
     if (/^(fetch|Request)$/.test(name) && first && isBuiltIn()) return this.#checkFetch(first, second);
-    if (/^(createHmac|importKey)$/.test(name)) return this.#misplaced(second);
+    if (/^(createHmac|importKey)$/.test(name)) return this.#misplaced(second, ["key"]);
     if (/^(set|append)$/.test(name) && ts.isPropertyAccessExpression(expression)) {
-      const misplaced = this.#misplaced(second);
+      const misplaced = this.#misplaced(second, ["query", "body"]);
       const kind = misplaced && this.checker.getTypeAtLocation(expression.expression).getSymbol()?.name;
       return kind === "URLSearchParams" || kind === "FormData" ? misplaced : undefined;
     }
@@ -85,21 +87,27 @@ class Uses {
     return path ? this.#checkPath(path, access, /^(glob|readdir)$/.test(name)) : undefined;
   }
 
-  #misplaced(node: ts.Node | undefined): Found {
+  #misplaced(node: ts.Node | undefined, places: string[]): Found {
     const secret = node && !!this.capabilities.secrets?.length && this.#values.secretIn(node);
-    return secret ? [secret, MISPLACED_SECRET] : undefined;
+    if (!secret) return undefined;
+    const [name] = /\w+(?=\W*$)/.exec(secret.getText().slice(-100)) ?? [];
+    const all = Object.entries(this.allowed?.places ?? {});
+    // Under another name, it may be any of them.
+    const candidates = this.capabilities.secrets!.includes(name ?? "") ? all.filter(([each]) => each === name) : all;
+    const isFilledIn = candidates.some(([, own]) => own.some((place) => places.includes(place)));
+    return isFilledIn ? undefined : [secret, MISPLACED_SECRET];
   }
 
   #checkFetch(url: ts.Expression, init: ts.Expression | undefined): Found {
     const body = this.#values.propertyOf(init, "body");
-    const misplaced = this.#misplaced(url) ?? this.#misplaced(body);
+    const misplaced = this.#misplaced(url, ["path", "query"]) ?? this.#misplaced(body, ["body"]);
     if (misplaced) return misplaced;
     const { text, isWhole } = this.#values.startOf(url);
     if (/^(\/|[\w.-]+\/)/.test(text) || (isWhole && !URL.canParse(text))) return [url, RELATIVE_URL];
     if (text && body && this.#isBodyOfGet(init!, body)) return [body, BODY_OF_GET];
     const { net = [] } = this.capabilities;
     const parsed = net.length > 0 && (isWhole || /^\w+:\/\/[^/?#]+[/?#]/.test(text)) && URL.parse(text);
-    const refusal = parsed && refusalOf(net, parsed);
+    const refusal = parsed && refusalOf(net, parsed, this.allowed);
     return refusal ? [url, { code: UNDECLARED, message: `This fetch will be refused. ${refusal}` }] : undefined;
   }
 
@@ -132,15 +140,18 @@ export function useWarnings(
   entry: ts.SourceFile,
   capabilities: Capabilities,
   tools: CompiledTool[],
+  allowed: Allowed | undefined,
 ): Diagnostic[] {
   const warnings: Diagnostic[] = [];
   if (!capabilities.net?.length) {
     const [use] = usesOfGlobal(project, project.files, "fetch");
     if (use) warnings.push(diagnose(use, NO_HOSTS));
     const at = Math.max(0, entry.text.indexOf("secrets"));
-    if (capabilities.secrets?.length) warnings.push(diagnosticAt(entry, at, "secrets".length, SECRET_WITHOUT_HOSTS));
+    const onlySigns = project.files.some(({ text }) => /\bhmac\b/.test(text));
+    if (capabilities.secrets?.length && !onlySigns)
+      warnings.push(diagnosticAt(entry, at, "secrets".length, SECRET_WITHOUT_HOSTS));
   }
-  const uses = new Uses(project.program.getTypeChecker(), capabilities, tools);
+  const uses = new Uses(project.program.getTypeChecker(), capabilities, tools, allowed);
   for (const file of project.files) {
     walk(file, (node) => {
       const found = (ts.isCallExpression(node) || ts.isNewExpression(node)) && uses.check(node);

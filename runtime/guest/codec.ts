@@ -10,7 +10,7 @@ export const fromBase64 = (text: string): Uint8Array =>
   (Uint8Array as unknown as { fromBase64(text: string): Uint8Array }).fromBase64(text);
 
 /** Tools take and give plain JSON. These also carry bytes, dates and `undefined`. */
-export const isRich = (call: string): boolean => /^(state|codemode|kv|transcript|fetch|sleep)(\.|$)/.test(call);
+export const isRich = (call: string): boolean => /^(state|codemode|kv|transcript|fetch|sleep|hmac)(\.|$)/.test(call);
 /** Whether a warm run sends it as text too. These take only JSON, so that is checked where it is made. */
 export const isAlwaysText = (call: string): boolean => /^(tools\.|state\.(write|update)Json$)/.test(call);
 const TAGS = ["$bytes", "$date", "$entries", "$undefined"];

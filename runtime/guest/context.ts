@@ -46,9 +46,15 @@ const transcript = {
 
 const sleep = (ms: number): Promise<unknown> => issue("sleep", { ms });
 
+function hmac(name: string, data: unknown): Promise<unknown> {
+  const bytes = data instanceof ArrayBuffer ? new Uint8Array(data) : data;
+  // The placeholder is as good as the name.
+  return issue("hmac", { name: String(name).replace(/^\{\{secret:|\}\}$/g, ""), data: bytes });
+}
+
 export function createContext({ callId, secrets: names, members }: ExportEntry): object {
   const secrets = Object.fromEntries(names.map((name) => [name, secretPlaceholder(name)]));
-  const all = Object.entries({ kv, state, tools, secrets, transcript, sleep }).map(([name, value]) => [
+  const all = Object.entries({ kv, state, tools, secrets, transcript, sleep, hmac }).map(([name, value]) => [
     name,
     { value, enumerable: members.includes(name) },
   ]);

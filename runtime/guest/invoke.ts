@@ -1,6 +1,7 @@
 // Calls one of an extension's exports.
 import { createContext } from "./context.ts";
 import { toJson } from "./json.ts";
+import { setSecretPlaces } from "./misplaced-secrets.ts";
 import type { Argument, ExportEntry } from "./protocol.ts";
 
 function argumentsFor(plan: Argument[], entry: ExportEntry): unknown[] {
@@ -28,6 +29,7 @@ function argumentsFor(plan: Argument[], entry: ExportEntry): unknown[] {
 
 /** Gives its result as JSON. */
 export async function invoke(module: { exports: Record<string, unknown> }, entry: ExportEntry): Promise<string> {
+  setSecretPlaces(entry.places);
   const exported = module.exports[entry.name];
   if (!entry.arguments) return toJson(exported, entry.name, "invalid_result");
   const result: unknown = await Reflect.apply(

@@ -87,6 +87,7 @@ export interface ExportEntry {
   /** The capabilities and secrets that were declared. */
   members: string[];
   secrets: string[];
+  places?: SecretPlaces;
   /** Calls with the same value share module state. Examples use their own, so that they leave nothing behind. */
   instance: string;
 }
@@ -126,6 +127,9 @@ export interface WholeReply extends Omit<FetchReply, "body"> {
   /** For a redirect: the guest issues its next hop as an effect of its own, which can pause like any other. */
   next?: Pick<WholeRequest, "url" | "method" | "headers" | "body">;
 }
+
+/** By a secret's name: "header", "query", "path" and "body", and "key" for one that an SDK may sign with. */
+export type SecretPlaces = Record<string, readonly string[]>;
 
 export function secretPlaceholder(name: string): string {
   return `{{secret:${name}}}`;
@@ -209,4 +213,4 @@ export interface GuestApi<Entry> {
   run(request: RunRequest<Entry>, exchange: Exchange, trace?: string): Promise<Outcome>;
 }
 
-export const ONLY_IN_HEADERS = "A secret is filled in only in headers";
+export const ONLY_IN_HEADERS = "A secret is filled in only in headers, and where the admin set it to go with `in`";

@@ -42,3 +42,12 @@ export function resolveRef(root: JsonSchema, ref: string): JsonSchema | undefine
     root,
   );
 }
+
+const opened = new WeakMap<JsonSchema, JsonSchema>();
+
+/** The same schema, but that its objects may have properties which it does not name. */
+export function withOtherProperties(schema: JsonSchema): JsonSchema {
+  const open = (key: string, value: unknown): unknown => (key === "additionalProperties" && value === false) || value;
+  if (!opened.has(schema)) opened.set(schema, JSON.parse(JSON.stringify(schema), open) as JsonSchema);
+  return opened.get(schema)!;
+}

@@ -1,4 +1,4 @@
-// What the sessions' process asks of a runner. A builder is a runner that is given only the compiler and the bundler.
+// What the sessions' process asks of a runner. A builder is a runner that is given only the compiler, the bundler and the reader of OpenAPI.
 import type { IsolateCode } from "../sandbox/code.ts";
 
 /** One call of a method of an isolate. */

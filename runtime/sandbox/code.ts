@@ -13,7 +13,7 @@ interface GuestSettings extends Pick<GuestEnv, "weighsBuiltins"> {
 export type GuestKind = "extension" | "durable-extension" | "script";
 
 export type IsolateCode =
-  | { kind: "compiler" | "bundler" | "helper" }
+  | { kind: "compiler" | "bundler" | "openapi" | "helper" }
   | ({ kind: "shell" } & GuestSettings)
   | ({ kind: GuestKind; program: GuestProgram } & GuestSettings);
 
@@ -110,6 +110,7 @@ export async function workerCode(assets: Assets, code: IsolateCode): Promise<Wor
       };
     case "compiler":
     case "bundler":
+    case "openapi":
       return { ...SANDBOXED, mainModule: "main.js", modules: { "main.js": await readText(assets, code.kind) } };
   }
 }

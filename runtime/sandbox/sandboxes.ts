@@ -8,6 +8,7 @@ import type { Budget, Exchange, ExportEntry, ReplayStart, Reply, RunRequest, Scr
 import type { FileExchange, FilesRequest, ValidateRequest } from "../helper/protocol.ts";
 import type { JsonSchema } from "../json/schema.ts";
 import { isQuickToCheck, type Problem, Validator } from "../json/validate.ts";
+import type { ApiDocument, ReaderApi } from "../openapi/protocol.ts";
 import type { GuestKind, IsolateCode } from "./code.ts";
 import { isPlatformFault } from "./faults.ts";
 import { type Host, type Isolates, type Job, JobOverLimit, type Suspect } from "./job.ts";
@@ -101,6 +102,13 @@ export class Sandboxes {
     }) as ReturnType<BundlerApi["bundle"]>;
   }
 
+  async readOpenApi(text: string): Promise<ApiDocument> {
+    const lane = text.length <= SMALL_CHARACTERS ? "small build" : "large build";
+    const answer = (await this.#build("openapi", lane, "read", text)) as ReturnType<ReaderApi["read"]>;
+    if (answer.ok) return answer.document;
+    throw new WhittleError("invalid_input", `spec: ${answer.message}`);
+  }
+
   /** What is wrong with an input, if anything. A check that could take long is the helper's. */
   async validate(schema: JsonSchema, input: unknown, json: string, suspect?: Suspect): Promise<Problem | undefined> {
     const known = validators.get(schema) ?? { text: JSON.stringify(schema) };
@@ -165,7 +173,12 @@ export class Sandboxes {
     }
   }
 
-  #build(kind: "compiler" | "bundler", lane: Job["lane"], method: string, request: unknown): Promise<unknown> {
+  #build(
+    kind: "compiler" | "bundler" | "openapi",
+    lane: Job["lane"],
+    method: string,
+    request: unknown,
+  ): Promise<unknown> {
     const suspect: Suspect = { kind: "request", session: this.session };
     const job: Job = { lane, suspect, isolate: kind, code: () => ({ kind }), method, request, wallMs: LIMITS.buildMs };
     return this.#oneBuild(() => this.#runOwnCode("The build", job));

@@ -83,6 +83,12 @@ await Promise.all([
     outfile: "dist/assets/runtime/helper.js",
     minify: true,
   }),
+  build({
+    ...forWorkerd,
+    entryPoints: ["runtime/openapi/worker.ts"],
+    outfile: "dist/assets/runtime/openapi.js",
+    minify: true,
+  }),
   build({ ...forWorkerd, entryPoints: ["runtime/runner/worker.ts"], outfile: "dist/runner.js" }),
   build({
     ...portable,

@@ -62,7 +62,8 @@ export class Cancellation {
     agents.cancel(id, by);
     const withdrawAll = (): void => {
       this.#withdrawWaits(waits.all(id), by, AGENT_CANCELLED);
-      for (const job of fiberStore.openUnder(jobKeyPrefix(id))) fibers.cancel(job, by, AGENT_CANCELLED);
+      const jobs = fiberStore.openUnder(jobKeyPrefix(id)).filter((job) => !fiberStore.get(job).adoptedBy);
+      for (const job of jobs) fibers.cancel(job, by, AGENT_CANCELLED);
     };
     withdrawAll();
     await this.turns(({ conversation }) => conversation === id);

@@ -50,7 +50,9 @@ class Document {
     const { description, roles, scope, body, statuses = [200] } = operation;
     const fields = Object.entries(operation.input.shape as Record<string, z.ZodType>);
     const inPath = fields.filter(([name]) => path.includes(`{${name}}`));
-    const others = fields.filter((field) => !inPath.includes(field));
+    const others = fields.filter(
+      (field) => !inPath.includes(field) && !(body === "document" && field[0] === "content"),
+    );
     const hasBody = method === "POST" || method === "PUT";
     const inQuery = hasBody
       ? others.filter(([name]) => body === "source" && ["name", "expectedVersion"].includes(name))
@@ -61,6 +63,7 @@ class Document {
       source: () => ({ ...bodies.json(), "text/plain": text }),
       input: () => ({ "application/json": { schema: { type: "object" } } }),
       content: () => BINARY,
+      document: () => ({ ...bodies.json(), "application/yaml": text }),
     };
     return {
       summary: description,

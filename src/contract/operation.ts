@@ -11,8 +11,11 @@ export interface Operation<In extends z.ZodObject = z.ZodObject, Out extends z.Z
   /** The path's parameters, with the query (GET, DELETE) or the body (POST, PUT). */
   input: In;
   output: Out;
-  /** A body that is not the input as JSON: `source` may be raw code; `input` and `content` fill that one field. */
-  body?: "source" | "input" | "content";
+  /**
+   * A body that is not the input as JSON: `source` may be raw code; `input` and `content` fill that one field. A
+   * `document` is the input as JSON, or its `spec` alone. It is too large to parse on the way, so it arrives as `content`.
+   */
+  body?: "source" | "input" | "content" | "document";
   /** The statuses of a good answer, 200 if absent. Where there are several, `statusOf` picks. */
   statuses?: readonly number[];
   /** Its answer holds a credential, so it is never kept for an Idempotency-Key. */

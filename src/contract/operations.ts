@@ -1,5 +1,6 @@
 // The API as data. Routes, OpenAPI, authorization and the client all derive from these two tables.
 import type * as z from "zod";
+import { apiOperations } from "./operations/apis.ts";
 import { approvalOperations } from "./operations/approvals.ts";
 import { auditOperations } from "./operations/audit.ts";
 import { authorityOperations } from "./operations/authority.ts";
@@ -12,7 +13,9 @@ import { gatewayOperations } from "./operations/gateway.ts";
 import { libraryOperations } from "./operations/library.ts";
 import { modelOperations } from "./operations/model.ts";
 import { policyOperations } from "./operations/policy.ts";
+import { secretOperations } from "./operations/secrets.ts";
 import { transcriptOperations } from "./operations/transcript.ts";
+import { triggerOperations } from "./operations/triggers.ts";
 import { workOperations } from "./operations/work.ts";
 
 export { gatewayOperations };
@@ -24,11 +27,14 @@ export const sessionOperations = {
   ...executionOperations,
   ...approvalOperations,
   ...authorityOperations,
+  ...secretOperations,
   ...policyOperations,
   ...fileOperations,
   ...auditOperations,
   ...libraryOperations,
   ...workOperations,
+  ...triggerOperations,
+  ...apiOperations,
   ...modelOperations,
   ...chatOperations,
   ...transcriptOperations,

@@ -21,6 +21,8 @@ export interface Caller extends Actor {
   tools?: string[];
   /** For a run of a fiber, who asked for it, if that is not whose fiber it is. */
   setOffBy?: Actor;
+  /** For the run of a delivery, its trigger. */
+  trigger?: string;
 }
 
 export const SYSTEM: Caller = { role: "system", subject: "whittle", origin: "" };
@@ -32,6 +34,11 @@ export function actorOf({ role, subject }: Actor): Actor {
 /** A model never has more than an agent's authority, whoever runs it. */
 export function asAgent(caller: Caller): Caller {
   return { ...caller, role: "agent" };
+}
+
+/** Callers with no token are told apart by who they are. */
+export function isSameCaller(one: Caller, other: Caller): boolean {
+  return one.tokenId === other.tokenId && (!!one.tokenId || one.subject === other.subject);
 }
 
 export function mayUse({ tools }: Pick<Caller, "tools">, tool: string): boolean {

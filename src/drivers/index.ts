@@ -2,7 +2,7 @@
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import type { Verify } from "../../capabilities/jwt.ts";
 import type { SessionContainer } from "../contract/connectors/sandbox.ts";
-import type { SecretValues } from "../credentials/placeholders.ts";
+import type { Credentials } from "../credentials/authorize.ts";
 import type { Catalog } from "../extensions/catalog.ts";
 import type { Driver, Drivers } from "../kernel/effect.ts";
 import type { Database } from "../storage/database.ts";
@@ -19,6 +19,7 @@ import type { Network } from "./fetch/send.ts";
 import { filesDriver } from "./files/routes.ts";
 import { stateDriver } from "./files/state.ts";
 import { Workspace } from "./files/workspace.ts";
+import { hmacDriver } from "./hmac.ts";
 import { KvDriver } from "./kv.ts";
 import { shellDriver } from "./shell.ts";
 import { sleepDriver } from "./sleep.ts";
@@ -36,7 +37,7 @@ export interface Resources {
   kv: Kv;
   tree: StoredTree;
   undo: Undo;
-  secrets: SecretValues;
+  credentials: Credentials;
   network: Network;
   sandboxes: Sandboxes;
   catalog: Catalog;
@@ -49,15 +50,17 @@ export interface Resources {
 }
 
 export function createDrivers(resources: Resources): Drivers {
-  const { session, db, secrets, network, sandboxes, catalog, container, browser } = resources;
+  const { session, db, credentials, network, sandboxes, catalog, container, browser } = resources;
+  const { secrets } = credentials;
   const workspace = new Workspace(resources.tree, resources.undo);
-  const extensions = new ExtensionRunner(session, sandboxes, catalog, resources.verify);
+  const extensions = new ExtensionRunner(session, sandboxes, catalog, resources.verify, secrets);
   const drivers = new Map<string, Driver>([
-    ["fetch", new FetchDriver(network, secrets)],
+    ["fetch", new FetchDriver(network, credentials)],
+    ["hmac", hmacDriver(secrets)],
     ["kv", new KvDriver(resources.kv)],
     ["state", stateDriver(workspace, sandboxes)],
     ["files", filesDriver(workspace, resources.undo)],
-    ["tools", toolsDriver(resources.tools, extensions, sandboxes, secrets)],
+    ["tools", toolsDriver(session, resources.tools, extensions, sandboxes, secrets)],
     ["revert", revertDriver(resources.tools)],
     ["hook", hookDriver(catalog, extensions)],
     ["example", exampleDriver(extensions)],

@@ -110,7 +110,9 @@ export class Decisions {
       await checkCondition(decision.remember.when, call === "fetch" ? "request" : "args", "remember.when");
     const before = store.journal(executionId).args(seq);
     const text = decision.args === undefined ? before : editedText(call, before, decision.args);
-    const { prepared, shown } = await approver.within({ grant: { ...HOST_GRANT, extension, digest } }, (run) =>
+    // The first call of a delivery's execution is the one with the sender's input.
+    const caller = { ...approver.caller, trigger: seq === 1 ? store.head(executionId).caller.trigger : undefined };
+    const { prepared, shown } = await approver.within({ caller, grant: { ...HOST_GRANT, extension, digest } }, (run) =>
       kernel.validate(run, { name: call, args: decodeArgs(call, text) }),
     );
     const isEdit = decision.args !== undefined && canonicalJson(shown) !== canonicalJson(currentArgs(approval));

@@ -251,9 +251,9 @@ export class Executor {
       store.write(id, "replay", replay);
       for (const ask of asking.filter(({ seq }) => journal.isPending(seq)).sort((a, b) => a.seq - b.seq)) {
         const { seq, subject, verdict, args, origin } = ask;
-        const { call, extension, digest, request } = subject;
+        const { call, extension, digest, request, sends } = subject;
         const { reason, approvers } = verdict;
-        const more = { origin, secrets: request?.secrets, approvers, approvedBy: [] };
+        const more = { origin, secrets: (request ?? sends)?.secrets, approvers, approvedBy: [] };
         approvals.request(
           { kind: "call", executionId: id, seq, call, args, extension, digest, reason, ...more },
           caller,

@@ -1,7 +1,7 @@
 // Runs code to see what it would do: a script that has not run, or a paused execution from where it stands.
 import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../contract/errors.ts";
-import { actorOf, type Caller } from "../contract/roles.ts";
+import { actorOf, isSameCaller, type Caller } from "../contract/roles.ts";
 import type { Preview } from "../contract/shapes.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Kernel } from "../kernel/perform.ts";
@@ -54,7 +54,7 @@ export class Previews {
     const { runs, store, leaves, executor } = this.deps;
     const viewer = request.caller;
     const { caller } = store.head(id);
-    const isOwn = viewer.tokenId === caller.tokenId;
+    const isOwn = isSameCaller(viewer, caller);
     // It reads with the authority of whoever started the execution.
     if (viewer.role === "agent" && !isOwn)
       throw new WhittleError("forbidden", "An agent previews only the executions that its own token started.");

@@ -11,7 +11,7 @@ import type { HostConnectors } from "../tools/host-connectors.ts";
 import { type ExecutionStore, isOpen } from "./store.ts";
 
 const LEAVES_NOTHING =
-  /^((state|shell|codemode|transcript)\.|sleep$|fetch\.abort$|kv\.(get|list|entries|lock|unlock)$)/;
+  /^((state|shell|codemode|transcript)\.|sleep$|hmac$|fetch\.abort$|kv\.(get|list|entries|lock|unlock)$)/;
 
 const NOT_REACHED = "The rollback has not got to it. If that was cut short, roll back again.";
 const NEEDS_QUORUM = "A rule asks for several approvers for this tool, and a rollback is one person's decision.";

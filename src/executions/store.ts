@@ -124,6 +124,16 @@ export class ExecutionStore {
     this.db.run("UPDATE executions SET status = ?, wake_at = ? WHERE id = ?", status, wakeAt, id);
   }
 
+  /** Its next pass acts for `caller`. */
+  setCaller(id: string, caller: Caller): void {
+    this.db.run(
+      "UPDATE executions SET token_id = ?, caller = ? WHERE id = ?",
+      caller.tokenId,
+      JSON.stringify(caller),
+      id,
+    );
+  }
+
   makeDurable(id: string): void {
     this.db.run("UPDATE executions SET durable = 1 WHERE id = ?", id);
   }

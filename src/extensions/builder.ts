@@ -1,7 +1,7 @@
 // Files to a build that could go live: compiled, with free tool names and passing examples. It changes nothing.
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Builds, Lock } from "../../runtime/bundler/protocol.ts";
-import type { Files } from "../../runtime/compiler/protocol.ts";
+import type { Allowed, Files } from "../../runtime/compiler/protocol.ts";
 import { ONLY_IN_HEADERS } from "../../runtime/guest/protocol.ts";
 import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
@@ -58,6 +58,7 @@ export class Builder {
     private readonly tools: ToolNames,
     private readonly kernel: Kernel,
     private readonly kv: Kv,
+    private readonly allowed: () => Allowed,
   ) {}
 
   async compile(
@@ -77,9 +78,10 @@ export class Builder {
       makesCode: bundle.makesCode,
       typeBytes: typeBytesOf(bundle),
     };
+    const request = { files, tools, allowed: this.allowed() };
     const compiled =
-      (await this.sandboxes.compile("extension", { files, tools, packages })) ??
-      (await this.sandboxes.compile("extension", { files, tools, packages: { ...packages!, types: bundle!.types } }))!;
+      (await this.sandboxes.compile("extension", { ...request, packages })) ??
+      (await this.sandboxes.compile("extension", { ...request, packages: { ...packages!, types: bundle!.types } }))!;
     if (!compiled.ok) throw compileFailed(compiled.diagnostics);
     const { capabilities, program, warnings, hasExamples, runsAtStart } = compiled;
     const named = compiled.tools.map((tool) => ({

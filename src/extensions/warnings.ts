@@ -1,5 +1,5 @@
 // What in the session, as it is now, would make a build's calls fail: its secrets, its policy and its other tools.
-import { refusalOf, sharesHost } from "../../capabilities/hosts.ts";
+import { isOpenedPrivateHost, type NetworkRules, refusalOf, sharesHost } from "../../capabilities/hosts.ts";
 import { rulesFor } from "../../capabilities/policy.ts";
 import { deniesAll, reachable } from "../../capabilities/rules.ts";
 import type { Files } from "../../runtime/compiler/protocol.ts";
@@ -28,7 +28,7 @@ export class SessionWarnings {
     private readonly secrets: Secrets,
     private readonly policy: SessionPolicy,
     private readonly tools: { names(): string[]; subjectOf(name: string): PolicySubject },
-    private readonly ownPort: number | undefined,
+    private readonly network: NetworkRules,
   ) {}
 
   of(build: Build, files: () => Files): Diagnostic[] {
@@ -46,11 +46,13 @@ export class SessionWarnings {
   }
 
   #aboutHost(host: string): Warning | undefined {
-    const warning = { word: host, code: "unreachable_host", hint: "Use a host that has a public address." };
-    const refusal = refusalOf([host], new URL(`https://${host.replace("*.", "any.")}`), this.ownPort);
+    const hint = "Use a host that has a public address, or ask the operator to list this one in WHITTLE_PRIVATE_HOSTS.";
+    const warning = { word: host, code: "unreachable_host", hint };
+    const url = new URL(`https://${host.replace("*.", "any.")}`);
+    const refusal = refusalOf([host], url, this.network);
     if (refusal) return { ...warning, message: refusal };
-    if (LOCAL_NAME.test(host))
-      return { ...warning, message: `${host} is a name on a private network, which guest code never reaches.` };
+    if (LOCAL_NAME.test(host) && !isOpenedPrivateHost(this.network.privateHosts, url))
+      return { ...warning, message: `${host} is a name on a private network, which is closed to guest code.` };
     if (!deniesAll(this.policy.current.requests ?? [], host)) return undefined;
     const message = `The policy denies every request to ${host}.`;
     return { word: host, code: "denied_by_policy", message, hint: "Ask the admin to change its `requests` rules." };
@@ -58,7 +60,7 @@ export class SessionWarnings {
 
   #aboutSecret(name: string, net: string[]): Warning | undefined {
     const all = this.secrets.list({}).items;
-    const hosts = all.find((each) => each.name === name)?.hosts;
+    const { hosts, type, connection = "connected" } = all.find((each) => each.name === name) ?? {};
     if (!hosts) {
       const names = all.map((each) => each.name);
       const others = names.length > 0 ? ` These are set: ${names.slice(0, 20).join(", ")}.` : "";
@@ -69,7 +71,15 @@ export class SessionWarnings {
         hint: `The admin sets it with PUT /secrets/${name}, or \`whittle secret set ${name}\`. No new deploy is needed then.`,
       };
     }
-    if (net.length === 0 || hosts.some((host) => net.some((each) => sharesHost(host, each)))) return undefined;
+    if (connection !== "connected")
+      return {
+        word: name,
+        code: "secret_not_connected",
+        message: `The secret ${name} is not connected, so a request that carries it will be refused.`,
+        hint: `The admin connects it in the console, or with \`whittle secret connect ${name}\`. No new deploy is needed then.`,
+      };
+    if (type === "hmac" || net.length === 0 || hosts.some((host) => net.some((each) => sharesHost(host, each))))
+      return undefined;
     return {
       word: name,
       code: "secret_hosts",

@@ -1,9 +1,9 @@
 import { errors } from "jose";
 import { LRUCache } from "lru-cache";
-import { createHash, timingSafeEqual } from "node:crypto";
 import type { Claims } from "../../capabilities/jwt.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Caller } from "../contract/roles.ts";
+import { isSameText } from "../credentials/links.ts";
 import type { Settings } from "../session/settings.ts";
 
 export interface Principal {
@@ -16,8 +16,7 @@ export interface Principal {
 const verified = new LRUCache<string, Claims["token"]>({ max: 10_000 });
 
 function sameKey(given: string, key: string | undefined): boolean {
-  const digest = (text: string): Uint8Array => createHash("sha256").update(text).digest();
-  return !!key && timingSafeEqual(digest(given), digest(key));
+  return !!key && isSameText(given, key);
 }
 
 async function claimsOf({ verify }: Settings, token: string): Promise<Claims["token"]> {

@@ -163,9 +163,9 @@ export class ApprovalQueue implements Task, Retained {
     return new Map(rows.map(({ id, seq }) => [seq ?? this.get(id).seq!, id]));
   }
 
-  pendingIdsOfCall(call: string): string[] {
+  pendingIdsOfCalls(calls: ReadonlySet<string>): string[] {
     const rows = this.db.all<{ id: string }>("SELECT id FROM approvals WHERE status = 'pending' AND extension IS NULL");
-    return rows.map(({ id }) => id).filter((id) => this.get(id).call === call);
+    return rows.map(({ id }) => id).filter((id) => calls.has(this.get(id).call ?? ""));
   }
 
   /** Notes one more person's yes, or an edit, on an approval that stays pending. */
@@ -203,6 +203,11 @@ export class ApprovalQueue implements Task, Retained {
       throw new WhittleError("forbidden", "Only the token that asked for an approval, or the admin, can withdraw it.");
     }
     return this.decide(id, "withdrawn", by);
+  }
+
+  /** For an execution that no token owns any more: the one that asked can no longer withdraw its approvals. */
+  disown(executionId: string): void {
+    this.db.run("UPDATE approvals SET token_id = NULL WHERE execution_id = ?", executionId);
   }
 
   /** Ending one can end others, so each is looked at afresh. */

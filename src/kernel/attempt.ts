@@ -123,6 +123,8 @@ export class Attempt {
     const { subject } = this.prepared;
     const { approved, journaled } = this.options;
     const { grant, call } = this.run;
+    if (grant.sendsForCall && !subject?.request?.isRedirected)
+      return { subject, approvers: call!.isRemembered ? Infinity : call!.standing.approvers };
     const whole = grant.isPartOfCall && call?.standing;
     if (!whole || !whole.subject || !subject)
       return { subject, approvers: journaled?.isResumed ? Infinity : approved && (approved.approvers ?? 0) };

@@ -20,6 +20,8 @@ type Asker = Pick<Attempt, "run" | "capability" | "callId">;
 function howToPause({ request }: PolicySubject, { grant }: Run): string {
   const fromExecute = "Make the call from execute, which can pause.";
   const tagCallers = "Tag this tool, and each tool that calls it, @durable, so that they can pause.";
+  if (grant.sendsForCall)
+    return "An API's tool cannot pause for a redirect. Call the operation that it leads to, or allow that.";
   if (request) return tagCallers;
   return grant.extension ? `${fromExecute} Or else: ${tagCallers}` : fromExecute;
 }

@@ -61,6 +61,17 @@ export interface Grant {
   standsForDurable?: boolean;
   /** For the shell. Its effects count as parts of the call that started it: that call's approval covers them, and its event their reads. */
   isPartOfCall?: boolean;
+  /** For an API's tool. Its request was judged with its call, so that call's approval covers it, though no redirect of it. */
+  sendsForCall?: boolean;
+}
+
+export interface RequestSubject {
+  url: URL;
+  /** Its method and URL, without the query. */
+  label: string;
+  secrets: string[];
+  read: () => Reading;
+  isRedirected?: boolean;
 }
 
 /** An effect, as far as the policy cares. */
@@ -73,8 +84,10 @@ export interface PolicySubject {
   laterRules?: string[];
   /** What a condition sees as `args`. */
   args?: unknown;
-  /** For a fetch, which has no `rules`. `label` is its method and URL, without the query. */
-  request?: { url: URL; label: string; secrets: string[]; read: () => Reading };
+  /** For a fetch, which has no `rules`. */
+  request?: RequestSubject;
+  /** For a call of an API's tool, the request that it will make. */
+  sends?: RequestSubject;
   /** Whether its author asked for a person. */
   tagged?: boolean;
   /** It needs a person unless a rule allows it. */
@@ -115,6 +128,8 @@ export interface RunView {
   readonly preview?: { readonly id: string };
   /** Its effects are journaled, so their arguments and results are whole values, with no streams. */
   readonly isDurable: boolean;
+  /** Its call's input is a sender's, who adds fields as they please. So those that the tool does not name are let through. */
+  readonly isDelivery: boolean;
   /** How many guests are waiting for its effects, its own included. */
   readonly depth: number;
   /** How often its code has started again on another runner. */

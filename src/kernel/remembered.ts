@@ -97,8 +97,8 @@ export class RememberedApprovals {
     this.db.run("DELETE FROM remembered");
   }
 
-  forgetCall(call: string): void {
-    this.db.run("DELETE FROM remembered WHERE call = ?", call);
+  forgetCalls(calls: ReadonlySet<string>): void {
+    this.db.run("DELETE FROM remembered WHERE call IN (SELECT value FROM json_each(?))", JSON.stringify([...calls]));
   }
 
   forgetExtension(extension: string): void {

@@ -85,6 +85,10 @@ export class Run implements RunView {
     return this.call?.callId;
   }
 
+  get isDelivery(): boolean {
+    return this.caller.trigger !== undefined && this.depth === 0;
+  }
+
   get isStopped(): boolean {
     return this.#stopReason !== undefined;
   }

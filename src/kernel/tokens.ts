@@ -54,13 +54,19 @@ export class Tokens implements Retained {
     return { id, token, role, subject, expiresAt };
   }
 
-  /** Why the token no longer works, or undefined if it does. */
-  ended(id: string): "revoked" | "expired" | undefined {
+  /** When the token expires, or undefined if it is revoked. */
+  expiryOf(id: string): number | undefined {
     let expiry = this.#expiries.get(id);
     if (expiry === undefined) {
       expiry = this.db.value<number>("SELECT expires_at FROM tokens WHERE id = ? AND NOT revoked", id);
       this.#expiries.set(id, expiry);
     }
+    return expiry;
+  }
+
+  /** Why the token no longer works, or undefined if it does. */
+  ended(id: string): "revoked" | "expired" | undefined {
+    const expiry = this.expiryOf(id);
     if (expiry === undefined) return "revoked";
     return expiry <= Date.now() ? "expired" : undefined;
   }

@@ -45,18 +45,21 @@ export function strictestAsk(policy: Policy, name: string): Rule | undefined {
 }
 
 export function verdictOf(policy: Policy, subject: PolicySubject, test: Test): Verdict {
-  const { call, rules, laterRules = [], tagged, asksByDefault, args, request } = subject;
+  const { call, rules, laterRules = [], tagged, asksByDefault, args, request, sends } = subject;
   if (request) {
     const match = matchRequest(policy.requests ?? [], request.url, request.read, test);
     return match.rule ? ofRule(policy, match.rule, match.doubt, request.label) : unmatched(match, request.label);
   }
   const verdicts = new Map<string, Verdict>();
+  const what = sends ? `${call} (${sends.label})` : call;
+  const sent = sends && matchRequest(policy.requests ?? [], sends.url, sends.read, test);
   for (const name of rules) {
     const match = matchCall(rulesFor(policy, name), args, test);
     if (match.rule) verdicts.set(name, ofRule(policy, match.rule, match.doubt, call));
-    else if (!asksByDefault) verdicts.set(name, unmatched(match, call));
-    else verdicts.set(name, { action: "ask", reason: `${call} needs a person, since no rule allows it.` });
+    else if (!asksByDefault || sent?.rule) verdicts.set(name, unmatched(match, call));
+    else verdicts.set(name, { action: "ask", reason: `${what} needs a person, since no rule allows it.` });
   }
+  if (sent?.rule) verdicts.set("request", ofRule(policy, sent.rule, sent.doubt, sends!.label));
   for (const name of laterRules) {
     const rule = strictestAsk(policy, name);
     if (rule) verdicts.set(name, ofRule(policy, rule, undefined, call));

@@ -71,7 +71,7 @@ export class BrowserProxy {
   /** Connects to the address that was checked, so a name cannot resolve to another in between. */
   async #connect(target: string): Promise<{ socket: net.Socket; url: URL }> {
     const url = new URL(target);
-    const refusal = refusalOf(this.hosts, url, this.ownPort);
+    const refusal = refusalOf(this.hosts, url, { ownPort: this.ownPort });
     if (refusal) throw this.#refuse(refusal);
     let host = url.hostname.replace(/^\[|\]$|\.$/g, "");
     if (!isLoopback(url)) {

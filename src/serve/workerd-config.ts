@@ -1,6 +1,7 @@
 // workerd's configurations: the sessions', derived from wrangler.toml as the build copied it, and a runner's.
 import fs from "node:fs";
 import path from "node:path";
+import { METADATA_ADDRESSES } from "../../capabilities/hosts.ts";
 import { bindingOf, type PoolName } from "../../runtime/runner/supervision.ts";
 
 interface Wrangler {
@@ -28,6 +29,12 @@ const text = (value: string): string => `"${value.replace(/["\\]/g, "\\$&").repl
 const list = (items: string[]): string => `[${items.join(", ")}]`;
 const unix = (socket: string): string => text(`unix:${socket}`);
 const RPC = 'http = (capnpConnectHost = "rpc")';
+/** Whatever a name in WHITTLE_PRIVATE_HOSTS resolves to, it does not lead here. */
+const NEVER_OPENED = [
+  "169.254.0.0/16",
+  "fe80::/10",
+  ...METADATA_ADDRESSES.map((address) => `${address}/${address.includes(":") ? 128 : 32}`),
+];
 
 export const workerSocket = ({ run }: Layout): string => path.join(run, "worker");
 export const supervisorSocket = ({ run }: Pick<Layout, "run">): string => path.join(run, "supervisor");
@@ -63,6 +70,7 @@ export function writeSessionsConfig(layout: Layout, variables: string[], runners
     ...runners.map((runner) => `(name = ${nameOf(runner)}, service = ${nameOf(runner)})`),
     `(name = ${text(wrangler.assets.binding)}, service = "assets")`,
     `(name = "LOCAL_NETWORK", service = "local")`,
+    `(name = "PRIVATE_NETWORK", service = "private")`,
     ...(runners.length > 0 ? [`(name = "SUPERVISOR", service = "supervisor")`] : []),
   ];
   // A uniqueKey names a folder of stored objects, so it is part of the storage format.
@@ -87,6 +95,7 @@ export function writeSessionsConfig(layout: Layout, variables: string[], runners
     `(name = "assets", disk = (path = ${text(path.join(dist, "assets"))}))`,
     `(name = "internet", network = (allow = ["public"], tlsOptions = (trustBrowserCas = true)))`,
     `(name = "local", network = (allow = ["public", "private"], tlsOptions = (trustBrowserCas = true)))`,
+    `(name = "private", network = (allow = ["public", "private"], deny = ${list(NEVER_OPENED.map(text))}, tlsOptions = (trustBrowserCas = true)))`,
     `(name = "supervisor", external = (address = ${unix(supervisorSocket(layout))}, http = ()))`,
     ...runners.map(
       (each) => `(name = ${nameOf(each)}, external = (address = ${unix(runnerSocket(layout, each))}, ${RPC}))`,

@@ -48,6 +48,8 @@ export async function* exportSession(deps: ExportDependencies, run: Run): AsyncG
   for await (const secret of all("secrets.list", "secrets")) yield record("secret", secret);
   for await (const token of all("tokens.list", "tokens")) yield record("token", token);
   for await (const server of all("mcpServers.list", "servers")) yield record("mcpServer", server);
+  for await (const api of all("apis.list", "apis")) yield record("api", api);
+  for await (const trigger of all("triggers.list", "triggers")) yield record("trigger", trigger);
   for (const name of catalog.everyName()) {
     for (let version = 1; version <= catalog.latest(name); version++) {
       const { extension } = await operations.run("extensions.version", { name, version }, run);

@@ -51,7 +51,7 @@ export function connectWork(
     for (const id of executionStore.pausedIn(name)) executions.cancel(id, by, `${name} was deleted.`);
   });
 
-  events.on("approvalRequested", (approval) => webhook.announce(approval));
+  events.on("audited", (event) => webhook.hear(event));
   events.on("approvalEnded", ({ approval, by }) => {
     if (approval.status === "approved") return;
     if (approval.kind === "call") executions.refused(approval, by);

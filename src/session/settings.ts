@@ -1,6 +1,7 @@
 // The Worker's bindings and variables, checked once per isolate.
 import { Buffer } from "node:buffer";
 import { hkdfSync } from "node:crypto";
+import { normalizePrivateHost } from "../../capabilities/hosts.ts";
 import { createSigner, createVerifier, type Sign, type Verify } from "../../capabilities/jwt.ts";
 import { type Jwks, jwksOf, Keys } from "../../capabilities/keys.ts";
 import { LIMITS } from "../../capabilities/limits.ts";
@@ -12,6 +13,7 @@ import type { Platform } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { ModelSettings } from "../chat/provider/model.ts";
 import type { Directory } from "../account/directory.ts";
+import { Links } from "../credentials/links.ts";
 import type { RegistrySettings } from "../extensions/packages/npmrc.ts";
 import type { Sandbox } from "./container.ts";
 import type { Session } from "./session.ts";
@@ -27,6 +29,8 @@ export interface Env extends Partial<Record<Variable, string>> {
   BUCKET?: R2Bucket;
   /** Under `whittle serve`: the network with its private addresses, which the global `fetch` does not reach. */
   LOCAL_NETWORK?: Fetcher;
+  /** The same without the addresses of metadata services, for the hosts in WHITTLE_PRIVATE_HOSTS. */
+  PRIVATE_NETWORK?: Fetcher;
   /** Under `whittle serve`: the supervisor, which runs the browser that WHITTLE_BROWSER names. */
   SUPERVISOR?: Fetcher;
   BROWSER?: Fetcher;
@@ -43,10 +47,12 @@ export interface Settings {
   /** A symmetric key for one purpose. */
   keyFor(purpose: string): Uint8Array;
   requestKey: Uint8Array;
+  links: Links;
   platform: Platform;
   approvalSeconds: number;
   requestsPerSecond: number;
   ownPort?: number;
+  privateHosts: string[];
   browser?: { kind: "rendering" | "local"; binding: Fetcher };
   publicUrl?: string;
   /** The pages that may use MCP, beside the server's own. */
@@ -68,6 +74,19 @@ function originsOf({ WHITTLE_MCP_ORIGINS = "" }: Env): string[] {
     "not_configured",
     `WHITTLE_MCP_ORIGINS has "${wrong}", which is no origin. Write each as https://app.example.com, or use *.`,
   );
+}
+
+function privateHostsOf({ WHITTLE_PRIVATE_HOSTS = "" }: Env): string[] {
+  return WHITTLE_PRIVATE_HOSTS.split(/[\s,]+/)
+    .filter(Boolean)
+    .map((entry) => {
+      const host = normalizePrivateHost(entry);
+      if (host) return host;
+      throw new WhittleError(
+        "not_configured",
+        `WHITTLE_PRIVATE_HOSTS has "${entry}", which is no host. Write each as billing.internal, *.corp.example, 10.0.0.5:8080 or 10.1.0.0/16, with no scheme or path.`,
+      );
+    });
 }
 
 function positive(env: Env, name: Variable): number | undefined {
@@ -124,6 +143,7 @@ function read(env: Env): Settings {
     sign: createSigner(keys),
     verify: createVerifier(jwks),
     requestKey: keyFor("request"),
+    links: new Links(keyFor("links")),
     supervisorKey: env.WHITTLE_SUPERVISOR_KEY,
     platform: { ...isolatesOf(env), budget },
     approvalSeconds: positive(env, "WHITTLE_APPROVAL_SECONDS") ?? LIMITS.approvalSeconds,
@@ -146,6 +166,7 @@ function read(env: Env): Settings {
     },
     browser: browserOf(env),
     ownPort: positive(env, "WHITTLE_OWN_PORT"),
+    privateHosts: privateHostsOf(env),
     mcpOrigins: originsOf(env),
     publicUrl: env.WHITTLE_PUBLIC_URL?.replace(/\/+$/, "") || undefined,
   };

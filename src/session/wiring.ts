@@ -12,7 +12,9 @@ import { TranscriptReader } from "../chat/transcript/reader.ts";
 import { Windows } from "../chat/transcript/window.ts";
 import { createChat } from "../chat/wiring.ts";
 import { sessionDamaged } from "../contract/errors.ts";
+import { Consents } from "../credentials/consents.ts";
 import { Secrets } from "../credentials/secrets.ts";
+import { SecretTokens } from "../credentials/tokens.ts";
 import { Vault } from "../credentials/vault.ts";
 import { createDrivers } from "../drivers/index.ts";
 import { ScriptCompiler } from "../executions/compiler.ts";
@@ -49,6 +51,8 @@ import { Contents } from "../storage/files/contents.ts";
 import { StoredTree } from "../storage/files/tree.ts";
 import { Undo } from "../storage/files/undo.ts";
 import { Kv } from "../storage/kv.ts";
+import { Apis } from "../tools/apis/apis.ts";
+import { ApiStore } from "../tools/apis/store.ts";
 import { createConnectors } from "../tools/connectors.ts";
 import { ToolDirectory } from "../tools/directory.ts";
 import type { Embedded } from "../tools/embedded.ts";
@@ -56,9 +60,7 @@ import type { HostConnectors } from "../tools/host-connectors.ts";
 import { McpServers } from "../tools/mcp/servers.ts";
 import { Reference } from "../tools/reference.ts";
 import { Snippets } from "../tools/snippets.ts";
-import { Fibers } from "../triggers/fibers/fibers.ts";
-import { FiberStore } from "../triggers/fibers/store.ts";
-import { Webhook } from "../triggers/webhook.ts";
+import { createTriggers } from "../triggers/wiring.ts";
 import { Access } from "./access.ts";
 import { Dispatcher, Operations } from "./dispatcher.ts";
 import { approvalHandlers } from "./handlers/approvals.ts";
@@ -67,9 +69,10 @@ import { callHandlers } from "./handlers/calls.ts";
 import { agentHandlers, chatHandlers, contextHandlers, messageHandlers, modelHandlers } from "./handlers/chat.ts";
 import { effectHandlers } from "./handlers/effects.ts";
 import { executionHandlers, fiberHandlers, snippetHandlers } from "./handlers/executions.ts";
-import { extensionHandlers, libraryHandlers, mcpServerHandlers } from "./handlers/extensions.ts";
+import { apiHandlers, extensionHandlers, libraryHandlers, mcpServerHandlers } from "./handlers/extensions.ts";
 import { policyHandlers } from "./handlers/policy.ts";
 import { sessionHandlers } from "./handlers/session.ts";
+import { triggerHandlers, webhookHandlers } from "./handlers/triggers.ts";
 import { Idempotency } from "./idempotency.ts";
 import { Listing } from "./listing.ts";
 import { RateLimit } from "./rate-limit.ts";
@@ -99,7 +102,7 @@ export interface OpenSession {
 export async function openSession(host: SessionHost): Promise<OpenSession> {
   const { session, db, env, sign, embedded, connections } = host;
   const settings = settingsOf(env);
-  const { adminFetch, verify } = settings;
+  const { adminFetch, verify, links, ownPort, privateHosts } = settings;
 
   // The records, and who may do what.
   const events = new Events(db, session);
@@ -117,13 +120,40 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const tree = new StoredTree(db, new Contents(db, session, env.BUCKET));
   const undo = new Undo(db, tree.contents);
   const vault = new Vault(settings.keyFor(`vault/${session}`));
-  const secrets = new Secrets(db, audit, vault);
+  const secrets = new Secrets(db, audit, vault, privateHosts);
+  const consents = new Consents({ session, db, audit, vault, secrets, links, send: adminFetch });
+  const credentials = { secrets, tokens: new SecretTokens({ session, db, audit, secrets, send: adminFetch }) };
   const sandboxes = new Sandboxes(settings.platform, session, db.value("SELECT incarnation FROM session")!);
   const bundles = new Bundles(db, sandboxes, () => new Registry(settings.registry, adminFetch));
   const catalog = new Catalog(db, bundles);
   const callMs = sandboxes.budget.wallMs;
-  const mcp = new McpServers({ db, audit, policy, approvals, vault, catalog, embedded, send: adminFetch, callMs });
-  const tools = new ToolDirectory(embedded, catalog, mcp, policy);
+  const apiStore = new ApiStore(db);
+  const mcp = new McpServers({
+    db,
+    audit,
+    policy,
+    approvals,
+    vault,
+    credentials,
+    privateHosts,
+    catalog,
+    embedded,
+    apis: apiStore,
+    send: adminFetch,
+    callMs,
+  });
+  const tools = new ToolDirectory(embedded, catalog, mcp, apiStore, policy);
+  const apis = new Apis({
+    db,
+    audit,
+    policy,
+    approvals,
+    sandboxes,
+    secrets,
+    network: settings,
+    store: apiStore,
+    tools,
+  });
   const snippets = new Snippets(db, audit);
   const container = env.SANDBOX && (() => env.SANDBOX!.getByName(session));
   const { browser } = settings;
@@ -143,7 +173,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const history = new CallHistory(db);
   const calls = new CallReader(db, policy);
   const wholeBytes = sandboxes.isOnCloudflare ? CLOUDFLARE_LIMITS.scriptValueBytes : LIMITS.durableResponseBytes;
-  const network = { local: env.LOCAL_NETWORK, ownPort: settings.ownPort, wholeBytes };
+  const network = { local: env.LOCAL_NETWORK, private: env.PRIVATE_NETWORK, ownPort, privateHosts, wholeBytes };
   const kernel = new Kernel(
     { db, audit, checks: new Checks(policy, audit), intents, history, slots, hooks: catalog },
     createDrivers({
@@ -152,7 +182,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
       kv,
       tree,
       undo,
-      secrets,
+      credentials,
       network,
       sandboxes,
       catalog,
@@ -167,9 +197,12 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
 
   // Extensions.
   const views = new ExtensionViews(catalog, policy);
-  const builder = new Builder(sandboxes, catalog, bundles, tools, kernel, kv);
+  const builder = new Builder(sandboxes, catalog, bundles, tools, kernel, kv, () => ({
+    places: secrets.places,
+    privateHosts,
+  }));
   const drafts = new Drafts(db);
-  const warnings = new SessionWarnings(secrets, policy, tools, settings.ownPort);
+  const warnings = new SessionWarnings(secrets, policy, tools, network);
   const reviews = new Reviews(policy, catalog, approvals, warnings);
   const deployer = new Deployer({
     session,
@@ -221,35 +254,43 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
       undo,
       connectors: embedded.connectors,
     });
-  const fiberStore = new FiberStore(db, executionStore);
-  const fibers = new Fibers({
+  const { fiberStore, fibers, triggers, deliveries, webhook } = createTriggers({
+    session,
     db,
     audit,
     events,
     tokens,
+    approvals,
+    vault,
+    links,
+    secrets,
+    tools,
     kernel,
     runs,
-    store: fiberStore,
     snippets,
     compiler,
     executionStore,
+    executionViews,
     executions,
     executor,
+    send: adminFetch,
   });
-  const webhook = new Webhook(db, audit, events, approvals, vault, adminFetch);
   const blocks = new ContextBlocks(db, audit);
   const belowChat = {
-    ...authorityHandlers(session, tokens, secrets, webhook),
+    ...authorityHandlers(session, tokens, secrets, consents),
     ...policyHandlers(policy, tools, catalog),
     ...auditHandlers(session, audit, new AuditReader(db, tallies), events, sign),
     ...extensionHandlers(deployer, views, catalog),
     ...libraryHandlers(library, store),
     ...mcpServerHandlers(mcp),
+    ...apiHandlers(apis),
     ...effectHandlers(kernel, tools, executor, executionViews),
     ...callHandlers(calls),
     ...executionHandlers(executor, executions, executionViews, rollbacks, previews),
     ...snippetHandlers(snippets, compiler, executionViews),
     ...fiberHandlers(fibers, fiberStore),
+    ...triggerHandlers(triggers, deliveries, fiberStore),
+    ...webhookHandlers(webhook),
     ...approvalHandlers(approvals, deployer, reviews, decisions, executionViews),
     ...contextHandlers(blocks),
   };
@@ -316,7 +357,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const retention = new Retention(
     db,
     [executions, approvals, fiberStore, turns, tokens],
-    [tokens, idempotency, history],
+    [tokens, idempotency, history, deliveries],
   );
   connectWork(events, { runs, approvals, reviews, executionStore, executions, executor, fiberStore, fibers, webhook });
   connectEmbedded(events, embedded.connectors);

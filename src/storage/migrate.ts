@@ -10,8 +10,9 @@ import session3 from "./migrations/session-3.sql";
 import session4 from "./migrations/session-4.sql";
 import session5 from "./migrations/session-5.sql";
 import session6 from "./migrations/session-6.sql";
+import session7 from "./migrations/session-7.sql";
 
-export const SESSION_MIGRATIONS = [session1, session2, session3, session4, session5, session6];
+export const SESSION_MIGRATIONS = [session1, session2, session3, session4, session5, session6, session7];
 export const DIRECTORY_MIGRATIONS = [directory1, directory2];
 
 /** Brings a database to the last of `steps`; step n makes format n. Refuses one that a later release wrote. */

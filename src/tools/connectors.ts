@@ -18,6 +18,8 @@ export interface Method {
   /** As a member of an interface, with its comments. */
   signature(): string;
   needsApproval?: boolean;
+  /** One of too many to show with its connector. */
+  isUnlisted?: boolean;
 }
 
 export interface Connector {
@@ -120,13 +122,8 @@ export function createConnectors(
     }));
   const describeTools = (): Method[] =>
     tools.names().map((name) => {
-      const tool = tools.describe(name);
-      return {
-        name,
-        description: tool.description,
-        signature: () => signatureOf(tool, true),
-        needsApproval: tool.needsApproval,
-      };
+      const { description, needsApproval, isUnlisted } = tools.summarize(name);
+      return { name, description, needsApproval, isUnlisted, signature: () => signatureOf(tools.get(name).spec, true) };
     });
   const describeSandbox = (): Method[] =>
     Object.entries(SANDBOX_METHODS).map(([name, { description, takes, gives }]) => ({

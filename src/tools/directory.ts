@@ -1,4 +1,4 @@
-// Every tool of the session, by name: the embedded ones, the extensions' and the outside MCP servers'.
+// Every tool of the session, by name: the embedded ones, the extensions', the outside MCP servers' and the APIs'.
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { propertyName, signatureOf } from "../../runtime/json/typescript.ts";
 import { WhittleError } from "../contract/errors.ts";
@@ -7,31 +7,46 @@ import type { Catalog } from "../extensions/catalog.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import type { ApiStore } from "./apis/store.ts";
 import type { Embedded } from "./embedded.ts";
 import type { McpLink } from "./mcp/link.ts";
 import type { McpServers } from "./mcp/servers.ts";
-import { type SessionTool, subjectOf, type ToolSource } from "./tool.ts";
+import { type SessionTool, subjectOf, subjectOfOperation, type ToolSource } from "./tool.ts";
 
 export class ToolDirectory implements ToolSource {
   constructor(
     private readonly embedded: Embedded,
     private readonly catalog: Catalog,
     private readonly mcp: McpServers,
+    private readonly apis: ApiStore,
     private readonly policy: SessionPolicy,
   ) {}
 
   names(after = ""): string[] {
-    const others = this.embedded
-      .names()
+    const others = [...this.embedded.names(), ...this.apis.names()]
       .filter((name) => name > after)
       .concat(this.mcp.names(after));
     const names = this.catalog.toolNames(after);
     return others.length > 0 ? [...new Set([...others, ...names])].sort() : names;
   }
 
+  /** Those to show a model unasked, and in this order. The tools of a large API are found by searching. */
+  listedNames(): string[] {
+    const { api = [], other = [] } = Object.groupBy(this.names(), (name) => (this.apis.head(name) ? "api" : "other"));
+    return [...other, ...api.filter((name) => !this.apis.isUnlisted(name))];
+  }
+
+  /** What a search needs of a tool. For an API's, that reads no schema. */
+  summarize(name: string): Pick<Tool, "description" | "needsApproval"> & { isUnlisted?: boolean } {
+    const head = this.apis.head(name);
+    if (!head) return this.describe(name);
+    const needsApproval = this.policy.asksAbout(subjectOfOperation(name, head.method, head.digest));
+    return { description: head.summary, needsApproval, isUnlisted: this.apis.isUnlisted(name) };
+  }
+
   get(name: string): SessionTool {
     const owner = this.ownerOf(name);
-    const other = this.embedded.find(name) ?? (owner ? undefined : this.mcp.find(name));
+    const other = this.embedded.find(name) ?? (owner ? undefined : (this.apis.find(name) ?? this.mcp.find(name)));
     if (other) return other;
     const live = this.catalog.live(owner ?? "");
     const spec = live?.tools.find((each) => each.name === name);
@@ -43,13 +58,21 @@ export class ToolDirectory implements ToolSource {
     );
   }
 
+  digestOf(name: string): string | undefined {
+    return this.apis.head(name)?.digest;
+  }
+
+  has(name: string): boolean {
+    return !!this.ownerOf(name) || !!this.embedded.find(name) || !!this.mcp.find(name) || !!this.apis.head(name);
+  }
+
   ownerOf(name: string): string | undefined {
     return this.catalog.ownerOf(name);
   }
 
   /** Whether a tool that is not an extension's has this name. */
   isReserved(name: string): boolean {
-    return this.embedded.has(name) || !!this.mcp.find(name);
+    return this.embedded.has(name) || !!this.mcp.find(name) || !!this.apis.head(name);
   }
 
   async refresh(name: string): Promise<void> {
@@ -76,8 +99,9 @@ export class ToolDirectory implements ToolSource {
     return subjectOf(this.get(name));
   }
 
-  list(request: PageRequest): Page<Tool> {
-    return fillPage(this.names(request.after), pageSize(request), (name) => this.describe(name));
+  list({ prefix = "", ...request }: PageRequest & { prefix?: string }): Page<Tool> {
+    const names = this.names(request.after).filter((name) => name.startsWith(prefix));
+    return fillPage(names, pageSize(request), (name) => this.describe(name));
   }
 
   /** Only the tools that `text` mentions get their types, so a compile costs no more in a large session. */

@@ -45,7 +45,13 @@ export class Reference {
     const all = this.connectors;
     const connector = all.find(({ name }) => name === target);
     if (connector) {
-      const members = connector.methods().map((each) => `  ${each.signature()}\n`);
+      const { listed = [], unlisted = [] } = Object.groupBy(connector.methods(), ({ isUnlisted }) =>
+        isUnlisted ? "unlisted" : "listed",
+      );
+      const members = listed.map((each) => `  ${each.signature()}\n`);
+      const prefixes = [...new Set(unlisted.map(({ name }) => `${name.split("_")[0]}_*`))].join(", ");
+      if (prefixes)
+        members.push(`  // And ${unlisted.length} more, of large APIs: ${prefixes}. Search for one, in words.\n`);
       const description = connector.instructions?.();
       const types = `declare const ${target}: {\n${members.join("")}};`;
       return { path: target, kind: "connector", description, types };

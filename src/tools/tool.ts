@@ -4,6 +4,7 @@ import type { Tool } from "ai";
 import { permissionsOf } from "../../capabilities/compare.ts";
 import type { JsonSchema } from "../../runtime/json/schema.ts";
 import type { Callable } from "../../runtime/json/typescript.ts";
+import type { ApiOperation } from "../../runtime/openapi/protocol.ts";
 import { type BuiltTool, type Live, subjectOfTool } from "../extensions/catalog.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
 import type { Definition } from "./mcp/definitions.ts";
@@ -37,13 +38,34 @@ export interface ConnectorTool {
   method: string;
 }
 
-export type SessionTool = ExtensionTool | McpTool | EmbeddedTool | ConnectorTool;
+export interface ApiTool {
+  kind: "api";
+  spec: Callable;
+  /** What an input must fit before it is sent. */
+  checkedSchema: JsonSchema;
+  operation: ApiOperation;
+  api: ApiTarget;
+  /** Of the operation, and of where it is sent with which secret. */
+  digest: string;
+}
+
+export interface ApiTarget {
+  name: string;
+  baseUrl: string;
+  /** The admin gave `baseUrl`, so it stands for the servers of single operations too. */
+  isBaseGiven: boolean;
+  secret?: string;
+}
+
+export type SessionTool = ExtensionTool | McpTool | ApiTool | EmbeddedTool | ConnectorTool;
 
 /** What the driver of `tools.*` needs to know of them. */
 export interface ToolSource {
   /** Throws `not_found`. */
   get(name: string): SessionTool;
   ownerOf(name: string): string | undefined;
+  /** For a tool of an API, as that is now. */
+  digestOf(name: string): string | undefined;
   /** Reads an outside server's list again, if a call of this tool must not rest on the stored one. */
   refresh(name: string): Promise<void>;
   linkTo(server: string): McpLink;
@@ -51,10 +73,16 @@ export interface ToolSource {
   tellConnectors(executionId: string, status: string): Promise<void>;
 }
 
+export function subjectOfOperation(name: string, method: string, digest: string): PolicySubject {
+  const call = `tools.${name}`;
+  return { call, rules: [call], digest, asksByDefault: method !== "GET" && method !== "HEAD" };
+}
+
 export function subjectOf(tool: SessionTool): PolicySubject {
   if (tool.kind === "extension") return subjectOfTool(tool.live, tool.spec);
   const call = `tools.${tool.spec.name}`;
   if (tool.kind === "mcp") return { call, rules: [call], digest: tool.spec.digest, asksByDefault: true };
+  if (tool.kind === "api") return subjectOfOperation(tool.spec.name, tool.operation.method, tool.digest);
   const tagged = tool.kind === "connector" ? tool.requiresApproval : !!tool.definition.needsApproval;
   return { call, rules: [call], tagged };
 }

@@ -1,16 +1,19 @@
-// Tells one URL of new approvals, in the Standard Webhooks format. A message is stored with its approval, and kept
+// Tells one URL of the events that it asked for, in the Standard Webhooks format. A message is stored with its event, and kept
 // until it is delivered or its tries run out.
 import { Buffer } from "node:buffer";
 import { createHmac, randomBytes } from "node:crypto";
+import { LIMITS } from "../../capabilities/limits.ts";
+import { matchesWildcard } from "../../capabilities/wildcard.ts";
 import type { Input, Output } from "../contract/operations.ts";
+import { REPORTABLE } from "../contract/operations/triggers.ts";
 import { type Caller, SYSTEM } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Vault } from "../credentials/vault.ts";
-import type { ApprovalQueue, StoredApproval } from "../kernel/approvals.ts";
-import type { Events } from "../kernel/events.ts";
+import type { Events, SessionEvents } from "../kernel/events.ts";
 import type { Task } from "../kernel/scheduler.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
+import type { WebhookMessages } from "./webhook-messages.ts";
 
 const RETRY_SECONDS = [1, 5, 30, 300, 1800, 7200, 18_000, 36_000];
 const TIMEOUT_MS = 10_000;
@@ -20,6 +23,7 @@ const AT_ONCE = 6;
 interface Target {
   url: string;
   secret: string;
+  events?: string[];
   /** Where the admin reached Whittle. An agent's Host header must not decide where a link leads. */
   origin: string;
 }
@@ -30,14 +34,21 @@ interface Message {
   tries: number;
 }
 
+function wantedBy(target: Target | undefined): Set<string> {
+  const patterns = target ? (target.events ?? ["approval.requested"]) : [];
+  return new Set(REPORTABLE.filter((type) => patterns.some((pattern) => matchesWildcard(pattern, type))));
+}
+
 export class Webhook implements Task {
   #sending = 0;
+  /** The types of event that it is told of. Every event asks. */
+  #wanted: Set<string> | undefined;
 
   constructor(
     private readonly db: Database,
     private readonly audit: AuditLog,
     private readonly events: Events,
-    private readonly approvals: ApprovalQueue,
+    private readonly messages: WebhookMessages,
     private readonly vault: Vault,
     private readonly send: typeof fetch,
   ) {}
@@ -54,41 +65,39 @@ export class Webhook implements Task {
   }
 
   set(
-    { url, secret = `whsec_${randomBytes(32).toString("base64")}` }: Input<"webhook.set">,
+    { url, events, secret = `whsec_${randomBytes(32).toString("base64")}` }: Input<"webhook.set">,
     by: Caller,
   ): Output<"webhook.set"> {
     this.db.transaction(() => {
       this.db.run(
         "INSERT OR REPLACE INTO webhook VALUES (1, ?)",
-        this.vault.seal("webhook", JSON.stringify({ url, secret, origin: by.origin })),
+        this.vault.seal("webhook", JSON.stringify({ url, secret, events, origin: by.origin })),
       );
-      this.audit.append("webhook.set", by, { host: new URL(url).host });
+      this.audit.append("webhook.set", by, { host: new URL(url).host, events });
     });
-    return { url, secret };
+    this.#wanted = undefined;
+    return { url, secret, events };
   }
 
   delete(by: Caller): void {
     this.db.transaction(() => {
-      this.db.run("DELETE FROM outbox");
+      for (const { id } of this.db.all<Message>("SELECT id FROM outbox")) this.#remove(id);
       if (this.db.one("DELETE FROM webhook RETURNING 1")) this.audit.append("webhook.deleted", by, {});
     });
+    this.#wanted = undefined;
   }
 
-  /** Call within the approval's transaction. Arguments and source stay here: the message has the link to them. */
-  announce(requested: StoredApproval): void {
-    const { target } = this;
-    if (!target) return;
-    const approval = {
-      ...this.approvals.present(requested, { ...SYSTEM, origin: target.origin }),
-      args: undefined,
-      sourceDiff: undefined,
-    };
-    const body = JSON.stringify({ type: "approval.requested", timestamp: approval.requestedAt, data: { approval } });
-    this.db.run("INSERT INTO outbox VALUES (?, ?, 0, ?)", newId("msg"), body, Date.now());
+  /** Call within the event's transaction. */
+  hear(event: SessionEvents["audited"]): void {
+    if (!(this.#wanted ??= wantedBy(this.target)).has(event.type)) return;
+    const body = this.messages.bodyOf(event, this.target!.origin);
+    this.db.run("INSERT INTO outbox VALUES (?, ?, 0, ?)", newId("msg"), this.db.pack(body), Date.now());
+    this.events.emit("scheduleChanged", undefined);
   }
 
   /** A message that is being sent is due again once that must have ended, so a crash meanwhile loses nothing. */
   runDue(): void {
+    this.#dropOldest();
     const due = this.db.all<Message>(
       "UPDATE outbox SET due = ? WHERE id IN (SELECT id FROM outbox WHERE due <= ? ORDER BY due LIMIT ?) RETURNING *",
       Date.now() + TIMEOUT_MS + 1000,
@@ -110,13 +119,32 @@ export class Webhook implements Task {
     this.db.run("UPDATE outbox SET due = min(due, ?)", Date.now() + TIMEOUT_MS + 1000);
   }
 
+  #dropOldest(): void {
+    const { db, audit } = this;
+    const excess = db.value<number>("SELECT count(*) FROM outbox")! - LIMITS.webhookMessages;
+    if (excess <= 0) return;
+    // With room to spare, or each event would bring one of these.
+    const count = excess + LIMITS.webhookMessages / 10;
+    db.transaction(() => {
+      for (const { id } of db.all<Message>("SELECT id FROM outbox ORDER BY rowid LIMIT ?", count)) this.#remove(id);
+      audit.append("webhook.failed", SYSTEM, {
+        count,
+        reason: `More than ${LIMITS.webhookMessages} messages were waiting.`,
+      });
+    });
+  }
+
+  #remove(id: string): void {
+    this.db.discard(this.db.value("DELETE FROM outbox WHERE id = ? RETURNING body", id));
+  }
+
   async #deliver({ id, body, tries }: Message): Promise<void> {
     const wait = RETRY_SECONDS[tries];
-    const problem = await this.#post(id, body).catch(({ message }: Error) => message);
+    const problem = await this.#post(id, this.db.unpack(body)).catch(({ message }: Error) => message);
     this.db.transaction(() => {
       if (problem && wait)
         return this.db.run("UPDATE outbox SET tries = tries + 1, due = ? WHERE id = ?", Date.now() + wait * 1000, id);
-      this.db.run("DELETE FROM outbox WHERE id = ?", id);
+      this.#remove(id);
       if (problem) this.audit.append("webhook.failed", SYSTEM, { id, reason: problem });
     });
   }

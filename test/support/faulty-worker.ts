@@ -49,7 +49,7 @@ function faultyLoader(loader) {
   });
   return {
     get: (id, code) =>
-      /^(compiler|bundler)|\(helper\)/.test(id)
+      /^(compiler|bundler|openapi)|\(helper\)/.test(id)
         ? loader.get(id, code)
         : faulty(loader.get(id, async () => withClock(await code()))),
     load: (code) => faulty(loader.load(withClock(code))),

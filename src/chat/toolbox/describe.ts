@@ -3,6 +3,7 @@ import guide from "../../../docs/guide.md";
 import { signatureOf } from "../../../runtime/json/typescript.ts";
 import { callFacts, callLine } from "../../contract/call-text.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import type { ListedSecret } from "../../contract/operations/secrets.ts";
 import type { Caller } from "../../contract/roles.ts";
 import type { PastCall } from "../../contract/shapes.ts";
 import type { Secrets } from "../../credentials/secrets.ts";
@@ -46,8 +47,22 @@ function ofCalls(
   return `${list}\n\nThe latest that failed:\n${ofCall({ ...failure, logs, requests, omittedRequests }, 1000)}`;
 }
 
+function ofSecret({ name, hosts, type, in: places, connection = "connected" }: ListedSecret): string {
+  if (type === "hmac") return `${name}, to sign with: await ctx.hmac("${name}", data)`;
+  const uses = {
+    value: places && `it goes in a request's ${places.join(" or ")}`,
+    oauth2: "an access token: send it as `Bearer`",
+    jwt: "a signed JWT: send it as `Bearer`",
+    aws: "send it as `authorization`, or give it to an SDK as both keys, and the request is signed",
+  };
+  const notes = [uses[type ?? "value"], connection !== "connected" && "the admin must connect it first"].filter(
+    Boolean,
+  );
+  return `${name}, for ${hosts.join(", ")}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}`;
+}
+
 function ofSecrets({ secrets }: DescribeDependencies): string {
-  const lines = secrets.list({}).items.map(({ name, hosts }) => `${name}, for ${hosts.join(", ")}`);
+  const lines = secrets.list({}).items.map(ofSecret);
   if (lines.length === 0) return "No secret is set. Only the admin can set one, with PUT /secrets/{NAME}.";
   return `These secrets are set. To use one, declare it in \`secrets\` and its host in \`net\`:\n${lines.join("\n")}`;
 }

@@ -48,6 +48,13 @@ export function unwrap(name: string, input: unknown): { tool: string; input: unk
 
 const READ_ONLY = { annotations: { readOnlyHint: true } };
 
+function tellingOfMore(builtins: ModelTool[], count: number): ModelTool[] {
+  const more = ` This session has ${count} more than are listed: search for one before you write one.`;
+  return builtins.map((tool) =>
+    tool.name === "whittle_call" && count > 0 ? { ...tool, description: tool.description + more } : tool,
+  );
+}
+
 export class Offer {
   constructor(private readonly tools: ToolDirectory) {}
 
@@ -63,42 +70,48 @@ export class Offer {
       description: tool.description || tool.name,
       ...(isReadOnly(tools.get(tool.name)) && READ_ONLY),
     });
-    if (brief) return { items: this.#within(LIMITS.mcpListBytes, builtins, tools.names(), finish), next: null };
-    const page = fillPage(tools.names(request.after).filter(isListable), pageSize(request), (name) => {
+    if (brief) return { items: this.#within(LIMITS.mcpListBytes, builtins, () => true, finish), next: null };
+    const listed = tools.listedNames();
+    const names = listed.filter((name) => name > (request.after ?? "") && isListable(name)).sort();
+    const page = fillPage(names, pageSize(request), (name) => {
       const tool = tools.describe(name);
       return { ...finish(listable(tool)), outputSchema: outcomeSchema(tool.outputSchema) };
     });
-    return request.after === undefined ? { ...page, items: [...builtins, ...page.items] } : page;
+    if (request.after !== undefined) return page;
+    return { ...page, items: [...tellingOfMore(builtins, tools.names().length - listed.length), ...page.items] };
   }
 
   /** Those that a new snapshot of the chat lists. */
   listed(caller: Caller): ModelTool[] {
     const builtins = builtinDefinitions(true).filter(({ name }) => isOffered(caller, name));
-    const names = this.tools.names().filter((name) => mayUse(caller, name));
-    return this.#within(LIMITS.listedToolBytes, builtins, names, (tool) => tool);
+    return this.#within(
+      LIMITS.listedToolBytes,
+      builtins,
+      (name) => mayUse(caller, name),
+      (tool) => tool,
+    );
   }
 
   names(): string[] {
     return [...Object.keys(BUILTINS), ...this.tools.names()];
   }
 
-  /** The built-ins, and as many of the named tools as there is room for. If any is left out, the model is told. */
-  #within(bytes: number, builtins: ModelTool[], names: string[], finish: (tool: ModelTool) => ModelTool): ModelTool[] {
+  /** The built-ins, and as many of the wanted tools as there is room for. If any is left out, the model is told. */
+  #within(
+    bytes: number,
+    builtins: ModelTool[],
+    isWanted: (name: string) => boolean,
+    finish: (tool: ModelTool) => ModelTool,
+  ): ModelTool[] {
     const listed: ModelTool[] = [];
     let room = bytes;
-    for (const name of names.filter(isListable).slice(0, LIMITS.listedTools)) {
+    for (const name of this.tools.listedNames().filter(isWanted).filter(isListable).slice(0, LIMITS.listedTools)) {
       const tool = finish(listable(this.tools.describe(name)));
       const size = JSON.stringify(tool).length;
       if (size > room) continue;
       room -= size;
       listed.push(tool);
     }
-    const more = ` This session has ${names.length - listed.length} more than are listed: search for one before you write one.`;
-    const told = builtins.map((tool) =>
-      tool.name === "whittle_call" && listed.length < names.length
-        ? { ...tool, description: tool.description + more }
-        : tool,
-    );
-    return [...told, ...listed];
+    return [...tellingOfMore(builtins, this.tools.names().filter(isWanted).length - listed.length), ...listed];
   }
 }

@@ -57,10 +57,15 @@ export async function schedule(
     );
   if (!(known ?? job.runAt ?? job.cron)) throw new WhittleError("invalid_input", "Say when, with `runAt` or `cron`.");
   const caller: Caller = { ...run.caller, inChat: run.caller.inChat && "later" };
-  const { fiber, reused } = cancel
-    ? { ...(await operations.run("fibers.cancel", { id: known!.id }, run)), reused: false }
+  const {
+    fiber,
+    reused,
+    warnings = [],
+  } = cancel
+    ? { ...(await operations.run("fibers.cancel", { id: known!.id }, run)), reused: false, warnings: [] }
     : await run.within({ caller }, (later) => operations.run("fibers.create", { idempotencyKey: key, ...job }, later));
   const subject = reused ? "A job with this key exists, and was not changed. It" : "The job";
   const when = fiber.nextRunAt ? ` for ${fiber.nextRunAt}` : "";
-  return { status: "completed", id: fiber.id, message: `${subject} is ${fiber.status}${when}. ${now()}` };
+  const sentences = [`${subject} is ${fiber.status}${when}.`, ...warnings.map(({ message }) => message), now()];
+  return { status: "completed", id: fiber.id, message: sentences.join(" ") };
 }

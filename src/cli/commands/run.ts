@@ -56,7 +56,9 @@ async function inputFrom(client: Client, tool: string, args: string[]): Promise<
   if (args.length === 1 && /^[^@{=]+\.json$/.test(args[0]!)) return readJson(`@${args[0]!}`, args[0]!);
   if (args.length === 1 && !/^[\w$-]+=/.test(args[0]!)) return readJson(args[0]!, "The input");
   let properties: Record<string, { type?: unknown }> = {};
-  for await (const { name, inputSchema } of args.length > 0 ? client.all("tools.list") : []) {
+  for await (const { name, inputSchema } of args.length > 0
+    ? client.all("tools.list", { prefix: tool.slice(0, 100) })
+    : []) {
     if (name === tool) properties = (inputSchema.properties ?? {}) as typeof properties;
   }
   return Object.fromEntries(

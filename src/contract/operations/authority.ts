@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
-import { HostPattern, SecretName } from "../../../capabilities/schema.ts";
 import { ById, Next, NoInput, Nothing, operation, Paging, Stream } from "../operation.ts";
 import { TOKEN_ROLES } from "../roles.ts";
 import { Time } from "../shapes.ts";
@@ -56,42 +55,6 @@ export const authorityOperations = {
     route: "DELETE /tokens/{id}",
     roles: [],
     input: ById,
-    output: Nothing,
-    statuses: [204],
-  }),
-  "secrets.set": operation({
-    description: "Set a secret, and the hosts that it may be sent to. It can never be read back.",
-    route: "PUT /secrets/{name}",
-    roles: [],
-    input: z.strictObject({
-      name: SecretName,
-      // A pasted key often ends in a line break, which no header can hold.
-      value: z
-        .string()
-        .trim()
-        .min(1)
-        .max(LIMITS.secretBytes)
-        .regex(/^[^\p{Cc}\p{Cs}]*$/u, "a secret goes in a header, so it must be one line"),
-      hosts: z.array(HostPattern).min(1).max(LIMITS.capabilityEntries),
-    }),
-    output: Nothing,
-    statuses: [204],
-  }),
-  "secrets.list": operation({
-    description: "List the secrets' names and hosts.",
-    route: "GET /secrets",
-    roles: ["agent", "approver"],
-    input: z.strictObject(Paging),
-    output: z.object({
-      secrets: z.array(z.object({ name: z.string(), hosts: z.array(z.string()), updatedAt: Time })),
-      next: Next,
-    }),
-  }),
-  "secrets.delete": operation({
-    description: "Delete a secret.",
-    route: "DELETE /secrets/{name}",
-    roles: [],
-    input: z.strictObject({ name: SecretName }),
     output: Nothing,
     statuses: [204],
   }),

@@ -108,32 +108,4 @@ export const executionOperations = {
     input: z.strictObject({ after: wholeNumber(0).optional(), waitSeconds: z.number().min(0).max(30) }),
     output: z.object({ events: z.array(AuditEvent), cursor: z.int() }),
   }),
-  "webhook.set": operation({
-    description: "Name a URL to be told of new approvals. The answer has the secret that signs its messages.",
-    route: "PUT /webhook",
-    roles: [],
-    input: z.strictObject({
-      url: z.url({ protocol: /^https?$/ }).max(2000),
-      secret: z
-        .string()
-        .regex(/^whsec_[A-Za-z0-9+/]{32,88}={0,2}$/, "expected whsec_ and 24 to 64 bytes in base64")
-        .optional(),
-    }),
-    output: z.object({ url: z.string(), secret: z.string() }),
-  }),
-  "webhook.get": operation({
-    description: "Get the webhook's URL, or null.",
-    route: "GET /webhook",
-    roles: [],
-    input: NoInput,
-    output: z.object({ url: z.string().nullable() }),
-  }),
-  "webhook.delete": operation({
-    description: "Remove the webhook, and the messages that wait for it.",
-    route: "DELETE /webhook",
-    roles: [],
-    input: NoInput,
-    output: Nothing,
-    statuses: [204],
-  }),
 };

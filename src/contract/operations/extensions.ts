@@ -132,7 +132,10 @@ export const extensionOperations = {
     description: "List the session's tools, by name.",
     route: "GET /tools",
     roles: READERS,
-    input: z.strictObject(Paging),
+    input: z.strictObject({
+      prefix: z.string().max(100).optional().describe("Only those whose names start so."),
+      ...Paging,
+    }),
     output: z.object({ tools: z.array(Tool), next: Next }),
   }),
   "tools.call": operation({

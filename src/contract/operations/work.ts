@@ -1,6 +1,7 @@
 // Work that runs later or elsewhere: fibers, sub-agents, outside MCP servers and the shell.
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
+import { SecretName } from "../../../capabilities/schema.ts";
 import { ById, Flag, Next, Nothing, operation, Paging, Query } from "../operation.ts";
 import { Actor, Approval, Time } from "../shapes.ts";
 import { Called } from "./extensions.ts";
@@ -28,6 +29,13 @@ export const Fiber = z
     error: Failure.optional(),
     createdBy: Actor,
     createdAt: Time,
+    tokenExpiresAt: Time.optional().describe(
+      "When its creator's token expires, if it would still have to run by then.",
+    ),
+    adoptedBy: Actor.optional().describe("Who gave it to the session."),
+    canAdopt: z.literal(true).optional(),
+    trigger: z.string().optional().describe("The trigger whose delivery it is."),
+    eventId: z.string().optional().describe("What the sender calls that delivery."),
   })
   .meta({ id: "Fiber" });
 export type Fiber = z.infer<typeof Fiber>;
@@ -53,6 +61,7 @@ const McpServer = z
     origin: z.string(),
     transport: z.enum(["http", "sse"]),
     headers: z.array(z.string()).describe("Their names."),
+    secrets: z.array(z.string()).optional().describe("The session's secrets that it is sent."),
     tools: z.array(z.string()),
     listedAt: Time,
   })
@@ -88,7 +97,7 @@ export const workOperations = {
       timezone: z.string().max(60).optional().describe("For `cron`. By default, UTC."),
       retries: z.int().min(0).max(LIMITS.fiberRetries).default(0),
     }),
-    output: Stored,
+    output: Stored.extend({ warnings: z.array(Failure).optional() }),
   }),
   "fibers.list": operation({
     description: "List fibers, newest first.",
@@ -120,6 +129,13 @@ export const workOperations = {
     description: "Cancel a fiber, and its run.",
     route: "POST /fibers/{id}/cancel",
     roles: READERS,
+    input: ById,
+    output: z.object({ fiber: Fiber }),
+  }),
+  "fibers.adopt": operation({
+    description: "Give a job to the session. It runs with an agent's authority, and outlives its creator's token.",
+    route: "POST /fibers/{id}/adopt",
+    roles: ["approver"],
     input: ById,
     output: z.object({ fiber: Fiber }),
   }),
@@ -179,7 +195,9 @@ export const workOperations = {
             .max(LIMITS.secretBytes)
             .regex(/^[ -~]*$/, "a header is one line of ASCII"),
         )
-        .default({}),
+        .default({})
+        .describe("A value may hold {{secret:NAME}}, and so may the URL."),
+      secret: SecretName.optional().describe("A secret of the session, to send as the bearer token."),
     }),
     output: z.object({
       server: McpServer,

@@ -7,8 +7,8 @@ import { checkMethod } from "../../contract/connectors/method.ts";
 import { withNormalPaths } from "../../contract/connectors/state.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { parseInput } from "../../contract/parse.ts";
-import { needleOf, type SecretValues } from "../../credentials/placeholders.ts";
 import { Scrubber } from "../../credentials/scrubber.ts";
+import { hostsThatKnow, needlesOf, type SecretValues } from "../../credentials/secret.ts";
 import type { Driver, PreparedEffect, RunView, Scope } from "../../kernel/effect.ts";
 import type { Database } from "../../storage/database.ts";
 import { Locks } from "../../storage/locks.ts";
@@ -105,7 +105,7 @@ export class BrowserDriver implements Driver {
     const sent = args as { url?: unknown; method?: string; params?: { url?: unknown } };
     const target = method === "open" ? sent.url : sent.method === "Page.navigate" && sent.params?.url;
     const url = typeof target === "string" && URL.parse(target);
-    return url && !refusalOf(hostsOf(grant.permissions()), url, this.ownPort) ? url.host : undefined;
+    return url && !refusalOf(hostsOf(grant.permissions()), url, { ownPort: this.ownPort }) ? url.host : undefined;
   }
 
   #takeHandle(executionId: string): string | undefined {
@@ -118,7 +118,7 @@ export class BrowserDriver implements Driver {
     if (method !== "Page.navigate" || params.url === "about:blank") return undefined;
     const url = typeof params.url === "string" && URL.parse(params.url);
     return url
-      ? refusalOf(hosts, url, this.ownPort)
+      ? refusalOf(hosts, url, { ownPort: this.ownPort })
       : "The page opens absolute URLs only, such as https://example.com/.";
   }
 
@@ -128,8 +128,8 @@ export class BrowserDriver implements Driver {
     const scrubber = new Scrubber(
       this.secrets
         .opened()
-        .filter((secret) => secret.hosts.some(mayBeOpen))
-        .map(needleOf),
+        .filter((secret) => hostsThatKnow(secret).some(mayBeOpen))
+        .flatMap(needlesOf),
     );
     return scrubber.isEmpty ? reply : (JSON.parse(scrubber.json(JSON.stringify(reply))) as CommandReply);
   }

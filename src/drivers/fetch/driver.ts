@@ -5,8 +5,10 @@ import { LIMITS } from "../../../capabilities/limits.ts";
 import { type Reading, readRequest } from "../../../capabilities/request.ts";
 import type { FetchReply } from "../../../runtime/guest/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import { needlesFor, secretRefusal, secretsNamedIn, type SecretValues } from "../../credentials/placeholders.ts";
+import type { Credentials } from "../../credentials/authorize.ts";
+import { namesOf, secretRefusal, type Use, usesIn } from "../../credentials/placeholders.ts";
 import { Scrubber } from "../../credentials/scrubber.ts";
+import { needlesFor } from "../../credentials/secret.ts";
 import type { Driver, PreparedEffect, RunView } from "../../kernel/effect.ts";
 import { hostsOf, unlessHeld } from "../declared.ts";
 import { afterRedirect, REDIRECTS } from "./http.ts";
@@ -26,9 +28,9 @@ export class FetchDriver implements Driver {
 
   constructor(
     private readonly network: Network,
-    private readonly secrets: SecretValues,
+    private readonly credentials: Credentials,
   ) {
-    this.#sender = new Sender(network, secrets);
+    this.#sender = new Sender(network, credentials);
   }
 
   prepare(method: string, args: unknown, run: RunView): PreparedEffect {
@@ -46,9 +48,11 @@ export class FetchDriver implements Driver {
         : ". For more, tag the tool @durable.";
       throw new WhittleError("limit_exceeded", `One call makes at most ${most} requests${cure}`);
     }
-    const named = [...new Set(Object.values(request.headers).flatMap(secretsNamedIn))];
+    const { secrets } = this.credentials;
+    const uses = usesIn(request, secrets);
+    const named = namesOf(uses);
     if (run.grant.scratch) return this.#forExample(hop, named, run, traffic);
-    const needles = [...hop.needles, ...needlesFor(this.secrets.opened(), url)];
+    const needles = [...hop.needles, ...needlesFor(secrets, url)];
     const scrubber = new Scrubber(needles);
     // A query often holds credentials of its own, so it stays out of the record.
     const address = scrubber.text(url.origin + url.pathname);
@@ -62,11 +66,17 @@ export class FetchDriver implements Driver {
       class: "external",
       isRepeatable: isRepeatable(request, run),
       isQuery: !!run.preview && isQuery(request),
-      subject: { call: "fetch", rules: [], extension, digest, request: { url, label, secrets: named, read } },
+      subject: {
+        call: "fetch",
+        rules: [],
+        extension,
+        digest,
+        request: { url, label, secrets: named, read, isRedirected: hop.redirects > 0 },
+      },
       shown: () => shownRequest(request),
       standIn: () => emptyReply(url),
       refusal: (permissions) => {
-        const reason = this.#refusal(request, named, permissions);
+        const reason = this.#refusal(request, uses, permissions);
         return reason && scrubber.text(reason);
       },
       opening: {
@@ -74,7 +84,7 @@ export class FetchDriver implements Driver {
         data: { capability: "net", method: request.method, url: address.slice(0, 1000), secrets: named },
       },
       perform: (scope) =>
-        this.#sender.send(new Hop(request, hop.redirects, needles, hop.answersChange), scrubber, traffic, scope),
+        this.#sender.send(new Hop(request, hop.redirects, needles, hop.answersChange), uses, traffic, scope),
     };
   }
 
@@ -95,7 +105,12 @@ export class FetchDriver implements Driver {
           return {
             next: {
               name: "fetch",
-              args: new Hop(afterRedirect(request, status, asSent(to), []), redirects + 1, [], false),
+              args: new Hop(
+                afterRedirect(request, status, asSent(to), () => false),
+                redirects + 1,
+                [],
+                false,
+              ),
             },
           };
         const { body } = response;
@@ -115,9 +130,10 @@ export class FetchDriver implements Driver {
     return traffic;
   }
 
-  #refusal(request: OutgoingRequest, named: string[], permissions: readonly Permission[]): string | undefined {
-    const ofSecrets = named.map((name) => secretRefusal(this.secrets.opened(), name, request.url));
-    return this.#undeclared(request, named, permissions) ?? ofSecrets.find(Boolean);
+  #refusal(request: OutgoingRequest, uses: Use[], permissions: readonly Permission[]): string | undefined {
+    const { secrets } = this.credentials;
+    const ofSecrets = uses.map((use) => secretRefusal(secrets, use, request.url, this.network.privateHosts));
+    return this.#undeclared(request, namesOf(uses), permissions) ?? ofSecrets.find(Boolean);
   }
 
   #undeclared(
@@ -126,7 +142,7 @@ export class FetchDriver implements Driver {
     permissions: readonly Permission[],
   ): string | undefined {
     return [
-      refusalOf(hostsOf(permissions), url, this.network.ownPort),
+      refusalOf(hostsOf(permissions), url, this.network),
       Object.hasOwn(headers, "upgrade") ? "Sockets are not available. Use plain requests." : undefined,
       ...named.map((target) => unlessHeld(permissions, { kind: "secrets", target }, `secrets: ["${target}"]`)),
     ].find(Boolean);

@@ -1,7 +1,7 @@
 // What a redirect keeps of a request, and what of a response a guest is given.
 import { Buffer } from "node:buffer";
 import type { FetchReply } from "../../../runtime/guest/protocol.ts";
-import { type Secret, secretRefusal, secretsNamedIn } from "../../credentials/placeholders.ts";
+import { secretsNamedIn } from "../../credentials/placeholders.ts";
 import type { Scrubber } from "../../credentials/scrubber.ts";
 import type { OutgoingRequest } from "./request.ts";
 
@@ -12,14 +12,14 @@ export function afterRedirect(
   request: OutgoingRequest,
   status: number,
   to: URL,
-  secrets: readonly Secret[],
+  mayFollow: (secret: string) => boolean,
 ): OutgoingRequest {
   const toGet = status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST";
   const headers = Object.entries(request.headers).filter(
     ([name, value]) =>
       !(toGet && name.startsWith("content-")) &&
       !(to.origin !== request.url.origin && CREDENTIALS.has(name)) &&
-      secretsNamedIn(value).every((secret) => secretRefusal(secrets, secret, to) === undefined),
+      secretsNamedIn(value).every(mayFollow),
   );
   return { ...request, url: to, headers: Object.fromEntries(headers), ...(toGet && { method: "GET", body: null }) };
 }

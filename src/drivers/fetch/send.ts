@@ -1,19 +1,22 @@
 // Sends one hop of a request that has passed the checks, and makes of its response what the guest is given.
-import { isLoopback } from "../../../capabilities/hosts.ts";
+import { isLoopback, isOpenedPrivateHost, type NetworkRules } from "../../../capabilities/hosts.ts";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
+import type { HttpRequest } from "../../../capabilities/request.ts";
 import { wholeBody } from "../../../runtime/guest/codec.ts";
 import type { FetchReply, WholeReply } from "../../../runtime/guest/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import { reveal, type SecretValues } from "../../credentials/placeholders.ts";
+import { type Credentials, sendWithSecrets } from "../../credentials/authorize.ts";
+import { placeholdersIn, secretRefusal, type Use, usesInHead } from "../../credentials/placeholders.ts";
 import { type Needle, Scrubber } from "../../credentials/scrubber.ts";
+import { needlesFor } from "../../credentials/secret.ts";
 import type { Performed, RunView, Scope } from "../../kernel/effect.ts";
 import { afterRedirect, readWhole, REDIRECTS, toReply, watched } from "./http.ts";
 import { asSent, isQuery, keptUrl, type OutgoingRequest } from "./request.ts";
 
-export interface Network {
-  /** On one machine the global `fetch` reaches public addresses only, whatever a name resolves to. This reaches the rest. */
+export interface Network extends NetworkRules {
+  /** On one machine the global `fetch` reaches public addresses only, whatever a name resolves to. These reach the rest. */
   local?: Fetcher;
-  ownPort?: number;
+  private?: Fetcher;
   /** The most that a durable call is given of one response. */
   wholeBytes: number;
 }
@@ -51,45 +54,31 @@ export function isRepeatable(request: OutgoingRequest, run: RunView): boolean {
 export class Sender {
   constructor(
     private readonly network: Network,
-    private readonly secrets: SecretValues,
+    private readonly credentials: Credentials,
   ) {}
 
-  async send(hop: Hop, known: Scrubber, traffic: Traffic, scope: Scope): Promise<Performed> {
+  async send(hop: Hop, uses: Use[], traffic: Traffic, scope: Scope): Promise<Performed> {
     const { request, redirects, answersChange } = hop;
     const { url } = request;
-    const secrets = this.secrets.opened();
-    const revealed = Object.entries(request.headers).map(([name, value]) => ({ name, ...reveal(value, secrets) }));
-    const needles = [...hop.needles, ...revealed.flatMap(({ needle }) => needle ?? [])];
-    const scrubber = needles.length > hop.needles.length ? new Scrubber(needles) : known;
-    const failed = (message: string): WhittleError => new WhittleError("fetch_failed", scrubber.text(message));
-
+    const { secrets } = this.credentials;
     const aborter = traffic.aborters.get(request.id) ?? new AbortController();
     traffic.aborters.set(request.id, aborter);
     traffic.sent++;
-    const headers = revealed.map(({ name, value }): [string, string] => [name, value]);
-    const { method, body } = request;
-    const init = { method, headers, body, redirect: "manual", signal: aborter.signal } as const;
-    const answered = scope.reportRequest(method, keptUrl(scrubber.text(url.href)));
-    let response: Response;
-    try {
-      const { local } = this.network;
-      response = await (local && isLoopback(url) ? local.fetch(url, init) : fetch(url, init));
-    } catch (error) {
-      const { message } = error as Error;
-      // The runtime words a refused connection just as a broken one, so only these are known not to have been sent.
-      const mayHaveArrived =
-        answersChange && (redirects > 0 || !(error instanceof TypeError || /TLS handshake|DNS/.test(message)));
-      if (mayHaveArrived) scope.reportImpact("unknown");
-      const reason = message.startsWith("internal error")
-        ? "its name has no public address, or it does not answer."
-        : message;
-      answered(aborter.signal.aborted ? "It was given up before an answer came." : scrubber.text(reason));
-      throw failed(
-        `Could not reach ${url.host}: ${reason}${mayHaveArrived ? " The request may or may not have arrived." : ""}`,
-      );
-    }
 
-    answered(response.status);
+    const known = new Map(hop.needles.map((needle) => [needle.value, needle]));
+    // A token may have been issued since the request was checked, or while it was out.
+    const learn = (made: Needle[] = []): Needle[] => {
+      for (const needle of [...made, ...needlesFor(secrets, url)]) known.set(needle.value, needle);
+      return [...known.values()];
+    };
+    const response = await sendWithSecrets(request, uses, this.credentials, {
+      check: () => scope.check(),
+      send: (sent, made) => this.#transmit(sent, hop, learn(made), aborter.signal, scope),
+    });
+    const needles = learn();
+    const scrubber = new Scrubber(needles);
+    const failed = (message: string): WhittleError => new WhittleError("fetch_failed", scrubber.text(message));
+
     const location =
       REDIRECTS.has(response.status) && request.redirect !== "manual" && response.headers.get("location");
     if (!location) {
@@ -108,19 +97,58 @@ export class Sender {
     if (!to) throw failed(`${url.host} answered with a redirect that cannot be followed.`);
     if (redirects === LIMITS.redirects)
       throw new WhittleError("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);
-    const next = afterRedirect(request, response.status, asSent(to), secrets);
+    const mayGo = (use: Use): boolean => !secretRefusal(secrets, use, to, this.network.privateHosts);
+    const next = afterRedirect(request, response.status, asSent(to), (name) => mayGo({ name, place: "header" }));
     if (!traffic.isWhole)
       return { next: { name: "fetch", args: new Hop(next, redirects + 1, needles, answersChange) } };
     // A durable call is given the next hop, to make it as an effect of its own. It has the body as it left, edited or not.
-    if ([location, to.href].some((text) => scrubber.text(text) !== text))
+    const shown = URL.parse(scrubber.text(location), url.href);
+    const isEchoed = [location, to.href].some((text) => scrubber.text(text) !== text);
+    // A secret that may go there is put in again.
+    const isRestorable =
+      !!shown && placeholdersIn(shown.href).length > 0 && usesInHead({ url: shown, headers: {} }).every(mayGo);
+    if (isEchoed && !(isRestorable && shown.origin === to.origin && scrubber.text(shown.href) === shown.href))
       throw failed(`${url.host} redirects to a URL that holds a secret, which a durable call cannot follow.`);
     const nextHop = {
       method: next.method,
-      url: to.href,
+      url: isEchoed ? asSent(shown!).href : to.href,
       headers: next.headers,
       body: next.body && wholeBody(next.body),
     };
     return { value: { status: response.status, next: nextHop } };
+  }
+
+  /** `sent` has the secrets in it, and the hop's request has their placeholders. */
+  async #transmit(
+    sent: HttpRequest,
+    hop: Hop,
+    needles: Needle[],
+    signal: AbortSignal,
+    scope: Scope,
+  ): Promise<Response> {
+    const { method, headers, body, url } = sent;
+    const { network } = this;
+    const scrubber = new Scrubber(needles);
+    const answered = scope.reportRequest(method, keptUrl(scrubber.text(hop.request.url.href)));
+    const init = { method, headers, body, redirect: "manual", signal } as const;
+    const isOpened = isOpenedPrivateHost(network.privateHosts, url);
+    const through = isLoopback(url) ? network.local : isOpened ? network.private : undefined;
+    try {
+      const response = await (through ? through.fetch(url, init) : fetch(url, init));
+      answered(response.status);
+      return response;
+    } catch (error) {
+      const { message } = error as Error;
+      // The runtime words a refused connection just as a broken one, so only these are known not to have been sent.
+      const mayHaveArrived =
+        hop.answersChange && (hop.redirects > 0 || !(error instanceof TypeError || /TLS handshake|DNS/.test(message)));
+      if (mayHaveArrived) scope.reportImpact("unknown");
+      const unreached = `its name has no ${isOpened ? "" : "public "}address, or it does not answer.`;
+      const reason = scrubber.text(message.startsWith("internal error") ? unreached : message);
+      answered(signal.aborted ? "It was given up before an answer came." : reason);
+      const doubt = mayHaveArrived ? " The request may or may not have arrived." : "";
+      throw new WhittleError("fetch_failed", `Could not reach ${scrubber.text(url.host)}: ${reason}${doubt}`);
+    }
   }
 
   async #whole({ body, ...head }: FetchReply, traffic: Traffic): Promise<WholeReply> {

@@ -1,19 +1,21 @@
-// `tools.*`: every tool of the session, be it an extension's, an outside MCP server's or an embedded one.
+// `tools.*`: every tool of the session, be it an extension's, an API's, an outside MCP server's or an embedded one.
 import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { emptyValueOf } from "../../../runtime/json/sample.ts";
-import type { JsonSchema } from "../../../runtime/json/schema.ts";
+import { type JsonSchema, withOtherProperties } from "../../../runtime/json/schema.ts";
 import type { Suspect } from "../../../runtime/sandbox/job.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Log } from "../../contract/shapes.ts";
-import type { SecretValues } from "../../credentials/placeholders.ts";
+import type { SecretValues } from "../../credentials/secret.ts";
 import type { Driver, Performed, PreparedEffect, RunView, Scope } from "../../kernel/effect.ts";
+import { requestOf, subjectOfCall } from "../../tools/apis/request.ts";
 import { checkedSchemaOf } from "../../tools/mcp/definitions.ts";
 import { withLongIntegers } from "../../tools/mcp/long-integers.ts";
 import { type SessionTool, subjectOf, type ToolSource } from "../../tools/tool.ts";
 import { unlessHeld } from "../declared.ts";
+import { callApi } from "./api.ts";
 import { callConnector } from "./connector.ts";
 import { callEmbedded, needsApproval } from "./embedded.ts";
 import { checkNotSuspended, type ExtensionRunner } from "./extension.ts";
@@ -23,7 +25,7 @@ import { callMcp } from "./mcp.ts";
 const KEPT_TEXT = 20_000;
 
 /** What differs between the kinds of tool. */
-interface Target extends Pick<PreparedEffect, "class" | "isolate" | "isCurrent" | "code"> {
+interface Target extends Pick<PreparedEffect, "class" | "isolate" | "isCurrent" | "code" | "subject"> {
   call: (scope: Scope) => Promise<GuestOutcome>;
 }
 
@@ -38,13 +40,15 @@ function resultOf(outcome: GuestOutcome, { kind }: SessionTool): Performed {
 }
 
 export function toolsDriver(
+  session: string,
   tools: ToolSource,
   extensions: ExtensionRunner,
   sandboxes: Sandboxes,
   secrets: SecretValues,
 ): Driver {
   async function targetOf(tool: SessionTool, input: unknown, json: string, run: RunView): Promise<Target> {
-    const validate = async (schema: JsonSchema, suspect: Suspect | undefined, value = input): Promise<void> => {
+    const validate = async (own: JsonSchema, suspect: Suspect | undefined, value = input): Promise<void> => {
+      const schema = run.isDelivery ? withOtherProperties(own) : own;
       const problem = await sandboxes.validate(schema, value, value === input ? json : JSON.stringify(value), suspect);
       if (problem) throw new WhittleError("invalid_input", problem.message, { path: problem.path });
     };
@@ -69,6 +73,18 @@ export function toolsDriver(
     if (tool.kind === "connector") {
       await validate(tool.checkedSchema(), run.suspect);
       return { class: "external", call: (scope) => callConnector(tool, JSON.parse(json), tools, run, scope) };
+    }
+    if (tool.kind === "api") {
+      const { spec, checkedSchema, digest } = tool;
+      await validate(checkedSchema, run.suspect, withLongIntegers(input, checkedSchema, Number));
+      const request = await requestOf(tool, input);
+      const suspect = run.suspect ?? { kind: "request", session };
+      return {
+        class: "read",
+        subject: subjectOfCall(tool, request),
+        isCurrent: () => tools.digestOf(spec.name) === digest,
+        call: (scope) => callApi(tool, request, suspect, sandboxes.budget.wallMs, scope),
+      };
     }
     const schema = checkedSchemaOf(tool.spec);
     await validate(schema, run.suspect, withLongIntegers(input, schema, Number));
@@ -95,7 +111,7 @@ export function toolsDriver(
         throw new WhittleError("too_large", `A tool's input is at most ${limit}. Put large data in the workspace.`);
       }
       const { call, ...target } = await targetOf(tool, input, json, run);
-      const subject = { ...subjectOf(tool), args: input };
+      const subject = { ...(target.subject ?? subjectOf(tool)), args: input };
       if (tool.kind === "embedded") subject.tagged = await needsApproval(tool, input);
       const version = tool.kind === "extension" ? tool.live.version : undefined;
       const host = tool.kind === "mcp" ? new URL(tools.linkTo(tool.server).target.url).host : undefined;

@@ -8,12 +8,13 @@ import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import type { Guest, Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { locate } from "../../../runtime/sandbox/stack.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import type { SecretValues } from "../../credentials/secret.ts";
 import type { Build, BuiltTool, Catalog, Code, ExampleRun, Live } from "../../extensions/catalog.ts";
 import type { ExtensionTool } from "../../tools/tool.ts";
 import type { Grant, Pinned, Scope, ToolCode } from "../../kernel/effect.ts";
 
 /** Every family that `ctx` and `fetch` offer. It is the permissions that say what of them an extension gets. */
-const FAMILIES = ["fetch", "kv", "sleep", "state", "tools", "transcript"];
+const FAMILIES = ["fetch", "hmac", "kv", "sleep", "state", "tools", "transcript"];
 
 /** An extension's code, ready to have one of its exports run. */
 export interface Runnable {
@@ -38,6 +39,7 @@ export class ExtensionRunner {
     private readonly sandboxes: Sandboxes,
     private readonly catalog: Catalog,
     private readonly verify: Verify,
+    private readonly secrets: SecretValues,
   ) {}
 
   isLive({ extension, version }: Live): boolean {
@@ -112,11 +114,17 @@ export class ExtensionRunner {
 
   #runnable(guest: Guest, grant: Grant, capabilities: Capabilities, instance: string): Runnable {
     const declared = { members: Object.keys(capabilities), secrets: capabilities.secrets ?? [], instance };
+    const places = (): ExportEntry["places"] => (declared.secrets.length > 0 ? this.secrets.places : undefined);
     return {
       guest,
       run: (scope, what, wallMs) =>
         scope.runGuest(grant, guest.suspect, (host) =>
-          this.sandboxes.runExport(guest, { ...what, ...declared, callId: scope.callId }, host, wallMs),
+          this.sandboxes.runExport(
+            guest,
+            { ...what, ...declared, places: places(), callId: scope.callId },
+            host,
+            wallMs,
+          ),
         ),
     };
   }

@@ -5,10 +5,9 @@ import { jsonWithin } from "../../../runtime/json/depth.ts";
 import { rawNumber } from "../../../runtime/json/numbers.ts";
 import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import { needlesFor, type SecretValues } from "../../credentials/placeholders.ts";
-import { Scrubber } from "../../credentials/scrubber.ts";
+import type { SecretValues } from "../../credentials/secret.ts";
 import type { Scope } from "../../kernel/effect.ts";
-import { credentialsOf } from "../../tools/mcp/credentials.ts";
+import { scrubberFor } from "../../tools/mcp/credentials.ts";
 import { checkedSchemaOf } from "../../tools/mcp/definitions.ts";
 import { NotSent, ServerError } from "../../tools/mcp/errors.ts";
 import { headersFor } from "../../tools/mcp/headers.ts";
@@ -54,11 +53,8 @@ export async function callMcp(
   input: unknown,
   scope: Scope,
 ): Promise<GuestOutcome> {
-  const scrubber = new Scrubber([
-    ...credentialsOf(link.target),
-    ...needlesFor(secrets.opened(), new URL(link.target.url)),
-  ]);
-  const told = (message: string): string => scrubber.text(message).slice(0, 20_000);
+  // Made late, since the call may bring a new access token.
+  const told = (message: string): string => scrubberFor(link.target, secrets).text(message).slice(0, 20_000);
   const failure = (message: string, code?: string): GuestOutcome => ({
     ok: false,
     error: { code, message: told(message) },
@@ -74,7 +70,10 @@ export async function callMcp(
       return connection.request("tools/call", params, options);
     });
   } catch (error) {
-    if (error instanceof WhittleError) throw error;
+    if (error instanceof WhittleError) {
+      scope.reportImpact("none");
+      throw error;
+    }
     const { code, message, impact } = explain(server, error as Error);
     scope.reportImpact(impact);
     if (code === "mcp_failed") throw new WhittleError(code, told(message));
@@ -85,7 +84,7 @@ export async function callMcp(
   const problem = failureOf(result, spec.remote);
   if (problem) return failure(problem);
   const whole = jsonWithin(valueOf(result), LIMITS.jsonDepth);
-  const json = whole && scrubber.json(whole);
+  const json = whole && scrubberFor(link.target, secrets).json(whole);
   if (!json || Buffer.byteLength(json) > LIMITS.valueBytes) return failure(TOO_LARGE);
   return { ok: true, value: JSON.parse(json), logs: [] };
 }

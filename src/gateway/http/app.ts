@@ -17,9 +17,11 @@ import { checkOrigin } from "../origin.ts";
 import { SessionLink } from "../sessions.ts";
 import { type Env, settingsOf } from "../../session/settings.ts";
 import { answerResponse, errorResponse, JSON_TYPE, respond } from "./answers.ts";
+import { consentRoutes } from "./consent.ts";
 import { consoleRoutes } from "./console.ts";
 import { inputOf, mcpMessageOf } from "./input.ts";
 import { supervisorRoutes } from "./supervisor.ts";
+import { TRIGGER_PATH, triggerRoutes } from "./triggers.ts";
 import { inTurn } from "./uploads.ts";
 
 type HttpContext = Context<{ Bindings: Env }>;
@@ -49,7 +51,7 @@ async function toSession(name: SessionOperation, context: HttpContext): Promise<
     const input = await inputOf(operations[name], raw, paramsOf(context));
     return answerResponse(await link.send(name, input, { idempotencyKey: context.req.header("idempotency-key") }));
   };
-  return name === "files.put" ? inTurn(link.session, raw, send) : send();
+  return name === "files.put" || name === "apis.set" ? inTurn(link.session, raw, send) : send();
 }
 
 async function toGateway(name: GatewayOperation, context: HttpContext): Promise<Response> {
@@ -123,6 +125,9 @@ export function createApp(): Hono<{ Bindings: Env }> {
   }
   app.route("/", consoleRoutes);
   methods.set("/", ["GET"]);
+  app.route("/", consentRoutes);
+  app.route("/", triggerRoutes);
+  methods.set(TRIGGER_PATH, ["POST"]);
   app.route("/supervisor", supervisorRoutes);
   for (const [pattern, allowed] of methods) app.all(pattern, (context) => otherMethod(context, allowed));
 

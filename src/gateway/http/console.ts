@@ -6,21 +6,22 @@ import type { Env } from "../../session/settings.ts";
 /** A digest of the console's files. The build provides it. */
 declare const CONSOLE_BUILD: string;
 
+export const CONSOLE_FILES = `/console/${CONSOLE_BUILD}`;
+
 const TYPES: Record<string, string> = { js: "text/javascript", css: "text/css", svg: "image/svg+xml" };
 
 function page(): Response {
   // The editor writes a style sheet of its own.
   const nonce = crypto.randomUUID();
-  const files = `/console/${CONSOLE_BUILD}`;
   const html = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
 <title>Whittle</title>
-<link rel="icon" href="${files}/icon.svg">
-<link rel="stylesheet" href="${files}/main.css">
-<script type="module" src="${files}/main.js" nonce="${nonce}"></script>
+<link rel="icon" href="${CONSOLE_FILES}/icon.svg">
+<link rel="stylesheet" href="${CONSOLE_FILES}/main.css">
+<script type="module" src="${CONSOLE_FILES}/main.js" nonce="${nonce}"></script>
 <body><noscript>The console needs JavaScript. The API is described at /openapi.json.</noscript></body>
 </html>`;
   const policy = `default-src 'none'; script-src 'self'; style-src 'self' 'nonce-${nonce}'; img-src 'self' blob: data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'`;

@@ -13,7 +13,7 @@ type Fields = Record<string, unknown>;
 const SKIP_MS = 10_000;
 
 /** Stops reading at the limit, whatever Content-Length says. */
-async function readBytes(request: Request, limit: number): Promise<Uint8Array> {
+export async function readBytes(request: Request, limit: number): Promise<Uint8Array> {
   const tooLarge = (): WhittleError =>
     new WhittleError("too_large", `The body is over the limit of ${formatBytes(limit)}. Send less.`);
   const declared = request.headers.get("content-length");
@@ -117,6 +117,8 @@ export async function inputOf(operation: Operation, request: Request, params: Fi
   if (operation.streams && request.headers.get("accept")?.includes("text/event-stream")) query.stream = true;
   if (request.method !== "POST" && request.method !== "PUT") return { ...query, ...params };
   if (operation.body === "content") return { ...query, ...params, content: await readBytes(request, LIMITS.fileBytes) };
+  if (operation.body === "document")
+    return { ...query, ...params, content: await readBytes(request, LIMITS.apiDocumentBytes) };
   const text = await readText(request);
   if (operation.body === "input") return { ...query, ...params, input: parseJson(text) };
   const body =

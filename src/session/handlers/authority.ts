@@ -1,4 +1,5 @@
 import type { Sign } from "../../../capabilities/jwt.ts";
+import type { Consents } from "../../credentials/consents.ts";
 import type { Secrets } from "../../credentials/secrets.ts";
 import { activityOf } from "../../kernel/audit/activity.ts";
 import { nextEvents } from "../../kernel/audit/feed.ts";
@@ -8,15 +9,14 @@ import type { AuditReader } from "../../kernel/audit/reader.ts";
 import { summaryOf } from "../../kernel/audit/summary.ts";
 import type { Events } from "../../kernel/events.ts";
 import type { Tokens } from "../../kernel/tokens.ts";
-import type { Webhook } from "../../triggers/webhook.ts";
 import { type HandlersOf, named } from "./handler.ts";
 
 export function authorityHandlers(
   session: string,
   tokens: Tokens,
   secrets: Secrets,
-  webhook: Webhook,
-): HandlersOf<"me" | "tokens" | "secrets" | "webhook"> {
+  consents: Consents,
+): HandlersOf<"me" | "tokens" | "secrets"> {
   return {
     me: (_, { caller: { role, subject } }) => ({ role, subject, session }),
     "tokens.create": (input, { caller }) => tokens.create(input, caller),
@@ -25,9 +25,8 @@ export function authorityHandlers(
     "secrets.set": (secret, { caller }) => secrets.set(secret, caller),
     "secrets.list": (page) => named("secrets", secrets.list(page)),
     "secrets.delete": ({ name }, { caller }) => secrets.delete(name, caller),
-    "webhook.set": (target, { caller }) => webhook.set(target, caller),
-    "webhook.get": () => ({ url: webhook.target?.url ?? null }),
-    "webhook.delete": (_, { caller }) => webhook.delete(caller),
+    "secrets.connect": ({ name }, { caller }) => consents.begin(name, caller),
+    "secrets.consented": (input) => consents.finish(input),
   };
 }
 

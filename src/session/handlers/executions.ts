@@ -67,6 +67,7 @@ export function fiberHandlers(fibers: Fibers, store: FiberStore): HandlersOf<"fi
     "fibers.list": (request) => named("fibers", store.list(request)),
     "fibers.get": ({ id }) => ({ fiber: store.view(store.get(id)) }),
     "fibers.execute": (input, run) => fibers.execute(input, run),
+    "fibers.adopt": ({ id }, run) => fibers.adopt(id, run),
     "fibers.cancel": ({ id }, { caller }) => {
       fibers.cancel(id, caller);
       return { fiber: store.view(store.get(id)) };

@@ -5,6 +5,7 @@ import type { Library } from "../../extensions/library.ts";
 import type { ExtensionViews } from "../../extensions/views.ts";
 import { numericCursor, pageByName, pageSize } from "../../storage/page.ts";
 import { matchOf } from "../../storage/words.ts";
+import type { Apis } from "../../tools/apis/apis.ts";
 import type { McpServers } from "../../tools/mcp/servers.ts";
 import { type HandlersOf, named } from "./handler.ts";
 
@@ -58,5 +59,13 @@ export function mcpServerHandlers(mcp: McpServers): HandlersOf<"mcpServers"> {
     "mcpServers.set": (input, { caller }) => mcp.set(input, caller),
     "mcpServers.list": (page) => named("servers", pageByName(mcp.all(), page)),
     "mcpServers.delete": ({ name }, { caller }) => mcp.delete(name, caller),
+  };
+}
+
+export function apiHandlers(apis: Apis): HandlersOf<"apis"> {
+  return {
+    "apis.set": (input, { caller }) => apis.set(input, caller),
+    "apis.list": (page) => named("apis", pageByName(apis.all(), page)),
+    "apis.delete": ({ name }, { caller }) => apis.delete(name, caller),
   };
 }

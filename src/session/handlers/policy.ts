@@ -7,8 +7,9 @@ import { parseInput } from "../../contract/parse.ts";
 import type { Catalog } from "../../extensions/catalog.ts";
 import type { PolicySubject } from "../../kernel/effect.ts";
 import { checkConditions, type SessionPolicy } from "../../kernel/policy.ts";
+import { requestOf, subjectOfCall } from "../../tools/apis/request.ts";
 import type { ToolDirectory } from "../../tools/directory.ts";
-import { shellSubject, subjectOf } from "../../tools/tool.ts";
+import { type SessionTool, shellSubject, subjectOf } from "../../tools/tool.ts";
 import { type HandlersOf, named } from "./handler.ts";
 
 type Question = Input<"policy.explain">;
@@ -40,13 +41,17 @@ function ofRequest(tried: TriedRequest, extension: string | undefined, digest: s
   return { call: "fetch", rules: [], extension, digest, request };
 }
 
-function ofCall(call: string, args: unknown, tools: ToolDirectory): PolicySubject {
+async function ofTool(tool: SessionTool, args: unknown): Promise<PolicySubject> {
+  return { ...(tool.kind === "api" ? subjectOfCall(tool, await requestOf(tool, args)) : subjectOf(tool)), args };
+}
+
+async function ofCall(call: string, args: unknown, tools: ToolDirectory): Promise<PolicySubject> {
   const [, family, method = ""] = /^(tools|state|shell|cdp|sandbox)\.([^.]+)$/.exec(call) ?? [];
   const plain = { call, rules: [call], args };
   switch (family) {
     case "tools":
       // A rule can be tried before its tool is deployed.
-      return tools.ownerOf(method) || tools.isReserved(method) ? { ...subjectOf(tools.get(method)), args } : plain;
+      return tools.ownerOf(method) || tools.isReserved(method) ? ofTool(tools.get(method), args) : plain;
     case "state": {
       const rules = method === "read" || method === "write" ? [call] : STATE_METHODS.get(method)?.rules;
       if (!rules) throw new WhittleError("not_found", `${call} does not exist.`);
@@ -68,7 +73,7 @@ function ofCall(call: string, args: unknown, tools: ToolDirectory): PolicySubjec
 }
 
 export function policyHandlers(policy: SessionPolicy, tools: ToolDirectory, catalog: Catalog): HandlersOf<"policy"> {
-  function subjectFor({ call, args = {}, request, extension }: Question): PolicySubject {
+  async function subjectFor({ call, args = {}, request, extension }: Question): Promise<PolicySubject> {
     if ((call === undefined) === (request === undefined))
       throw invalid("Send either `call` with `args`, or `request`.");
     if (call !== undefined && call !== "fetch") return ofCall(call, args, tools);
@@ -90,7 +95,7 @@ export function policyHandlers(policy: SessionPolicy, tools: ToolDirectory, cata
       await checkConditions(question.policy ?? {});
       const asker = { caller: { ...caller, ...question.caller }, extension: question.extension };
       const draft = question.policy && policy.with(question.policy);
-      const { action, reason, approvers, rule } = policy.verdict(subjectFor(question), asker, draft);
+      const { action, reason, approvers, rule } = policy.verdict(await subjectFor(question), asker, draft);
       return { action, reason, approvers, rule };
     },
     "policy.remembered": (page) => named("remembered", policy.remembered.list(page)),

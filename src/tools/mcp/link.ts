@@ -1,4 +1,5 @@
 // The way to one outside MCP server. Connections come and go, and the server's session is kept across them.
+import { WhittleError } from "../../contract/errors.ts";
 import { connect, type Connection, endSession, type Target } from "./connection.ts";
 import { NotSent, ServerError } from "./errors.ts";
 
@@ -89,7 +90,7 @@ export class McpLink {
   async #connect(): Promise<Connection> {
     const { target } = this;
     const connection = await connect(target, this.send, this.callMs).catch((error: Error) => {
-      throw new NotSent(error.message);
+      throw error instanceof WhittleError ? error : new NotSent(error.message);
     });
     target.transport = connection.transport;
     if (connection.session !== target.session) {

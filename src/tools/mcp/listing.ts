@@ -83,10 +83,10 @@ function usableOf(entries: unknown[], isModern: boolean, scrubber: Scrubber): Li
   return { ...listing, tools: [...new Map(listing.tools.map((tool) => [tool.name, tool])).values()] };
 }
 
-export async function listTools(link: McpLink, scrubber: Scrubber): Promise<Listing> {
+export async function listTools(link: McpLink, scrubber: () => Scrubber): Promise<Listing> {
   const { entries, isModern } = await link.use({ isRepeatable: true }, async (connection) => ({
     entries: await entriesOf(connection, link.callMs),
     isModern: connection.isModern,
   }));
-  return usableOf(entries, isModern, scrubber);
+  return usableOf(entries, isModern, scrubber());
 }

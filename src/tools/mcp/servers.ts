@@ -1,11 +1,13 @@
 // The outside MCP servers of a session. Their tools are stored as last listed, so the session works while one is down.
 import { LIMITS } from "../../../capabilities/limits.ts";
+import { secretPlaceholder } from "../../../runtime/guest/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { checkExtensionName } from "../../contract/names.ts";
 import type { Input, Output } from "../../contract/operations.ts";
 import type { McpServer, SkippedTool } from "../../contract/operations/work.ts";
 import { type Actor, SYSTEM } from "../../contract/roles.ts";
-import { Scrubber } from "../../credentials/scrubber.ts";
+import type { Credentials } from "../../credentials/authorize.ts";
+import type { Scrubber } from "../../credentials/scrubber.ts";
 import type { Vault } from "../../credentials/vault.ts";
 import type { Catalog } from "../../extensions/catalog.ts";
 import type { ApprovalQueue } from "../../kernel/approvals.ts";
@@ -13,10 +15,11 @@ import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { SessionPolicy } from "../../kernel/policy.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
+import type { ApiStore } from "../apis/store.ts";
 import type { Embedded } from "../embedded.ts";
 import { type McpTool, subjectOf } from "../tool.ts";
 import type { Target } from "./connection.ts";
-import { credentialsOf } from "./credentials.ts";
+import { scrubberFor, secretsOf, withSecrets } from "./credentials.ts";
 import { definitionOf, definitionsOf, type StoredDefinition } from "./definitions.ts";
 import { McpLink } from "./link.ts";
 import { listTools } from "./listing.ts";
@@ -27,8 +30,11 @@ export interface McpDependencies {
   policy: SessionPolicy;
   approvals: ApprovalQueue;
   vault: Vault;
+  credentials: Credentials;
+  privateHosts: readonly string[];
   catalog: Catalog;
   embedded: Embedded;
+  apis: ApiStore;
   send: typeof fetch;
   callMs: number;
 }
@@ -52,23 +58,32 @@ export class McpServers {
     return this.deps.db
       .all<{ name: string; listed_at: number }>("SELECT name, listed_at FROM mcp_servers ORDER BY name")
       .map(({ name, listed_at }) => {
-        const { url, headers, transport = "http" } = this.link(name).target;
+        const { target } = this.link(name);
+        const { url, headers, transport = "http" } = target;
+        const secrets = secretsOf(target);
         return {
           name,
           origin: new URL(url).origin,
           transport,
           headers: Object.keys(headers),
+          secrets: secrets.length > 0 ? secrets : undefined,
           tools: [...this.#digests(name).keys()],
           listedAt: isoTime(listed_at),
         };
       });
   }
 
-  async set({ name, url, headers }: Input<"mcpServers.set">, by: Actor): Promise<Output<"mcpServers.set">> {
+  async set(
+    { name, url, headers: given, secret }: Input<"mcpServers.set">,
+    by: Actor,
+  ): Promise<Output<"mcpServers.set">> {
     const { db, audit } = this.deps;
     checkExtensionName(name, "an MCP server");
     if (db.value<number>("SELECT count(*) FROM mcp_servers WHERE name != ?", name)! >= LIMITS.mcpServers)
       throw new WhittleError("limit_exceeded", `A session has at most ${LIMITS.mcpServers} MCP servers. Detach one.`);
+    if (secret && Object.keys(given).some((header) => /^authorization$/i.test(header)))
+      throw new WhittleError("invalid_input", "`secret` fills the header authorization. Send only one of the two.");
+    const headers = secret ? { ...given, authorization: `Bearer ${secretPlaceholder(secret)}` } : given;
     const link = this.#newLink(name, { url, headers });
     let unused: McpLink | undefined = link;
     try {
@@ -134,7 +149,8 @@ export class McpServers {
   }
 
   async #list(server: string, link: McpLink): Promise<{ definitions: StoredDefinition[]; skipped: SkippedTool[] }> {
-    const scrubber = new Scrubber(credentialsOf(link.target));
+    // Made late, since asking may bring a new access token.
+    const scrubber = (): Scrubber => scrubberFor(link.target, this.deps.credentials.secrets);
     try {
       const { tools, skipped } = await listTools(link, scrubber);
       this.#checkedAt.set(server, Date.now());
@@ -142,7 +158,8 @@ export class McpServers {
       const named = new Map([...this.#digests(server).keys()].map((name) => [remoteOf(name), name]));
       return { definitions: definitionsOf(server, link.target.url, tools, named), skipped };
     } catch (error) {
-      const why = scrubber
+      if (error instanceof WhittleError) throw error;
+      const why = scrubber()
         .text((error as Error).message)
         .slice(0, 500)
         .replace(/\.$/, "");
@@ -185,8 +202,13 @@ export class McpServers {
       changed.push(name);
       if (!before.has(name)) continue;
       const call = `tools.${name}`;
-      policy.remembered.forgetCall(call);
-      approvals.endAll(approvals.pendingIdsOfCall(call), "withdrawn", SYSTEM, `${call} was changed or removed.`);
+      policy.remembered.forgetCalls(new Set([call]));
+      approvals.endAll(
+        approvals.pendingIdsOfCalls(new Set([call])),
+        "withdrawn",
+        SYSTEM,
+        `${call} was changed or removed.`,
+      );
     }
     return changed;
   }
@@ -200,8 +222,9 @@ export class McpServers {
   }
 
   #isTaken(tool: string, server: string): boolean {
-    const { embedded, catalog } = this.deps;
-    return embedded.has(tool) || !!catalog.ownerOf(tool) || (this.#stored(tool)?.server ?? server) !== server;
+    const { embedded, catalog, apis } = this.deps;
+    if (embedded.has(tool) || catalog.ownerOf(tool) || apis.head(tool)) return true;
+    return (this.#stored(tool)?.server ?? server) !== server;
   }
 
   find(tool: string): McpTool | undefined {
@@ -235,7 +258,8 @@ export class McpServers {
   }
 
   #newLink(server: string, target: Target): McpLink {
-    const { db, audit, send, callMs } = this.deps;
+    const { db, audit, credentials, privateHosts, callMs } = this.deps;
+    const send = withSecrets(target, this.deps.send, credentials, privateHosts);
     const link: McpLink = new McpLink(target, send, callMs, (change) => {
       if (this.#links.get(server) !== link) return;
       db.transaction(() => {

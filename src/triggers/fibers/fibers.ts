@@ -4,11 +4,12 @@ import { LIMITS } from "../../../capabilities/limits.ts";
 import { toErrorBody, WhittleError } from "../../contract/errors.ts";
 import type { EventData } from "../../contract/events.ts";
 import type { Input, Output } from "../../contract/operations.ts";
-import { type Actor, actorOf, type Caller, SYSTEM } from "../../contract/roles.ts";
+import { type Actor, actorOf, type Caller, isSameCaller, SYSTEM } from "../../contract/roles.ts";
 import type { ScriptCompiler } from "../../executions/compiler.ts";
 import type { Executor } from "../../executions/executor.ts";
 import type { Executions } from "../../executions/lifecycle.ts";
 import type { ExecutionStore, Outcome } from "../../executions/store.ts";
+import type { ApprovalQueue } from "../../kernel/approvals.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { Effect } from "../../kernel/effect.ts";
 import type { Events, SessionEvents } from "../../kernel/events.ts";
@@ -20,14 +21,16 @@ import type { Database } from "../../storage/database.ts";
 import { isoTime, newId } from "../../storage/ids.ts";
 import { Locks } from "../../storage/locks.ts";
 import type { Snippets, SnippetSources } from "../../tools/snippets.ts";
+import { adopted, withWarnings } from "./adoption.ts";
 import { backOff, nextTick, timeOf } from "./schedule.ts";
-import { type FiberStore, hasEnded, type StoredFiber } from "./store.ts";
+import { type FiberStore, hasEnded, isJob, LAPSED, type StoredFiber } from "./store.ts";
 
 export interface FiberDependencies {
   db: Database;
   audit: AuditLog;
   events: Events;
   tokens: Tokens;
+  approvals: ApprovalQueue;
   kernel: Kernel;
   runs: Runs;
   store: FiberStore;
@@ -41,7 +44,6 @@ export interface FiberDependencies {
 type Answer = Output<"fibers.create">;
 
 const invalid = (message: string): WhittleError => new WhittleError("invalid_input", message);
-const isJob = ({ tool, code }: { tool?: string; code?: string }): boolean => tool !== undefined || code !== undefined;
 
 const callOf = ({ tool, input }: { tool?: string; input?: unknown }): Effect => ({
   name: `tools.${tool}`,
@@ -70,13 +72,13 @@ export class Fibers implements Task {
     const idempotencyKey = key.toWellFormed();
     return this.#locks.with(`key ${idempotencyKey}`, async () => {
       const first = store.find("key", idempotencyKey);
-      if (first) return { fiber: store.view(first), reused: true };
+      if (first) return withWarnings(store.view(first), true);
       const { tool, code, cron, timezone, input } = job;
       if (tool !== undefined && code !== undefined) throw invalid("Send `tool` or `code`, not both.");
       if (!isJob(job) && (runAt ?? cron) !== undefined)
         throw invalid("A fiber with `runAt` or `cron` needs a `tool` or `code` to run.");
       if (isJob(job) && result !== undefined) throw invalid("A fiber that runs a tool or code makes its own `result`.");
-      if (store.openCount >= LIMITS.openFibers)
+      if (store.openCount("jobs") >= LIMITS.openFibers)
         throw new WhittleError(
           "limit_exceeded",
           `A session has at most ${LIMITS.openFibers} fibers that have not ended. Cancel some.`,
@@ -105,7 +107,7 @@ export class Fibers implements Task {
         store.keepSnippets(fiber.id, script?.snippets ?? {});
         this.#save(fiber, "created", run.caller, { tool, cron }, { idempotencyKey, code, input, result });
       });
-      return { fiber: store.view(fiber), reused: false };
+      return withWarnings(store.view(fiber), false);
     });
   }
 
@@ -120,7 +122,7 @@ export class Fibers implements Task {
         throw invalid("This fiber runs a tool or code, and makes its own result. Send no body.");
       if (fiber.status !== "pending" && fiber.status !== "scheduled") return { fiber: store.view(fiber), reused: true };
       if (isJob(fiber)) {
-        const isCreator = by.tokenId === fiber.caller.tokenId;
+        const isCreator = isSameCaller(by, fiber.caller);
         const caller = { ...fiber.caller, setOffBy: isCreator ? undefined : actorOf(by) };
         // The run is the creator's, and does not end with the token that set it off.
         await this.deps.runs.start(caller).during((run) => this.#run(fiber, run));
@@ -147,6 +149,25 @@ export class Fibers implements Task {
     db.transaction(() => {
       this.#save({ ...fiber, status: "cancelled", error: { code: "cancelled", message: why } }, "cancelled", by);
       if (fiber.status === "running" || fiber.resumes) executions.cancel(fiber.executionId!, by, why);
+    });
+  }
+
+  /** It waits for a run that is starting, which would store the fiber as it found it. */
+  adopt(id: string, request: Run): Promise<Output<"fibers.adopt">> {
+    const { db, store, executionStore, approvals } = this.deps;
+    return this.#locks.with(id, () => {
+      request.checkLive();
+      const before = store.get(id);
+      if (before.adoptedBy) return { fiber: store.view(before) };
+      const fiber = adopted(before, request.caller);
+      db.transaction(() => {
+        if (fiber.status === "running" || fiber.resumes) {
+          executionStore.setCaller(fiber.executionId!, fiber.caller);
+          approvals.disown(fiber.executionId!);
+        }
+        this.#save(fiber, "adopted", request.caller, { createdBy: fiber.creator, tool: fiber.tool, cron: fiber.cron });
+      });
+      return { fiber: store.view(fiber) };
     });
   }
 
@@ -222,7 +243,7 @@ export class Fibers implements Task {
     if (tokens.hasEnded(fiber.caller)) {
       // A cancel is for good, and a clock that has just leapt may be put right. So a run this late is looked at again.
       if (Date.now() - due > LATE_MS && fiber.faults === 0) return this.#defer(fiber, LATE_MS);
-      return this.cancel(id, SYSTEM, "The token that made it no longer works.");
+      return this.#lapse(fiber);
     }
     const onOpened = (executionId: string, used?: SnippetSources): void => {
       if (store.get(id).status === "cancelled") throw new WhittleError("conflict", "It was cancelled as it started.");
@@ -255,6 +276,15 @@ export class Fibers implements Task {
     }
   }
 
+  /** It is a failure too, so that whoever listens for those hears that the job has stopped. */
+  #lapse({ id }: StoredFiber): void {
+    const { db, audit } = this.deps;
+    db.transaction(() => {
+      this.cancel(id, SYSTEM, LAPSED);
+      audit.append("fiber.failed", SYSTEM, { fiberId: id, code: "token_expired" });
+    });
+  }
+
   /** A fault of the platform uses nothing up. */
   #defer(fiber: StoredFiber, waitMs = backOff(fiber.faults)): void {
     this.#save(
@@ -282,7 +312,7 @@ export class Fibers implements Task {
 
   #save(
     fiber: StoredFiber,
-    verb: "created" | "started" | "deferred" | "completed" | "failed" | "cancelled",
+    verb: "created" | "started" | "deferred" | "completed" | "failed" | "cancelled" | "adopted",
     by: Actor,
     data: EventData = {},
     payload?: object,
@@ -290,7 +320,7 @@ export class Fibers implements Task {
     const { db, audit, events, store } = this.deps;
     db.transaction(() => {
       store.save(fiber);
-      audit.append(`fiber.${verb}`, by, { fiberId: fiber.id, ...data }, payload);
+      audit.append(`fiber.${verb}`, by, { fiberId: fiber.id, trigger: fiber.trigger, ...data }, payload);
       events.emit("fiberChanged", undefined);
     });
   }

@@ -2,9 +2,10 @@ import { LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Input } from "../../contract/operations.ts";
 import type { Fiber } from "../../contract/operations/work.ts";
-import { actorOf, type Caller } from "../../contract/roles.ts";
+import { type Actor, actorOf, type Caller } from "../../contract/roles.ts";
 import type { ExecutionStore } from "../../executions/store.ts";
 import type { Retained } from "../../kernel/retention.ts";
+import type { Tokens } from "../../kernel/tokens.ts";
 import { allOf } from "../../storage/conditions.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
@@ -12,8 +13,10 @@ import { fillPage, numericCursor, type Page, pageSize } from "../../storage/page
 import type { SnippetSources } from "../../tools/snippets.ts";
 
 /** A paused fiber is stored as `running`: its execution knows which it is. */
-export interface StoredFiber extends Omit<Fiber, "nextRunAt" | "createdBy"> {
+export interface StoredFiber extends Omit<Fiber, "nextRunAt" | "createdBy" | "tokenExpiresAt" | "canAdopt"> {
   caller: Caller;
+  /** Once it is adopted, its `caller` is no longer who made it. */
+  creator?: Actor;
   due?: number;
   /** Since the last run that went well: application errors, and faults of the platform. */
   failures: number;
@@ -27,16 +30,34 @@ const IS_PAUSED = "EXISTS (SELECT 1 FROM executions e WHERE e.id = fibers.execut
 
 export const hasEnded = ({ status }: StoredFiber): boolean => /^(completed|failed|cancelled)$/.test(status);
 
+export const isJob = ({ tool, code }: { tool?: string; code?: string }): boolean =>
+  tool !== undefined || code !== undefined;
+
+/** Why a fiber is cancelled when its token has expired. Stored fibers are known by these words. */
+export const LAPSED = "The token that made it no longer works.";
+
+/** A run that was cut short cannot start from its top, so only a cron has a way on from that. */
+export function hasLapsed({ status, error, resumes, cron }: StoredFiber): boolean {
+  return status === "cancelled" && error?.message === LAPSED && (!resumes || cron !== undefined);
+}
+
+export function canAdopt(fiber: StoredFiber): boolean {
+  return isJob(fiber) && !fiber.adoptedBy && !fiber.trigger && (!hasEnded(fiber) || hasLapsed(fiber));
+}
+
 export class FiberStore implements Retained {
   readonly table = "fibers";
 
   constructor(
     private readonly db: Database,
     private readonly executions: ExecutionStore,
+    private readonly tokens: Tokens,
   ) {}
 
-  get openCount(): number {
-    return this.db.value(`SELECT count(*) FROM fibers WHERE ${OPEN}`)!;
+  /** Jobs and deliveries are counted apart, so that neither can crowd the other out. */
+  openCount(kind: "jobs" | "deliveries"): number {
+    const isOfKind = `trigger_name IS ${kind === "jobs" ? "" : "NOT"} NULL`;
+    return this.db.value(`SELECT count(*) FROM fibers WHERE ${OPEN} AND ${isOfKind}`)!;
   }
 
   get firstDue(): number | undefined {
@@ -67,10 +88,7 @@ export class FiberStore implements Retained {
 
   /** Those that are running and do not wait for a person. */
   active(): string[] {
-    const rows = this.db.all<{ id: string; execution_id: string }>(
-      "SELECT id, execution_id FROM fibers WHERE status = 'running'",
-    );
-    return rows.filter((row) => !this.executions.isPaused(row.execution_id)).map(({ id }) => id);
+    return this.#ids(`status = 'running' AND NOT ${IS_PAUSED}`);
   }
 
   openFor(tokenId: string): string[] {
@@ -86,7 +104,7 @@ export class FiberStore implements Retained {
     const { id, idempotencyKey, status, due, caller, executionId } = fiber;
     db.discard(db.value("SELECT json FROM fibers WHERE id = ? AND json LIKE '@%'", id));
     db.run(
-      "INSERT INTO fibers VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id) DO UPDATE SET status = ?3, due = ?4, execution_id = ?6, json = ?7, ended_at = ?8",
+      "INSERT INTO fibers VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (id) DO UPDATE SET status = ?3, due = ?4, token_id = ?5, tool = ?9, execution_id = ?6, json = ?7, ended_at = ?8",
       id,
       idempotencyKey,
       status,
@@ -97,8 +115,9 @@ export class FiberStore implements Retained {
       hasEnded(fiber) ? Date.now() : undefined,
       fiber.tool,
       Number(fiber.cron !== undefined),
+      fiber.trigger,
     );
-    if (hasEnded(fiber)) this.keepSnippets(id, {});
+    if (hasEnded(fiber) && !hasLapsed(fiber)) this.keepSnippets(id, {});
   }
 
   /** The snippets that its code was last compiled with. */
@@ -118,27 +137,34 @@ export class FiberStore implements Retained {
 
   drop(id: string): void {
     this.db.discard(this.db.value("DELETE FROM fibers WHERE id = ? RETURNING json", id));
+    this.keepSnippets(id, {});
   }
 
-  view({ caller, due, failures: _, faults: __, resumes: ___, ...fiber }: StoredFiber): Fiber {
+  view(stored: StoredFiber): Fiber {
+    const { caller, creator, due, failures: _, faults: __, resumes: ___, ...fiber } = stored;
     const status = fiber.status === "running" && this.executions.isPaused(fiber.executionId!) ? "paused" : fiber.status;
+    const expiry = caller.tokenId && !hasEnded(stored) ? this.tokens.expiryOf(caller.tokenId) : undefined;
+    const outlives = expiry !== undefined && (fiber.cron !== undefined || (due ?? 0) >= expiry);
     return {
       ...fiber,
       status,
-      createdBy: actorOf(caller),
+      createdBy: creator ?? actorOf(caller),
       nextRunAt: status === "scheduled" ? isoTime(due!) : undefined,
+      tokenExpiresAt: outlives ? isoTime(expiry) : undefined,
+      canAdopt: canAdopt(stored) || undefined,
     };
   }
 
-  list(request: Input<"fibers.list">): Page<Fiber> {
-    const { status, query, recurring } = request;
+  list(request: Partial<Input<"fibers.list">> & { trigger?: string }): Page<Fiber> {
+    const { status, query, recurring, trigger } = request;
     const size = pageSize(request, 100);
     const { sql, bindings } = allOf([
       ["seq < ?", numericCursor(request) ?? Number.MAX_SAFE_INTEGER],
       status && ["status = ?", status === "paused" ? "running" : status],
       status === "paused" && [IS_PAUSED],
       status === "running" && [`NOT ${IS_PAUSED}`],
-      recurring && ["recurring"],
+      !!recurring && ["recurring"],
+      trigger !== undefined && ["trigger_name = ?", trigger],
       !!query && ["instr(lower(key || ' ' || id || ' ' || ifnull(tool, '')), lower(?))", query],
     ]);
     const rows = this.db.all<{ seq: number }>(

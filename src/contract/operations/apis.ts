@@ -1,0 +1,63 @@
+import * as z from "zod";
+import { SecretName } from "../../../capabilities/schema.ts";
+import { Bytes, Next, Nothing, operation, Paging } from "../operation.ts";
+import { JsonObject, Time } from "../shapes.ts";
+
+const Api = z
+  .object({
+    name: z.string(),
+    title: z.string(),
+    version: z.string(),
+    origin: z.string().describe("Where its requests go."),
+    secret: z.string().optional(),
+    tools: z.array(z.string()),
+    updatedAt: Time,
+  })
+  .meta({ id: "Api" });
+export type Api = z.infer<typeof Api>;
+
+const ByName = z.strictObject({ name: z.string().max(100) });
+
+export const ApiSettings = z.strictObject({
+  baseUrl: z
+    .url({ protocol: /^https?$/ })
+    .max(2000)
+    .optional()
+    .describe("By default, the document's first server."),
+  secret: SecretName.optional().describe("A secret of the session. It is sent as the document's security scheme says."),
+});
+
+export const apiOperations = {
+  "apis.set": operation({
+    description:
+      "Make an OpenAPI 3 document's operations tools, as {name}_{operation}. All but GET and HEAD need approval unless a rule allows them.",
+    route: "PUT /apis/{name}",
+    roles: [],
+    body: "document",
+    input: ByName.extend({
+      spec: z.union([JsonObject, z.string()]).optional().describe("The document, or its text in JSON or YAML."),
+      ...ApiSettings.shape,
+      content: Bytes.optional(),
+    }),
+    output: z.object({
+      api: Api,
+      skipped: z.array(z.object({ tool: z.string(), reason: z.string() })).describe("Operations that cannot be used."),
+      warnings: z.array(z.object({ code: z.string(), message: z.string() })),
+    }),
+  }),
+  "apis.list": operation({
+    description: "List the APIs.",
+    route: "GET /apis",
+    roles: ["agent", "approver"],
+    input: z.strictObject(Paging),
+    output: z.object({ apis: z.array(Api), next: Next }),
+  }),
+  "apis.delete": operation({
+    description: "Remove an API, and its tools.",
+    route: "DELETE /apis/{name}",
+    roles: [],
+    input: ByName,
+    output: Nothing,
+    statuses: [204],
+  }),
+};

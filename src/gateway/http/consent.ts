@@ -1,0 +1,58 @@
+// Where a person comes back from an OAuth provider. They have no key: the signed `state` stands for one.
+import { Hono } from "hono";
+import { html } from "hono/html";
+import { toWhittleError, WhittleError } from "../../contract/errors.ts";
+import { SYSTEM } from "../../contract/roles.ts";
+import { CALLBACK_PATH } from "../../credentials/links.ts";
+import { type Env, settingsOf } from "../../session/settings.ts";
+import { SessionLink } from "../sessions.ts";
+import { CONSOLE_FILES } from "./console.ts";
+
+const NO_REFRESH_TOKEN =
+  "But its provider gave no refresh token, so it will stop working when its access token expires. Tell the admin: most providers need the scope offline_access, and Google needs access_type=offline in the authorizeUrl.";
+
+async function page(title: string, text: string, status: number): Promise<Response> {
+  const body = await html`<!doctype html>
+    <html lang="en">
+      <meta charset="utf-8" />
+      <meta name="viewport" content="width=device-width, initial-scale=1" />
+      <meta name="color-scheme" content="light dark" />
+      <title>${title} · Whittle</title>
+      <link rel="icon" href="${CONSOLE_FILES}/icon.svg" />
+      <link rel="stylesheet" href="${CONSOLE_FILES}/main.css" />
+      <main class="sign-in">
+        <div class="card stack">
+          <h1>${title}</h1>
+          <p>${text}</p>
+        </div>
+      </main>
+    </html>`;
+  return new Response(String(body), {
+    status,
+    headers: {
+      "content-type": "text/html; charset=utf-8",
+      "content-security-policy": "default-src 'none'; style-src 'self'; img-src 'self'; frame-ancestors 'none'",
+      "cache-control": "no-store",
+      "referrer-policy": "no-referrer",
+      "x-content-type-options": "nosniff",
+    },
+  });
+}
+
+export const consentRoutes = new Hono<{ Bindings: Env }>().get(CALLBACK_PATH, async ({ env, req }) => {
+  try {
+    const consent = settingsOf(env).links.openState(req.query("state") ?? "");
+    if (!consent)
+      throw new WhittleError(
+        "invalid_input",
+        "This link is not whole, or not this server's. Ask the admin for a new one.",
+      );
+    const session = new SessionLink(env, { caller: SYSTEM }, consent.session);
+    const { name, lasts } = await session.call("secrets.consented", { id: consent.id, query: new URL(req.url).search });
+    return await page(`${name} is connected`, lasts ? "You can close this page." : NO_REFRESH_TOKEN, 200);
+  } catch (thrown) {
+    const { message, status } = toWhittleError(thrown);
+    // A proxy may put a page of its own in place of a 502.
+    return page("Nothing was connected", message, status === 502 ? 400 : status);
+  }
+});

@@ -1,0 +1,180 @@
+// Setting and removing the session's APIs.
+import { type NetworkRules, refusalOf } from "../../../capabilities/hosts.ts";
+import { LIMITS } from "../../../capabilities/limits.ts";
+import { didYouMean } from "../../../runtime/json/nearest.ts";
+import type { ApiDocument, ListedOperation } from "../../../runtime/openapi/protocol.ts";
+import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import { checkExtensionName, toolName } from "../../contract/names.ts";
+import type { Input, Output } from "../../contract/operations.ts";
+import { type Api, ApiSettings } from "../../contract/operations/apis.ts";
+import { parseInput } from "../../contract/parse.ts";
+import { type Actor, SYSTEM } from "../../contract/roles.ts";
+import { decodeText } from "../../contract/text.ts";
+import { secretRefusal, type Use, usesInHead } from "../../credentials/placeholders.ts";
+import type { SecretValues } from "../../credentials/secret.ts";
+import type { ApprovalQueue } from "../../kernel/approvals.ts";
+import type { AuditLog } from "../../kernel/audit/log.ts";
+import type { SessionPolicy } from "../../kernel/policy.ts";
+import type { Database } from "../../storage/database.ts";
+import { isoTime, sha256 } from "../../storage/ids.ts";
+import { Locks } from "../../storage/locks.ts";
+import type { ToolDirectory } from "../directory.ts";
+import { baseOf, hostOf, placementFor } from "./request.ts";
+import type { ApiStore, StoredApi, ToolHead } from "./store.ts";
+
+export interface ApiDependencies {
+  db: Database;
+  audit: AuditLog;
+  policy: SessionPolicy;
+  approvals: ApprovalQueue;
+  sandboxes: Sandboxes;
+  secrets: SecretValues;
+  network: NetworkRules;
+  store: ApiStore;
+  tools: ToolDirectory;
+}
+
+type Warnings = Output<"apis.set">["warnings"];
+
+const invalid = (message: string): WhittleError => new WhittleError("invalid_input", message);
+
+/** Where names would be too long or alike, each ends in a hash of its method and path. So none takes over another's rule. */
+function namesOf(api: string, operations: ListedOperation[]): string[] {
+  const plain = operations.map(({ id }) => toolName(api, id.replace(/[\W_]+/g, "_").replace(/^_|_$/g, "")));
+  const alike = Map.groupBy(plain, (name) => name);
+  return plain.map((name, index) => {
+    if (name.length <= LIMITS.toolNameLength && alike.get(name)!.length === 1 && !name.endsWith("_")) return name;
+    const { method, path } = operations[index]!;
+    return `${name.slice(0, LIMITS.toolNameLength - 9)}_${sha256(`${method} ${path}`).slice(0, 8)}`;
+  });
+}
+
+export class Apis {
+  readonly #locks = new Locks();
+
+  constructor(private readonly deps: ApiDependencies) {}
+
+  all(): Api[] {
+    return this.deps.store.apis().map((api) => this.#view(api));
+  }
+
+  set({ name, content, spec: _, ...inQuery }: Input<"apis.set">, by: Actor): Promise<Output<"apis.set">> {
+    const { db, audit, sandboxes, store } = this.deps;
+    checkExtensionName(name, "an API");
+    return this.#locks.with("apis", async () => {
+      const document = await sandboxes.readOpenApi(
+        decodeText(content ?? new Uint8Array(), "The document", undefined, "Save it as UTF-8"),
+      );
+      const api = this.#apiOf(name, document, inQuery);
+      const warnings = this.#check(api, document);
+      const names = namesOf(name, document.operations);
+      this.#checkRoom(name, names);
+      const before = store.headsOf(name);
+      const digests = new Map<string, string>();
+      function* tools(): Iterable<ToolHead & { json: string }> {
+        for (const [index, { method, summary, json, server }] of document.operations.entries()) {
+          const digest = sha256(JSON.stringify([baseOf(api, { server }).href, api.secret]) + json);
+          digests.set(names[index]!, digest);
+          yield { name: names[index]!, api: name, method, digest, summary, json };
+        }
+      }
+      await db.longTransaction(store.replace(name, api, tools()), () => {
+        this.#forget(before.filter((tool) => digests.get(tool.name) !== tool.digest));
+        const { title, version, secret, baseUrl } = api;
+        const counts = { tools: names.length, skipped: document.skipped.length };
+        audit.append("api.set", by, {
+          name,
+          origin: new URL(baseUrl).origin,
+          secret,
+          title,
+          apiVersion: version,
+          ...counts,
+        });
+      });
+      return { api: this.#view(api), skipped: document.skipped, warnings };
+    });
+  }
+
+  delete(name: string, by: Actor): Promise<void> {
+    const { db, audit, store } = this.deps;
+    return this.#locks.with("apis", async () => {
+      const before = store.headsOf(name);
+      if (before.length === 0) throw new WhittleError("not_found", `There is no API ${name}. GET /apis lists them.`);
+      await db.longTransaction(store.replace(name), () => {
+        this.#forget(before);
+        audit.append("api.deleted", by, { name });
+      });
+    });
+  }
+
+  #apiOf(name: string, { fields, server, title, version }: ApiDocument, inQuery: object): StoredApi {
+    const { baseUrl: given, secret } = parseInput(ApiSettings, { ...inQuery, ...fields });
+    const baseUrl = given ?? server ?? "";
+    if (!given && (!/^https?:\/\/[^{}]+$/i.test(baseUrl) || !URL.canParse(baseUrl))) {
+      const why = server
+        ? `The document's server, ${JSON.stringify(server.slice(0, 200))}, is no whole URL.`
+        : "The document names no server.";
+      throw invalid(`${why} Send \`baseUrl\`, such as https://api.example.com/v1.`);
+    }
+    return { name, baseUrl, isBaseGiven: !!given, secret, title, version, updatedAt: isoTime(Date.now()) };
+  }
+
+  /** Throws if no call could work. What may yet be put right, or concerns only some operations, is a warning. */
+  #check(api: StoredApi, { operations }: ApiDocument): Warnings {
+    const { secrets, network } = this.deps;
+    const { secret } = api;
+    const main = new URL(api.baseUrl);
+    const refusal = refusalOf([hostOf(main)], main, network);
+    if (refusal) throw invalid(`baseUrl: ${refusal}`);
+    const inUrl = usesInHead({ url: main, headers: {} });
+    const other = inUrl.find(({ name }) => name !== secret);
+    if (other) throw invalid(`baseUrl has the placeholder of ${other.name}, so send that as \`secret\`.`);
+    if (secret && !secrets.find(secret)) {
+      const meant = didYouMean(
+        secret,
+        secrets.opened().map(({ name }) => name),
+      );
+      const message = `The secret that it names is not set, so its calls will be refused.${meant} \`secret\` is a name: set the value with PUT /secrets/{NAME}.`;
+      return [{ code: "secret_not_set", message }];
+    }
+    const problems = operations.flatMap((operation) => {
+      const url = baseOf(api, operation);
+      const placement = placementFor(api, operation);
+      const uses: Use[] = placement ? [{ name: secret!, place: placement.in === "query" ? "query" : "header" }] : inUrl;
+      return (
+        refusalOf([hostOf(url)], url, network) ??
+        uses.flatMap((use) => secretRefusal(secrets, use, url, network.privateHosts) ?? [])
+      );
+    });
+    return Array.from(
+      Map.groupBy(problems, (each) => each),
+      ([message, { length }]) => ({
+        code: "unreachable_host",
+        message: `${length} of its ${operations.length} tools will be refused. ${message}`,
+      }),
+    ).slice(0, LIMITS.diagnostics);
+  }
+
+  #checkRoom(name: string, names: string[]): void {
+    const { store, tools } = this.deps;
+    if (store.apis().filter((api) => api.name !== name).length >= LIMITS.apis)
+      throw new WhittleError("limit_exceeded", `A session has at most ${LIMITS.apis} APIs. Remove one first.`);
+    const others = new Set(tools.names().filter((tool) => store.head(tool)?.api !== name));
+    const taken = names.find((tool) => others.has(tool));
+    if (taken) throw new WhittleError("name_taken", `The tool name ${taken} is taken. Set the API under another name.`);
+  }
+
+  /** An approval, given or remembered, is for one definition. */
+  #forget(changed: ToolHead[]): void {
+    const { policy, approvals } = this.deps;
+    const calls = new Set(changed.map(({ name }) => `tools.${name}`));
+    policy.remembered.forgetCalls(calls);
+    approvals.endAll(approvals.pendingIdsOfCalls(calls), "withdrawn", SYSTEM, "Its operation was changed or removed.");
+  }
+
+  #view({ name, title, version, baseUrl, secret, updatedAt }: StoredApi): Api {
+    const tools = this.deps.store.headsOf(name).map((tool) => tool.name);
+    return { name, title, version, origin: new URL(baseUrl).origin, secret, tools, updatedAt };
+  }
+}
