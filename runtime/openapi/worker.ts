@@ -65,7 +65,7 @@ function read(text: string, heartbeat: () => void): ApiDocument {
   );
   if (places.length > LIMITS.apiOperations)
     throw new BadDocument(
-      `It has ${places.length} operations, and an API has at most ${LIMITS.apiOperations}. Split it.`,
+      `It has ${places.length} operations, and a session has at most ${LIMITS.apiOperations}. Leave out the paths that are not needed.`,
     );
 
   const budget = Math.min(BUDGET.each, BUDGET.all / places.length);

@@ -27,6 +27,8 @@ export function wholeNumber(text: string): number {
   throw new InvalidArgumentError("Give a whole number.");
 }
 
+export const listIn = (text: string): string[] => text.split(/[,\s]+/).filter(Boolean);
+
 export async function everything<Name extends Listing>(
   client: Client,
   name: Name,

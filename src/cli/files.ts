@@ -1,6 +1,7 @@
 // Reads what users have saved or piped in.
 import fs from "node:fs";
 import path from "node:path";
+import { createInterface } from "node:readline/promises";
 import { buffer } from "node:stream/consumers";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { checkNumbers } from "../../runtime/json/numbers.ts";
@@ -36,10 +37,23 @@ export async function readBytes(file: string): Promise<Uint8Array> {
 }
 
 /** A file's text, or standard input's for "-". */
-export async function readText(file: string): Promise<string> {
+export async function readText(file: string, limit: number = LIMITS.bodyBytes): Promise<string> {
   return file === "-"
     ? decodeText(await buffer(process.stdin), "Standard input", undefined, CURE)
-    : readFile(file, LIMITS.bodyBytes);
+    : readFile(file, limit);
+}
+
+/** Never from an argument, where the shell's history and the process list would have it. */
+export async function readSecret(prompt: string): Promise<string> {
+  if (!process.stdin.isTTY) return readText("-");
+  process.stderr.write(`${prompt} (not shown): `);
+  const unechoed = createInterface({ input: process.stdin, terminal: true });
+  try {
+    return await unechoed.question("");
+  } finally {
+    unechoed.close();
+    process.stderr.write("\n");
+  }
 }
 
 /** Code itself, a file of it, or "-" for standard input. */

@@ -1,9 +1,9 @@
 import { Command } from "commander";
 import { version } from "../../package.json";
 import { addAgents } from "./commands/agents.ts";
+import { addApis } from "./commands/apis.ts";
 import { addApprovals } from "./commands/approvals.ts";
 import { addAudit } from "./commands/audit.ts";
-import { addAuthority } from "./commands/authority.ts";
 import { addBackup } from "./commands/backup.ts";
 import { addExecutions } from "./commands/executions.ts";
 import { addExtensions } from "./commands/extensions.ts";
@@ -17,10 +17,13 @@ import { addMcp } from "./commands/mcp.ts";
 import { addMcpServers } from "./commands/mcp-servers.ts";
 import { addPolicy } from "./commands/policy.ts";
 import { addRun } from "./commands/run.ts";
+import { addSecrets } from "./commands/secrets.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSessions } from "./commands/sessions.ts";
 import { addShell } from "./commands/shell.ts";
 import { addTest } from "./commands/test.ts";
+import { addTokens } from "./commands/tokens.ts";
+import { addTriggers } from "./commands/triggers.ts";
 import { addWebhook } from "./commands/webhook.ts";
 
 export const program = new Command("whittle")
@@ -42,6 +45,8 @@ for (const add of [
   addFiles,
   addShell,
   addFibers,
+  addTriggers,
+  addApis,
   addMcpServers,
   addAgents,
   addLibrary,
@@ -49,7 +54,8 @@ for (const add of [
   addApprovals,
   addPolicy,
   addWebhook,
-  addAuthority,
+  addSecrets,
+  addTokens,
   addKeys,
   addAudit,
   addBackup,

@@ -12,6 +12,7 @@ import {
   Play,
   ScrollText,
   Settings as Cog,
+  Webhook,
 } from "lucide";
 import type { JSX } from "preact";
 import { Approvals } from "./approvals/page.tsx";
@@ -25,6 +26,7 @@ import { Library } from "./extensions/library.tsx";
 import { Extensions } from "./extensions/page.tsx";
 import { Files } from "./files/page.tsx";
 import { Settings } from "./settings/page.tsx";
+import { Triggers } from "./triggers/page.tsx";
 
 export interface PageEntry {
   path: string;
@@ -46,6 +48,7 @@ export const PAGES: PageEntry[] = [
   { path: "extensions", title: "Extensions", group: "Build", icon: Blocks, Page: Extensions, roles: ALL },
   { path: "library", title: "Library", group: "Build", icon: Shelves, Page: Library, roles: ALL },
   { path: "files", title: "Files", group: "Build", icon: Folder, Page: Files, roles: WORKERS },
+  { path: "triggers", title: "Triggers", group: "Build", icon: Webhook, Page: Triggers, roles: [] },
   { path: "executions", title: "Executions", group: "Activity", icon: Play, Page: Executions, roles: ALL },
   { path: "calls", title: "Calls", group: "Activity", icon: ArrowLeftRight, Page: PastCalls, roles: ALL },
   { path: "fibers", title: "Fibers", group: "Activity", icon: CalendarClock, Page: Fibers, roles: WORKERS },

@@ -126,7 +126,7 @@ export class SecretTokens implements TokenSource {
 
   /** The link is to the console. One that authorized would let whoever reads the error put in an account of their own. */
   #notConnected({ name, origin, authorizeUrl }: Secret<"oauth2">, why: string): WhittleError {
-    const url = `${origin}/#/sessions/${this.deps.session}/settings/secrets?q=${name}`;
+    const url = `${origin}/#/sessions/${this.deps.session}/settings?tab=secrets&q=${name}`;
     const cure = authorizeUrl
       ? `The admin can connect it at ${url} or with POST /secrets/${name}/connect.`
       : `To connect again, the admin sets it with a new refreshToken, at ${url} or with PUT /secrets/${name}.`;

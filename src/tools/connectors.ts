@@ -17,7 +17,7 @@ export interface Method {
   description: string;
   /** As a member of an interface, with its comments. */
   signature(): string;
-  needsApproval?: boolean;
+  needsApproval?(): boolean;
   /** One of too many to show with its connector. */
   isUnlisted?: boolean;
 }
@@ -86,7 +86,7 @@ function aliasOf(name: string, host: HostConnectors, tools: ToolDirectory): Conn
   const names = (): string[] => Object.keys(host.descriptionOf(name)?.descriptors ?? {});
   const methodOf = (method: string): Method => {
     const tool = { ...tools.describe(`${name}_${method}`), name: method };
-    return { ...tool, signature: () => signatureOf(tool, true) };
+    return { ...tool, needsApproval: () => tool.needsApproval, signature: () => signatureOf(tool, true) };
   };
   return {
     name,
@@ -118,17 +118,19 @@ export function createConnectors(
       name,
       description,
       signature: () => `/** ${description} */ ${STATE_SIGNATURES[name]}`,
-      needsApproval: policy.asksAbout({ call: `state.${name}`, rules }),
+      needsApproval: () => policy.asksAbout({ call: `state.${name}`, rules }),
     }));
   const describeTools = (): Method[] =>
     tools.names().map((name) => {
-      const { description, needsApproval, isUnlisted } = tools.summarize(name);
+      const { description, isUnlisted } = tools.summarize(name);
+      const needsApproval = (): boolean => policy.asksAbout(tools.subjectOf(name));
       return { name, description, needsApproval, isUnlisted, signature: () => signatureOf(tools.get(name).spec, true) };
     });
   const describeSandbox = (): Method[] =>
     Object.entries(SANDBOX_METHODS).map(([name, { description, takes, gives }]) => ({
       ...method(name, description, `(args: ${takes}): Promise<${gives}>`),
-      needsApproval: policy.asksAbout({ call: `sandbox.${name}`, rules: [`sandbox.${name}`], asksByDefault: true }),
+      needsApproval: () =>
+        policy.asksAbout({ call: `sandbox.${name}`, rules: [`sandbox.${name}`], asksByDefault: true }),
     }));
   return [
     { name: "state", methods: describeState, typeFor: () => "extends WhittleState.State {}" },

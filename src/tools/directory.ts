@@ -2,11 +2,12 @@
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { propertyName, signatureOf } from "../../runtime/json/typescript.ts";
 import { WhittleError } from "../contract/errors.ts";
+import type { Input } from "../contract/operations.ts";
 import type { Tool } from "../contract/shapes.ts";
 import type { Catalog } from "../extensions/catalog.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
-import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { fillPage, type Page, pageSize } from "../storage/page.ts";
 import type { ApiStore } from "./apis/store.ts";
 import type { Embedded } from "./embedded.ts";
 import type { McpLink } from "./mcp/link.ts";
@@ -37,11 +38,9 @@ export class ToolDirectory implements ToolSource {
   }
 
   /** What a search needs of a tool. For an API's, that reads no schema. */
-  summarize(name: string): Pick<Tool, "description" | "needsApproval"> & { isUnlisted?: boolean } {
-    const head = this.apis.head(name);
-    if (!head) return this.describe(name);
-    const needsApproval = this.policy.asksAbout(subjectOfOperation(name, head.method, head.digest));
-    return { description: head.summary, needsApproval, isUnlisted: this.apis.isUnlisted(name) };
+  summarize(name: string): { description: string; isUnlisted: boolean } {
+    const description = this.apis.head(name)?.summary ?? this.get(name).spec.description;
+    return { description, isUnlisted: this.apis.isUnlisted(name) };
   }
 
   get(name: string): SessionTool {
@@ -96,12 +95,13 @@ export class ToolDirectory implements ToolSource {
   }
 
   subjectOf(name: string): PolicySubject {
-    return subjectOf(this.get(name));
+    const head = this.apis.head(name);
+    return head ? subjectOfOperation(name, head.method, head.digest) : subjectOf(this.get(name));
   }
 
-  list({ prefix = "", ...request }: PageRequest & { prefix?: string }): Page<Tool> {
-    const names = this.names(request.after).filter((name) => name.startsWith(prefix));
-    return fillPage(names, pageSize(request), (name) => this.describe(name));
+  list({ prefix = "", listed, ...request }: Input<"tools.list">): Page<Tool> {
+    const isWanted = (name: string): boolean => name.startsWith(prefix) && !(listed && this.apis.isUnlisted(name));
+    return fillPage(this.names(request.after).filter(isWanted), pageSize(request), (name) => this.describe(name));
   }
 
   /** Only the tools that `text` mentions get their types, so a compile costs no more in a large session. */

@@ -1,8 +1,8 @@
 // Finding out what there is to call.
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { WhittleError } from "../contract/errors.ts";
-import type { Connector } from "./connectors.ts";
-import { type Findable, type Found, search } from "./search.ts";
+import type { Connector, Method } from "./connectors.ts";
+import { type Findable, type Found, indexOf, search } from "./search.ts";
 import type { Snippets } from "./snippets.ts";
 
 export interface Description {
@@ -13,24 +13,23 @@ export interface Description {
 }
 
 export class Reference {
+  /** It is made again when what there is to find has changed. */
+  #index: { key: string; built: ReturnType<typeof indexOf> } | undefined;
+
   constructor(
     readonly connectors: readonly Connector[],
     private readonly snippets: Snippets,
   ) {}
 
-  search(query: string): Promise<Found> {
-    const methods = this.connectors
-      .filter(({ name, isAlias }) => name !== "codemode" && !isAlias)
-      .flatMap((connector) =>
-        connector.methods().map(({ name, description, needsApproval }): Findable => ({
-          path: `${connector.name}.${name}`,
-          connector: connector.name,
-          method: name,
-          description,
-          requiresApproval: needsApproval || undefined,
-          kind: "method",
-        })),
-      );
+  async search(query: string): Promise<Found> {
+    const byPath = this.#methods(this.connectors.filter(({ name, isAlias }) => name !== "codemode" && !isAlias));
+    const methods = Array.from(byPath, ([path, { name, description }]): Findable => ({
+      path,
+      connector: path.split(".")[0]!,
+      method: name,
+      description,
+      kind: "method",
+    }));
     const snippets = this.snippets.all().map(({ name, description }): Findable => ({
       path: name,
       connector: "snippet",
@@ -38,7 +37,13 @@ export class Reference {
       description,
       kind: "snippet",
     }));
-    return search(query, [...methods, ...snippets]);
+    const items = [...methods, ...snippets];
+    const key = items.map(({ path, description }) => `${path} ${description}`).join("\n");
+    if (this.#index?.key !== key) this.#index = { key, built: indexOf(items) };
+    const found = search(query, items, await this.#index.built);
+    for (const result of found.results)
+      result.requiresApproval = byPath.get(result.path)?.needsApproval?.() || undefined;
+    return found;
   }
 
   describe(target: string): Description {
@@ -56,18 +61,21 @@ export class Reference {
       const types = `declare const ${target}: {\n${members.join("")}};`;
       return { path: target, kind: "connector", description, types };
     }
-    const methods = all.flatMap((each) =>
-      each.methods().map((method) => ({ ...method, path: `${each.name}.${method.name}` })),
-    );
+    const methods = this.#methods(all);
     const snippet = this.snippets.all().find(({ name }) => name === target);
     if (snippet) return { path: target, kind: "snippet", description: snippet.description, types: snippet.code };
-    const method = methods.find(({ path, name }) => path === target || name === target);
-    if (method)
-      return { path: method.path, kind: "method", description: method.description, types: method.signature() };
-    const paths = [...all.map(({ name }) => name), ...methods.map(({ path }) => path)];
+    const [path, method] = methods.entries().find(([each, { name }]) => each === target || name === target) ?? [];
+    if (method) return { path: path!, kind: "method", description: method.description, types: method.signature() };
+    const paths = [...all.map(({ name }) => name), ...methods.keys()];
     throw new WhittleError(
       "not_found",
       `There is no connector, method or snippet "${target}".${didYouMean(target, paths)}`,
+    );
+  }
+
+  #methods(connectors: readonly Connector[]): Map<string, Method> {
+    return new Map(
+      connectors.flatMap((each) => each.methods().map((method) => [`${each.name}.${method.name}`, method])),
     );
   }
 }

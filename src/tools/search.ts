@@ -1,5 +1,7 @@
 // Ranks methods and snippets by the words of a query.
+import type MiniSearch from "minisearch";
 import { stemmer } from "stemmer";
+import { Pace } from "../storage/pace.ts";
 
 export interface Findable {
   path: string;
@@ -26,11 +28,20 @@ function wordsOf(text: string): string[] {
   return Array.from(spaced.matchAll(/[\p{L}\p{M}\p{N}]+/gu), ([word]) => stemmer(word.slice(0, LONGEST_WORD)));
 }
 
+/** Of `items`, by their places. An API has thousands, so this gives the thread up as it goes. */
+export async function indexOf(items: Findable[]): Promise<MiniSearch> {
+  const { default: Index } = await import("minisearch");
+  const index = new Index({ fields: ["connector", "method", "description"], tokenize: wordsOf });
+  const pace = new Pace();
+  for (const [id, item] of items.entries()) {
+    index.add({ ...item, id });
+    await pace.step();
+  }
+  return index;
+}
+
 /** A match has both words of a short query, or most of a longer one. The beginning of a word counts, and so does a slip. */
-export async function search(query: string, items: Findable[]): Promise<Found> {
-  const { default: MiniSearch } = await import("minisearch");
-  const index = new MiniSearch({ fields: ["connector", "method", "description"], tokenize: wordsOf });
-  index.addAll(items.map((item, id) => ({ ...item, id })));
+export function search(query: string, items: Findable[], index: MiniSearch): Found {
   const words = new Set(wordsOf(query)).size;
   const needed = words <= 2 ? words : Math.ceil(words * 0.6);
   const isNamed = ({ path, method }: Findable): number => Number([path, method].includes(query.trim()));

@@ -32,9 +32,10 @@ export async function startOutside({ sse = false } = {}) {
     return server;
   };
   const handler = createMcpHandler(build);
-  const state = { down: false, transport: undefined };
+  const state = { down: false, transport: undefined, refuses: undefined };
   const mock = await startMock(async ({ method, url, headers, body }, response) => {
     if (state.down) return response.destroy();
+    if (state.refuses && state.refuses === headers.authorization) return response.writeHead(401).end();
     // A call with a `gate` waits there, and is then told that its session is gone. So it has not run, and may be sent again.
     const { gate } = JSON.parse(body || "{}").params?.arguments ?? {};
     if (gate && !gates.has(gate)) {
@@ -58,6 +59,7 @@ export async function startOutside({ sse = false } = {}) {
   });
   return {
     host: mock.host,
+    requests: mock.requests,
     tools,
     called,
     noted,

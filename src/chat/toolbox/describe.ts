@@ -12,7 +12,10 @@ import type { Catalog } from "../../extensions/catalog.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import type { ExtensionViews } from "../../extensions/views.ts";
 import type { CallReader } from "../../kernel/calls/reader.ts";
-import type { Reference } from "../../tools/reference.ts";
+import type { Description, Reference } from "../../tools/reference.ts";
+import { clip } from "./results.ts";
+
+const MATCH_CHARACTERS = 1200;
 
 export interface DescribeDependencies {
   catalog: Catalog;
@@ -89,6 +92,12 @@ function ofExtension(deps: DescribeDependencies, name: string, viewer: Caller, t
     .join("\n\n");
 }
 
+/** The types of one operation of an API can fill pages. */
+function ofMatch({ path, description = "", types }: Description): string {
+  if (types.length <= MATCH_CHARACTERS) return `${path}: ${types}`;
+  return `${path}: ${clip(description, 300)} Describe this name for its types.`;
+}
+
 export async function describe(deps: DescribeDependencies, target: string, viewer: Caller): Promise<string> {
   const { catalog, reference } = deps;
   if (target === "" || target === "guide") return guide;
@@ -109,7 +118,7 @@ export async function describe(deps: DescribeDependencies, target: string, viewe
   } catch (error) {
     if (!(error instanceof WhittleError)) throw error;
     const { results } = await reference.search(target);
-    const found = results.slice(0, 12).map(({ path }) => `${path}: ${reference.describe(path).types}`);
+    const found = results.slice(0, 12).map(({ path }) => ofMatch(reference.describe(path)));
     for (const { name, description, tools, publisher } of (await deps.library("list", { query: target, limit: 5 }))
       .items) {
       const install = `whittle_deploy({ name: "${name}", library: "${name}" })`;

@@ -115,7 +115,7 @@ export function addExtensions(program: Command): void {
       }
       const [extensions, tools] = await Promise.all([
         everything(client, "extensions.list"),
-        everything(client, "tools.list"),
+        everything(client, "tools.list", { listed: true }),
       ]);
       const owners = new Map(
         extensions.flatMap((each) =>
@@ -133,7 +133,7 @@ export function addExtensions(program: Command): void {
         text: table(
           ["TOOL", "EXTENSION", "APPROVAL", "DESCRIPTION"],
           rows,
-          "Nothing is deployed. Start with `whittle init`.",
+          "Nothing is deployed. Start with `whittle init`. For the tools of a large API, see `whittle apis`.",
         ),
       };
     },

@@ -4,11 +4,12 @@ import { everything, group, remote, type Reply, wholeNumber } from "../command.t
 import { readCode, readJson } from "../files.ts";
 import { EXIT, jsonText, oneLine, plain, table } from "../output.ts";
 
-function fiberReply(value: Output<"fibers.get">): Reply {
+function fiberReply(value: Output<"fibers.get"> & Pick<Output<"fibers.create">, "warnings">): Reply {
   const { id, status, nextRunAt, result, error } = value.fiber;
   const lines = [
     oneLine(`${id} is ${status}${nextRunAt ? ` for ${nextRunAt}` : ""}.`),
     error ? plain(error.message) : result !== undefined && jsonText(result, 2),
+    ...(value.warnings ?? []).map(({ message }) => oneLine(`Warning: ${message}`)),
   ];
   return {
     value,
@@ -29,17 +30,22 @@ export function addFibers(program: Command): void {
     { usage: "list", description: "List the fibers", example: "whittle fibers list", isDefault: true },
     async (client) => {
       const all = await everything(client, "fibers.list");
-      const rows = all.map(({ id, idempotencyKey, status, tool, code, nextRunAt, runs }) => [
+      const rows = all.map(({ id, idempotencyKey, status, tool, code, nextRunAt, runs, tokenExpiresAt }) => [
         id,
         idempotencyKey,
         status,
         tool ?? (code && "code"),
         nextRunAt,
         runs,
+        tokenExpiresAt,
       ]);
       return {
         value: { fibers: all },
-        text: table(["ID", "KEY", "STATUS", "RUNS", "NEXT", "TIMES"], rows, "There are no fibers."),
+        text: table(
+          ["ID", "KEY", "STATUS", "RUNS", "NEXT", "TIMES", "STOPS UNLESS ADOPTED"],
+          rows,
+          "There are no fibers.",
+        ),
       };
     },
   );
@@ -91,6 +97,15 @@ export function addFibers(program: Command): void {
     },
     async (client, [id = ""], { result }) =>
       fiberReply(await client.fibers.execute({ id, result: result && (await readJson(result, "--result")) })),
+  );
+  remote(
+    fibers,
+    {
+      usage: "adopt <id>",
+      description: "Give a job to the session, so that it outlives its token",
+      example: "whittle fibers adopt fib_1a2b",
+    },
+    async (client, [id = ""]) => fiberReply(await client.fibers.adopt({ id })),
   );
   remote(
     fibers,

@@ -25,18 +25,22 @@ export function addMcpServers(program: Command): void {
       };
     },
   );
-  remote<{ headers?: string }>(
+  remote<{ headers?: string; secret?: string }>(
     servers,
     {
       usage: "add <name> <address>",
       description: "Attach one, or list its tools again",
       example: "whittle mcp-servers add docs https://mcp.example.com/mcp --headers @headers.json",
-      options: [["--headers <json>", "kept as secrets; JSON, @file or -"]],
+      options: [
+        ["--headers <json>", "kept as secrets; JSON, @file or -"],
+        ["--secret <name>", "a secret of the session, to send as its bearer token"],
+      ],
     },
-    async (client, [name = "", url = ""], { headers }) => {
+    async (client, [name = "", url = ""], { headers, secret }) => {
       const value = await client.mcpServers.set({
         name,
         url,
+        secret,
         headers: headers ? ((await readJson(headers, "--headers")) as Record<string, string>) : undefined,
       });
       const skipped = value.skipped.map(({ tool = "an entry", reason }) => `Skipped ${tool}: ${reason}`);

@@ -1,29 +1,41 @@
 import type { Command } from "commander";
-import { group, remote } from "../command.ts";
+import { group, listIn, remote } from "../command.ts";
 import { readText } from "../files.ts";
 import { oneLine } from "../output.ts";
 
 export function addWebhook(program: Command): void {
   const example = "whittle webhook set https://hooks.example.com/whittle";
-  const webhook = group(program, "webhook", "Tell a URL of new approvals", example);
+  const webhook = group(program, "webhook", "Tell a URL of approvals, results and failures", example);
   remote(
     webhook,
-    { usage: "show", description: "Print its URL", example: "whittle webhook show", isDefault: true },
+    {
+      usage: "show",
+      description: "Print its URL, and its events if they are not the usual",
+      example: "whittle webhook show",
+      isDefault: true,
+    },
     async (client) => {
       const value = await client.webhook.get();
-      return { value, text: oneLine(value.url ?? "There is no webhook.") };
+      return { value, text: [oneLine(value.url ?? "There is no webhook."), ...(value.events ?? [])].join("\n") };
     },
   );
-  remote<{ secret?: string }>(
+  remote<{ secret?: string; events?: string }>(
     webhook,
     {
       usage: "set <url>",
       description: "Set it, and print the secret that signs its messages",
       example,
-      options: [["--secret <file>", "a file with a secret of your own, or - for standard input"]],
+      options: [
+        ["--secret <file>", "a file with a secret of your own, or - for standard input"],
+        ["--events <types>", 'as in "approval.*,fiber.failed"; approval.requested by default'],
+      ],
     },
-    async (client, [url = ""], { secret }) => {
-      const value = await client.webhook.set({ url, secret: secret && (await readText(secret)).trim() });
+    async (client, [url = ""], { secret, events }) => {
+      const value = await client.webhook.set({
+        url,
+        events: events === undefined ? events : listIn(events),
+        secret: secret && (await readText(secret)).trim(),
+      });
       return { value, text: oneLine(value.secret) };
     },
   );

@@ -100,7 +100,7 @@ function All(): JSX.Element {
   };
   const { value: tools = [] } = useLoad(
     ["tool names"],
-    async (client) => (await client.tools.list()).tools.map(({ name }) => name),
+    async (client) => (await client.tools.list({ listed: true })).tools.map(({ name }) => name),
     { fresh: "slow" },
   );
   return (

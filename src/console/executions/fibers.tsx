@@ -1,43 +1,34 @@
 import type { JSX } from "preact";
-import type { Item } from "../../client/index.ts";
-import { ActionButton } from "../parts/controls.tsx";
-import { confirm, notify } from "../parts/dialogs.tsx";
 import { Empty, Header, Load, Status, Table, When } from "../parts/layout.tsx";
 import { ChoiceFilter, List, TextFilter } from "../parts/list.tsx";
 import { Code, Fields, Text } from "../parts/text.tsx";
 import { linkTo, useParam } from "../state/address.ts";
 import { may, useHere } from "../state/here.ts";
 import { useLoad } from "../state/server.ts";
+import { type Fiber, FIBER_STATUSES, FiberActions } from "./fiber-actions.tsx";
 import { ExecutionList } from "./list.tsx";
 import { NewFiber } from "./new-fiber.tsx";
 
-type Fiber = Item<"fibers.list">;
-
 /** No fiber has this id. */
 const NEW = "_new";
-const STATUSES: Fiber["status"][] = ["pending", "scheduled", "running", "paused", "completed", "failed", "cancelled"];
 
 const scheduleOf = ({ cron, timezone = "UTC" }: Fiber): string | undefined => cron && `${cron} (${timezone})`;
 
-function Actions({ fiber: { id, status, tool, code, idempotencyKey } }: { fiber: Fiber }): JSX.Element {
-  const { client, me } = useHere();
-  const runNow = async (): Promise<void> => {
-    const { fiber, reused } = await client.fibers.execute({ id });
-    if (reused) notify(`It was not run again: it is ${fiber.status}.`, { isBad: true });
-  };
-  const cancel = async (): Promise<unknown> => {
-    const detail = "It never runs again, and a run that is under way is stopped. Its key cannot be used anew.";
+function Ownership({ fiber: { status, tokenExpiresAt, adoptedBy, canAdopt } }: { fiber: Fiber }): JSX.Element | null {
+  if (adoptedBy)
     return (
-      (await confirm({ title: `Cancel ${idempotencyKey}?`, detail, verb: "Cancel it" })) && client.fibers.cancel({ id })
+      <p class="quiet">
+        It belongs to the session, since <Text>{adoptedBy.subject}</Text> adopted it.
+      </p>
     );
-  };
-  if (/^(completed|failed|cancelled)$/.test(status)) return <></>;
-  return (
-    <>
-      {(tool ?? code) && may(me, "agent") && <ActionButton act={runNow}>Run now</ActionButton>}
-      <ActionButton act={cancel}>Cancel…</ActionButton>
-    </>
-  );
+  if (canAdopt && status === "cancelled")
+    return <p class="notice">It stopped when the token that made it expired. If it is adopted, it goes on.</p>;
+  return tokenExpiresAt ? (
+    <p class="notice">
+      The token that made it expires <When at={tokenExpiresAt} />. It stops then, unless the admin or an approver adopts
+      it.
+    </p>
+  ) : null;
 }
 
 function One({ id }: { id: string }): JSX.Element {
@@ -48,7 +39,15 @@ function One({ id }: { id: string }): JSX.Element {
       {(fiber) => {
         const { idempotencyKey, status, tool, code, input, result, retries, nextRunAt, error, createdBy, createdAt } =
           fiber;
-        const facts = { tool, input, schedule: scheduleOf(fiber), retries, result, error: error?.message };
+        const facts = {
+          tool,
+          event: fiber.eventId,
+          input,
+          schedule: scheduleOf(fiber),
+          retries,
+          result,
+          error: error?.message,
+        };
         return (
           <>
             <Header
@@ -65,8 +64,9 @@ function One({ id }: { id: string }): JSX.Element {
                 </>
               }
             >
-              <Actions fiber={fiber} />
+              <FiberActions fiber={fiber} />
             </Header>
+            <Ownership fiber={fiber} />
             <div class="card stack">
               <Fields value={Object.fromEntries(Object.entries(facts).filter(([, value]) => value !== undefined))} />
               {code && <Code text={code} />}
@@ -98,7 +98,7 @@ function All(): JSX.Element {
       </Header>
       <div class="filters">
         <TextFilter param="q" label="Search" hint="A key or a tool" />
-        <ChoiceFilter param="status" label="Status" choices={STATUSES} />
+        <ChoiceFilter param="status" label="Status" choices={FIBER_STATUSES} />
         <ChoiceFilter param="kind" label="Kind" choices={{ recurring: "On a schedule" }} />
       </div>
       <List
@@ -126,7 +126,9 @@ function All(): JSX.Element {
               <Text>{fiber.tool ?? (fiber.code ? "code" : "a record")}</Text>,
               <>
                 <Status is={fiber.status} />{" "}
-                {fiber.status === "scheduled" && fiber.error && <span class="status bad">last run failed</span>}
+                {fiber.status === "scheduled" && fiber.error && <span class="status bad">last run failed</span>}{" "}
+                {fiber.tokenExpiresAt && <span class="status warn">stops with its token</span>}
+                {fiber.canAdopt && fiber.status === "cancelled" && <span class="status bad">its token expired</span>}
               </>,
               (fiber.nextRunAt ?? fiber.cron) && (
                 <>

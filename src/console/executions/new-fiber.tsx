@@ -27,7 +27,9 @@ export function NewFiber(): JSX.Element {
     retries: "0",
   });
   const { key, work, tool, code, input, time, cron, timezone, runAt, retries } = fields.values;
-  const { value: tools } = useLoad(["tools"], async (reader) => (await reader.tools.list()).tools, { fresh: "slow" });
+  const { value: tools } = useLoad(["tools"], async (reader) => (await reader.tools.list({ listed: true })).tools, {
+    fresh: "slow",
+  });
   const action = useAction();
   const create = async (): Promise<void> => {
     if (time === "Once" && Date.parse(runAt) < Date.now() - 60_000)
@@ -50,7 +52,7 @@ export function NewFiber(): JSX.Element {
       <Header
         title="New fiber"
         back={[linkTo(session, "fibers"), "Fibers"]}
-        about="It runs with your authority, for as long as your token lasts."
+        about="It runs with your authority, for as long as your token lasts, unless a person adopts it."
       />
       <form class="card stack" onSubmit={action.on(create)} onInput={action.clearError}>
         <label class="narrow">

@@ -12,9 +12,9 @@ const UNITS: [Intl.RelativeTimeFormatUnit, number][] = [
   ["minute", 60],
 ];
 const TONES = {
-  good: /^(completed|approved|done|live)$/,
-  warn: /^(paused|pending|running|unknown|scheduled)$/,
-  bad: /^(failed|rejected|suspended|denied)$/,
+  good: /^(completed|approved|done|live|connected)$/,
+  warn: /^(paused|pending|running|unknown|scheduled|not_connected)$/,
+  bad: /^(failed|rejected|suspended|denied|revoked)$/,
 };
 
 const minutes = new Store(0);

@@ -2,20 +2,21 @@
 import type { JSX } from "preact";
 import { RemoveButton } from "../parts/controls.tsx";
 import { confirm, notify } from "../parts/dialogs.tsx";
+import { AddForm, type Credential, SecretChoice, ShownOnce } from "../parts/form.tsx";
 import { count, Empty, Load, Table } from "../parts/layout.tsx";
 import { List, pageOf, TextFilter } from "../parts/list.tsx";
 import { Text } from "../parts/text.tsx";
 import { useParam } from "../state/address.ts";
 import { useDraft, useFields } from "../state/drafts.ts";
 import { useHere } from "../state/here.ts";
+import { listIn } from "../state/input.ts";
 import { useLoad } from "../state/server.ts";
-import { AddForm, type Credential, ShownOnce } from "./form.tsx";
 
 function AttachForm(): JSX.Element {
   const { client } = useHere();
-  const fields = useFields("MCP server", { name: "", url: "", authorization: "" }, { isSecret: true });
+  const fields = useFields("MCP server", { name: "", url: "", authorization: "", secret: "" }, { isSecret: true });
   const attach = async (): Promise<void> => {
-    const { url, authorization } = fields.values;
+    const { url, authorization, secret } = fields.values;
     const name = fields.values.name.trim();
     const old = (await client.mcpServers.list()).servers.find((server) => server.name === name);
     const detail = `It is attached already, at ${old?.origin}. That address and its headers will be gone.`;
@@ -24,6 +25,7 @@ function AttachForm(): JSX.Element {
       name,
       url: url.trim(),
       headers: authorization ? { authorization } : {},
+      secret: secret || undefined,
     });
     fields.discardSent(fields.values);
     const unusable = skipped.length > 0 ? ` ${skipped.length} more cannot be used: ${skipped[0]!.reason}` : "";
@@ -32,7 +34,12 @@ function AttachForm(): JSX.Element {
     });
   };
   return (
-    <AddForm title="Attach a server" button="Attach" add={attach}>
+    <AddForm
+      title="Attach a server"
+      button="Attach"
+      about="Give it a header, or one of the session's secrets as its bearer token."
+      add={attach}
+    >
       <label>
         Name
         <input {...fields.bind("name")} required placeholder="docs" />
@@ -45,6 +52,7 @@ function AttachForm(): JSX.Element {
         Authorization header
         <input {...fields.bind("authorization")} type="password" autocomplete="new-password" placeholder="Bearer …" />
       </label>
+      <SecretChoice {...fields.bind("secret")} />
     </AddForm>
   );
 }
@@ -98,24 +106,28 @@ export function McpServers(): JSX.Element {
 export function Webhook(): JSX.Element {
   const { client } = useHere();
   // The URL of a webhook is often a credential itself.
-  const fields = useFields("webhook", { url: "" }, { isSecret: true });
+  const fields = useFields("webhook", { url: "", events: "" }, { isSecret: true });
   const secret = useDraft<Credential>("webhook secret to copy", { isSecret: true });
   const set = async (): Promise<void> => {
     const { url: old } = await client.webhook.get();
     const detail = `Messages stop going to ${old}, and are signed with a new secret.`;
     if (old && !(await confirm({ title: "Replace the webhook?", detail, verb: "Replace it" }))) return;
-    const made = await client.webhook.set({ url: fields.values.url.trim() });
+    const events = listIn(fields.values.events.replaceAll(" ", ","));
+    const made = await client.webhook.set({
+      url: fields.values.url.trim(),
+      events: events.length > 0 ? events : undefined,
+    });
     secret.update(() => ({ about: "The secret that signs its messages", value: made.secret }));
     fields.discard();
   };
   return (
     <>
-      <p class="quiet">The webhook is told of each new approval, with a link to it.</p>
+      <p class="quiet">The webhook is told of each new approval, with a link to it, or of the events that you name.</p>
       <Load of={useLoad(["webhook"], (reader) => reader.webhook.get())}>
-        {({ url }) => (
+        {({ url, events = ["approval.requested"] }) => (
           <div class="card row apart">
             <p>
-              <Text>{url ? `Messages go to ${url}` : "No webhook is set."}</Text>
+              <Text>{url ? `Messages go to ${url} for ${events.join(", ")}` : "No webhook is set."}</Text>
             </p>
             {url && (
               <RemoveButton
@@ -135,6 +147,10 @@ export function Webhook(): JSX.Element {
           <label>
             URL
             <input {...fields.bind("url")} type="url" required placeholder="https://example.com/whittle" />
+          </label>
+          <label>
+            Events, if not only new approvals
+            <input {...fields.bind("events")} spellcheck={false} placeholder="approval.*, fiber.failed" />
           </label>
         </AddForm>
       )}

@@ -2,16 +2,18 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { ActionButton } from "../parts/controls.tsx";
 import { notify } from "../parts/dialogs.tsx";
+import { AddForm } from "../parts/form.tsx";
 import { Header, Tabs, useTab } from "../parts/layout.tsx";
 import { linkTo, useGoOn } from "../state/address.ts";
 import { discardDrafts, useDraft } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
 import { download } from "../state/input.ts";
 import { cache } from "../state/server.ts";
+import { Apis } from "./apis.tsx";
 import { McpServers, Webhook } from "./connections.tsx";
-import { Secrets, Tokens } from "./credentials.tsx";
-import { AddForm } from "./form.tsx";
 import { Policy, POLICY_DRAFT } from "./policy.tsx";
+import { Secrets } from "./secrets.tsx";
+import { Tokens } from "./tokens.tsx";
 
 function Session(): JSX.Element {
   const { client, session: name, me } = useHere();
@@ -43,11 +45,11 @@ function Session(): JSX.Element {
   );
 }
 
-const SECTIONS = { Policy, Secrets, Tokens, "MCP servers": McpServers, Webhook, Session };
+const SECTIONS = { Policy, Secrets, Tokens, APIs: Apis, "MCP servers": McpServers, Webhook, Session };
 
 export function Settings(): JSX.Element {
   const { me, session } = useHere();
-  const names = (may(me) ? Object.keys(SECTIONS) : ["Policy", "Secrets"]) as (keyof typeof SECTIONS)[];
+  const names = (may(me) ? Object.keys(SECTIONS) : ["Policy", "Secrets", "APIs"]) as (keyof typeof SECTIONS)[];
   const Section = SECTIONS[useTab(names)];
   const hasDraft = useDraft(POLICY_DRAFT).value !== undefined;
   return (

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { ById, Next, NoInput, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
+import { ById, Next, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
 import { AuditEvent, Call, Execution, EXECUTION_STATUSES, Preview, Time } from "../shapes.ts";
 
 const READERS = ["agent", "approver", "auditor"] as const;

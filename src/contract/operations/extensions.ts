@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Next, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
+import { Flag, Next, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
 import { Approval, Diagnostic, Extension, JsonObject, Log, Time, Tool } from "../shapes.ts";
 
 const READERS = ["agent", "approver", "auditor"] as const;
@@ -134,6 +134,7 @@ export const extensionOperations = {
     roles: READERS,
     input: z.strictObject({
       prefix: z.string().max(100).optional().describe("Only those whose names start so."),
+      listed: Flag.describe("Leave out the tools of large APIs, as a model's list does."),
       ...Paging,
     }),
     output: z.object({ tools: z.array(Tool), next: Next }),

@@ -160,6 +160,11 @@ export class Apis {
     const { store, tools } = this.deps;
     if (store.apis().filter((api) => api.name !== name).length >= LIMITS.apis)
       throw new WhittleError("limit_exceeded", `A session has at most ${LIMITS.apis} APIs. Remove one first.`);
+    if (store.names().length - store.headsOf(name).length + names.length > LIMITS.apiOperations)
+      throw new WhittleError(
+        "limit_exceeded",
+        `A session's APIs have at most ${LIMITS.apiOperations} operations in all. Remove one, or cut the document down.`,
+      );
     const others = new Set(tools.names().filter((tool) => store.head(tool)?.api !== name));
     const taken = names.find((tool) => others.has(tool));
     if (taken) throw new WhittleError("name_taken", `The tool name ${taken} is taken. Set the API under another name.`);

@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { didYouMean } from "../../../runtime/json/nearest.ts";
+import type { JsonSchema } from "../../../runtime/json/schema.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { checkExtensionName } from "../../contract/names.ts";
 import type { Input, Output } from "../../contract/operations.ts";
@@ -47,6 +48,17 @@ const invalid = (message: string): WhittleError => new WhittleError("invalid_inp
 const looksLikeName = (text: string): boolean =>
   /^[A-Z][A-Z\d_]*$/.test(text) && (text.includes("_") || text.length < 20);
 
+function checkTakesDeliveries(tool: string, { required = [], properties = {} }: JsonSchema): void {
+  const isOther = (field: string): boolean => field !== "body" && field !== "headers";
+  const fields = Object.keys(properties);
+  const unmet = fields.every(isOther) ? fields : required.filter(isOther);
+  if (unmet.length === 0) return;
+  throw new WhittleError(
+    "invalid_input",
+    `A trigger gives its tool { body, headers }, and ${tool} needs ${unmet.slice(0, 5).join(", ")}. Write its parameter as ({ body }: { body: YourEvent }).`,
+  );
+}
+
 export class Triggers {
   readonly #refused = new Map<string, NonNullable<Trigger["refused"]>>();
 
@@ -58,13 +70,7 @@ export class Triggers {
     if (db.value<number>("SELECT count(*) FROM triggers WHERE name != ?", name)! >= LIMITS.triggers)
       throw new WhittleError("limit_exceeded", `A session has at most ${LIMITS.triggers} triggers. Delete one first.`);
     const tool = given.replace(/^tools\./, "");
-    const { required = [] } = tools.get(tool).spec.inputSchema;
-    const unmet = required.filter((field) => field !== "body" && field !== "headers");
-    if (unmet.length > 0)
-      throw new WhittleError(
-        "invalid_input",
-        `A trigger gives its tool { body, headers }, and ${tool} needs ${unmet.slice(0, 5).join(", ")}. Name a tool that takes those two.`,
-      );
+    checkTakesDeliveries(tool, tools.get(tool).spec.inputSchema);
     const { scheme } = verify;
     const before = this.find(name);
     const isKept = verify.secret === undefined && before?.scheme === scheme;

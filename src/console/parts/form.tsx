@@ -1,22 +1,25 @@
 // The forms that add something to the session, and what they show only once.
 import type { ComponentChildren, JSX } from "preact";
-import { CopyButton } from "../parts/controls.tsx";
-import { Failure } from "../parts/layout.tsx";
-import { Block, Text } from "../parts/text.tsx";
+import { CopyButton } from "./controls.tsx";
+import { Failure } from "./layout.tsx";
+import { Block, Text } from "./text.tsx";
 import { useAction } from "../state/action.ts";
-import type { Draft } from "../state/drafts.ts";
+import type { Draft, Fields } from "../state/drafts.ts";
 import { focusOnce } from "../state/focus.ts";
+import { useLoad } from "../state/server.ts";
 
 export function AddForm({
   title,
   button,
   look = "primary",
+  about,
   add,
   children,
 }: {
   title: string;
   button: string;
   look?: string;
+  about?: ComponentChildren;
   add: () => Promise<unknown>;
   children: ComponentChildren;
 }): JSX.Element {
@@ -25,6 +28,7 @@ export function AddForm({
     <form class="card stack" autocomplete="off" onSubmit={action.on(add)} onInput={action.clearError}>
       <h2>{title}</h2>
       <div class="filters fill">{children}</div>
+      {about && <p class="quiet">{about}</p>}
       <div class="row">
         <button class={look} aria-disabled={action.isBusy}>
           {button}
@@ -32,6 +36,22 @@ export function AddForm({
       </div>
       <Failure error={action.error} />
     </form>
+  );
+}
+
+/** One of the session's secrets that can be sent, or none. */
+export function SecretChoice(control: ReturnType<Fields<string>["bind"]>): JSX.Element {
+  const { value: secrets = [] } = useLoad(["secret names"], async (client) => (await client.secrets.list()).secrets);
+  const names = secrets.filter(({ type }) => type !== "hmac").map(({ name }) => name);
+  return (
+    <label>
+      Secret
+      <select {...control}>
+        {[...new Set(["", ...names, control.value])].map((name) => (
+          <option value={name}>{name || "None"}</option>
+        ))}
+      </select>
+    </label>
   );
 }
 

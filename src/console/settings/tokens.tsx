@@ -1,0 +1,83 @@
+import type { JSX } from "preact";
+import { RemoveButton } from "../parts/controls.tsx";
+import { AddForm, type Credential, ShownOnce } from "../parts/form.tsx";
+import { Empty, Table, When } from "../parts/layout.tsx";
+import { List, pageOf, TextFilter } from "../parts/list.tsx";
+import { Text } from "../parts/text.tsx";
+import { useParam } from "../state/address.ts";
+import { useDraft, useFields } from "../state/drafts.ts";
+import { useHere } from "../state/here.ts";
+
+function TokenForm(): JSX.Element {
+  const { client } = useHere();
+  const fields = useFields("token to mint", { role: "agent", subject: "", days: "30" });
+  const minted = useDraft<Credential>("token to copy", { isSecret: true });
+  const mint = async (): Promise<void> => {
+    const { role, subject, days } = fields.values;
+    const made = await client.tokens.create({
+      role: role as "agent",
+      subject: subject.trim() || undefined,
+      ttlSeconds: Number(days) * 86_400,
+    });
+    minted.update(() => ({ about: `The ${made.role} token of ${made.subject}`, value: made.token }));
+    fields.discard();
+  };
+  if (minted.value) return <ShownOnce draft={minted} />;
+  return (
+    <AddForm title="Mint a token" button="Mint a token" add={mint}>
+      <label>
+        Role
+        <select {...fields.bind("role")}>
+          {["agent", "approver", "auditor"].map((role) => (
+            <option value={role}>{role}</option>
+          ))}
+        </select>
+      </label>
+      <label>
+        Subject
+        <input {...fields.bind("subject")} placeholder="Its name in the audit log" />
+      </label>
+      <label>
+        Days
+        <input {...fields.bind("days")} type="number" min={1} max={365} required />
+      </label>
+    </AddForm>
+  );
+}
+
+export function Tokens(): JSX.Element {
+  const { client } = useHere();
+  const query = useParam("q");
+  const detail =
+    "It stops working at once, and its executions, approvals and fibers are ended, but for those that were adopted.";
+  return (
+    <>
+      <TokenForm />
+      <div class="filters">
+        <TextFilter param="q" label="Search" hint="A subject or a role" />
+      </div>
+      <List
+        name="tokens"
+        filter={{ query }}
+        load={(reader, paging) =>
+          pageOf(reader.all("tokens.list"), paging, query, ({ id, subject, role }) => `${id} ${subject} ${role}`)
+        }
+        empty={<Empty title="No token is in use" />}
+      >
+        {(tokens) => (
+          <Table
+            head={["Subject", "Role", "Expires", ""]}
+            items={tokens}
+            keyOf={({ id }) => id}
+            cells={({ id, subject, role, expiresAt }) => [
+              <Text>{subject}</Text>,
+              role,
+              <When at={expiresAt} />,
+              <RemoveButton verb="Revoke" what={subject} detail={detail} remove={() => client.tokens.revoke({ id })} />,
+            ]}
+          />
+        )}
+      </List>
+    </>
+  );
+}
