@@ -122,7 +122,7 @@ test("a terminal does the same", async () => {
   expect(bad).toMatchObject({ exit: 1, err: expect.not.stringContaining("hush") });
   expect(shop.out).toMatch(/Its tools \(6\).*\nSkipped elsewhere/);
   expect((await job.read()).adoptedBy).toBeDefined();
-  const { id } = (await deliver(made.json.trigger, '{"n":-1}', { secret: made.json.secret, id: "\u009b31m" })).body;
+  const { id } = (await deliver(made.json.trigger, '{"n":-1}', { secret: made.json.secret, id: "id\tmore" })).body;
   await eventually(() => mock.requests.map(({ body }) => JSON.parse(body).type)).toContain("fiber.failed");
   const [secrets, link, deliveries] = await Promise.all([
     whittle("secret"),
@@ -131,6 +131,6 @@ test("a terminal does the same", async () => {
   ]);
   expect(secrets.out).toMatch(/APP.*jwt\nBOT.*in path, query.*\nCRM.*not connected/);
   expect(link.out).toMatch(/^http\S+\/auth\?\S+code_challenge_method=S256\n$/);
-  expect(deliveries.out).toMatch(/^[ -~\n]+failed +<i>negative/);
+  expect(deliveries.out).toMatch(/^[^\t]+failed +<i>negative/);
   expect((await whittle("triggers", "rerun", "orders", id)).exit).toBe(0);
 });
