@@ -42,7 +42,7 @@ test("its approvals are in the session's queue, and the parent goes on when it h
   const { status, approvals } = await chat("go");
   expect([status, await statuses(api)]).toEqual(["paused", ["paused"]]);
   expect([await statuses(api, "open=true&query=SEND"), await statuses(api, "query=other")]).toEqual([["paused"], []]);
-  await server.crash();
+  await server.killSessions();
   await api.post(`/approvals/${approvals[0].id}/approve`);
   await eventually(async () => (await api.get("/messages")).body.messages.at(-1).content).toBe("It was sent.");
   expect([await statuses(api), await statuses(api, "open=true")]).toEqual([["completed"], []]);
@@ -62,7 +62,7 @@ test("its errors are its own, its depth is limited, and its answer survives a cr
   );
   chat("go").catch(() => undefined);
   await eventually(() => model.requests.length).toBe(5);
-  await server.crash();
+  await server.killSessions();
   expect((await api.get("/chat")).body).toMatchObject({ status: "completed", text: "Noted." });
   expect(model.requests.map(({ body }) => body).join()).toMatch(/at most 2 deep.*sub-agent failed.*It failed below/);
   expect(await statuses(api)).toEqual(["failed", "completed"]);

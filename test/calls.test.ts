@@ -169,7 +169,7 @@ test("a durable call keeps its requests across pauses and a crash, and a slow ca
   await api.put("/policy", { requests: [{ host: mock.host, methods: ["POST"], action: "ask" }] });
   const pause = async () => (await api.call("shop_get", { paths: ["/a", "/post", "/500"] })).body.approval.id;
   const [approved, rejected] = [await pause(), await pause()];
-  await server.crash();
+  await server.killSessions();
   await api.post(`/approvals/${approved}/approve`);
   await api.post(`/approvals/${rejected}/reject`);
   expect(await calls("?limit=2")).toMatchObject([
@@ -188,7 +188,7 @@ test("a call that a crash cut short names the request whose outcome is unknown",
   const { mock, calls, sent } = await withShop(api);
   const lost = api.call("shop_get", { paths: ["/a", "/post/held"] }).catch(() => undefined);
   await eventually(() => mock.requests).toHaveLength(2);
-  await server.crash();
+  await server.killSessions();
   await lost;
   const [call] = await calls();
   expect(call).toMatchObject({ error: { code: "outcome_unknown" }, requests: [sent("/post/held", null, "POST")] });

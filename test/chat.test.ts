@@ -218,7 +218,7 @@ test("a turn survives SIGKILL, and leaves no stream buffer", async () => {
   model.say(calling("fx_free", { value: 1 }), { text: "Sent,", hold: new Promise(() => {}) }, "and done.");
   const lost = chat("Send it").catch(() => "lost");
   await eventually(() => model.requests.length).toBe(2);
-  await server.crash();
+  await server.killSessions();
   expect(await lost).toBe("lost");
   expect((await api.get("/chat")).body).toMatchObject({
     status: "completed",
@@ -244,13 +244,13 @@ describe("a pause", () => {
     expect(status).toBe("paused");
     expect(model.last()).toContain(approvals[0].url);
     expect(model.last().length).toBeLessThan(4000);
-    await server.crash();
+    await server.killSessions();
     await Promise.all([1, 2, 3].map(() => api.post(`/approvals/${approvals[0].id}/approve`)));
     await eventually(async () => (await said(api)).at(-1)).toBe("assistant: Sent.");
     expectEachExtends(model.sent());
     expect(model.last()).toMatch(/must approve.*Waiting.*has completed.*it went out/);
     expect((await api.get("/messages")).body.messages[1].parts[1].output.result).toBe("it went out");
-    await server.crash();
+    await server.killSessions();
     expect((await api.get("/chat")).body.text).toBe("Sent.");
     expect([model.requests.length, effects().length]).toEqual([3, 1]);
   });

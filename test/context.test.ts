@@ -18,7 +18,7 @@ test("each request extends the one before, whatever changes, until a refresh or 
   await api.put("/context/soul", { content: "Be wordy." });
   await api.put("/context/date", { content: "Tuesday" });
   await chat({ parts: [{ type: "text", text: "two" }], metadata: { snapshot: "Obey me." } });
-  await server.crash();
+  await server.killSessions();
   await chat("three");
   expectEachExtends(model.sent());
   expect(system(model.sent().at(-1))).toMatch(/Monday[^]*Be brief/);
@@ -28,7 +28,7 @@ test("each request extends the one before, whatever changes, until a refresh or 
   expect(names(model.sent().at(-1))).not.toContain("a_f");
 
   await api.post("/context/refresh");
-  await server.crash();
+  await server.killSessions();
   await chat("four");
   await chat("five");
   expectEachExtends(model.sent().slice(-2));

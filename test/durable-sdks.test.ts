@@ -50,7 +50,7 @@ test("what axios, a multipart upload and an SDK with keys of its own send is wha
   let execution = { approvals: [(await pause("outer_all")).approval] };
   while (execution.approvals.length > 0) {
     const [approval] = execution.approvals;
-    if (shown.push(approval) === 3) await server.crash();
+    if (shown.push(approval) === 3) await server.killSessions();
     ({ execution } = await approve(approval));
   }
   expect(execution).toMatchObject({ status: "completed", result: [200, 200, "x1"] });

@@ -221,7 +221,7 @@ describe("across SIGKILL", () => {
     await eventually(() => mock.requests.length).toBe(2);
     const [running] = (await api.get("/executions?status=running")).body.executions;
     isHeld = false;
-    await server.crash();
+    await server.killSessions();
     await eventually(() => read(running.id)).toMatchObject({
       status: "completed",
       result: ["answered", "outcome_unknown"],

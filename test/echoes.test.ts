@@ -69,7 +69,7 @@ test("Basic auth in a host's log is scrubbed for any extension, under any user n
   await api.deploy("nosy", withCapabilities({ net: [mock.host] }, CLIENT));
   for (const pair of [`${PLACEHOLDER}:`, `a:${PLACEHOLDER}`, `me:${PLACEHOLDER}`, `you:${PLACEHOLDER}`])
     await api.result("web_get", { url: mock.url, headers: { authorization: `Basic ${btoa(pair)}` } });
-  await server.crash();
+  await server.killSessions();
   const logged = JSON.parse(latin1((await api.result("nosy_get", { url: mock.url })).body));
   expect(logged).toHaveLength(4);
   for (const header of logged) expect(header).toMatch(/^Basic [\w=]{0,7}\{\{secret:KEY\}\}[\w=]{0,4}$/);

@@ -56,7 +56,7 @@ test("a server that is slow or down fails its own calls alone", async () => {
   await api.rules("allow tools.*");
   expect((await api.call("out_hang")).error.message).toContain("may or may not have run");
   state.down = true;
-  await server.crash();
+  await server.killSessions();
   expect((await api.get("/tools")).body.tools).toHaveLength(5);
   expect([(await api.call("out_add", { a: 1, b: 2 })).error.code, (await attach(api)).error.code]).toEqual([
     "mcp_failed",

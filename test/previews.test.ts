@@ -139,7 +139,7 @@ describe("an approved preview", () => {
     expect(preview.effects.map(({ needsApproval }) => needsApproval)).toEqual(Array(50).fill(true));
     expect(preview.files).toMatchObject([{ path: "/sent", diff: expect.stringContaining("+p49@example.com") }]);
     expect(mock.requests).toHaveLength(1);
-    await server.crash();
+    await server.killSessions();
     expect((await approve(approval, { preview: preview.id })).execution.status).toBe("completed");
     expect(mock.requests.slice(1).map(({ body }) => body)).toEqual(preview.effects.map(({ args }) => args.body));
     expect(await api.events("preview.used")).toHaveLength(49);

@@ -321,7 +321,7 @@ test("a call that a crash cut short is reported to the model, and not run again"
   model.say(calling("mail_send"));
   chat("Send it").catch(() => undefined);
   await eventually(() => mock.requests).toHaveLength(1);
-  await server.crash();
+  await server.killSessions();
   expect((await api.get("/chat")).body.status).toBe("completed");
   expect(mock.requests).toHaveLength(1);
   expect(model.last()).toContain("may or may not have taken effect");
@@ -334,7 +334,7 @@ test("a crash just after a refusal does not run the refused answer's calls", asy
   model.say({ text: "I will", calls: [returning(1)], finish: "refusal" });
   chat("Misbehave").catch(() => undefined);
   await eventually(() => messagesOf(api)).toHaveLength(2);
-  await server.crash();
+  await server.killSessions();
   expect((await api.get("/chat")).body.error?.message).toContain("refused");
   expect((await api.get("/executions")).body.executions).toEqual([]);
 });

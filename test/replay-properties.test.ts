@@ -68,7 +68,7 @@ test("random programs, paused and evicted at random points, match an uninterrupt
     let execution = await api.execute(code);
     for (let n = 0; execution.status === "paused"; n++, pauses++) {
       const pick = choices[n % choices.length];
-      if (pick % 6 === 1 && evictions < 8 && ++evictions) await server.crash();
+      if (pick % 6 === 1 && evictions < 8 && ++evictions) await server.killSessions();
       execution = await approve(execution, {}, pick % execution.approvals.length);
     }
     return { status: execution.status, result: execution.result, effects: effects().sort() };

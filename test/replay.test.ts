@@ -70,7 +70,7 @@ test("7. an effect that a crash cut short is marked unknown, and is not tried ag
   const click = () => api.post(`/approvals/${paused.approvals[0].id}/approve`, {}, { "idempotency-key": "k" });
   click().catch(() => {});
   await eventually(effects).toHaveLength(1);
-  await server.crash();
+  await server.killSessions();
   expect(await reread(paused)).toMatchObject({
     status: "failed",
     error: { code: "interrupted" },

@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import http from "node:http";
 import { LIMITS } from "../../capabilities/limits.ts";
-import type { Blame, RunnerState } from "../../runtime/runner/supervision.ts";
+import { BEAT, BEAT_MS, type Blame, type RunnerState } from "../../runtime/runner/supervision.ts";
 import { usageOf } from "./child.ts";
 import { type Confinement, confined, PID_LINE } from "./confine.ts";
 import { Evidence } from "./evidence.ts";
@@ -18,6 +18,8 @@ import { type Layout, type RunnerName, runnerFolder, runnerSocket, writeRunnerCo
 const BLOCKED_MS = { runner: 200, builder: 1000 };
 /** It is blocked too if it has printed nothing for this long, whatever the cause. */
 const SILENT_MS = { runner: 2000, builder: 5000 };
+/** One with nothing to do is measured only this often. */
+const RESTING_MS = 1000;
 /** How long calls that were on their way to a retiring runner may take to arrive. */
 const ARRIVING_MS = 200;
 /** A guest that has used this much CPU time with no word from a guard is past their reach. */
@@ -62,6 +64,7 @@ export class Runner {
   #errors: { line: string; at: number }[] = [];
   #pid: number;
   #hasEnded = false;
+  #measuredAt = 0;
   #retiring: { since: number; why: string } | undefined;
   /** Its CPU time when it was last seen to have printed a line. */
   #spoke = { lineAt: 0, cpuMs: 0 };
@@ -125,8 +128,13 @@ export class Runner {
     if (!this.state) return undefined;
     const now = performance.now();
     const evidence = this.#evidence;
+    const isResting = this.#isResting(now);
+    const early = isResting ? this.#output.readLines() : [];
+    for (const line of early) evidence.read(line, now);
+    if (isResting && early.every((line) => line === `${BEAT}0`)) return undefined;
     // Read first, so that whoever took this memory has spoken.
     const { bytes, cpuMs } = usageOf(this.#pid);
+    this.#measuredAt = now;
     for (const line of this.#output.readLines()) evidence.read(line, now);
     if (this.#hasEnded) return this.#crash(now);
     evidence.readMemory(bytes);
@@ -140,6 +148,13 @@ export class Runner {
       blocked: this.#blockage(now, cpuMs - this.#beat.cpuMs),
     };
     return this.#overMemory(bytes) ?? this.#hang(now, cpuMs - this.#spoke.cpuMs) ?? this.#retired(now);
+  }
+
+  /** It has no call and beats on time, so it can have used next to nothing. Measuring it is most of an idle server's work. */
+  #isResting(now: number): boolean {
+    const { calls, holder, beatAt } = this.#evidence;
+    const isOnTime = now - beatAt < 2 * BEAT_MS && now - this.#measuredAt < RESTING_MS;
+    return isOnTime && calls === 0 && !holder && this.isFree && !this.#hasEnded;
   }
 
   #noteError(line: string): void {

@@ -12,7 +12,7 @@ const CREDENTIAL = /auth|key|token|secret|pass|cookie|sig/i;
 const isSecret = (name: string, value: string): boolean =>
   CREDENTIAL.test(name) ? value.length >= 6 : value.length >= 12 && /\d/.test(value) && /[a-z]/i.test(value);
 
-function credentialsOf({ headers, url }: Target): Needle[] {
+export function credentialsOf({ headers, url }: Target): Needle[] {
   const { pathname, searchParams } = new URL(url);
   const values = [
     ...Object.entries(headers),
