@@ -87,6 +87,67 @@ test("operations become typed tools, whose parameters and bodies are spelt as th
     });
 });
 
+test("a secret goes where it fits, and odd bodies and paths are sent as they are meant", async () => {
+  const body = (type, schema = {}) => ({ requestBody: { content: { [type]: { schema } } } });
+  const rest = { parameters: [{ name: "path", in: "path", "x-multi-segment": true }] };
+  const key = (name, place = "header") => ({ type: "apiKey", in: place, name });
+  const spec: any = shopDocument();
+  spec.components.securitySchemes = {
+    key: key("X-Key"),
+    basic: { type: "http", scheme: "basic" },
+    oauth: { type: "oauth2" },
+    query: key("k", "query"),
+  };
+  spec.security = ["basic", "key", "oauth", "query"].map((name) => ({ [name]: [] }));
+  Object.assign(spec.paths, {
+    "/me": { get: { parameters: [{ name: "token", in: "query", required: true }] } },
+    "/lines": { post: body("application/x-ndjson") },
+    "/sheet": { post: body("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet") },
+    "/contents/{path}": { get: rest },
+    "/branches/{path}": { get: rest },
+    "/branches/{path}/protection": { get: { ...rest, security: [{ key: [], query: [] }] } },
+  });
+  const { api, mock, set, sent, made } = await withShop(undefined, {}, spec);
+  expect(made.warnings).toMatchObject([{ message: expect.stringMatching(/^1 of.*more than one key/) }]);
+  await api.rules("allow tools.*");
+  expect((await sent("shop_post_lines", { body: '{"a":1}\n' })).body).toBe('{"a":1}\n');
+  expect([...(await sent("shop_post_sheet", { body: "AP8=" })).bytes]).toEqual([0, 255]);
+  const file = { base64: "AP8=", filename: 'a"\r\n.mp3', contentType: "audio/mpeg" };
+  expect((await sent("shop_upload", { body: { file } })).body).toMatch(
+    /filename="a[^"\r\n]*\.mp3"\r\nContent-Type: audio\/mpeg/,
+  );
+  expect((await sent("shop_get_contents_path", { path: "src/a b.ts" })).url).toBe("/v1/contents/src/a%20b.ts");
+  expect((await api.call("shop_get_contents_path", { path: "a/../../me" })).status).toBe(400);
+  expect((await sent("shop_get_branches_path", { path: "main/protection" })).url).toBe(
+    "/v1/branches/main%2Fprotection",
+  );
+
+  for (const [secret, expected] of [
+    [{ value: "plain" }, { headers: { "x-key": "plain" } }],
+    [{ value: "ann:key" }, { headers: { authorization: `Basic ${btoa("ann:key")}` } }],
+    [{ value: "a&b", in: ["query"] }, { url: "/v1/me?k=a%26b" }],
+    [
+      { type: "jwt", algorithm: "HS256", key: "shared" },
+      { headers: { authorization: expect.stringMatching(/^Bearer eyJ/) } },
+    ],
+  ]) {
+    await api.put("/secrets/SHOP", { ...secret, hosts: [mock.host] });
+    await set();
+    expect(await sent("shop_get_me", {})).toMatchObject(expected);
+  }
+  await api.put("/secrets/BOT", { value: "1:a", hosts: [mock.host], in: ["path"] });
+  const headers = { "X-Key": "Token {{secret:SHOP}}", "X-Version": "2" };
+  await api.put("/apis/shop", { spec, baseUrl: `${mock.url}/bot{{secret:BOT}}`, headers });
+  expect(await sent("shop_get_me", {})).toMatchObject({
+    url: "/bot1:a/me",
+    headers: { "x-key": expect.stringMatching(/^Token eyJ/), "x-version": "2" },
+  });
+  for (const pasted of [{ headers: { "X-Key": "sk_live_1" } }, { secret: "sk_live_1" }])
+    expect((await api.put("/apis/shop", { spec, baseUrl: mock.url, ...pasted })).error.message).toMatch(
+      /^(?!.*sk_live).*secret/,
+    );
+});
+
 test("all but GET and HEAD ask, once, and its requests meet the rules of any fetch", async () => {
   const elsewhere = await startMock();
   const { api, mock } = await withShop(({ url }, response) => {
@@ -101,7 +162,7 @@ test("all but GET and HEAD ask, once, and its requests meet the rules of any fet
   expect(asked.body.approval).toMatchObject({
     call: "tools.shop_refund",
     secrets: ["SHOP"],
-    reason: expect.stringContaining(`POST ${mock.url}/v1/refunds`),
+    reason: expect.stringContaining(`POST ${mock.url} /refunds`),
   });
   expect(mock.requests).toEqual([]);
   expect((await decided(asked)).status).toBe("completed");

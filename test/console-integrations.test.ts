@@ -41,8 +41,20 @@ test.runIf(browserPath)(
     await sees(/shop has 6 tools. 1 more cannot be used/);
     await inspect("apis");
     await click("Dismiss");
-    await api.result("shop_orders_list");
+    await page.getByRole("link", { name: "shop", exact: true }).click();
+    await page.getByLabel("Search").fill("ORDERS_L");
+    await eventually(() => page.getByRole("row").count()).toBe(2);
+    expect(await field("Base URL").inputValue()).toBe(mock.url);
+    await inspect("api-tools");
+    await click("shop_orders_list");
+    await page.getByRole("button", { name: "Call", exact: true }).click();
+    await page.locator("output").waitFor();
+    await inspect("api-tool");
     expect(mock.requests[0].headers["x-api-key"]).toMatch(/^eyJ/);
+    await click("Secrets");
+    await click("Delete APP");
+    await sees("These need it, and will fail: the API shop.");
+    await answer("Go back");
 
     await click("Triggers");
     await field("Name").fill("orders");
@@ -115,7 +127,7 @@ test("a terminal does the same", async () => {
     piped("{ hush-hush", "secret", "set", "S3", "--type", "aws"),
     whittle("triggers", "set", "orders", "--tool", "on_event", "--scheme", "github", "--json"),
     whittle("apis", "set", "shop", "shop.yaml", "--base-url", mock.url),
-    whittle("fibers", "adopt", job.id),
+    whittle("fibers", "adopt", (await job.read()).idempotencyKey),
     whittle("webhook", "set", mock.url, "--events", "fiber.failed, trigger.*"),
   ]);
   expect(crm.out).toContain("whittle secret connect CRM");
@@ -133,4 +145,27 @@ test("a terminal does the same", async () => {
   expect(link.out).toMatch(/^http\S+\/auth\?\S+code_challenge_method=S256\n$/);
   expect(deliveries.out).toMatch(/^[^\t]+failed +<i>negative/);
   expect((await whittle("triggers", "rerun", "orders", id)).exit).toBe(0);
+
+  // What is set again keeps what is not said, and a slip neither stores a key nor says it back.
+  await api.put("/apis/shop", { spec: shopDocument(), baseUrl: `${mock.url}/staging`, secret: "BOT" });
+  const [, , , , ...slips] = await Promise.all([
+    piped("456:def", "secret", "set", "BOT"),
+    whittle("apis", "set", "shop", "shop.yaml"),
+    whittle("triggers", "set", "orders", "--retries", "3"),
+    whittle("webhook", "set", `${mock.url}/new`),
+    piped(oauth, "secret", "set", "HUSH", "--hosts", mock.host),
+    whittle("secret", "set", "KEY", "sk_hush", "--hosts", mock.host),
+    whittle("triggers", "set", "orders", "--secret", "whsec_hush"),
+  ]);
+  expect(slips.map(({ err }) => /Add --type oauth2|Pipe the value in|--secret -|hush/.exec(err)?.[0])).toEqual([
+    "Add --type oauth2",
+    "Pipe the value in",
+    "--secret -",
+  ]);
+  expect((await api.get("/secrets")).body.secrets[1]).toMatchObject({ hosts: [mock.host], in: ["path", "query"] });
+  expect((await api.get("/apis")).body.apis).toMatchObject([{ baseUrl: `${mock.url}/staging`, secret: "BOT" }]);
+  expect((await (await api.as("agent")).get("/apis")).text).not.toContain("staging");
+  expect((await api.get("/triggers")).body.triggers).toMatchObject([{ verify: { scheme: "github" }, retries: 3 }]);
+  expect((await api.get("/webhook")).body.events).toEqual(["fiber.failed", "trigger.*"]);
+  expect((await whittle("secret", "rm", "BOT")).out).toContain("These need it: the API shop.");
 });

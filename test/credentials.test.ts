@@ -34,6 +34,16 @@ async function withKey(secret, handle?) {
 }
 
 describe("a value", () => {
+  test("that was pasted with its scheme has it once, and is scrubbed without it", async () => {
+    const { mock, send } = await withKey({ value: "Bearer abc123xyz" }, ({ headers }) =>
+      headers.authorization.slice(7),
+    );
+    for (const authorization of [KEY, `Bearer ${KEY}`]) {
+      expect((await send("/", { headers: { authorization } })).body.result.text).toBe(`"${KEY}"`);
+      expect(mock.requests.at(-1).headers.authorization).toBe("Bearer abc123xyz");
+    }
+  });
+
   test("goes where `in` says and nowhere else, and is scrubbed from echoes, errors, approvals and the log", async () => {
     const { api, mock, other, set, send } = await withKey({ value: ODD, in: ["query", "path", "body"] });
     const init = { method: "POST", body: JSON.stringify({ key: KEY }) };

@@ -8,6 +8,7 @@ import { terminal } from "./support/cli.ts";
 import { faultyServer } from "./support/faulty.ts";
 import { startMock } from "./support/mock.ts";
 import { startModel } from "./support/model.ts";
+import { deliver } from "./support/senders.ts";
 import { startServer } from "./support/server.ts";
 import { sized } from "./support/sized.ts";
 
@@ -32,6 +33,17 @@ test.each([
   ).toBe(digest);
 });
 
+async function useIntegrations(api, mock) {
+  const [adopted] = (await api.get("/fibers?query=adopted")).body.fibers;
+  expect((await api.post(`/fibers/${adopted.id}/execute`)).body.fiber.status).toBe("completed");
+  expect(mock.requests.slice(-2)).toMatchObject([
+    { body: expect.stringContaining("refresh_token=rotated") },
+    { url: "/people", headers: { authorization: "Bearer new" } },
+  ]);
+  const [trigger] = (await api.get("/triggers")).body.triggers;
+  expect(await deliver(trigger, '{"new":1}')).toMatchObject({ status: 202, body: { repeated: false } });
+}
+
 test.each(formats)("a data folder of format %i opens whole, and its work goes on", async (format) => {
   const { whittle, cwd } = terminal();
   await whittle("restore", path.resolve(`test/formats/${format}.tar.gz`));
@@ -39,17 +51,18 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
   onTestFinished(() => server.end());
   const api = new Api(server.url, "kept");
   // The port that the stored grant names.
-  const mock = await startMock(undefined, 18931);
+  const mock = await startMock(() => ({ access_token: "new" }), 18931);
   const answers = JSON.parse(fs.readFileSync(`test/formats/${format}.json`, "utf8").replaceAll("<origin>", server.url));
   for (const [route, answer] of Object.entries<object>(answers))
     expect((await api.get(route)).body, route).toMatchObject(answer);
 
   const [asked] = (await api.get("/messages")).body.messages;
   expect((await api.get("/chat/turns")).body.turns).toMatchObject([{ askedId: asked.id }]);
-  expect((await api.get("/fibers?query=npm_f")).body.fibers).toHaveLength(1);
+  const fibers = (await api.get("/fibers?query=npm_f")).body.fibers.filter(({ trigger }) => !trigger);
+  expect(fibers).toHaveLength(1);
 
   const [{ id }] = (await api.get("/approvals")).body.approvals;
-  const [fiber] = (await api.get("/fibers")).body.fibers;
+  const [fiber] = fibers;
   await api.result("send_to", { url: mock.url });
   expect([
     (await api.post(`/approvals/${id}/approve`)).body.execution.result,
@@ -61,6 +74,7 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
     mock.requests[0].headers.key,
   ]).toEqual([[true, "BEFORE"], 7, 2, 4, true, 1, "hush-hush"]);
   expect(await api.result("npm_f")).toBe(7);
+  if (format >= 7) await useIntegrations(api, mock);
   await verifiedEvents(api);
   expect(server.log()).toBe("");
 });

@@ -53,7 +53,7 @@ test("a job that will outlive its token is warned of, is heard when it stops, an
   const { fiber } = (await api.post(`/fibers/${kept.fiber.id}/execute`)).body;
   expect((await api.get(`/executions/${fiber.executionId}`)).body.execution).toMatchObject({
     status: "completed",
-    startedBy: { role: "agent", subject: "session" },
+    startedBy: { role: "agent", subject: "bot/adopted" },
     setOffBy: { role: "admin" },
   });
   expect(await api.events("fiber.adopted")).toHaveLength(2);
@@ -76,6 +76,26 @@ test("a paused run is adopted with its job, and what a revocation ended stays en
   expect((await api.post(`/approvals/${approval.id}/approve`)).body.execution).toMatchObject({ result: 4 });
   expect((await api.post(`/fibers/${left.id}/adopt`)).error.message).toMatch(/has ended: it is cancelled/);
   expect((await api.post(`/fibers/${record.id}/adopt`)).error.message).toMatch(/is a record/);
+});
+
+test("adopting a job frees it of no rule about its creator, and lets no one approve their own request", async () => {
+  const api = newSession();
+  await api.deploy("job", SOURCE);
+  const calls = [
+    { match: "tools.job_fine", when: "caller.subject == 'ann'", action: "deny" },
+    { match: "tools.job_gated", action: "ask", approvers: 1 },
+  ];
+  await api.put("/policy", { calls });
+  const [agent, approver] = [await api.as("agent", { subject: "ann" }), await api.as("approver", { subject: "ann" })];
+  const jobs = [
+    await makeFiber(agent, { tool: "job_fine" }),
+    await makeFiber(agent, { tool: "job_gated", input: { word: "a" } }),
+  ];
+  for (const { id } of jobs) await approver.post(`/fibers/${id}/adopt`);
+  expect((await jobs[0].execute()).fiber.error.code).toBe("denied");
+  await jobs[1].execute();
+  const [approval] = (await api.get("/approvals")).body.approvals;
+  expect((await approver.post(`/approvals/${approval.id}/approve`)).status).toBe(403);
 });
 
 test("the webhook reports decisions, results and failures, and no arguments", async () => {

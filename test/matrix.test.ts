@@ -47,6 +47,13 @@ const FAMILIES = {
     event: { tool: "out_note" },
     count: ({ outside, id }) => outside.noted.filter((each) => each === id).length,
   },
+  // Its request is held at the gate, and then sent on to where it counts.
+  api: {
+    tool: ({ id, gate }) => ["far_post", { id, gate }],
+    rule: "tools.far_post",
+    event: { tool: "far_post" },
+    count: received,
+  },
   embedded: {
     tool: ({ url, gate }) => ["host_post", { url, gate }],
     rule: "tools.host_post",
@@ -186,17 +193,28 @@ const HOOK = withCapabilities(
   }`,
 );
 
+const parameters = ["id", "gate"].map((name) => ({ name, in: "query", schema: { type: "string" } }));
+const FAR = { openapi: "3.1.0", paths: { "/via": { post: { operationId: "post", parameters } } } };
+
+async function viaGate({ url }, response) {
+  const { pathname, searchParams } = new URL(url, "http://mock");
+  if (pathname !== "/via") return { ok: true };
+  if (searchParams.has("gate")) await fetch(searchParams.get("gate"));
+  response.writeHead(307, { location: `/${searchParams.get("id")}` }).end();
+}
+
 /** A server and a session with everything that a cell needs. `cell` gives one a token, an id and a log of its own. */
 async function setUp() {
   const model = await startModel(undefined, obedient, KEPT);
   const { api: admin, server } = await keptServer(model.env, { cli: faultyCli() });
   const hold = { toPass: Infinity, opened: Promise.withResolvers<void>(), arrivals: 0 };
   const gates = await startMock(() => hold.toPass-- <= 0 && ++hold.arrivals && hold.opened.promise);
-  const [target, outside] = [await startMock(), await startOutside()];
+  const [target, outside] = [await startMock(viaGate), await startOutside()];
   await admin.deploy("probe", probeSource(target, gates));
   await admin.deploy("relay", RELAY);
   outside.tools.push({ name: "note", inputSchema: { type: "object" } });
   await outside.attach(admin);
+  await admin.put("/apis/far", { spec: FAR, baseUrl: target.url });
   await admin.put("/policy", { capabilities: { net: [target.host] } });
 
   async function cell(...rules) {

@@ -36,7 +36,10 @@ test("a hundred requests at once cause one refresh, and a 401 one more", async (
   expect(provider.api.requests).toHaveLength(2);
 
   // A path that takes no token costs one refresh, and not one for each try.
-  for (let tries = 0; tries < 3; tries++) expect(await api.result("crm_get", { path: "/never" })).toBe(401);
+  for (let tries = 0; tries < 3; tries++) {
+    expect(await api.result("crm_get", { path: "/never" })).toBe(401);
+    expect(await api.result("crm_get")).toMatchObject(answer);
+  }
   expect(provider.asked).toHaveLength(4);
 
   const log = JSON.stringify(await api.result("crm_get", { path: "/log" }));
@@ -59,9 +62,24 @@ test("a rotated refresh token survives SIGKILL, and a token is renewed before it
   expect(await api.result("crm_get")).toBe("fine");
   expect(provider.asked).toHaveLength(1);
   await setFaults({ clockMs: 3_550_000 });
-  expect(await api.result("crm_get")).toBe("fine");
+  // While it still works, a provider that is down costs nothing but one event.
+  for (provider.state.isDown of [true, true, false]) expect(await api.result("crm_get")).toBe("fine");
   expect(provider.asked).toHaveLength(2);
-  expect(provider.api.requests).toHaveLength(3);
+  expect(provider.api.requests).toHaveLength(5);
+  expect(await api.events("secret.failed")).toHaveLength(1);
+});
+
+test("however many 401s a guest causes, no token that still works is left unscrubbed", async () => {
+  const api = newSession();
+  let count = 0;
+  const provider = await startProvider(api, {
+    handle: ({ url }, response) =>
+      url === "/log" ? provider.tokens : ++count % 2 ? response.writeHead(401).end() : "fine",
+  });
+  await withCrm(api, provider);
+  for (let tries = 0; tries < 40; tries++) await api.result("crm_get");
+  expect(new Set(await api.result("crm_get", { path: "/log" }))).toEqual(new Set(["{{secret:CRM}}"]));
+  expect(provider.asked).toHaveLength(33);
 });
 
 test("a provider that is down loses nothing, and a secret that is set again meanwhile is the one that counts", async () => {
@@ -111,8 +129,13 @@ test("providers with ways of their own: the secret in the body, no token type, a
     return answer(200, { access_token: "plain", refresh_token: null, expires_in: "60", id_token: "a.b.c" });
   });
   const secret = { type: "oauth2", hosts: [host.host], clientId: "Iv1.app" };
-  await withCrm(api, { api: host, secret }, { tokenUrl: `${host.url}/token`, clientSecret: "in-body" });
+  await withCrm(
+    api,
+    { api: host, secret },
+    { tokenUrl: `${host.url}/token`, clientSecret: "in-body", params: { audience: "crm" } },
+  );
   expect((await api.result("crm_get")).replaceAll(" ", "")).toBe("Bearerplain");
+  expect(host.requests[1].body).toContain("audience=crm");
   const assertion = { algorithm: "RS256", key: PEM, in: "header" };
   await api.put("/secrets/CRM", { ...secret, tokenUrl: `${host.url}/app`, assertion });
   expect((await api.result("crm_get")).replaceAll(" ", "")).toBe("Bearerghs_180");
@@ -133,6 +156,7 @@ test.runIf(browserPath)(
     const { page, click, sees, inspect } = await open(api, await linkIn(/not connected yet/));
     async function consent(verb, account, button) {
       await click(verb);
+      if (verb === "Connect again…") await sees("Whoever opens this link").then(() => inspect("connect"));
       const [tab] = await Promise.all([page.context().waitForEvent("page"), click("Open the provider")]);
       await tab.getByLabel("Account").fill(account);
       await tab.getByRole("button", { name: button }).click();
@@ -155,6 +179,7 @@ test.runIf(browserPath)(
     await linkIn(/no longer authorized.*invalid_grant/);
     await linkIn(/no longer authorized/);
     expect(provider.asked).toEqual(["authorization_code", "refresh_token"]);
+    expect(await api.events("secret.disconnected")).toHaveLength(1);
     await page.reload();
     await sees("revoked");
     await page.context().clearCookies();
@@ -200,6 +225,18 @@ test("an outside MCP server is sent the access token, and a model's arguments ar
   outside.state.refuses = headers.authorization;
   expect(await api.result("out_add", { a: 1, b: 2 })).toEqual({ sum: 3 });
   expect(provider.asked).toHaveLength(2);
+  expect(outside.called.filter((name) => name === "add")).toHaveLength(1);
+
+  // A rule that comes while the call waits for a token stops it.
+  const held = Promise.withResolvers<void>();
+  provider.state.held = held.promise;
+  outside.state.refuses = `Bearer ${provider.tokens[1]}`;
+  const sent = outside.requests.length;
+  const calling = api.call("out_add", { a: 1, b: 2 });
+  await eventually(() => outside.requests.length).toBeGreaterThan(sent);
+  await api.rules("deny tools.*");
+  held.resolve();
+  expect((await calling).error.code).toBe("denied");
   expect(outside.called.filter((name) => name === "add")).toHaveLength(1);
 });
 

@@ -90,6 +90,10 @@ test("a body is given as its tool takes it, with fields that the tool does not n
   const form = { "content-type": "application/x-www-form-urlencoded" };
   expect(await bodyOf("a=1&b=%C3%BC", form)).toEqual({ a: "1", b: "ü" });
   expect(await bodyOf('\ufeff{"a":1}', form)).toEqual({ a: 1 });
+  const github = await set({ verify: { scheme: "github", secret: SECRET } });
+  const inForm = await deliver(github, "payload=%7B%22ref%22%3A%22main%22%7D", { headers: form });
+  expect((await ended(inForm)).result.body).toEqual({ ref: "main" });
+  await set({});
   expect(await bodyOf("{broken")).toBe("{broken");
   expect(await bodyOf("[".repeat(200) + "]".repeat(200))).toHaveLength(400);
   expect(await bodyOf(Buffer.from([200, 200, 1]))).toEqual({ $bytes: "yMgB" });
@@ -104,7 +108,9 @@ test("a body is given as its tool takes it, with fields that the tool does not n
   expect((await sent('{"order": {"id": "7"}}')).error.message).toMatch(/body.order.id/);
   expect((await api.call("on_typed", { body: JSON.parse(order) })).status).toBe(400);
   await set({ tool: "on_gated" });
-  expect((await sent(order)).status).toBe("paused");
+  const paused = await sent(order);
+  expect(paused.status).toBe("paused");
+  expect((await (await api.as("agent")).post(`/fibers/${paused.id}/cancel`)).status).toBe(403);
   const [approval] = (await api.get("/approvals")).body.approvals;
   expect((await api.post(`/approvals/${approval.id}/approve`)).body.execution).toMatchObject({ result: 7 });
 });

@@ -12,7 +12,8 @@ export function nearest(name: string, candidates: Iterable<string>): string | un
     const contained =
       Math.min(folded.length, wanted.length) > 2 && (folded.includes(wanted) || wanted.includes(folded));
     const score = Math.min(distance(wanted, folded), contained ? 2 : Infinity);
-    if (score < bestScore) [best, bestScore] = [candidate, score];
+    // A name with every letter changed is no slip.
+    if (score < bestScore && score < Math.max(folded.length, wanted.length, 2)) [best, bestScore] = [candidate, score];
   }
   return best;
 }

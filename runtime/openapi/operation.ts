@@ -1,26 +1,13 @@
 // One operation of a document, as a tool: its parameters side by side, and `body`.
-import { type Fields, isObject, type JsonSchema } from "../json/schema.ts";
-import type { ApiOperation, Parameter, Placement, RequestBody, Spelling } from "./protocol.ts";
-import { BadDocument, clip, fieldsOf, followed, listOf, textOf } from "./references.ts";
+import type { Fields, JsonSchema } from "../json/schema.ts";
+import { bodyOf, JSON_TYPE, spellingOf } from "./body.ts";
+import type { ApiOperation, Parameter, Placement } from "./protocol.ts";
+import { BadDocument, clip, fieldsOf, followed, listOf, type Place, textOf } from "./references.ts";
 import { standalone } from "./schemas.ts";
+import { placementsOf } from "./security.ts";
 
-export interface Place {
-  root: Fields;
-  method: string;
-  path: string;
-  /** What the operations of its path share. */
-  item: Fields;
-  operation: Fields;
-}
-
-const JSON_TYPE = /^application\/([\w.-]+\+)?json\b/i;
-const BODY_TYPES = [
-  JSON_TYPE,
-  /^application\/x-www-form-urlencoded/i,
-  /^multipart\/form-data/i,
-  /^[\w.+-]+\/[\w.+-]+/,
-  /\*/,
-];
+/** Some documents list their credential as a parameter too, as Slack's does. */
+const CREDENTIAL = /^(access_)?token$/;
 /** OpenAPI has parameters of these names ignored. */
 const IGNORED_HEADERS = /^(accept|content-type|authorization)$/i;
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]{1,200}$/;
@@ -35,35 +22,13 @@ export function serverOf({ servers }: Fields): string | undefined {
   return clip(textOf(url).replace(/\{([^{}]*)\}/g, fill), 2000) || undefined;
 }
 
-function placementOf({ root, operation }: Place): Placement | undefined {
-  const requirements = operation.security ?? root.security;
-  if (Array.isArray(operation.security) && operation.security.every((each) => Object.keys(fieldsOf(each)).length === 0))
-    return undefined;
-  const schemes = fieldsOf(fieldsOf(root.components).securitySchemes);
-  const named = listOf(requirements).flatMap((each) => Object.keys(fieldsOf(each)));
-  const placements = (named.length > 0 ? named : Object.keys(schemes)).map((name): Placement => {
-    const scheme = followed(root, schemes[name]);
-    const place = (["header", "query", "cookie"] as const).find((each) => each === scheme.in);
-    if (scheme.type === "apiKey" && place && textOf(scheme.name))
-      return { in: place, name: clip(textOf(scheme.name), 200) };
-    return { in: /^basic$/i.test(textOf(scheme.scheme)) ? "basic" : "bearer" };
-  });
-  // Of several, Basic is the one that a lone key fits worst.
-  return placements.find((each) => each.in !== "basic") ?? placements[0] ?? { in: "bearer" };
-}
-
-function spellingOf(given: Fields, usual: string): Spelling {
-  const style = clip(textOf(given.style), 20) || usual;
-  return { style, explode: typeof given.explode === "boolean" ? given.explode : style === "form" };
-}
-
-function parametersOf({ root, path, item, operation }: Place, placement: Placement | undefined): Fields[] {
+function parametersOf({ root, path, item, operation }: Place, placements: Placement[]): Fields[] {
   const inPath = Array.from(path.matchAll(/\{([^{}]+)\}/g), ([, name]): Fields => ({ name, in: "path" }));
   const given = [...listOf(item.parameters), ...listOf(operation.parameters)].map((each) => followed(root, each));
   const keyOf = (each: { in?: unknown; name?: unknown }): string =>
     `${textOf(each.in)} ${each.in === "header" ? textOf(each.name).toLowerCase() : textOf(each.name)}`;
   const byKey = new Map([...inPath, ...given].map((each) => [keyOf(each), each]));
-  if (placement) byKey.delete(keyOf(placement));
+  for (const placement of placements) byKey.delete(keyOf(placement));
   return [...byKey.values()].filter((each) => {
     const name = textOf(each.name);
     if (each.in === "path") return inPath.some((other) => other.name === name);
@@ -72,38 +37,13 @@ function parametersOf({ root, path, item, operation }: Place, placement: Placeme
   });
 }
 
-function bodyOf({
-  root,
-  method,
-  operation,
-}: Place): { body: RequestBody; schema: unknown; isRequired: boolean } | undefined {
-  if (method === "GET" || method === "HEAD") return undefined;
-  const { content, required } = followed(root, operation.requestBody);
-  const types = Object.keys(fieldsOf(content));
-  const listed = BODY_TYPES.map((pattern) => types.find((each) => pattern.test(each))).find(Boolean);
-  if (!listed) return undefined;
-  const { schema, encoding } = fieldsOf(fieldsOf(content)[listed]);
-  const shape = standalone(root, schema, "input", 100_000);
-  const isBinary = (each: unknown): boolean => {
-    const { format, contentMediaType, items } = fieldsOf(each);
-    return format === "binary" || !!contentMediaType || fieldsOf(items).format === "binary";
-  };
-  const isWhole = isBinary(shape) || /^application\/octet-stream|^(image|audio|video)\//i.test(listed);
-  const type = listed.includes("*") ? `application/${isWhole ? "octet-stream" : "json"}` : clip(listed, 200);
-  const isRequired = required === true;
-  if (JSON_TYPE.test(type)) return { body: { type }, schema, isRequired };
-  if (!/form/i.test(type)) {
-    const text = { type: "string", description: `The body as ${type}${isWhole ? ", in base64" : ""}.` };
-    return { body: { type, binary: isWhole ? [""] : undefined }, schema: text, isRequired };
-  }
-  const styled = Object.entries(fieldsOf(encoding)).filter(
-    ([, each]) => isObject(each) && (each.style ?? each.explode) !== undefined,
-  );
-  const spellings = Object.fromEntries(styled.map(([name, each]) => [name, spellingOf(fieldsOf(each), "form")]));
-  const binary = [shape, ...(shape.allOf ?? [])].flatMap(({ properties = {} }) =>
-    Object.keys(properties).filter((name) => isBinary(properties[name])),
-  );
-  return { body: { type, spellings, binary }, schema, isRequired };
+/** Whether its slashes can be left as they are. They cannot if that could name another operation, which may have other rules. */
+function isRestOfPath({ root, path }: Place, parameter: Fields): boolean {
+  const isMarked = parameter["x-multi-segment"] === true || parameter.allowReserved === true;
+  const end = `/{${textOf(parameter.name)}}`;
+  if (!isMarked || parameter.in !== "path" || !path.endsWith(end)) return false;
+  const start = `${path.slice(0, -end.length)}/`;
+  return !Object.keys(fieldsOf(root.paths)).some((other) => other !== path && other.startsWith(start));
 }
 
 /** That of the first good answer, if it is JSON. */
@@ -134,11 +74,11 @@ export function operationOf(place: Place, budget: number): ApiOperation {
   const { root, method, path, item, operation } = place;
   if (!/^\/[^\s\\]{0,1000}$/.test(path))
     throw new BadDocument('Its path must start with "/", and have no space or backslash.');
-  const placement = placementOf(place);
+  const placements = placementsOf(place);
   const sent = bodyOf(place);
   const properties = new Map<string, unknown>();
   const required: string[] = [];
-  const parameters = parametersOf(place, placement).map((given): Parameter => {
+  const parameters = parametersOf(place, placements).map((given): Parameter => {
     const name = textOf(given.name);
     const where = given.in as Parameter["in"];
     const isTaken = properties.has(name) || (name === "body" && !!sent);
@@ -146,9 +86,11 @@ export function operationOf(place: Place, budget: number): ApiOperation {
     const [content] = Object.values(fieldsOf(given.content));
     const schema = fieldsOf(given.schema ?? fieldsOf(content).schema);
     properties.set(field, { ...schema, description: given.description ?? schema.description });
-    if (given.required === true || where === "path") required.push(field);
+    const isCredential = placements.length > 0 && CREDENTIAL.test(name);
+    if ((given.required === true && !isCredential) || where === "path") required.push(field);
     const usual = where === "path" || where === "header" ? "simple" : "form";
-    return { field, name, in: where, ...spellingOf(content ? { style: "json" } : given, usual) };
+    const isRest = isRestOfPath(place, given) || undefined;
+    return { field, name, in: where, isRest, ...spellingOf(content ? { style: "json" } : given, usual) };
   });
   if (sent) properties.set("body", sent.schema ?? {});
   if (sent?.isRequired) required.push("body");
@@ -163,7 +105,7 @@ export function operationOf(place: Place, budget: number): ApiOperation {
     description: [operation.deprecated === true && "Deprecated.", summaryOf(place), more].filter(Boolean).join("\n"),
     parameters,
     body: sent?.body,
-    placement,
+    placements,
     accept,
     inputSchema,
     outputSchema: schema === undefined ? undefined : standalone(root, schema, "output", budget / 4),

@@ -12,14 +12,17 @@ export interface Parameter extends Spelling {
   field: string;
   name: string;
   in: "path" | "query" | "header" | "cookie";
+  /** It is the rest of the path, slashes and all. */
+  isRest?: true;
 }
 
 export interface RequestBody {
+  kind: "json" | "form" | "multipart" | "text" | "bytes";
   type: string;
   /** For the fields of a form. */
   spellings?: Record<string, Spelling>;
-  /** The fields that are given in base64, or "" for the body as a whole. */
-  binary?: string[];
+  /** Those that are files. */
+  files?: string[];
 }
 
 /** Where the API wants its secret. */
@@ -34,17 +37,19 @@ export interface ApiOperation {
   description: string;
   parameters: Parameter[];
   body?: RequestBody;
-  /** Absent for one that is open to all. */
-  placement?: Placement;
+  /** Any one will do. One that is open to all has none. */
+  placements: Placement[];
   accept?: string;
   inputSchema: JsonSchema;
   outputSchema?: JsonSchema;
 }
 
-export interface ListedOperation extends Pick<ApiOperation, "method" | "path" | "server" | "placement"> {
+export interface ListedOperation extends Pick<ApiOperation, "method" | "path" | "server" | "placements"> {
   /** Its `operationId`, or else its method and path. */
   id: string;
   summary: string;
+  /** Each way to authorize it takes more than one key. */
+  needsSeveralKeys: boolean;
   /** The whole `ApiOperation`. */
   json: string;
 }

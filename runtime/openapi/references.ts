@@ -2,6 +2,16 @@ import { type Fields, isObject, resolveRef } from "../json/schema.ts";
 
 const LONGEST_CHAIN = 20;
 
+/** An operation, where it stands in its document. */
+export interface Place {
+  root: Fields;
+  method: string;
+  path: string;
+  /** What the operations of its path share. */
+  item: Fields;
+  operation: Fields;
+}
+
 /** What is wrong with a document, or with one of its operations. */
 export class BadDocument extends Error {}
 

@@ -52,7 +52,7 @@ class Writer {
       // A list of every currency or time zone would take the room of all that is below it.
       if (values.length > 0 && values.length <= 100 && values.every(isScalar)) schema[keyword] = values;
     }
-    if (schema.format === "binary" && this.use === "input") schema.contentEncoding = "base64";
+    if (given.contentMediaType === "application/octet-stream") schema.format ??= "binary";
     this.#spend(JSON.stringify(schema).length);
     return schema;
   }

@@ -4,9 +4,10 @@ import { CORE_SCHEMA, load, mergeTag } from "js-yaml";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { sayIdle, sayRunning } from "../guest/trace.ts";
 import { type Fields, isObject } from "../json/schema.ts";
-import { operationOf, type Place, serverOf, summaryOf } from "./operation.ts";
+import { operationOf, serverOf, summaryOf } from "./operation.ts";
 import type { ApiDocument, ReaderApi } from "./protocol.ts";
-import { BadDocument, clip, fieldsOf, followed, textOf } from "./references.ts";
+import { BadDocument, clip, fieldsOf, followed, type Place, textOf } from "./references.ts";
+import { needsSeveralKeys } from "./security.ts";
 
 const METHODS = ["get", "head", "post", "put", "patch", "delete", "options"];
 /** About how many characters an operation's input schema may take, and those of all together. */
@@ -76,8 +77,19 @@ function read(text: string, heartbeat: () => void): ApiDocument {
     const id = clip(textOf(place.operation.operationId) || `${method.toLowerCase()} ${path}`, 200);
     const listed = unlessBad(id, () => {
       const operation = operationOf(place, budget);
-      const { server, placement } = operation;
-      return [{ id, method, path, server, placement, summary: summaryOf(place), json: JSON.stringify(operation) }];
+      const { server, placements } = operation;
+      return [
+        {
+          id,
+          method,
+          path,
+          server,
+          placements,
+          needsSeveralKeys: needsSeveralKeys(place),
+          summary: summaryOf(place),
+          json: JSON.stringify(operation),
+        },
+      ];
     });
     size += listed[0]?.json.length ?? 0;
     if (size <= LIMITS.apiDocumentBytes) return listed;

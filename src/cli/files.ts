@@ -56,6 +56,13 @@ export async function readSecret(prompt: string): Promise<string> {
   }
 }
 
+/** For a flag that names a file. If the secret itself was typed there, it is not said back. */
+export async function readSecretFile(file: string, prompt: string): Promise<string> {
+  if (file === "-") return readSecret(prompt);
+  if (fs.existsSync(file)) return readText(file);
+  throw new Problem("--secret names a file, and there is none of that name. To type or pipe it in, give --secret -");
+}
+
 /** Code itself, a file of it, or "-" for standard input. */
 export async function readCode(given: string): Promise<string> {
   const isFile = given === "-" || /^[^\s()]+\.[cm]?[jt]s$/.test(given) || fs.existsSync(given);

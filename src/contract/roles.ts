@@ -36,6 +36,13 @@ export function asAgent(caller: Caller): Caller {
   return { ...caller, role: "agent" };
 }
 
+/** An adopted job acts as its creator with this after the name, so the log tells them apart, and the policy does not. */
+export const ADOPTED = "/adopted";
+
+export function beforeAdoption(subject: string): string {
+  return subject.endsWith(ADOPTED) ? subject.slice(0, -ADOPTED.length) : subject;
+}
+
 /** Callers with no token are told apart by who they are. */
 export function isSameCaller(one: Caller, other: Caller): boolean {
   return one.tokenId === other.tokenId && (!!one.tokenId || one.subject === other.subject);

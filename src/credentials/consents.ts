@@ -7,11 +7,11 @@ import { type Actor, actorOf, type Caller } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
+import { withSpent, withToken } from "./issued.ts";
 import { CALLBACK_PATH, type Links } from "./links.ts";
 import { type Granted, ProviderError, scopeOf, serverOf, TokenEndpoint } from "./oauth.ts";
 import type { Secret } from "./secret.ts";
 import type { Secrets } from "./secrets.ts";
-import { withToken } from "./tokens.ts";
 import type { Vault } from "./vault.ts";
 
 export interface ConsentDependencies {
@@ -79,10 +79,16 @@ export class Consents {
         `${name} was changed meanwhile, so this was not kept. Ask the admin for a new link.`,
       );
     db.transaction(() => {
-      // The refresh token from before may be another person's.
-      const before = withToken(secret.issued, {});
-      const former = [before.refreshToken ?? [], before.former ?? []].flat();
-      secrets.replaceIssued(secret, { ...withToken({ former }, granted), isConsented: true });
+      const { accessToken, lifeMs, refreshToken, postsClientSecret } = granted;
+      const issued = withToken(withSpent(secret.issued, [secret.issued.refreshToken]), accessToken, lifeMs);
+      // The refresh token from before may be another person's, so it goes even if there is no new one.
+      secrets.replaceIssued(secret, {
+        ...issued,
+        refreshToken,
+        postsClientSecret,
+        revoked: undefined,
+        isConsented: true,
+      });
       db.run("DELETE FROM consents WHERE secret = ?", name);
       audit.append("secret.connected", by, { ...data, canRefresh: !!granted.refreshToken });
     });

@@ -140,7 +140,10 @@ export class TokenEndpoint {
     const auth = clientAuthOf(secret, inBody);
     const signal = AbortSignal.timeout(LIMITS.tokenRequestSeconds * 1000);
     // Plain HTTP was refused when the secret was set, but for this machine and its private network.
-    const options = { signal, [oauth.allowInsecureRequests]: true, [oauth.customFetch]: this.send };
+    const transport = { signal, [oauth.allowInsecureRequests]: true, [oauth.customFetch]: this.send };
+    // Zoom has a word of its own for client credentials.
+    const { grant_type: ownType = "client_credentials", ...params } = secret.params ?? {};
+    const options = { ...transport, additionalParameters: params };
     const scope: Record<string, string> = scopeOf(secret) ? { scope: scopeOf(secret) } : {};
     switch (grant.type) {
       case "refresh_token":
@@ -151,7 +154,7 @@ export class TokenEndpoint {
         return oauth.authorizationCodeGrantRequest(server, client, auth, parameters, redirectUri, verifier, options);
       }
       case "client_credentials":
-        return oauth.clientCredentialsGrantRequest(server, client, auth, scope, options);
+        return oauth.genericTokenEndpointRequest(server, client, auth, ownType, { ...scope, ...params }, transport);
       case "assertion": {
         const isBearer = assertion!.in === "header";
         const ofGrant = { sub: clientId, aud: tokenUrl, jti: crypto.randomUUID(), ...scope };
@@ -164,8 +167,8 @@ export class TokenEndpoint {
             client,
             auth,
             JWT_BEARER,
-            { assertion: jwt, ...scope },
-            options,
+            { assertion: jwt, ...scope, ...params },
+            transport,
           );
         const headers = { authorization: `Bearer ${jwt}`, accept: "application/json", "user-agent": "whittle" };
         const { send } = this;

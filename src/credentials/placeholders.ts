@@ -117,7 +117,11 @@ export function fillIn(
     });
   const fillHeader = (header: string): string => {
     const credentials = secretsNamedIn(header).length > 0 ? basicCredentials(header) : undefined;
-    if (credentials === undefined) return fill(header, "header", String);
+    if (credentials === undefined) {
+      const filled = fill(header, "header", String);
+      // A token is often pasted with its scheme.
+      return filled === header ? header : filled.replace(/^(bearer +)bearer +/i, "$1");
+    }
     const encoded = btoa(fill(credentials, "header", asBytes));
     needles.push({ value: encoded, replacement: btoa(credentials) });
     return `Basic ${encoded}`;

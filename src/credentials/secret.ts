@@ -2,26 +2,8 @@
 import { namesHostOf } from "../../capabilities/hosts.ts";
 import { type SecretPlaces, secretPlaceholder } from "../../runtime/guest/protocol.ts";
 import type { Place, SecretForm, SecretType } from "../contract/operations/secrets.ts";
+import type { Issued } from "./issued.ts";
 import type { Needle } from "./scrubber.ts";
-
-/** What has been made of an `oauth2` or a `jwt` secret. */
-export interface Issued {
-  /** The access token, or the JWT. */
-  token?: string;
-  issuedAt?: number;
-  /** Absent for a token that is used until it is refused. */
-  renewAt?: number;
-  /** Once set, this counts, and not the one that the admin gave. */
-  refreshToken?: string;
-  /** A person authorized it, in the code flow. */
-  isConsented?: boolean;
-  /** Earlier tokens, which may still work and so are still scrubbed. */
-  former?: string[];
-  /** The provider takes the client's secret only in the body. */
-  postsClientSecret?: boolean;
-  /** What the provider said when it refused the grant. Nothing more is asked of it until a person connects again. */
-  revoked?: string;
-}
 
 /** One object for as long as the secret is neither set nor connected again. `origin` is where the admin reached Whittle. */
 export type Secret<Type extends SecretType = SecretType> = SecretForm<Type> & {
@@ -46,6 +28,11 @@ export interface TokenSource {
   answered(secret: Secret<"oauth2">, token: string, status: number, wasSecondTry: boolean): boolean;
 }
 
+/** Tells the name of a secret that is not set from a key that was pasted in its place. */
+export function looksLikeName(text: string): boolean {
+  return /^[A-Z][A-Z\d_]*$/.test(text) && (text.includes("_") || text.length < 20);
+}
+
 export function placesOf(secret: Secret): readonly Place[] {
   if (secret.type === "value") return secret.in;
   return secret.type === "hmac" ? [] : ["header"];
@@ -57,15 +44,17 @@ export function hostsThatKnow(secret: Secret): string[] {
 }
 
 /** A JWT's other two parts can be guessed, so its signature alone is as good as the whole. */
-function withSignature(token: string | undefined): (string | undefined)[] {
-  return [token, /^eyJ[\w-]+\.[\w-]+\.([\w-]{20,})$/.exec(token ?? "")?.[1]];
+function essenceOf(token: string): string {
+  return /^eyJ[\w-]+\.[\w-]+\.([\w-]{20,})$/.exec(token)?.[1] ?? token;
 }
 
 function valuesOf(secret: Secret): (string | undefined)[] {
-  const { token, refreshToken, former = [] } = secret.issued;
-  const tokens = [token, ...former].flatMap(withSignature);
+  const { token, refreshToken, former = [], spent = [] } = secret.issued;
+  const tokens = [token, ...[token ?? "", ...former.map((each) => each.token), ...spent].map(essenceOf)];
   switch (secret.type) {
     case "value":
+      // One that was pasted with its scheme may be said back without.
+      return [secret.value, /^(?:bearer|basic|token) +(\S{8,})$/i.exec(secret.value)?.[1]];
     case "hmac":
       return [secret.value];
     case "aws":

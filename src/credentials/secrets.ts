@@ -11,8 +11,9 @@ import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime } from "../storage/ids.ts";
 import { type Page, pageByName, type PageRequest } from "../storage/page.ts";
+import type { Issued } from "./issued.ts";
 import { checkSigning } from "./jwt.ts";
-import { type Issued, placesOf, type Secret, type SecretValues } from "./secret.ts";
+import { placesOf, type Secret, type SecretValues } from "./secret.ts";
 import type { Vault } from "./vault.ts";
 
 interface Row {

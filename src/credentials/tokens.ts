@@ -5,17 +5,15 @@ import { SYSTEM } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import { shutdown } from "../kernel/shutdown.ts";
 import type { Database } from "../storage/database.ts";
+import { hasRoomForAnother, isCurrent, isUsable, withSpent, withToken } from "./issued.ts";
 import { signJwt } from "./jwt.ts";
-import { type Grant, type Granted, ProviderError, TokenEndpoint } from "./oauth.ts";
-import type { Issued, Secret, TokenSource } from "./secret.ts";
+import { type Grant, ProviderError, TokenEndpoint } from "./oauth.ts";
+import type { Secret, TokenSource } from "./secret.ts";
 import type { Secrets } from "./secrets.ts";
 
 const JWT_SECONDS = 300;
-const FORMER_KEPT = 8;
-/** A token is renewed this long before it expires, or a fifth of its life if that is less. */
-const EARLY_MS = 60_000;
-/** If a host refuses a new token too, the fault is not the token's, and more of them would only tire its provider. */
-const FUTILE_MS = 30_000;
+/** If a host refuses a new token too, the fault is not the token's. A 401 is then passed on for a while, which doubles. */
+const FUTILE_MS = { first: 30_000, most: 15 * 60_000 };
 /** RFC 6749's word for a grant that is no more, and GitHub's and Slack's. */
 const GRANT_IS_GONE = ["invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked"];
 
@@ -25,23 +23,6 @@ export interface TokenDependencies {
   audit: AuditLog;
   secrets: Secrets;
   send: typeof fetch;
-}
-
-/** `issued` with a new token, and maybe a new refresh token. */
-export function withToken(issued: Issued, granted: Partial<Granted>, alsoSent: string[] = []): Issued {
-  const { accessToken: token, refreshToken = issued.refreshToken, lifeMs, postsClientSecret } = granted;
-  const earlier = [...alsoSent, issued.token, issued.refreshToken, ...(issued.former ?? [])];
-  const former = [...new Set(earlier)].filter(
-    (each): each is string => !!each && each !== token && each !== refreshToken,
-  );
-  const issuedAt = Date.now();
-  const renewAt = lifeMs === undefined ? undefined : issuedAt + lifeMs - Math.min(EARLY_MS, lifeMs / 5);
-  return { token, issuedAt, renewAt, refreshToken, former: former.slice(0, FORMER_KEPT), postsClientSecret };
-}
-
-function isCurrent({ token, issuedAt = 0, renewAt }: Issued): boolean {
-  // One from the future was issued by a clock that has been put back since.
-  return !!token && (renewAt === undefined || (issuedAt - EARLY_MS <= Date.now() && Date.now() < renewAt));
 }
 
 function grantOf({ issued, refreshToken: given, assertion, authorizeUrl }: Secret<"oauth2">): Grant | undefined {
@@ -54,7 +35,9 @@ function grantOf({ issued, refreshToken: given, assertion, authorizeUrl }: Secre
 
 export class SecretTokens implements TokenSource {
   readonly #renewing = new WeakMap<Secret, Promise<string>>();
-  readonly #futileUntil = new WeakMap<Secret, number>();
+  readonly #futile = new WeakMap<Secret, { until: number; ms: number }>();
+  /** The last failure that was logged for each, so that an outage is one event. */
+  readonly #failures = new WeakMap<Secret, string>();
 
   constructor(private readonly deps: TokenDependencies) {}
 
@@ -75,53 +58,87 @@ export class SecretTokens implements TokenSource {
 
   answered(secret: Secret<"oauth2">, token: string, status: number, wasSecondTry: boolean): boolean {
     const { issued } = secret;
-    if (token !== issued.token) return status === 401;
-    if (status !== 401) this.#futileUntil.delete(secret);
-    else if (wasSecondTry) this.#futileUntil.set(secret, Date.now() + FUTILE_MS);
-    if (status !== 401 || Date.now() < (this.#futileUntil.get(secret) ?? 0)) return false;
+    const futile = this.#futile.get(secret);
+    const isFutile = Date.now() < (futile?.until ?? 0);
+    if (status !== 401) {
+      if (wasSecondTry && !isFutile) this.#futile.delete(secret);
+      return false;
+    }
+    if (token !== issued.token) return true;
+    if (isFutile) return false;
+    if (wasSecondTry) {
+      const ms = Math.min(futile ? 2 * futile.ms : FUTILE_MS.first, FUTILE_MS.most);
+      this.#futile.set(secret, { until: Date.now() + ms, ms });
+      return false;
+    }
     // With no way to another, it is kept: this host may refuse it for this one request.
-    if (!grantOf(secret)) throw this.#notConnected(secret, "was refused, and its provider gave no refresh token");
-    if (isCurrent(issued)) this.deps.secrets.keepIssued(secret, { ...issued, renewAt: 0 });
+    if (!grantOf(secret))
+      throw this.#disconnected(secret, "its access token was refused, and there is no refresh token");
+    if (!hasRoomForAnother(issued)) return false;
+    if (isUsable(issued)) this.deps.secrets.keepIssued(secret, { ...issued, renewAt: 0, usableUntil: 0 });
     return true;
   }
 
   async #sign(secret: Secret<"jwt">): Promise<string> {
     const { ttlSeconds = JWT_SECONDS } = secret;
-    const accessToken = await signJwt(secret, ttlSeconds);
+    const token = await signJwt(secret, ttlSeconds);
     // Each is used for a while, so that the few which still work can all be scrubbed. Its `iat` is rounded down.
     const renewAt = Date.now() + (ttlSeconds - 1) * 500;
-    this.deps.secrets.keepIssued(secret, { ...withToken(secret.issued, { accessToken }), renewAt });
-    return accessToken;
+    this.deps.secrets.keepIssued(secret, { ...withToken(secret.issued, token, ttlSeconds * 1000), renewAt });
+    return token;
   }
 
   async #refresh(secret: Secret<"oauth2">): Promise<string> {
     const { db, audit, secrets, send } = this.deps;
     const { name, issued } = secret;
-    if (issued.revoked) throw this.#notConnected(secret, `is no longer authorized: ${issued.revoked}`);
     const grant = grantOf(secret);
-    if (!grant) throw this.#notConnected(secret, issued.token ? "has expired" : "is not connected yet");
+    if (issued.revoked) throw this.#notConnected(secret, `is no longer authorized: ${issued.revoked}`);
+    if (!grant && isUsable(issued)) return issued.token!;
+    if (!grant && !issued.token) throw this.#notConnected(secret, "is not connected yet");
+    if (!grant) throw this.#revoke(secret, "its access token has expired, and there is no refresh token");
     const endpoint = new TokenEndpoint(secret, send);
-    const data = { name, host: new URL(secret.tokenUrl).host, grant: grant.type };
-    const granted = await endpoint.ask(grant).catch((error: unknown) => {
+    try {
+      const { accessToken, lifeMs, postsClientSecret, refreshToken = issued.refreshToken } = await endpoint.ask(grant);
+      const before = withSpent(issued, [...endpoint.assertions, issued.refreshToken]);
+      db.transaction(() => {
+        secrets.keepIssued(secret, { ...withToken(before, accessToken, lifeMs), refreshToken, postsClientSecret });
+        audit.append("secret.refreshed", SYSTEM, { name, host: new URL(secret.tokenUrl).host, grant: grant.type });
+      });
+      this.#failures.delete(secret);
+      return accessToken;
+    } catch (error) {
       if (!(error instanceof ProviderError)) throw error;
       const { message, code = "" } = error;
-      const isRevoked = grant.type === "refresh_token" && GRANT_IS_GONE.includes(code);
-      db.transaction(() => {
-        const next = { ...withToken(issued, {}, endpoint.assertions), revoked: isRevoked ? message : undefined };
-        secrets.keepIssued(secret, { ...issued, ...next, postsClientSecret: issued.postsClientSecret });
-        audit.append("secret.failed", SYSTEM, { ...data, revoked: isRevoked, reason: message });
-      });
-      if (isRevoked) throw this.#notConnected(secret, `is no longer authorized: ${message}`);
+      if (grant.type === "refresh_token" && GRANT_IS_GONE.includes(code)) throw this.#revoke(secret, message);
+      if (grant.type === "assertion") secrets.keepIssued(secret, withSpent(secret.issued, endpoint.assertions));
+      this.#logOnce(secret, "secret.failed", message);
+      if (isUsable(secret.issued)) return secret.issued.token!;
       throw new WhittleError(
         "oauth_failed",
         `No access token could be had for the secret ${name}, so the request was not sent: ${message}. Try again later, or have the admin check the secret.`,
       );
+    }
+  }
+
+  #revoke(secret: Secret<"oauth2">, why: string): WhittleError {
+    const { db, secrets } = this.deps;
+    return db.transaction(() => {
+      secrets.keepIssued(secret, { ...secret.issued, renewAt: 0, usableUntil: 0, revoked: why });
+      return this.#disconnected(secret, why);
     });
-    db.transaction(() => {
-      secrets.keepIssued(secret, { ...issued, ...withToken(issued, granted, endpoint.assertions) });
-      audit.append("secret.refreshed", SYSTEM, data);
-    });
-    return granted.accessToken;
+  }
+
+  #disconnected(secret: Secret<"oauth2">, why: string): WhittleError {
+    this.#logOnce(secret, "secret.disconnected", why);
+    return this.#notConnected(secret, `is no longer authorized: ${why}`);
+  }
+
+  #logOnce(secret: Secret<"oauth2">, type: "secret.failed" | "secret.disconnected", reason: string): void {
+    const { audit, secrets } = this.deps;
+    const { name, tokenUrl } = secret;
+    if (this.#failures.get(secret) === type || secrets.find(name) !== secret) return;
+    this.#failures.set(secret, type);
+    audit.append(type, SYSTEM, { name, host: new URL(tokenUrl).host, reason });
   }
 
   /** The link is to the console. One that authorized would let whoever reads the error put in an account of their own. */

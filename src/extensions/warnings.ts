@@ -68,7 +68,7 @@ export class SessionWarnings {
         word: name,
         code: "secret_not_set",
         message: `The secret ${name} is not set, so a request that carries it will be refused.${didYouMean(name, names) || others}`,
-        hint: `The admin sets it with PUT /secrets/${name}, or \`whittle secret set ${name}\`. No new deploy is needed then.`,
+        hint: `The admin sets it with PUT /secrets/${name}, or \`whittle secret set ${name} --hosts ${net[0] ?? "<host>"}\`. No new deploy is needed then.`,
       };
     }
     if (connection !== "connected")

@@ -4,7 +4,7 @@ import type * as Conditions from "../../capabilities/conditions.ts";
 import { DEFAULT_POLICY, type Policy, rulesFor } from "../../capabilities/policy.ts";
 import { conditionFit, isUnguarded, mayAskAbout, type Test } from "../../capabilities/rules.ts";
 import { WhittleError } from "../contract/errors.ts";
-import { type Actor, actorOf, type Caller, mayUse } from "../contract/roles.ts";
+import { type Actor, beforeAdoption, type Caller, mayUse } from "../contract/roles.ts";
 import type { Remembered } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
 import type { AuditLog } from "./audit/log.ts";
@@ -37,9 +37,9 @@ export async function checkConditions({ calls = [], requests = [] }: Partial<Pol
     if (when) await checkCondition(when, "request", `requests[${index}].when`);
 }
 
-/** A sub-agent asks for whoever started it. */
+/** A sub-agent asks for whoever started it, and an adopted job for whoever made it. */
 export function isAsker(person: { subject: string }, asker: { subject: string }): boolean {
-  return person.subject === asker.subject.replace(/(\/agt_\w+)+$/, "");
+  return person.subject === beforeAdoption(asker.subject).replace(/(\/agt_\w+)+$/, "");
 }
 
 /** How many of the people who approved count for a quorum. */
@@ -123,8 +123,9 @@ export class SessionPolicy {
     if (subject.sparesAdmin && caller.role === "admin") return { action: "allow", reason: "The admin may." };
     if (call.startsWith("tools.") && !mayUse(caller, call.slice("tools.".length)))
       return { action: "deny", reason: `This sub-agent was not given ${call}.` };
+    const known = { role: caller.role, subject: beforeAdoption(caller.subject) };
     const test: Test = (condition, topic) =>
-      conditions!.evaluate(condition, { ...topic, caller: actorOf(caller), extension: subject.extension ?? extension });
+      conditions!.evaluate(condition, { ...topic, caller: known, extension: subject.extension ?? extension });
     const verdict = verdictOf(draft ?? this.current, subject, test);
     if (verdict.action !== "ask" || draft) return verdict;
     const covering = this.remembered

@@ -55,7 +55,7 @@ export function verdictOf(policy: Policy, subject: PolicySubject, test: Test): V
   const sent = sends && matchRequest(policy.requests ?? [], sends.url, sends.read, test);
   for (const name of rules) {
     const match = matchCall(rulesFor(policy, name), args, test);
-    if (match.rule) verdicts.set(name, ofRule(policy, match.rule, match.doubt, call));
+    if (match.rule) verdicts.set(name, ofRule(policy, match.rule, match.doubt, what));
     else if (!asksByDefault || sent?.rule) verdicts.set(name, unmatched(match, call));
     else verdicts.set(name, { action: "ask", reason: `${what} needs a person, since no rule allows it.` });
   }

@@ -99,8 +99,11 @@ export class ToolDirectory implements ToolSource {
     return head ? subjectOfOperation(name, head.method, head.digest) : subjectOf(this.get(name));
   }
 
-  list({ prefix = "", listed, ...request }: Input<"tools.list">): Page<Tool> {
-    const isWanted = (name: string): boolean => name.startsWith(prefix) && !(listed && this.apis.isUnlisted(name));
+  list({ prefix = "", search = "", listed, ...request }: Input<"tools.list">): Page<Tool> {
+    const isWanted = (name: string): boolean =>
+      name.startsWith(prefix) &&
+      name.toLowerCase().includes(search.toLowerCase()) &&
+      !(listed && this.apis.isUnlisted(name));
     return fillPage(this.names(request.after).filter(isWanted), pageSize(request), (name) => this.describe(name));
   }
 

@@ -4,7 +4,7 @@ import type { Tool } from "ai";
 import { permissionsOf } from "../../capabilities/compare.ts";
 import type { JsonSchema } from "../../runtime/json/schema.ts";
 import type { Callable } from "../../runtime/json/typescript.ts";
-import type { ApiOperation } from "../../runtime/openapi/protocol.ts";
+import type { ApiOperation, Placement } from "../../runtime/openapi/protocol.ts";
 import { type BuiltTool, type Live, subjectOfTool } from "../extensions/catalog.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
 import type { Definition } from "./mcp/definitions.ts";
@@ -55,6 +55,10 @@ export interface ApiTarget {
   /** The admin gave `baseUrl`, so it stands for the servers of single operations too. */
   isBaseGiven: boolean;
   secret?: string;
+  /** Where `secret` fits best, if an operation offers a choice. */
+  prefers?: Placement["in"];
+  /** Sent with every request. They may hold placeholders. */
+  headers: Record<string, string>;
 }
 
 export type SessionTool = ExtensionTool | McpTool | ApiTool | EmbeddedTool | ConnectorTool;

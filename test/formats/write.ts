@@ -2,10 +2,12 @@
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
-import { Api, fixture, ownServer, withCapabilities } from "../support/api.ts";
+import { Api, eventually, fixture, ownServer, withCapabilities } from "../support/api.ts";
 import { terminal } from "../support/cli.ts";
+import { startMock } from "../support/mock.ts";
 import { calling, startModel } from "../support/model.ts";
 import { startRegistry } from "../support/registry.ts";
+import { deliver, SECRET } from "../support/senders.ts";
 
 const READ = [
   "/extensions",
@@ -25,8 +27,32 @@ const READ = [
   "/messages",
   "/context",
   "/library",
+  "/apis",
+  "/triggers",
+  "/webhook",
   "/audit?limit=1000",
 ];
+
+/** A refresh token that has been rotated, an API that uses it, a delivery that has run, and an adopted job. */
+async function integrate(api) {
+  const { url, host } = await startMock(
+    () => ({ access_token: "old", refresh_token: "rotated", expires_in: 1 }),
+    18931,
+  );
+  const oauth = { type: "oauth2", tokenUrl: `${url}/token`, clientId: "c", refreshToken: "first" };
+  await api.put("/secrets/CRM", { ...oauth, hosts: [host] });
+  const spec = { openapi: "3.1.0", paths: { "/people": { get: { operationId: "people" } } } };
+  await api.put("/apis/crm", { spec, baseUrl: url, secret: "CRM" });
+  await api.result("crm_people");
+  await api.put("/triggers/push", { tool: "npm_f", verify: { scheme: "github", secret: SECRET } });
+  await deliver((await api.get("/triggers")).body.triggers[0], "{}");
+  await eventually(
+    async () => (await api.get("/triggers/push/deliveries?status=completed")).body.deliveries,
+  ).toHaveLength(1);
+  const job = { idempotencyKey: "adopted", tool: "crm_people", runAt: "2999-01-01" };
+  await api.post(`/fibers/${(await (await api.as("agent")).post("/fibers", job)).body.fiber.id}/adopt`);
+  await api.put("/webhook", { url, events: ["fiber.failed"] });
+}
 
 test("a session with one of everything", async () => {
   const [model, registry] = [await startModel(), await startRegistry()];
@@ -64,6 +90,7 @@ test("a session with one of everything", async () => {
   await api.post("/fibers", { idempotencyKey: "later", tool: "npm_f", runAt: "2999-01-01" });
   model.say(calling("whittle_delegate", { task: "Say seven" }), calling("npm_f"), "Seven.", "It said seven.");
   await api.post("/chat", { message: "Ask a sub-agent about zebras" });
+  await integrate(api);
   await api.post("/executions", { code: "return 1" });
   await api.as("agent");
   await api.execute(

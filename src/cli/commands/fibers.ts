@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Output } from "../../client/index.ts";
+import type { Client, Output } from "../../client/index.ts";
 import { everything, group, remote, type Reply, wholeNumber } from "../command.ts";
 import { readCode, readJson } from "../files.ts";
 import { EXIT, jsonText, oneLine, plain, table } from "../output.ts";
@@ -16,6 +16,13 @@ function fiberReply(value: Output<"fibers.get"> & Pick<Output<"fibers.create">, 
     text: lines.filter(Boolean).join("\n"),
     exit: status === "failed" ? EXIT.failed : status === "paused" ? EXIT.paused : EXIT.ok,
   };
+}
+
+/** People know a fiber by its key. */
+async function idOf(client: Client, given: string): Promise<string> {
+  if (given.startsWith("fib_")) return given;
+  for await (const { id, idempotencyKey } of client.all("fibers.list")) if (idempotencyKey === given) return id;
+  return given;
 }
 
 export function addFibers(program: Command): void {
@@ -96,7 +103,12 @@ export function addFibers(program: Command): void {
       options: [["--result <json>", "for a record"]],
     },
     async (client, [id = ""], { result }) =>
-      fiberReply(await client.fibers.execute({ id, result: result && (await readJson(result, "--result")) })),
+      fiberReply(
+        await client.fibers.execute({
+          id: await idOf(client, id),
+          result: result && (await readJson(result, "--result")),
+        }),
+      ),
   );
   remote(
     fibers,
@@ -105,11 +117,11 @@ export function addFibers(program: Command): void {
       description: "Give a job to the session, so that it outlives its token",
       example: "whittle fibers adopt fib_1a2b",
     },
-    async (client, [id = ""]) => fiberReply(await client.fibers.adopt({ id })),
+    async (client, [id = ""]) => fiberReply(await client.fibers.adopt({ id: await idOf(client, id) })),
   );
   remote(
     fibers,
     { usage: "cancel <id>", description: "Cancel a fiber", example: "whittle fibers cancel fib_1a2b" },
-    async (client, [id = ""]) => fiberReply(await client.fibers.cancel({ id })),
+    async (client, [id = ""]) => fiberReply(await client.fibers.cancel({ id: await idOf(client, id) })),
   );
 }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { isObject } from "../../../runtime/json/schema.ts";
+import { dependentsOf } from "../../client/dependents.ts";
 import type { Item, Sent } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { everything, group, listIn, remote } from "../command.ts";
@@ -16,27 +17,41 @@ interface SetFlags {
   signingKey?: string;
 }
 
-function fieldsIn(text: string, type: string): Fields {
-  let fields: unknown;
+/** A field that only one type has. */
+const TELLING_FIELDS = { oauth2: "tokenUrl", aws: "secretAccessKey", jwt: "algorithm" };
+
+function objectIn(text: string): Fields | undefined {
   try {
-    fields = JSON.parse(text);
+    const value: unknown = JSON.parse(text);
+    return isObject(value) ? value : undefined;
   } catch {
     // The parser's message quotes the text.
+    return undefined;
   }
-  if (isObject(fields)) return fields;
+}
+
+async function readInput(type: Fields["type"]): Promise<Fields> {
+  const isValue = type === undefined || type === "value" || type === "hmac";
+  const text = await readSecret(isValue ? "Value" : "Its fields, as one line of JSON");
+  const fields = objectIn(text);
+  // As a value, all of these fields would be sent to its hosts.
+  const [meant] = Object.entries(TELLING_FIELDS).find(([, field]) => fields && field in fields) ?? [];
+  if (!type && meant) throw new Problem(`These look like the fields of the type ${meant}. Add --type ${meant}.`);
+  if (isValue) return { value: text };
+  if (fields) return fields;
+  const key = type === "aws" ? "" : " A PEM file goes in --signing-key.";
   throw new Problem(
-    `For the type ${type}, standard input is its fields as one JSON object. docs/credentials.md lists them.`,
+    `For the type ${type}, standard input is its fields as one JSON object. docs/credentials.md lists them.${key}`,
   );
 }
 
-async function readFields({ hosts, type, in: places, hash, signingKey }: SetFlags): Promise<Fields> {
-  const isValue = type === undefined || type === "value" || type === "hmac";
-  if (!hosts && isValue && type !== "hmac")
-    throw new Problem("Say where it may be sent, as in --hosts api.github.com.");
-  const given = isValue
-    ? { value: await readSecret("Value") }
-    : fieldsIn(await readSecret("Its fields, as one line of JSON"), type);
-  const fields: Fields = { ...given, type, hash };
+/** A secret that is set again keeps its hosts and its places, unless it is given others. */
+async function readFields(flags: SetFlags, before: Item<"secrets.list"> | undefined): Promise<Fields> {
+  const { hosts, type, in: places, hash, signingKey } = flags;
+  const isValue = (type ?? "value") === "value";
+  const kept = (before?.type ?? "value") === (type ?? "value") ? before : undefined;
+  if (!hosts && isValue && !kept) throw new Problem("Say where it may be sent, as in --hosts api.github.com.");
+  const fields: Fields = { hosts: kept?.hosts, in: kept?.in, ...(await readInput(type)), type, hash };
   if (hosts) fields.hosts = listIn(hosts);
   if (places) fields.in = listIn(places) as Fields["in"];
   if (!signingKey) return fields;
@@ -82,13 +97,18 @@ export function addSecrets(program: Command): void {
         ["--signing-key <file>", "a PEM file: the key of a jwt, or of an oauth2 assertion"],
       ],
     },
-    async (client, [name = ""], flags) => {
-      const fields = await readFields(flags);
+    async (client, [name = "", ...more], flags) => {
+      if (more.length > 0)
+        throw new Problem(
+          "Pipe the value in, or type it when asked. As an argument, it stays in your shell's history.",
+        );
+      const before = (await everything(client, "secrets.list")).find((each) => each.name === name);
+      const fields = await readFields(flags, before);
       await client.secrets.set({ ...fields, name });
       const next = fields.authorizeUrl && !fields.refreshToken ? ` Now run: whittle secret connect ${name}` : "";
       return { value: { set: name }, text: `Set ${name}.${next}` };
     },
-  );
+  ).allowExcessArguments();
   remote(
     secret,
     {
@@ -111,7 +131,9 @@ export function addSecrets(program: Command): void {
     { usage: "rm <name>", description: "Delete a secret", example: "whittle secret rm GITHUB_TOKEN" },
     async (client, [name = ""]) => {
       await client.secrets.delete({ name });
-      return { value: { deleted: name }, text: `Deleted ${name}.` };
+      const dependents = (await dependentsOf(client, name)).join(", ");
+      const warning = dependents && ` These need it: ${dependents}.`;
+      return { value: { deleted: name }, text: oneLine(`Deleted ${name}.${warning}`) };
     },
   );
 }

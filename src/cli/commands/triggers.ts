@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Sent } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { everything, group, remote, wholeNumber } from "../command.ts";
-import { readSecret, readText } from "../files.ts";
+import { readSecretFile } from "../files.ts";
 import { oneLine, table } from "../output.ts";
 
 type Scheme = Sent<"triggers.set">["verify"]["scheme"];
@@ -29,22 +29,27 @@ export function addTriggers(program: Command): void {
     triggers,
     {
       usage: "set <name>",
-      description: "Set one, and print its URL",
+      description: "Make one or change it, and print its URL",
       example,
       options: [
         ["--tool <name>", "what it calls, with { body, headers }"],
         ["--scheme <name>", "standard, stripe, github, slack or token"],
         [
           "--secret <file>",
-          "a file with the sender's secret, or - for standard input; else it is kept, or one is made",
+          "a file with the sender's secret, - for standard input, or the name of a secret; else it is kept, or one is made",
         ],
         ["--retries <n>", "after a failure", wholeNumber],
       ],
     },
-    async (client, [name = ""], { tool, scheme, secret: file, retries }) => {
+    async (client, [name = ""], flags) => {
+      const before = (await everything(client, "triggers.list")).find((trigger) => trigger.name === name);
+      const { tool = before?.tool, scheme = before?.verify.scheme, retries = before?.retries, secret: given } = flags;
       if (!tool || !scheme)
         throw new Problem("Give both --tool and --scheme, as in --tool orders_onEvent --scheme github.");
-      const secret = file === "-" ? await readSecret("The sender's secret") : file && (await readText(file));
+      if (!given && scheme !== before?.verify.scheme && (scheme === "stripe" || scheme === "slack"))
+        throw new Problem("This sender makes its own signing secret. Give it with --secret <file>, or --secret -");
+      const isName = (await everything(client, "secrets.list")).some((secret) => secret.name === given);
+      const secret = given && !isName ? await readSecretFile(given, "The sender's secret") : given;
       const value = await client.triggers.set({ name, tool, verify: { scheme, secret }, retries });
       const made = value.secret ? `\nIts secret, which is not shown again: ${value.secret}` : "";
       return { value, text: oneLine(value.trigger.url) + made };

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { group, listIn, remote } from "../command.ts";
-import { readText } from "../files.ts";
+import { readSecretFile } from "../files.ts";
 import { oneLine } from "../output.ts";
 
 export function addWebhook(program: Command): void {
@@ -27,14 +27,14 @@ export function addWebhook(program: Command): void {
       example,
       options: [
         ["--secret <file>", "a file with a secret of your own, or - for standard input"],
-        ["--events <types>", 'as in "approval.*,fiber.failed"; approval.requested by default'],
+        ["--events <types>", 'as in "approval.*,fiber.failed"; else they are kept, and at first approval.requested'],
       ],
     },
     async (client, [url = ""], { secret, events }) => {
       const value = await client.webhook.set({
         url,
-        events: events === undefined ? events : listIn(events),
-        secret: secret && (await readText(secret)).trim(),
+        events: events === undefined ? (await client.webhook.get()).events : listIn(events),
+        secret: secret && (await readSecretFile(secret, "The secret")).trim(),
       });
       return { value, text: oneLine(value.secret) };
     },

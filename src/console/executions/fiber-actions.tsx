@@ -63,7 +63,7 @@ export function FiberActions({ fiber }: { fiber: Fiber }): JSX.Element {
       {isOpen && !trigger && (tool ?? code) && may(me, "agent") && <ActionButton act={runNow}>Run now</ActionButton>}
       <RunAgain fiber={fiber} />
       {canAdopt && may(me, "approver") && <ActionButton act={adopt}>Adopt…</ActionButton>}
-      {isOpen && <ActionButton act={cancel}>Cancel…</ActionButton>}
+      {isOpen && (!trigger || may(me, "approver")) && <ActionButton act={cancel}>Cancel…</ActionButton>}
     </>
   );
 }

@@ -72,7 +72,12 @@ function One({ id }: { id: string }): JSX.Element {
               {code && <Code text={code} />}
             </div>
             <h2>Runs</h2>
-            <ExecutionList fiber={id} empty={<Empty title="It has not run in the last 30 days" />} />
+            <ExecutionList
+              fiber={id}
+              empty={
+                <Empty title={error ? "No run has begun in the last 30 days" : "It has not run in the last 30 days"} />
+              }
+            />
           </>
         );
       }}

@@ -5,7 +5,20 @@ import { formatBytes } from "../../../capabilities/limits.ts";
 import { readable, type RequestArgs } from "../../client/readable.ts";
 import { Block, Fields, Pairs, Text } from "../parts/text.tsx";
 
-function Request({ args, secrets = [] }: { args: RequestArgs; secrets?: string[] }): JSX.Element {
+function Carried({ secrets = [] }: { secrets?: string[] }): JSX.Element | null {
+  if (secrets.length === 0) return null;
+  return (
+    <p>
+      It carries the secret{" "}
+      <strong>
+        <Text>{secrets.join(", ")}</Text>
+      </strong>
+      .
+    </p>
+  );
+}
+
+function Request({ args, secrets }: { args: RequestArgs; secrets?: string[] }): JSX.Element {
   const { method, host, path, query, headers, parsed, text, isText, bytes, ambiguity } = useMemo(
     () => readable(args),
     [args],
@@ -21,15 +34,7 @@ function Request({ args, secrets = [] }: { args: RequestArgs; secrets?: string[]
         </strong>
         <Text>{path}</Text>
       </p>
-      {secrets.length > 0 && (
-        <p>
-          It carries the secret{" "}
-          <strong>
-            <Text>{secrets.join(", ")}</Text>
-          </strong>
-          .
-        </p>
-      )}
+      <Carried secrets={secrets} />
       {ambiguity && (
         <p class="notice">
           <Text>{`A server may read this in another way: ${ambiguity}.`}</Text>
@@ -76,5 +81,11 @@ function isRequest(args: unknown): args is RequestArgs {
 }
 
 export function Arguments({ call, args, secrets }: { call?: string; args: unknown; secrets?: string[] }): JSX.Element {
-  return call === "fetch" && isRequest(args) ? <Request args={args} secrets={secrets} /> : <Fields value={args} />;
+  if (call === "fetch" && isRequest(args)) return <Request args={args} secrets={secrets} />;
+  return (
+    <>
+      <Carried secrets={secrets} />
+      <Fields value={args} />
+    </>
+  );
 }

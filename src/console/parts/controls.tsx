@@ -49,10 +49,13 @@ export function RemoveButton({
 }: {
   verb: string;
   what: string;
-  detail: string;
+  detail: string | (() => Promise<string>);
   remove: () => Promise<unknown>;
 }): JSX.Element {
-  const act = async (): Promise<unknown> => (await confirm({ title: `${verb} ${what}?`, detail, verb })) && remove();
+  const act = async (): Promise<unknown> => {
+    const question = { title: `${verb} ${what}?`, detail: typeof detail === "string" ? detail : await detail(), verb };
+    return (await confirm(question)) && remove();
+  };
   return (
     <ActionButton look="link" label={`${verb} ${what}`} act={act}>
       {verb}…

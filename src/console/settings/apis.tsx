@@ -1,33 +1,45 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import type { Item } from "../../client/index.ts";
 import { RemoveButton, UploadButton } from "../parts/controls.tsx";
 import { confirm, notify } from "../parts/dialogs.tsx";
 import { AddForm, SecretChoice } from "../parts/form.tsx";
-import { count, Empty, Table, When } from "../parts/layout.tsx";
+import { count, Empty, Load, Table, When } from "../parts/layout.tsx";
 import { List, pageOf, TextFilter } from "../parts/list.tsx";
-import { Block, Text } from "../parts/text.tsx";
-import { useParam } from "../state/address.ts";
+import { Text } from "../parts/text.tsx";
+import { linkHere, linkTo, useParam, withParams } from "../state/address.ts";
 import { useFields } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
-import { textOfFile } from "../state/input.ts";
+import { parseJson, textOfFile } from "../state/input.ts";
+import { useLoad } from "../state/server.ts";
+import { ApiTools } from "./api-tools.tsx";
 
-function ApiForm(): JSX.Element {
+type Api = Item<"apis.list">;
+
+/** Adds an API, or gives the one that it is given a new document. */
+function ApiForm({ of }: { of?: Api }): JSX.Element {
   const { client } = useHere();
-  const fields = useFields("API", { name: "", baseUrl: "", secret: "" });
+  const fields = useFields(`API ${of?.name ?? "to add"}`, {
+    name: of?.name ?? "",
+    baseUrl: of?.baseUrl ?? "",
+    secret: of?.secret ?? "",
+    headers: Object.keys(of?.headers ?? {}).length > 0 ? JSON.stringify(of!.headers) : "",
+  });
   const [file, setFile] = useState<File>();
   const add = async (): Promise<void> => {
     if (!file) throw new Error("Choose its OpenAPI document first.");
-    const { baseUrl, secret } = fields.values;
+    const { baseUrl, secret, headers } = fields.values;
     const name = fields.values.name.trim();
     const spec = await textOfFile(file);
     const old = (await client.apis.list()).apis.find((api) => api.name === name);
-    const detail = `It is set already, at ${old?.origin}. What was approved for an operation that changes is withdrawn.`;
+    const detail = `It is at ${old?.baseUrl ?? old?.origin} now, with ${old?.secret ? `the secret ${old.secret}` : "no secret"}. This form replaces its settings. What was approved for an operation that changes is withdrawn.`;
     if (old && !(await confirm({ title: `Replace ${name}?`, detail, verb: "Replace it" }))) return;
     const { api, skipped, warnings } = await client.apis.set({
       name,
       spec,
       baseUrl: baseUrl.trim() || undefined,
       secret: secret || undefined,
+      headers: headers.trim() ? (parseJson(headers, "Headers") as Record<string, string>) : undefined,
     });
     fields.discardSent(fields.values);
     setFile(undefined);
@@ -40,16 +52,22 @@ function ApiForm(): JSX.Element {
     notify([`${name} has ${count(api.tools.length, "tool")}.`, ...problems].join(" "), { isBad: problems.length > 0 });
   };
   return (
-    <AddForm title="Add an API" button="Make the tools" add={add}>
-      <label>
-        Name
-        <input {...fields.bind("name")} required placeholder="github" />
-      </label>
+    <AddForm title={of ? "Set it again" : "Add an API"} button="Make the tools" add={add}>
+      {!of && (
+        <label>
+          Name
+          <input {...fields.bind("name")} required placeholder="github" />
+        </label>
+      )}
       <label>
         Base URL, if not the document's
         <input {...fields.bind("baseUrl")} type="url" />
       </label>
       <SecretChoice {...fields.bind("secret")} />
+      <label>
+        Headers for every request (JSON)
+        <input {...fields.bind("headers")} spellcheck={false} />
+      </label>
       <div class="row whole">
         <UploadButton accept=".json,.yaml,.yml" take={async ([chosen]) => setFile(chosen)}>
           Choose the document
@@ -62,13 +80,34 @@ function ApiForm(): JSX.Element {
   );
 }
 
-export function Apis(): JSX.Element {
+function One({ name }: { name: string }): JSX.Element {
+  const { session, me } = useHere();
+  const isOnTool = !!useParam("tool");
+  return (
+    <Load of={useLoad(["every API"], async (client) => (await client.apis.list()).apis)}>
+      {(apis) => {
+        const api = apis.find((each) => each.name === name);
+        if (!api) return <Empty title="There is no such API" />;
+        return (
+          <>
+            <div class="row apart">
+              <h2>
+                <Text>{`${name}: ${api.title} ${api.version}, at ${api.origin}`}</Text>
+              </h2>
+              <a href={withParams(linkTo(session, "settings"), { tab: "apis" })}>All APIs</a>
+            </div>
+            {may(me) && !isOnTool && <ApiForm of={api} />}
+            <ApiTools api={name} names={api.tools} />
+          </>
+        );
+      }}
+    </Load>
+  );
+}
+
+function All(): JSX.Element {
   const { client, me } = useHere();
   const query = useParam("q");
-  const matching = (tools: string[]): string[] => {
-    const found = tools.filter((tool) => tool.toLowerCase().includes(query?.trim().toLowerCase() ?? ""));
-    return found.length > 0 ? found : tools;
-  };
   return (
     <>
       <p class="quiet">
@@ -96,7 +135,7 @@ export function Apis(): JSX.Element {
             keyOf={({ name }) => name}
             cells={({ name, title, version, origin, secret, updatedAt, tools }) => [
               <>
-                {name}
+                <a href={linkHere({ api: name, q: undefined, after: undefined })}>{name}</a>
                 <span class="preview quiet">
                   <Text>{`${title} ${version}`}</Text>
                 </span>
@@ -104,14 +143,7 @@ export function Apis(): JSX.Element {
               origin,
               secret && <code>{secret}</code>,
               <When at={updatedAt} />,
-              <details>
-                <summary>
-                  {matching(tools).length < tools.length
-                    ? `${matching(tools).length} of ${tools.length}`
-                    : tools.length}
-                </summary>
-                <Block text={matching(tools).join("\n")} />
-              </details>,
+              tools.length,
               may(me) && (
                 <RemoveButton
                   verb="Remove"
@@ -126,4 +158,9 @@ export function Apis(): JSX.Element {
       </List>
     </>
   );
+}
+
+export function Apis(): JSX.Element {
+  const name = useParam("api");
+  return name ? <One key={name} name={name} /> : <All />;
 }

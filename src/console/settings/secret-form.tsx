@@ -45,7 +45,7 @@ const FIELDS = {
     },
   },
   tokenUrl: { label: "Token URL", hint: "https://" },
-  authorizeUrl: { label: "Authorize URL, for a person to connect it", isOptional: true, hint: "https://" },
+  authorizeUrl: { label: "Authorize URL, to connect it", isOptional: true, hint: "https://" },
   clientId: { label: "Client ID" },
   clientSecret: { label: "Client secret", isSecret: true, isOptional: true },
   scopes: { label: "Scopes", isOptional: true, hint: "offline_access contacts.read" },
@@ -122,7 +122,9 @@ export function SecretForm(): JSX.Element {
     const body = bodyOf(type, fields.values) as Omit<Sent<"secrets.set">, "name">;
     const old = (await client.secrets.list()).secrets.find((secret) => secret.name === name);
     const lost = old?.connection === "connected" ? " A person will have to connect it again." : "";
-    const detail = `It is set already${old?.hosts.length ? `, for ${old.hosts.join(", ")}` : ""}. Its present value cannot be read, and will be gone for good.${lost}`;
+    const left = old?.in?.filter((place) => !body.in?.includes(place)) ?? [];
+    const moved = left.length > 0 ? ` It will no longer go in the ${left.join(" or the ")}.` : "";
+    const detail = `It is set already${old?.hosts.length ? `, for ${old.hosts.join(", ")}` : ""}. Its present value cannot be read, and will be gone for good.${lost}${moved}`;
     if (old && !(await confirm({ title: `Replace the secret ${name}?`, detail, verb: "Replace it" }))) return;
     await client.secrets.set({ ...body, name });
     fields.discardSent(fields.values);

@@ -1,11 +1,12 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { dependentsOf } from "../../client/dependents.ts";
 import type { Item, Output } from "../../client/index.ts";
 import { ActionButton, CopyButton, RemoveButton } from "../parts/controls.tsx";
 import { Dialog } from "../parts/dialogs.tsx";
 import { Empty, Status, Table, When } from "../parts/layout.tsx";
 import { List, pageOf, TextFilter } from "../parts/list.tsx";
-import { Block, Text } from "../parts/text.tsx";
+import { Text } from "../parts/text.tsx";
 import { useParam } from "../state/address.ts";
 import { may, useHere } from "../state/here.ts";
 import { SecretForm } from "./secret-form.tsx";
@@ -16,7 +17,7 @@ type Link = Output<"secrets.connect"> & { name: string };
 const KINDS = { oauth2: "OAuth 2", jwt: "JWT", aws: "AWS", hmac: "HMAC" };
 
 function kindOf({ type = "value", in: places = ["header"] }: Secret): string {
-  return type === "value" ? `In ${places.join(", ")}` : KINDS[type];
+  return type === "value" ? `A key, in the ${places.join(", ")}` : KINDS[type];
 }
 
 function Connect({ link, onClose }: { link: Link; onClose: () => void }): JSX.Element {
@@ -27,10 +28,16 @@ function Connect({ link, onClose }: { link: Link; onClose: () => void }): JSX.El
         Whoever opens this link puts their account at <Text>{new URL(url).host}</Text> behind the secret. It works once,
         and expires <When at={expiresAt} />.
       </p>
-      <p class="quiet">If the provider refuses it, check that it knows this redirect URI:</p>
-      <Block text={redirectUri} />
-      <div class="row end">
+      <div class="row apart">
+        <code class="preview">
+          <Text>{url}</Text>
+        </code>
         <CopyButton text={url} what="the link" />
+      </div>
+      <p class="quiet">
+        If the provider refuses it, check that it knows the redirect URI <code>{redirectUri}</code>.
+      </p>
+      <div class="row end">
         <a class="button primary" href={url} target="_blank" rel="noreferrer">
           Open the provider
         </a>
@@ -56,7 +63,10 @@ export function Secrets(): JSX.Element {
       <RemoveButton
         verb="Delete"
         what={name}
-        detail="Requests that need it fail from then on."
+        detail={async () => {
+          const dependents = (await dependentsOf(client, name)).join(", ");
+          return dependents ? `These need it, and will fail: ${dependents}.` : "Nothing in this session names it.";
+        }}
         remove={() => client.secrets.delete({ name })}
       />
     </span>

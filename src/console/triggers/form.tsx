@@ -58,7 +58,7 @@ export function TriggerForm({ of }: { of?: Trigger }): JSX.Element {
     notify(`${name} is set.`);
     goOn(linkTo(session, "triggers", name));
   };
-  const about = `The secret is the sender's, or the name of one of the session's. Leave it empty to ${of ? "keep it" : "have one made"}.`;
+  const about = `The secret is the sender's, or the name of one of the session's. Leave it empty to ${of?.verify.scheme === fields.values.scheme ? "keep it" : "have one made"}.`;
   return (
     <AddForm
       title={of ? "Change it" : "Make a trigger"}

@@ -10,6 +10,8 @@ const Api = z
     version: z.string(),
     origin: z.string().describe("Where its requests go."),
     secret: z.string().optional(),
+    baseUrl: z.string().optional().describe("If one was given. Only the admin is told it, and `headers`."),
+    headers: z.record(z.string(), z.string()).optional(),
     tools: z.array(z.string()),
     updatedAt: Time,
   })
@@ -20,11 +22,23 @@ const ByName = z.strictObject({ name: z.string().max(100) });
 
 export const ApiSettings = z.strictObject({
   baseUrl: z
-    .url({ protocol: /^https?$/ })
+    .url({ protocol: /^https?$/, error: "expected a whole URL, such as https://api.example.com/v1" })
     .max(2000)
     .optional()
     .describe("By default, the document's first server."),
   secret: SecretName.optional().describe("A secret of the session. It is sent as the document's security scheme says."),
+  headers: z
+    .record(
+      z.string().regex(/^[\w-]{1,100}$/),
+      z
+        .string()
+        .trim()
+        .max(2000)
+        .regex(/^[ -~]*$/, "a header is one line of ASCII"),
+    )
+    .refine((headers) => Object.keys(headers).length <= 20, "at most 20")
+    .optional()
+    .describe("Sent with every request. A value may hold {{secret:NAME}}, and so may `baseUrl`."),
 });
 
 export const apiOperations = {

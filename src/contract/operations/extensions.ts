@@ -134,6 +134,7 @@ export const extensionOperations = {
     roles: READERS,
     input: z.strictObject({
       prefix: z.string().max(100).optional().describe("Only those whose names start so."),
+      search: z.string().trim().max(200).optional().describe("Only those whose names have this, in any case."),
       listed: Flag.describe("Leave out the tools of large APIs, as a model's list does."),
       ...Paging,
     }),

@@ -27,7 +27,7 @@ const Word = z
   .trim()
   .regex(/^[\w-]{1,64}$/, 'expected one word, such as "us-east-1" or "s3"');
 const Hosts = z.array(HostPattern).min(1).max(LIMITS.capabilityEntries);
-const Url = z.url({ protocol: /^https?$/ }).max(2000);
+const Url = z.url({ protocol: /^https?$/, error: "expected a whole URL, with its https://" }).max(2000);
 
 const Signing = z.strictObject({
   algorithm: z.enum(ALGORITHMS),
@@ -64,6 +64,11 @@ export const SECRET_FORMS = {
     clientSecret: Line.optional(),
     scopes: z.union([z.array(Line.max(500)).max(200), Line], { error: "expected a list of scopes" }).optional(),
     refreshToken: Line.optional(),
+    params: z
+      .record(z.string().max(100), Line.max(2000))
+      .refine((params) => Object.keys(params).length <= 20, "at most 20")
+      .optional()
+      .describe("More fields for each request to `tokenUrl`, such as `audience` or `resource`."),
     authorizeUrl: Url.optional(),
     assertion: Signing.extend({
       in: z.enum(["body", "header"]).default("body").describe("A GitHub App sends it in a header."),

@@ -61,8 +61,11 @@ export const triggerOperations = {
           .trim()
           .min(1)
           .max(LIMITS.secretBytes)
+          .regex(/^.*$/, "it must be one line. Check that this is the sender's secret")
           .optional()
-          .describe("The sender's secret, or the name of a secret of the session. Absent, it is kept, or one is made."),
+          .describe(
+            "The sender's secret, or the name of a secret of the session. Absent, it is kept if the scheme is, or one is made.",
+          ),
       }),
       retries: z.int().min(0).max(LIMITS.fiberRetries).default(0),
     }),

@@ -1,4 +1,4 @@
-// Calls a tool of an API. It stands where a guest would, with a grant of one host and one secret, and asks for `fetch`.
+// Calls a tool of an API. It stands where a guest would, with a grant of one host and its secrets, and asks for `fetch`.
 // So its request, and each redirect, meets the same checks, rules and log as any other.
 import { Buffer } from "node:buffer";
 import { permissionsOf } from "../../../capabilities/compare.ts";
@@ -13,8 +13,9 @@ import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import type { GuestHost } from "../../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { decodeText } from "../../contract/text.ts";
+import { namesOf, usesInHead } from "../../credentials/placeholders.ts";
 import type { Scope } from "../../kernel/effect.ts";
-import { hostOf } from "../../tools/apis/request.ts";
+import { headOf, hostOf } from "../../tools/apis/target.ts";
 import type { ApiTool } from "../../tools/tool.ts";
 import { within } from "../../tools/within.ts";
 import { readWhole } from "../fetch/http.ts";
@@ -65,13 +66,16 @@ async function exchange({ method, url, headers, body }: HttpRequest, host: Guest
 }
 
 export function callApi(
-  { api }: ApiTool,
+  { api, operation }: ApiTool,
   request: HttpRequest,
   suspect: Suspect,
   callMs: number,
   scope: Scope,
 ): Promise<GuestOutcome> {
-  const permissions = permissionsOf({ net: [hostOf(request.url)], secrets: api.secret ? [api.secret] : [] });
+  const permissions = permissionsOf({
+    net: [hostOf(request.url)],
+    secrets: namesOf(usesInHead(headOf(api, operation))),
+  });
   const grant = { families: ["fetch"], permissions: () => permissions, sendsForCall: true };
   return scope.runGuest(grant, suspect, (host) =>
     within(callMs, exchange(request, host)).catch((error: Error) => {

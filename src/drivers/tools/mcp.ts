@@ -7,7 +7,7 @@ import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { SecretValues } from "../../credentials/secret.ts";
 import type { Scope } from "../../kernel/effect.ts";
-import { scrubberFor } from "../../tools/mcp/credentials.ts";
+import { scrubberFor, whileAllowed } from "../../tools/mcp/credentials.ts";
 import { checkedSchemaOf } from "../../tools/mcp/definitions.ts";
 import { NotSent, ServerError } from "../../tools/mcp/errors.ts";
 import { headersFor } from "../../tools/mcp/headers.ts";
@@ -64,11 +64,13 @@ export async function callMcp(
   try {
     const params = { name: spec.remote, arguments: withLongIntegers(input, checkedSchemaOf(spec), rawNumber) };
     const options = { timeout: link.callMs, headers: headersFor(spec.listedInput, input) };
-    result = await link.use({ isRepeatable: false }, (connection) => {
-      // Connecting takes time.
-      scope.check();
-      return connection.request("tools/call", params, options);
-    });
+    // Connecting takes time.
+    result = await link.use({ isRepeatable: false }, (connection) =>
+      whileAllowed(
+        () => scope.check(),
+        () => connection.request("tools/call", params, options),
+      ),
+    );
   } catch (error) {
     if (error instanceof WhittleError) {
       scope.reportImpact("none");

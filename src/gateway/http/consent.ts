@@ -51,8 +51,12 @@ export const consentRoutes = new Hono<{ Bindings: Env }>().get(CALLBACK_PATH, as
     const { name, lasts } = await session.call("secrets.consented", { id: consent.id, query: new URL(req.url).search });
     return await page(`${name} is connected`, lasts ? "You can close this page." : NO_REFRESH_TOKEN, 200);
   } catch (thrown) {
-    const { message, status } = toWhittleError(thrown);
+    const { code, message, status } = toWhittleError(thrown);
     // A proxy may put a page of its own in place of a 502.
-    return page("Nothing was connected", message, status === 502 ? 400 : status);
+    return page(
+      code === "not_found" ? "This link no longer works" : "Nothing was connected",
+      message,
+      status === 502 ? 400 : status,
+    );
   }
 });

@@ -69,6 +69,11 @@ export function fiberHandlers(fibers: Fibers, store: FiberStore): HandlersOf<"fi
     "fibers.execute": (input, run) => fibers.execute(input, run),
     "fibers.adopt": ({ id }, run) => fibers.adopt(id, run),
     "fibers.cancel": ({ id }, { caller }) => {
+      if (caller.role === "agent" && store.get(id).trigger)
+        throw new WhittleError(
+          "forbidden",
+          "This fiber is a delivery that was acknowledged. Only the admin or an approver can cancel it.",
+        );
       fibers.cancel(id, caller);
       return { fiber: store.view(store.get(id)) };
     },

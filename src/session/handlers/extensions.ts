@@ -65,7 +65,7 @@ export function mcpServerHandlers(mcp: McpServers): HandlersOf<"mcpServers"> {
 export function apiHandlers(apis: Apis): HandlersOf<"apis"> {
   return {
     "apis.set": (input, { caller }) => apis.set(input, caller),
-    "apis.list": (page) => named("apis", pageByName(apis.all(), page)),
+    "apis.list": (page, { caller }) => named("apis", pageByName(apis.all(caller), page)),
     "apis.delete": ({ name }, { caller }) => apis.delete(name, caller),
   };
 }

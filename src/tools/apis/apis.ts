@@ -11,8 +11,8 @@ import { type Api, ApiSettings } from "../../contract/operations/apis.ts";
 import { parseInput } from "../../contract/parse.ts";
 import { type Actor, SYSTEM } from "../../contract/roles.ts";
 import { decodeText } from "../../contract/text.ts";
-import { secretRefusal, type Use, usesInHead } from "../../credentials/placeholders.ts";
-import type { SecretValues } from "../../credentials/secret.ts";
+import { namesOf, secretRefusal, secretsNamedIn, usesInHead } from "../../credentials/placeholders.ts";
+import { looksLikeName, type SecretValues } from "../../credentials/secret.ts";
 import type { ApprovalQueue } from "../../kernel/approvals.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { SessionPolicy } from "../../kernel/policy.ts";
@@ -20,8 +20,8 @@ import type { Database } from "../../storage/database.ts";
 import { isoTime, sha256 } from "../../storage/ids.ts";
 import { Locks } from "../../storage/locks.ts";
 import type { ToolDirectory } from "../directory.ts";
-import { baseOf, hostOf, placementFor } from "./request.ts";
 import type { ApiStore, StoredApi, ToolHead } from "./store.ts";
+import { headOf, hostOf, preferenceOf } from "./target.ts";
 
 export interface ApiDependencies {
   db: Database;
@@ -37,10 +37,13 @@ export interface ApiDependencies {
 
 type Warnings = Output<"apis.set">["warnings"];
 
+const SEVERAL_KEYS =
+  "The document wants more than one key. Write each as {{secret:NAME}}, in `headers` or in the query of `baseUrl`.";
+
 const invalid = (message: string): WhittleError => new WhittleError("invalid_input", message);
 
 /** Where names would be too long or alike, each ends in a hash of its method and path. So none takes over another's rule. */
-function namesOf(api: string, operations: ListedOperation[]): string[] {
+function toolNamesOf(api: string, operations: ListedOperation[]): string[] {
   const plain = operations.map(({ id }) => toolName(api, id.replace(/[\W_]+/g, "_").replace(/^_|_$/g, "")));
   const alike = Map.groupBy(plain, (name) => name);
   return plain.map((name, index) => {
@@ -55,8 +58,8 @@ export class Apis {
 
   constructor(private readonly deps: ApiDependencies) {}
 
-  all(): Api[] {
-    return this.deps.store.apis().map((api) => this.#view(api));
+  all(viewer: Actor): Api[] {
+    return this.deps.store.apis().map((api) => this.#view(api, viewer));
   }
 
   set({ name, content, spec: _, ...inQuery }: Input<"apis.set">, by: Actor): Promise<Output<"apis.set">> {
@@ -68,13 +71,14 @@ export class Apis {
       );
       const api = this.#apiOf(name, document, inQuery);
       const warnings = this.#check(api, document);
-      const names = namesOf(name, document.operations);
+      const names = toolNamesOf(name, document.operations);
       this.#checkRoom(name, names);
       const before = store.headsOf(name);
       const digests = new Map<string, string>();
       function* tools(): Iterable<ToolHead & { json: string }> {
-        for (const [index, { method, summary, json, server }] of document.operations.entries()) {
-          const digest = sha256(JSON.stringify([baseOf(api, { server }).href, api.secret]) + json);
+        for (const [index, operation] of document.operations.entries()) {
+          const { method, summary, json } = operation;
+          const digest = sha256(JSON.stringify(headOf(api, operation)) + json);
           digests.set(names[index]!, digest);
           yield { name: names[index]!, api: name, method, digest, summary, json };
         }
@@ -92,7 +96,7 @@ export class Apis {
           ...counts,
         });
       });
-      return { api: this.#view(api), skipped: document.skipped, warnings };
+      return { api: this.#view(api, by), skipped: document.skipped, warnings };
     });
   }
 
@@ -109,7 +113,7 @@ export class Apis {
   }
 
   #apiOf(name: string, { fields, server, title, version }: ApiDocument, inQuery: object): StoredApi {
-    const { baseUrl: given, secret } = parseInput(ApiSettings, { ...inQuery, ...fields });
+    const { baseUrl: given, secret, headers: more = {} } = parseInput(ApiSettings, { ...inQuery, ...fields });
     const baseUrl = given ?? server ?? "";
     if (!given && (!/^https?:\/\/[^{}]+$/i.test(baseUrl) || !URL.canParse(baseUrl))) {
       const why = server
@@ -117,7 +121,20 @@ export class Apis {
         : "The document names no server.";
       throw invalid(`${why} Send \`baseUrl\`, such as https://api.example.com/v1.`);
     }
-    return { name, baseUrl, isBaseGiven: !!given, secret, title, version, updatedAt: isoTime(Date.now()) };
+    const found = this.deps.secrets.find(secret ?? "");
+    // What is given here is stored as it is, and logged.
+    if (secret && !found && !looksLikeName(secret))
+      throw invalid(
+        "`secret` is the name of a secret, and none is set under it. Set the value with PUT /secrets/{NAME} first.",
+      );
+    const headers = Object.fromEntries(Object.entries(more).map(([header, value]) => [header.toLowerCase(), value]));
+    const bare = Object.keys(headers).find(
+      (header) => /auth|key|token|secret|cookie/.test(header) && secretsNamedIn(headers[header]!).length === 0,
+    );
+    if (bare)
+      throw invalid(`headers.${bare} looks like a credential. Set that as a secret, and write {{secret:NAME}} here.`);
+    const target = { name, baseUrl, isBaseGiven: !!given, secret, prefers: preferenceOf(found), headers };
+    return { ...target, title, version, updatedAt: isoTime(Date.now()) };
   }
 
   /** Throws if no call could work. What may yet be put right, or concerns only some operations, is a warning. */
@@ -127,30 +144,28 @@ export class Apis {
     const main = new URL(api.baseUrl);
     const refusal = refusalOf([hostOf(main)], main, network);
     if (refusal) throw invalid(`baseUrl: ${refusal}`);
-    const inUrl = usesInHead({ url: main, headers: {} });
-    const other = inUrl.find(({ name }) => name !== secret);
-    if (other) throw invalid(`baseUrl has the placeholder of ${other.name}, so send that as \`secret\`.`);
     if (secret && !secrets.find(secret)) {
       const meant = didYouMean(
         secret,
         secrets.opened().map(({ name }) => name),
       );
-      const message = `The secret that it names is not set, so its calls will be refused.${meant} \`secret\` is a name: set the value with PUT /secrets/{NAME}.`;
+      const message = `The secret that it names is not set, so its calls will be refused.${meant} Set it with PUT /secrets/${secret}.`;
       return [{ code: "secret_not_set", message }];
     }
     const problems = operations.flatMap((operation) => {
-      const url = baseOf(api, operation);
-      const placement = placementFor(api, operation);
-      const uses: Use[] = placement ? [{ name: secret!, place: placement.in === "query" ? "query" : "header" }] : inUrl;
-      return (
-        refusalOf([hostOf(url)], url, network) ??
-        uses.flatMap((use) => secretRefusal(secrets, use, url, network.privateHosts) ?? [])
-      );
+      const { url, headers } = headOf(api, operation);
+      const uses = usesInHead({ url, headers });
+      const refusals = [
+        refusalOf([hostOf(url)], url, network),
+        ...uses.map((use) => secretRefusal(secrets, use, url, network.privateHosts)),
+      ];
+      const lacksKey = operation.needsSeveralKeys && namesOf(uses).length === 1;
+      return refusals.find(Boolean) ?? (lacksKey ? SEVERAL_KEYS : []);
     });
     return Array.from(
       Map.groupBy(problems, (each) => each),
       ([message, { length }]) => ({
-        code: "unreachable_host",
+        code: "tools_will_fail",
         message: `${length} of its ${operations.length} tools will be refused. ${message}`,
       }),
     ).slice(0, LIMITS.diagnostics);
@@ -178,8 +193,9 @@ export class Apis {
     approvals.endAll(approvals.pendingIdsOfCalls(calls), "withdrawn", SYSTEM, "Its operation was changed or removed.");
   }
 
-  #view({ name, title, version, baseUrl, secret, updatedAt }: StoredApi): Api {
+  #view({ name, title, version, baseUrl, isBaseGiven, headers, secret, updatedAt }: StoredApi, viewer: Actor): Api {
     const tools = this.deps.store.headsOf(name).map((tool) => tool.name);
-    return { name, title, version, origin: new URL(baseUrl).origin, secret, tools, updatedAt };
+    const given = viewer.role === "admin" && { baseUrl: isBaseGiven ? baseUrl : undefined, headers };
+    return { name, title, version, origin: new URL(baseUrl).origin, secret, ...given, tools, updatedAt };
   }
 }

@@ -2,6 +2,7 @@
 import type { Client, RequestOptions, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import * as z from "zod";
 import type { Fields } from "../../../runtime/json/schema.ts";
+import { WhittleError } from "../../contract/errors.ts";
 import { ServerError } from "./errors.ts";
 import { answerIn, parseWhole, Wire } from "./wire.ts";
 import { within } from "../within.ts";
@@ -25,7 +26,9 @@ const DELETE_MS = 2000;
 
 const Wrapped = z.object({ text: z.string() });
 
-const statusOf = (error: unknown): number => (error as { status?: number }).status ?? 0;
+/** The status of one of Whittle's own refusals is not the server's. */
+const statusOf = (error: unknown): number =>
+  error instanceof WhittleError ? 0 : ((error as { status?: number }).status ?? 0);
 
 async function httpTransport(
   { url, headers, session }: Target,

@@ -1,4 +1,6 @@
 // An outside server's credentials: the session's secrets go into its requests, and none comes back in what it says.
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Fields } from "../../../runtime/json/schema.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { type Credentials, sendWithSecrets } from "../../credentials/authorize.ts";
 import { placeholdersIn, secretRefusal, secretsNamedIn, usesInHead } from "../../credentials/placeholders.ts";
@@ -32,6 +34,14 @@ export function secretsOf({ url, headers }: Target): string[] {
   return [...new Set([...placeholdersIn(url), ...Object.values(headers).flatMap(secretsNamedIn)])];
 }
 
+const callChecks = new AsyncLocalStorage<() => void>();
+
+/** `check` throws unless the call that `work` makes may still leave. It is asked again after any wait for a token. */
+export function whileAllowed<T>(check: () => void, work: () => T): T {
+  check();
+  return callChecks.run(check, work);
+}
+
 /** `send`, with the secrets put in. Only what the admin wrote is filled: a call's arguments are a model's, in headers too. */
 export function withSecrets(
   target: Target,
@@ -52,8 +62,12 @@ export function withSecrets(
     const body = typeof init?.body === "string" ? new TextEncoder().encode(init.body) : null;
     const request = { method: init?.method ?? "GET", url, headers, body };
     const uses = usesInHead(request).filter(({ name }) => names.includes(name));
+    // What else the SDK sends, such as a cancellation, must go out whatever has become of the call.
+    const isCall = typeof init?.body === "string" && (JSON.parse(init.body) as Fields).method === "tools/call";
+    const checkCall = isCall ? callChecks.getStore() : undefined;
     return sendWithSecrets(request, uses, credentials, {
       check() {
+        checkCall?.();
         const reason = uses.map((use) => secretRefusal(secrets, use, url, privateHosts)).find(Boolean);
         if (reason) throw new WhittleError("denied", reason);
       },

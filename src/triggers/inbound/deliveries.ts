@@ -51,7 +51,7 @@ export class Deliveries implements Expiring {
   receive({ name, ...received }: Input<"triggers.receive">): Output<"triggers.receive"> {
     const { db, triggers, fibers } = this.deps;
     const trigger = triggers.verify(name, received);
-    const body = readBody(received);
+    const body = readBody(received, trigger.scheme);
     const fields = isObject(body.value) ? body.value : {};
     if (trigger.scheme === "slack" && fields.type === "url_verification")
       return { challenge: String(fields.challenge) };

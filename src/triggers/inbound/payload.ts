@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { nestsDeeperThan } from "../../../runtime/json/depth.ts";
 import { parseKeepingDigits } from "../../../runtime/json/numbers.ts";
+import type { Scheme } from "../../contract/operations/triggers.ts";
 import { decodeText } from "../../contract/text.ts";
 import type { Received } from "./schemes.ts";
 
@@ -24,20 +25,26 @@ function textOf({ headers, content }: Received): string | undefined {
   }
 }
 
+/** Or the text itself, if it is not JSON. */
+function parsed(text: string): unknown {
+  try {
+    return nestsDeeperThan(text, LIMITS.jsonDepth - 1) ? text : parseKeepingDigits(text);
+  } catch {
+    return text;
+  }
+}
+
 /** It never throws: the sender cannot mend what it has signed. */
-export function readBody(received: Received): Body {
+export function readBody(received: Received, scheme: Scheme): Body {
   const text = textOf(received);
   if (text === undefined) return { value: { $bytes: Buffer.from(received.content).toString("base64") } };
   const type = received.headers["content-type"] ?? "";
   // curl calls everything a form.
-  if ((/json/i.test(type) || /^\s*[[{]/.test(text)) && !nestsDeeperThan(text, LIMITS.jsonDepth - 1)) {
-    try {
-      return { text, value: parseKeepingDigits(text) };
-    } catch {
-      return { text, value: text };
-    }
-  }
-  return { text, value: /x-www-form-urlencoded/i.test(type) ? Object.fromEntries(new URLSearchParams(text)) : text };
+  if (/json/i.test(type) || /^\s*[[{]/.test(text)) return { text, value: parsed(text) };
+  if (!/x-www-form-urlencoded/i.test(type)) return { text, value: text };
+  const fields = Object.fromEntries(new URLSearchParams(text));
+  // Unless told otherwise, GitHub sends its JSON in a form.
+  return { text, value: scheme === "github" && fields.payload ? parsed(fields.payload) : fields };
 }
 
 export function visibleHeaders({ headers }: Received, proofs: string[]): Record<string, string> {

@@ -9,7 +9,7 @@ import type { Input, Output } from "../../contract/operations.ts";
 import type { Scheme, Trigger } from "../../contract/operations/triggers.ts";
 import type { Caller } from "../../contract/roles.ts";
 import type { Links } from "../../credentials/links.ts";
-import type { SecretValues } from "../../credentials/secret.ts";
+import { looksLikeName, type SecretValues } from "../../credentials/secret.ts";
 import type { Vault } from "../../credentials/vault.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { Database } from "../../storage/database.ts";
@@ -43,10 +43,6 @@ export interface StoredTrigger {
 type Key = Pick<StoredTrigger, "secret" | "secretName">;
 
 const invalid = (message: string): WhittleError => new WhittleError("invalid_input", `verify.secret: ${message}`);
-
-/** A misspelt name must not become a key that anyone could guess. */
-const looksLikeName = (text: string): boolean =>
-  /^[A-Z][A-Z\d_]*$/.test(text) && (text.includes("_") || text.length < 20);
 
 function checkTakesDeliveries(tool: string, { required = [], properties = {} }: JsonSchema): void {
   const isOther = (field: string): boolean => field !== "body" && field !== "headers";
@@ -156,6 +152,7 @@ export class Triggers {
     if (named?.type === "value" || named?.type === "hmac") return { secretName: text };
     if (named)
       throw invalid(`${text} is of the type ${named.type}. Name one of the type hmac, or send the value itself.`);
+    // A misspelt name must not become a key that anyone could guess.
     if (!looksLikeName(text)) return { secret: text };
     const names = secrets.opened().map(({ name }) => name);
     throw invalid(

@@ -1,0 +1,31 @@
+// How an operation wants to be given its credentials.
+import type { Placement } from "./protocol.ts";
+import { clip, fieldsOf, followed, listOf, type Place, textOf } from "./references.ts";
+
+/** Each is the names of the schemes that one way to authorize it needs. */
+function waysOf({ root, operation }: Place): string[][] {
+  const ways = listOf(operation.security ?? root.security).map((each) => Object.keys(fieldsOf(each)));
+  return ways.filter((names) => names.length > 0);
+}
+
+export function needsSeveralKeys(place: Place): boolean {
+  const ways = waysOf(place);
+  return ways.length > 0 && ways.every((names) => names.length > 1);
+}
+
+/** A document that says nothing, as GitHub's does, gets a bearer token. */
+export function placementsOf(place: Place): Placement[] {
+  const { root, operation } = place;
+  const named = waysOf(place).flat();
+  if (named.length === 0 && Array.isArray(operation.security)) return [];
+  const schemes = fieldsOf(fieldsOf(root.components).securitySchemes);
+  const names = [...new Set(named.length > 0 ? named : Object.keys(schemes))].slice(0, 10);
+  const placements = names.map((each): Placement => {
+    const scheme = followed(root, schemes[each]);
+    const where = (["header", "query", "cookie"] as const).find((known) => known === scheme.in);
+    const name = clip(textOf(scheme.name), 200);
+    if (scheme.type === "apiKey" && where && name) return { in: where, name };
+    return { in: /^basic$/i.test(textOf(scheme.scheme)) ? "basic" : "bearer" };
+  });
+  return placements.length > 0 ? placements : [{ in: "bearer" }];
+}
