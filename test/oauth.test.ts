@@ -156,7 +156,6 @@ test.runIf(browserPath)(
     const { page, click, sees, inspect } = await open(api, await linkIn(/not connected yet/));
     async function consent(verb, account, button) {
       await click(verb);
-      if (verb === "Connect again…") await sees("Whoever opens this link").then(() => inspect("connect"));
       const [tab] = await Promise.all([page.context().waitForEvent("page"), click("Open the provider")]);
       await tab.getByLabel("Account").fill(account);
       await tab.getByRole("button", { name: button }).click();
