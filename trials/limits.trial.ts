@@ -87,6 +87,12 @@ const REQUESTS = {
       { name: "big", source: "", dependencies: Object.fromEntries(list(n, (i) => [`p${i}`, "1"])) },
     ],
   ],
+  apiOperations: [
+    (n) => {
+      const paths = Object.fromEntries(list(n, (i) => [`/p${i}`, { get: {} }]));
+      return ["PUT", "/apis/a", { spec: { openapi: "3.1.0", paths }, baseUrl: "https://example.com" }];
+    },
+  ],
   fiberRetries: [(n) => ["POST", "/fibers", { idempotencyKey: "k", retries: n }]],
 };
 
