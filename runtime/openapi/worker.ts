@@ -14,7 +14,8 @@ const METHODS = ["get", "head", "post", "put", "patch", "delete", "options"];
 const BUDGET = { each: 24_000, all: 16_000_000 };
 
 function parse(text: string): unknown {
-  const isJson = /^\s*\{\s*"/.test(text);
+  if (/^\s*```/.test(text)) throw new BadDocument("It is in a Markdown fence. Take out the lines with ```.");
+  const isJson = /^\s*\{/.test(text) && !/^\s*\{\s*[\w']/.test(text);
   try {
     return isJson ? JSON.parse(text) : load(text, { schema: CORE_SCHEMA.withTags(mergeTag), json: true });
   } catch (error) {

@@ -39,6 +39,8 @@ async function readInput(type: Fields["type"]): Promise<Fields> {
   if (!type && meant) throw new Problem(`These look like the fields of the type ${meant}. Add --type ${meant}.`);
   if (isValue) return { value: text };
   if (fields) return fields;
+  if (text.includes("{"))
+    throw new Problem("Standard input is not valid JSON. Look for a comment, a comma too many, or text around it.");
   const key = type === "aws" ? "" : " A PEM file goes in --signing-key.";
   throw new Problem(
     `For the type ${type}, standard input is its fields as one JSON object. docs/credentials.md lists them.${key}`,

@@ -18,7 +18,7 @@ const ONE_LINE = /^[^\p{Cc}\p{Cs}]*$/u;
 const Text = z
   .string()
   .trim()
-  .min(1)
+  .min(1, "it is empty")
   .max(LIMITS.secretBytes)
   .regex(/^\P{Cs}*$/u, "it has half of a character. Copy it again");
 const Line = Text.regex(ONE_LINE, "it must be one line");

@@ -59,7 +59,7 @@ export const triggerOperations = {
         secret: z
           .string()
           .trim()
-          .min(1)
+          .min(1, "it is empty")
           .max(LIMITS.secretBytes)
           .regex(/^.*$/, "it must be one line. Check that this is the sender's secret")
           .optional()
