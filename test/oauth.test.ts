@@ -49,6 +49,25 @@ test("a hundred requests at once cause one refresh, and a 401 one more", async (
   expect(await api.events("secret.refreshed")).toHaveLength(4);
 });
 
+test("a 401 that comes late, for a token that has been replaced, causes no refresh", async () => {
+  const api = newSession();
+  const held = Promise.withResolvers<void>();
+  const handle = async ({ url, headers }, response) => {
+    if (url !== "/slow" || !headers.authorization.endsWith(provider.tokens[0])) return "fine";
+    await held.promise;
+    response.writeHead(401).end();
+  };
+  const provider = await startProvider(api, { handle });
+  await withCrm(api, provider);
+  const slow = api.result("crm_get", { path: "/slow" });
+  await eventually(() => provider.api.requests).toHaveLength(1);
+  provider.refuseTokens();
+  expect(await api.result("crm_get")).toBe("fine");
+  held.resolve();
+  expect(await slow).toBe("fine");
+  expect(provider.asked).toHaveLength(2);
+});
+
 test("a rotated refresh token survives SIGKILL, and a token is renewed before it expires", async () => {
   const { server, api, setFaults } = await faultyServer();
   const held = Promise.withResolvers<void>();
