@@ -97,7 +97,18 @@ describe.skipIf(!browserPath)("in the console", () => {
     const { y } = await card(1).boundingBox();
     await api.post(`/approvals/${approvals[0].id}/approve`, { args: { value: "a line\n".repeat(12) } });
     await sees("The call returned", card(0));
-    expect(Math.abs((await card(1).boundingBox()).y - y)).toBeLessThan(2);
+    // The page makes up for a change just before it paints.
+    const drift = async () => Math.abs((await card(1).boundingBox()).y - y);
+    await expect.poll(drift).toBeLessThan(2);
+    // It grows again between that scroll and its event.
+    await card(0).evaluate(
+      ({ style }) =>
+        new Promise((resolve) => {
+          addEventListener("scroll", () => resolve((style.paddingTop = "120px")), { once: true, capture: true });
+          style.paddingTop = "60px";
+        }),
+    );
+    await expect.poll(drift).toBeLessThan(2);
     await card(1).getByLabel("Select").check();
     expect(await page.getByLabel("Note or reason").inputValue()).toBe("");
   });

@@ -49,14 +49,15 @@ export function guardRepeats(): void {
 
 /** When a card above it grows, the page scrolls by as much, so that the card under the pointer stays there. */
 export function anchorToPointer(): void {
-  let anchor: { card: Element; top: number } | undefined;
+  let anchor: { card: Element; top: number; scrollY: number } | undefined;
   const hold = (card: Element | null | undefined): void => {
-    anchor = card?.isConnected ? { card, top: card.getBoundingClientRect().top } : undefined;
+    anchor = card?.isConnected ? { card, top: card.getBoundingClientRect().top, scrollY } : undefined;
   };
   addEventListener("pointermove", ({ target, pointerType }) =>
     hold(pointerType === "mouse" && target instanceof Element ? target.closest(".approval") : undefined),
   );
-  addEventListener("scroll", () => hold(anchor?.card));
+  // The event of its own scroll comes a frame late, when a card may have grown again.
+  addEventListener("scroll", () => scrollY !== anchor?.scrollY && hold(anchor?.card));
   new ResizeObserver(() => {
     if (anchor?.card.isConnected) scrollBy(0, anchor.card.getBoundingClientRect().top - anchor.top);
     hold(anchor?.card);
