@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { WEB_GLOBALS } from "../runtime/compiler/web-globals.ts";
 import { fixture, newSession, ownServer, withCapabilities } from "./support/api.ts";
+import { IS_FULL } from "./support/sized.ts";
 
 const api = newSession();
 const refusal = async (source) => (await api.post("/extensions", { name: "x", source })).error;
@@ -100,7 +101,7 @@ describe("modules", () => {
     expect(await api.result("globals_missing")).toEqual([]);
   });
 
-  test("a source of 1 MiB in 200 files compiles", async () => {
+  test.runIf(IS_FULL)("a source of 1 MiB in 200 files compiles", async () => {
     // It holds the thread for seconds, which would fire the timers of other tests on the shared server.
     const { api } = await ownServer();
     const body = (file) =>

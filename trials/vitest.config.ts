@@ -8,7 +8,7 @@ export default defineConfig(({ mode }) => ({
       ...(mode === "short"
         ? []
         : [
-            "test/{backup,formats,matrix,mcp,neighbours,roles}.test.ts",
+            "test/{backup,compiler,formats,matrix,mcp,neighbours,roles}.test.ts",
             "test/*-properties.test.ts",
             "test/console*.test.ts",
           ]),
