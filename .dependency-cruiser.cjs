@@ -9,7 +9,6 @@ const only = (name, from, allowed) => ({
 const BELOW_SESSION = ["capabilities/", "runtime/", "src/contract/"];
 const SESSION_LAYERS = [
   "storage",
-  "account",
   "kernel",
   "credentials",
   "extensions",
@@ -19,6 +18,7 @@ const SESSION_LAYERS = [
   "triggers",
   "chat",
   "session",
+  "account",
   "gateway",
 ];
 

@@ -29,6 +29,7 @@ export const ERROR_STATUS = {
   replay_diverged: 422,
   browser_failed: 422,
   rate_limited: 429,
+  quota_exceeded: 429,
   internal: 500,
   fetch_failed: 502,
   model_failed: 502,

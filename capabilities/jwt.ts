@@ -2,19 +2,26 @@ import { createLocalJWKSet, importJWK, type JSONWebKeySet, jwtVerify, SignJWT } 
 import type { Keys } from "./keys.ts";
 import type { Capabilities } from "./schema.ts";
 
+interface Bearer {
+  sub: string;
+  jti: string;
+  exp: number;
+}
+
 /** The claims of each kind of JWT. Each kind has its own `typ`, so none passes for another. */
 export interface Claims {
   grant: { session: string; extension: string; version: number; digest: string; capabilities: Capabilities };
   checkpoint: { session: string; seq: number; hash: string | null };
   entry: { entry: object; files: object; lock?: object };
-  token: { session: string; role: "agent" | "approver" | "auditor"; sub: string; jti: string; exp: number };
+  token: Bearer & { session: string; role: "agent" | "approver" | "auditor" | "caller"; tools?: string[] };
+  "account-token": Bearer & { sessions: string[]; role: "admin" | "approver" | "auditor"; person?: string };
 }
 
 export type Sign = <Kind extends keyof Claims>(kind: Kind, claims: Claims[Kind]) => Promise<string>;
 /** Rejects with one of jose's errors. */
 export type Verify = <Kind extends keyof Claims>(kind: Kind, jwt: string) => Promise<Claims[Kind]>;
 
-const typeOf = (kind: keyof Claims): string => `whittle-${kind}+jwt`;
+export const typeOf = (kind: keyof Claims): string => `whittle-${kind}+jwt`;
 
 export function createSigner(keys: Keys): Sign {
   const [jwk] = keys.signing;

@@ -152,6 +152,17 @@ export const LIMITS = {
   mcpTools: 1000,
   connectorSeconds: 10,
   containerBytes: 2 * MiB,
+
+  templates: 1000,
+  templateExtensions: 100,
+  templateFreshSeconds: 4,
+  templateGraceSeconds: 30,
+  rolloutSessions: 4,
+  labels: 32,
+  accountEvents: 10_000_000,
+  deletedEventDays: 7,
+  usageDays: 400,
+  signInSeconds: 8 * 3600,
 } as const;
 
 /** What holds instead where an isolate has 128 MB. docs/deploying.md has these, and how they were measured. */

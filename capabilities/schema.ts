@@ -29,7 +29,7 @@ const Folder = z
   .regex(/^\/[^*]*$/, 'a folder starts with "/" and has no "*": "/data" covers everything under it')
   .overwrite(normalizePath);
 
-const ToolPattern = z
+export const ToolPattern = z
   .string()
   .max(LIMITS.toolNameLength)
   .regex(/^[\p{ID_Continue}$*]+$/u, 'write a tool\'s name, like "github_stars", or a pattern, like "csv_*"');

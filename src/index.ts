@@ -5,7 +5,8 @@ import { afterBody } from "./gateway/http/input.ts";
 import { shutdown, STOPPING } from "./kernel/shutdown.ts";
 import type { Env } from "./session/settings.ts";
 
-export { Directory } from "./account/directory.ts";
+// Released configurations know the account by this name.
+export { Account as Directory } from "./account/account.ts";
 export { Sandbox } from "./session/container.ts";
 export { Session } from "./session/session.ts";
 export { Signer } from "./session/signer.ts";

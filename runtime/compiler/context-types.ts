@@ -2,6 +2,7 @@
 import type { Capabilities } from "../../capabilities/schema.ts";
 import { matchesWildcard } from "../../capabilities/wildcard.ts";
 
+const CALLER = "/** Whose token set this off. */ readonly caller: { readonly role: string; readonly subject: string };";
 const SLEEP = "/** In a durable tool: wait for up to 30 days. */ sleep(ms: number): Promise<void>;";
 
 const hmac = (names: string): string =>
@@ -58,6 +59,7 @@ export function contextTypes(capabilities: Capabilities, tools: Record<string, s
   }
   export interface Context {
     readonly callId: string;
+    ${CALLER}
     ${SLEEP}
     ${kv ? "readonly kv: Kv;" : ""}
     ${secrets ? `readonly secrets: Secrets; ${hmac("keyof Secrets | (string & {})")}` : ""}
@@ -74,7 +76,7 @@ export function openContextTypes(declared: string): string {
   type Given<Declared, Name, Type> = Declared extends { [Key in Name & string]: {} } ? { readonly [Key in Name & string]: Type } : {};
   type Names<Declared> = Declared extends { secrets: readonly (infer Name extends string)[] } ? Name : never;
   export type Tools = Record<string, (input?: any) => Promise<any>>;
-  export type Context<Declared = ${declared}> = { readonly callId: string; ${SLEEP} } & Given<Declared, "kv", Kv> & Given<Declared, "state", State> &
+  export type Context<Declared = ${declared}> = { readonly callId: string; ${CALLER} ${SLEEP} } & Given<Declared, "kv", Kv> & Given<Declared, "state", State> &
     Given<Declared, "transcript", Transcript> & Given<Declared, "tools", Tools> & Given<Declared, "secrets", Readonly<Record<Names<Declared>, string>>> &
     (Declared extends { secrets: {} } ? { ${hmac("string")} } : {});`;
 }

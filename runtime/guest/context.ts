@@ -52,11 +52,12 @@ function hmac(name: string, data: unknown): Promise<unknown> {
   return issue("hmac", { name: String(name).replace(/^\{\{secret:|\}\}$/g, ""), data: bytes });
 }
 
-export function createContext({ callId, secrets: names, members }: ExportEntry): object {
+export function createContext({ callId, caller, secrets: names, members }: ExportEntry): object {
   const secrets = Object.fromEntries(names.map((name) => [name, secretPlaceholder(name)]));
   const all = Object.entries({ kv, state, tools, secrets, transcript, sleep, hmac }).map(([name, value]) => [
     name,
     { value, enumerable: members.includes(name) },
   ]);
+  all.push(["caller", { value: caller, enumerable: false }]);
   return Object.defineProperties({ callId }, Object.fromEntries(all) as PropertyDescriptorMap);
 }

@@ -107,13 +107,13 @@ export async function runDurable(
   for (;;) {
     await untilIdle();
     // Code that ran out of budget was cut off at no fixed point, so what it issued last must have no effect.
-    if (run.exhausted) return { ok: false, error: describeError(run.exhausted), logs: run.logs };
+    if (run.exhausted) return { ok: false, error: describeError(run.exhausted), logs: run.logs, cpuMs: run.cpuMs };
     const issued = channel.takeBatch();
     const state = stateOf(channel, end);
     const hasNews = state !== "finished" || issued.length > 0;
     const delivery = hasNews ? await exchange({ issued, state, wakeAt: clock.wakeAt }) : undefined;
     if (state === "issuing") continue;
-    if (!delivery?.place) return { ...(end ?? { ok: true, value: "null" }), logs: run.logs };
+    if (!delivery?.place) return { ...(end ?? { ok: true, value: "null" }), logs: run.logs, cpuMs: run.cpuMs };
     clock.now = delivery.place.at;
     clock.elapsed = delivery.place.elapsed;
     // A tool may run for long, so its budget is for the code between two effects.

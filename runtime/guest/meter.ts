@@ -36,7 +36,9 @@ function spend(run: Run, ms: number): void {
   const isStarting = run.starting > 0;
   const limit = run.budget.cpuMs * (isStarting ? run.startFactor : 1);
   // One long gap may have been another sandbox's turn on the thread, so it alone cannot end a run.
-  const spent = (run[isStarting ? "startSpentMs" : "cpuSpentMs"] += Math.min(ms, limit / 3));
+  const counted = Math.min(ms, limit / 3);
+  const spent = (run[isStarting ? "startSpentMs" : "cpuSpentMs"] += counted);
+  run.cpuMs += counted;
   if (run.exhausted || spent <= limit) return;
   const message = isStarting
     ? `Starting the module was stopped after ${limit} ms of CPU time. Look for a loop at its top level, or use lighter packages.`

@@ -74,8 +74,8 @@ export interface GuestError {
 
 export type Reply<T = unknown> = { ok: true; value: T } | { ok: false; error: GuestError };
 
-/** A result as JSON text. */
-export type Outcome = Reply<string> & { logs: Log[] };
+/** A result as JSON text, and the CPU time that the meter counted for it. */
+export type Outcome = Reply<string> & { logs: Log[]; cpuMs: number };
 
 /** What an extension's sandbox is to run. */
 export interface ExportEntry {
@@ -84,6 +84,7 @@ export interface ExportEntry {
   arguments?: Argument[];
   input: string;
   callId: string;
+  caller: { role: string; subject: string };
   /** The capabilities and secrets that were declared. */
   members: string[];
   secrets: string[];

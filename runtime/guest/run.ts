@@ -17,7 +17,9 @@ export class Run {
   readonly stop: (reason: unknown) => void;
   /** The timers to clear when the run ends. */
   readonly timers = new Set<number>();
+  /** Of its budget, and in all. */
   cpuSpentMs = 0;
+  cpuMs = 0;
   /** How many modules it is starting. That has a budget of its own. */
   starting = 0;
   startFactor = 1;

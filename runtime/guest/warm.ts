@@ -53,9 +53,9 @@ export async function runWarm(
   try {
     const value = await Promise.race([run.stopped, within(run, () => work(run))]);
     if (run.exhausted) throw run.exhausted;
-    return { ok: true, value, logs: run.logs };
+    return { ok: true, value, logs: run.logs, cpuMs: run.cpuMs };
   } catch (error) {
-    return { ok: false, error: describeError(run.exhausted ?? error), logs: run.logs };
+    return { ok: false, error: describeError(run.exhausted ?? error), logs: run.logs, cpuMs: run.cpuMs };
   } finally {
     run.ended = true;
     clearTimers(run);

@@ -59,6 +59,12 @@ export function checkOutcome(raw: unknown, program: () => Pick<Program, "maps">)
   return { ...outcome, value: JSON.parse(outcome.value) };
 }
 
+/** By the guest's own meter, which counts whole milliseconds. No run is free. */
+export function cpuOf(raw: unknown, most: number): number {
+  const { cpuMs } = raw as { cpuMs?: unknown };
+  return typeof cpuMs === "number" && cpuMs >= 0 ? Math.min(Math.ceil(cpuMs) || 1, most) : most;
+}
+
 /** The outcome of a guest that gave none. */
 export function stoppedOutcome(error: unknown): GuestOutcome {
   const message = (error as Error).message.replace(/.*cross_request_promise[^]*/, LEFT_UNFINISHED);

@@ -12,7 +12,7 @@ import type { ApiDocument, ReaderApi } from "../openapi/protocol.ts";
 import type { GuestKind, IsolateCode } from "./code.ts";
 import { isPlatformFault } from "./faults.ts";
 import { type Host, type Isolates, type Job, JobOverLimit, type Suspect } from "./job.ts";
-import { checkOutcome, type GuestOutcome, stoppedOutcome } from "./outcome.ts";
+import { checkOutcome, cpuOf, type GuestOutcome, stoppedOutcome } from "./outcome.ts";
 
 /** A compile of more characters than this, or with more of packages' types, is a large build. */
 const SMALL_CHARACTERS = 64_000;
@@ -64,6 +64,7 @@ export class Sandboxes {
     private readonly platform: Platform,
     private readonly session: string,
     private readonly incarnation: string,
+    private readonly chargeCpu: (ms: number) => void = () => undefined,
   ) {}
 
   get budget(): Budget {
@@ -167,9 +168,14 @@ export class Sandboxes {
     };
     try {
       const raw = await this.platform.isolates.run({ ...job, lane: "guest", suspect, code, method: "run" });
-      return checkOutcome(raw, () => program?.() ?? { maps: [] });
+      const outcome = checkOutcome(raw, () => program?.() ?? { maps: [] });
+      this.chargeCpu(cpuOf(raw, job.wallMs));
+      return outcome;
     } catch (error) {
-      return stoppedOutcome(error);
+      const outcome = stoppedOutcome(error);
+      // One that had to be stopped from outside has not said what it used.
+      if (!outcome.isFault) this.chargeCpu(this.budget.cpuMs);
+      return outcome;
     }
   }
 

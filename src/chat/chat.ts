@@ -51,6 +51,7 @@ export class Chat {
       throw new WhittleError("conflict", "That turnId is taken. Use a new one.");
     if (known) return id;
     model.checkSettings();
+    model.checkQuota();
     if ("role" in opening && messages.find(opening.id))
       throw new WhittleError(
         "conflict",

@@ -92,13 +92,14 @@ export class Outcomes {
   #executed(executionId: string, viewer: Caller): ModelResult {
     const { approvals, executions } = this.deps;
     const result = executed(executions.of(executionId, viewer));
-    if (isUnsettled(result)) return result;
+    if (isUnsettled(result) || viewer.role === "caller") return result;
     const edits = approvals.list({ status: "approved", executionId }).items.filter(({ revision }) => revision);
     return edits.length > 0 ? { ...result, edited: edited(edits) } : result;
   }
 
   #outcome(id: string, viewer: Caller): ModelResult {
     const { approvals, executions, catalog, views, fiberStore } = this.deps;
+    if (viewer.role === "caller") return this.#executed(id, viewer);
     if (id.startsWith("agt_")) return ofAgent(this.agent(id, viewer));
     if (id.startsWith("fib_")) {
       const fiber = fiberStore.view(fiberStore.get(id));

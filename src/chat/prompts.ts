@@ -54,6 +54,7 @@ export class Prompts {
     private readonly db: Database,
     private readonly messages: Messages,
     private readonly blocks: ContextBlocks,
+    private readonly instructions = INSTRUCTIONS,
   ) {}
 
   reminderOn({ seq, record }: Node): string | undefined {
@@ -84,7 +85,7 @@ export class Prompts {
     const kept = before?.generation === generation ? before : undefined;
     const snapshot = kept
       ? this.#snapshot(kept.snapshot)
-      : { system: [INSTRUCTIONS, ...blocks.map(render)].join("\n\n"), tools: tools() };
+      : { system: [this.instructions, ...blocks.map(render)].join("\n\n"), tools: tools() };
 
     const watched = blocks.filter(({ whenChanged }) => whenChanged === "remind");
     const seen = Object.fromEntries(watched.map((block) => [block.label, sha256(render(block))]));

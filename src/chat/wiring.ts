@@ -3,10 +3,12 @@ import type { Executions } from "../executions/lifecycle.ts";
 import type { ExecutionViews } from "../executions/views.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
+import type { Erasable } from "../kernel/erasure.ts";
 import type { Events } from "../kernel/events.ts";
 import type { Kernel } from "../kernel/perform.ts";
 import type { Runs } from "../kernel/run.ts";
 import type { Tokens } from "../kernel/tokens.ts";
+import type { Usage } from "../kernel/usage.ts";
 import type { Database } from "../storage/database.ts";
 import type { ToolDirectory } from "../tools/directory.ts";
 import type { Fibers } from "../triggers/fibers/fibers.ts";
@@ -34,6 +36,7 @@ import type { DescribeDependencies } from "./toolbox/describe.ts";
 import { Offer } from "./toolbox/offer.ts";
 import { Overflow } from "./toolbox/overflow.ts";
 import { Toolbox, type ToolboxDependencies } from "./toolbox/toolbox.ts";
+import { TranscriptErasure } from "./transcript/erasure.ts";
 import { MediaMover } from "./transcript/media.ts";
 import type { Messages } from "./transcript/messages.ts";
 import { PausedCalls } from "./transcript/paused-calls.ts";
@@ -61,6 +64,9 @@ export interface BelowChat extends Pick<SocketDependencies, "access" | "connecti
   reader: TranscriptReader;
   blocks: ContextBlocks;
   settings: ModelSettings;
+  usage: Usage;
+  /** In place of those for a model that writes its own tools. */
+  instructions?: string;
   operations: ToolboxDependencies["operations"];
   describing: DescribeDependencies;
 }
@@ -78,6 +84,7 @@ export interface ChatFeatures {
   transcript: Transcript;
   media: MediaMover;
   sockets: ChatSockets;
+  erasables: Erasable[];
 }
 
 export function createChat(below: BelowChat): ChatFeatures {
@@ -86,7 +93,7 @@ export function createChat(below: BelowChat): ChatFeatures {
   const { catalog, views, deployer } = describing;
 
   // Turns, and what they wait for.
-  const model = new Model(below.settings);
+  const model = new Model(below.settings, below.usage);
   const turns = new Turns(db, audit, events);
   const active = new ActiveTurns(turns, runs);
   const paused = new PausedCalls(db, messages);
@@ -149,12 +156,27 @@ export function createChat(below: BelowChat): ChatFeatures {
     describing,
   });
   const hooks = new ChatHooks(kernel, catalog, audit);
-  const prompts = new Prompts(db, messages, blocks);
+  const prompts = new Prompts(db, messages, blocks, below.instructions);
   const requests = new Requests({ messages, paused, prompts, hooks, offer, clientTools });
   const refusals = new Refusals(db, model);
   const steps = new Steps({ db, audit, messages, windows, turns, active, model, requests, refusals, hooks });
   const calls = new ToolCalls(toolbox, hooks, waits, active);
   const loop = new TurnLoop({ db, turns, active, messages, windows, requests, steps, calls });
   const queue = new TurnQueue(turns, active, loop);
-  return { turns, queue, chat, agents, outcomes, cancellation, resumer, offer, toolbox, transcript, media, sockets };
+  const erasables = [overflow, new TranscriptErasure(db, messages)];
+  return {
+    turns,
+    queue,
+    chat,
+    agents,
+    outcomes,
+    cancellation,
+    resumer,
+    offer,
+    toolbox,
+    transcript,
+    media,
+    sockets,
+    erasables,
+  };
 }

@@ -54,7 +54,7 @@ function requestOf(
   });
   const target = `${url.replace(/\/+$/, "")}${route.inSession && session ? `/sessions/${segment(session)}` : ""}${path}`;
   if (route.body === "content") return { target, body: fields.content as Uint8Array };
-  if (route.method === "POST" || route.method === "PUT")
+  if (route.method !== "GET" && route.method !== "DELETE")
     return { target, body: JSON.stringify(route.body === "input" ? (fields.input ?? {}) : fields) };
   const query = String(
     new URLSearchParams(

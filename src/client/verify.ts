@@ -4,6 +4,8 @@ import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
 import canonicalize from "canonicalize";
 import type { JSONWebKeySet } from "jose";
 import { type Claims, createVerifier } from "../../capabilities/jwt.ts";
+import { ACCOUNT } from "../contract/names.ts";
+import type { AccountEvent } from "../contract/operations/account.ts";
 import type { AuditEvent } from "../contract/shapes.ts";
 
 export type Checkpoint = Claims["checkpoint"];
@@ -19,11 +21,15 @@ export function openCheckpoint(jwt: string, jwks: object): Promise<Checkpoint> {
   return createVerifier(jwks as JSONWebKeySet)("checkpoint", jwt.trim());
 }
 
-function parse(line: string): (AuditEvent & { whole: boolean }) | undefined {
+/** A line of the account's export also says whose `chain` it is in. That is not hashed. */
+function parse(line: string): (AuditEvent & { whole: boolean; chain?: string }) | undefined {
   try {
-    const { hash, payload, ...hashed } = JSON.parse(line) as AuditEvent;
+    const { hash, payload, ...rest } = JSON.parse(line) as AuditEvent | AccountEvent;
+    const { session, position: _, ...own } = rest as AccountEvent;
+    const isAccounts = "position" in rest;
+    const hashed = isAccounts ? own : rest;
     const whole = digest(hashed) === hash && (payload === undefined || digest(payload) === hashed.data.payloadDigest);
-    return { ...hashed, hash, payload, whole };
+    return { ...hashed, hash, payload, whole, chain: isAccounts ? (session ?? ACCOUNT) : undefined };
   } catch {
     return undefined;
   }
@@ -50,6 +56,7 @@ export async function verifyChain(
   for await (const line of lines) {
     if (line.trim() === "") continue;
     const event = parse(line);
+    if (event?.chain !== undefined && event.chain !== checkpoint.session) continue;
     if (skipped) {
       if (event?.seq === seq) return fault("reordered", seq, `Event ${seq} is out of order.`);
       continue;
@@ -75,6 +82,11 @@ export async function verifyChain(
       );
     if (payloads && event.payload === undefined && event.data.payloadDigest) withoutPayload.add(seq);
     if (event.type === "payload.erased") withoutPayload.delete(event.data.seq as number);
+    if (event.type === "payload.expired")
+      for (const each of withoutPayload) {
+        if (each > (event.data.through as number)) break;
+        withoutPayload.delete(each);
+      }
     hash = event.hash;
     if (++seq % 1000 === 0) await onProgress?.(seq);
   }

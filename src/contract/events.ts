@@ -8,7 +8,7 @@ export const EVENT_TYPES = {
   "tool.invoked": "A call ended, well or badly",
   "tool.reverted": "A rollback ran the `revert` of an embedded connector's method, well or badly",
   "tool.refused": "A call named no tool, or its input did not fit",
-  "call.denied": "A rule, a hook, a cancel or the end of its token stopped a call",
+  "call.denied": "A rule, a quota, a hook, a cancel or the end of its token stopped a call",
   "capability.used": "Code used `net`, `kv`, `state`, `tools`, `cdp` or `ctx.hmac`",
   "capability.denied": "Code tried what its grant does not give",
   "effect.unknown": "A request or command left the session, and its outcome is not known",
@@ -77,6 +77,16 @@ export const EVENT_TYPES = {
   "mcp_server.changed": "Its tools changed",
   "mcp_server.session_lost": "The session that it kept for Whittle is gone, with whatever state was in it",
   "mcp_server.deleted": "It was detached",
+  "session.created": "A session was made",
+  "session.changed": "Its template or its labels were changed",
+  "session.deleted": "It was deleted, with this last checkpoint",
+  "session.diverged": "Its log no longer follows on from what it had reported, as after an older copy is restored",
+  "template.set": "A template was made or changed",
+  "template.deleted": "It was deleted",
+  "template.applied": "A session began to follow a version of a template, or none",
+  "rollout.started": "A template's extensions began to go to its sessions",
+  "rollout.failed": "They could not be installed in one, and it stopped",
+  "rollout.completed": "It has been to every session",
   "session.exported": "An export of the whole session began",
   "policy.changed": "The policy was set",
   "policy.forgot": "A remembered approval was forgotten",
@@ -91,6 +101,7 @@ export const EVENT_TYPES = {
   "token.revoked": "A token was revoked",
   "clock.corrected": "The clock went back, so the events before this are dated later than those after it",
   "payload.erased": "An event's payload was erased",
+  "payload.expired": "The template's retention erased the payloads of all events up to this one",
 } as const;
 
 export type EventType = keyof typeof EVENT_TYPES;

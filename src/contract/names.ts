@@ -1,6 +1,9 @@
 import { WhittleError } from "./errors.ts";
 
 export const DEFAULT_SESSION = "default";
+/** The account's own chain, and the session that holds the conductor's chat. No other can have such a name. */
+export const ACCOUNT = "_account";
+export const CONDUCTOR = "_conductor";
 
 export function checkSessionName(name: string): void {
   if (/^[A-Za-z0-9][\w.@:-]{0,127}$/.test(name)) return;

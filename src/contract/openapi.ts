@@ -53,7 +53,7 @@ class Document {
     const others = fields.filter(
       (field) => !inPath.includes(field) && !(body === "document" && field[0] === "content"),
     );
-    const hasBody = method === "POST" || method === "PUT";
+    const hasBody = method !== "GET" && method !== "DELETE";
     const inQuery = hasBody
       ? others.filter(([name]) => body === "source" && ["name", "expectedVersion"].includes(name))
       : others;

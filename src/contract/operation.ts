@@ -5,10 +5,10 @@ import type { Role } from "./roles.ts";
 export interface Operation<In extends z.ZodObject = z.ZodObject, Out extends z.ZodType = z.ZodType> {
   description: string;
   /** Its HTTP route. Without one, only another surface (MCP, the supervisor) reaches it. */
-  route?: `${"GET" | "POST" | "PUT" | "DELETE"} /${string}`;
+  route?: `${"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} /${string}`;
   /** Who may, besides the admin. */
   roles: readonly Role[];
-  /** The path's parameters, with the query (GET, DELETE) or the body (POST, PUT). */
+  /** The path's parameters, with the query (GET, DELETE) or the body (POST, PUT, PATCH). */
   input: In;
   output: Out;
   /**
@@ -31,6 +31,13 @@ export function operation<In extends z.ZodObject, Out extends z.ZodType>(
 export function operation<In extends z.ZodObject, Out extends z.ZodType>(spec: Operation<In, Out>): Operation<In, Out>;
 export function operation(spec: Operation): Operation {
   return spec;
+}
+
+/** One that is about all sessions, so its route has no /sessions/{session}. Its `roles` are those of the account's tokens. */
+export function accountOperation<In extends z.ZodObject, Out extends z.ZodType>(
+  spec: Operation<In, Out> & { route: string },
+): typeof spec & { scope: "instance" } {
+  return { ...spec, scope: "instance" };
 }
 
 export function statusOf({ statuses = [200] }: Operation, output: unknown): number {

@@ -1,5 +1,6 @@
-// The API as data. Routes, OpenAPI, authorization and the client all derive from these two tables.
+// The API as data. Routes, OpenAPI, authorization and the client all derive from these three tables.
 import type * as z from "zod";
+import { accountLogOperations } from "./operations/account.ts";
 import { apiOperations } from "./operations/apis.ts";
 import { approvalOperations } from "./operations/approvals.ts";
 import { auditOperations } from "./operations/audit.ts";
@@ -14,6 +15,8 @@ import { libraryOperations } from "./operations/library.ts";
 import { modelOperations } from "./operations/model.ts";
 import { policyOperations } from "./operations/policy.ts";
 import { secretOperations } from "./operations/secrets.ts";
+import { sessionIndexOperations } from "./operations/sessions.ts";
+import { templateOperations } from "./operations/templates.ts";
 import { transcriptOperations } from "./operations/transcript.ts";
 import { triggerOperations } from "./operations/triggers.ts";
 import { workOperations } from "./operations/work.ts";
@@ -40,9 +43,13 @@ export const sessionOperations = {
   ...transcriptOperations,
 };
 
-export const operations = { ...gatewayOperations, ...sessionOperations };
+/** What the account object runs. */
+export const accountOperations = { ...templateOperations, ...sessionIndexOperations, ...accountLogOperations };
+
+export const operations = { ...gatewayOperations, ...accountOperations, ...sessionOperations };
 
 export type SessionOperation = keyof typeof sessionOperations;
+export type AccountOperation = keyof typeof accountOperations;
 export type GatewayOperation = keyof typeof gatewayOperations;
 export type OperationName = keyof typeof operations;
 export type RoutedOperation = {

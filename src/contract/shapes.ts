@@ -5,7 +5,13 @@ import { Capabilities } from "../../capabilities/schema.ts";
 
 export const Time = z.iso.datetime();
 export const JsonObject = z.record(z.string(), z.unknown());
-export const Actor = z.object({ role: z.string(), subject: z.string() }).meta({ id: "Actor" });
+export const Actor = z
+  .object({
+    role: z.string(),
+    subject: z.string(),
+    person: z.string().optional().describe("For someone who signed in. It stays the same when their name changes."),
+  })
+  .meta({ id: "Actor" });
 export const Log = z.object({ level: z.string(), message: z.string() }).meta({ id: "Log" });
 
 export const Diagnostic = z
@@ -43,6 +49,7 @@ export const Extension = z
       .optional()
       .describe("The version that each direct dependency resolved to."),
     installedFrom: z.string().optional().describe("The library's entry, as name@version."),
+    template: z.string().optional().describe("The template that it belongs to. The session cannot change it."),
     deployedAt: Time,
     deployedBy: Actor,
     rollbackOf: z.int().optional(),
@@ -115,6 +122,11 @@ export const Approval = z
     digest: z.string().optional(),
     capabilities: Capabilities.optional(),
     sourceDiff: z.string().optional().describe("A unified diff against the live version."),
+    diff: z.string().optional().describe("For a proposal of the conductor's, what would change, as a unified diff."),
+    isAlwaysAsked: z
+      .literal(true)
+      .optional()
+      .describe("It cannot be remembered: a template's rule asks, or it is a proposal."),
     warnings: z.array(Diagnostic).optional().describe("For a deploy, what is likely to fail once it is live."),
     capabilityDiff: Diff.optional().describe("What it may do that the live version may not, and the reverse."),
     toolDiff: Diff.optional().describe("The names of the tools that come and go."),
@@ -270,6 +282,21 @@ export const AuditEvent = z
     payload: z.unknown().optional(),
   })
   .meta({ id: "AuditEvent" });
+
+export const USE_COUNTS = ["calls", "cpuMs", "requests", "modelTokens", "denials", "failures"] as const;
+
+export const Use = z
+  .object({
+    calls: z.int().describe("Of tools, those that tools and scripts make too."),
+    cpuMs: z.int(),
+    requests: z.int().describe("Those of extensions and APIs' tools, with each redirect."),
+    modelTokens: z.int().describe("In and out."),
+    denials: z.int().describe("Events that say no."),
+    failures: z.int().describe("Calls of tools that failed."),
+    storageBytes: z.int().describe("The workspace and every kv, as last measured."),
+  })
+  .meta({ id: "Use" });
+export type Use = z.infer<typeof Use>;
 
 export const FileEntry = z
   .object({ path: z.string(), type: z.enum(["file", "directory"]), size: z.int(), modifiedAt: Time })

@@ -10,6 +10,8 @@ export type Secret<Type extends SecretType = SecretType> = SecretForm<Type> & {
   name: string;
   origin: string;
   issued: Issued;
+  /** The template that it belongs to. */
+  template?: string;
 };
 
 /** Where drivers get the session's secrets. */

@@ -1,19 +1,18 @@
-// The session's secrets, sealed in its database.
-import { isLoopback, isOpenedPrivateHost } from "../../capabilities/hosts.ts";
+// The session's secrets, sealed in its database, and its template's, which hide any of its own by the same name.
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { SecretPlaces } from "../../runtime/guest/protocol.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Input } from "../contract/operations.ts";
-import { type ListedSecret, SECRET_FORMS, type SecretForm } from "../contract/operations/secrets.ts";
-import { parseInput } from "../contract/parse.ts";
+import type { ListedSecret } from "../contract/operations/secrets.ts";
 import type { Actor, Caller } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { isoTime } from "../storage/ids.ts";
 import { type Page, pageByName, type PageRequest } from "../storage/page.ts";
+import { checkedForm } from "./forms.ts";
 import type { Issued } from "./issued.ts";
-import { checkSigning } from "./jwt.ts";
 import { placesOf, type Secret, type SecretValues } from "./secret.ts";
+import type { TemplateSecrets } from "./template-secrets.ts";
 import type { Vault } from "./vault.ts";
 
 interface Row {
@@ -50,6 +49,7 @@ export class Secrets implements SecretValues {
     private readonly db: Database,
     private readonly audit: AuditLog,
     private readonly vault: Vault,
+    private readonly inherited: TemplateSecrets,
     private readonly privateHosts: readonly string[],
   ) {}
 
@@ -70,18 +70,19 @@ export class Secrets implements SecretValues {
   }
 
   opened(): readonly Secret[] {
-    return [...this.#opened.values()];
+    const { byName } = this.inherited;
+    return [...(byName.size === 0 ? this.#opened : new Map([...this.#opened, ...byName])).values()];
   }
 
   find(name: string): Secret | undefined {
-    return this.#opened.get(name);
+    return this.inherited.byName.get(name) ?? this.#opened.get(name);
   }
 
   async set({ name, ...fields }: Input<"secrets.set">, by: Caller): Promise<void> {
     const { db, audit } = this;
-    const type = fields.type ?? "value";
-    const form: SecretForm = parseInput(SECRET_FORMS[type], fields, fields.type ? `For the type ${type}: ` : "");
-    await this.#check(form);
+    this.#checkOwn(name);
+    const form = await checkedForm(fields, this.privateHosts);
+    const { type } = form;
     if (db.value<number>("SELECT count(*) FROM secrets WHERE name != ?", name)! >= LIMITS.secrets)
       throw new WhittleError("limit_exceeded", `A session holds at most ${LIMITS.secrets} secrets. Delete one first.`);
     const secret: Secret = { ...form, name, origin: by.origin, issued: {} };
@@ -99,6 +100,7 @@ export class Secrets implements SecretValues {
 
   delete(name: string, by: Actor): void {
     const { db, audit } = this;
+    this.#checkOwn(name);
     db.transaction(() => {
       if (!db.one("DELETE FROM secrets WHERE name = ? RETURNING name", name))
         throw new WhittleError("not_found", `There is no secret ${name}. GET /secrets lists them.`);
@@ -110,13 +112,20 @@ export class Secrets implements SecretValues {
 
   list(request: PageRequest): Page<ListedSecret> {
     const rows = this.db.all<Row>("SELECT name, hosts, updated_at FROM secrets ORDER BY name");
-    const all = rows.map(({ name, hosts, updated_at }) => ({
-      name,
-      hosts: JSON.parse(hosts) as string[],
-      updatedAt: isoTime(updated_at),
-      ...traitsOf(this.find(name)),
-    }));
-    return pageByName(all, request);
+    const { byName, updatedAt } = this.inherited;
+    const own = rows
+      .filter(({ name }) => !byName.has(name))
+      .map(({ name, hosts, updated_at }) => ({
+        name,
+        hosts: JSON.parse(hosts) as string[],
+        updatedAt: isoTime(updated_at),
+      }));
+    const inherited = [...byName.values()].map(({ name, hosts, template }) => ({ name, hosts, updatedAt, template }));
+    const all = [...own, ...inherited].map((each) => ({ ...each, ...traitsOf(this.find(each.name)) }));
+    return pageByName(
+      all.sort((a, b) => (a.name < b.name ? -1 : 1)),
+      request,
+    );
   }
 
   /** Nothing is stored for a secret that has been replaced meanwhile. */
@@ -128,10 +137,12 @@ export class Secrets implements SecretValues {
   /** For a new grant. A renewal of the old one that is under way then counts for nothing. */
   replaceIssued(secret: Secret, issued: Issued): void {
     this.#store(secret, issued);
-    this.db.afterCommit(() => this.#opened.set(secret.name, { ...secret, issued }));
+    const all = secret.template ? this.inherited.byName : this.#opened;
+    this.db.afterCommit(() => all.set(secret.name, { ...secret, issued }));
   }
 
   #store(secret: Secret, issued: Issued): void {
+    if (secret.template) return this.inherited.store(secret, issued);
     const sealed = this.vault.seal(`issued/${purposeOf(secret)}`, JSON.stringify(issued));
     this.db.run("UPDATE secrets SET issued = ? WHERE name = ?", sealed, secret.name);
   }
@@ -146,20 +157,12 @@ export class Secrets implements SecretValues {
     return { ...(JSON.parse(text) as Secret), issued: JSON.parse(tokens ?? "{}") as Issued };
   }
 
-  async #check(form: SecretForm): Promise<void> {
-    if (form.type === "jwt") await checkSigning(form, "key");
-    if (form.type !== "oauth2") return;
-    const invalid = (message: string): WhittleError => new WhittleError("invalid_input", message);
-    if (form.assertion) await checkSigning(form.assertion, "assertion.key");
-    for (const field of ["tokenUrl", "authorizeUrl"] as const) {
-      const url = URL.parse(form[field] ?? "");
-      if (url?.protocol === "http:" && !isLoopback(url) && !isOpenedPrivateHost(this.privateHosts, url))
-        throw invalid(`${field}: plain HTTP would show the credentials to the network. Use https://${url.host}.`);
-      if (url?.username || url?.password) throw invalid(`${field}: leave the credentials out of the URL.`);
-    }
-    if (!(form.clientSecret ?? form.refreshToken ?? form.authorizeUrl ?? form.assertion))
-      throw invalid(
-        "An oauth2 secret needs a way to a token: `clientSecret`, `refreshToken`, `authorizeUrl` or `assertion`.",
+  #checkOwn(name: string): void {
+    const { template } = this.inherited.byName.get(name) ?? {};
+    if (template)
+      throw new WhittleError(
+        "conflict",
+        `${name} belongs to the template ${template}. Change it there, or use another name for this session's own.`,
       );
   }
 }

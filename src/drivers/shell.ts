@@ -3,6 +3,7 @@ import { permissionsOf } from "../../capabilities/compare.ts";
 import type { ExportEntry } from "../../runtime/guest/protocol.ts";
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
+import { knownAs } from "../contract/roles.ts";
 import { ShellInput } from "../contract/operations/work.ts";
 import { parseInput } from "../contract/parse.ts";
 import type { Driver, Grant } from "../kernel/effect.ts";
@@ -28,6 +29,7 @@ export function shellDriver(session: string, sandboxes: Sandboxes): Driver {
             arguments: [{ from: "input", optional: false }, { from: "context" }],
             input: JSON.stringify(args),
             callId: scope.callId,
+            caller: knownAs(scope.caller),
             members: ["state"],
             secrets: [],
             instance: "shell",
@@ -37,7 +39,10 @@ export function shellDriver(session: string, sandboxes: Sandboxes): Driver {
           if (outcome.ok) return { value: outcome.value };
           const { code, message } = outcome.error;
           if (outcome.isFault) throw new WhittleError("unavailable", message);
-          throw new WhittleError(code === "limit_exceeded" ? code : "tool_failed", message);
+          throw new WhittleError(
+            code === "limit_exceeded" || code === "quota_exceeded" ? code : "tool_failed",
+            message,
+          );
         },
       };
     },

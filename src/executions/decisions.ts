@@ -2,14 +2,16 @@
 import { decode } from "../../runtime/guest/codec.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Input } from "../contract/operations.ts";
-import { type Actor, actorOf, type Caller } from "../contract/roles.ts";
+import { type Actor, actorOf, type Caller, isSamePerson } from "../contract/roles.ts";
 import type { ApprovalQueue, Progress, StoredApproval } from "../kernel/approvals.ts";
+import { checkCondition } from "../kernel/conditions.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
 import type { Events } from "../kernel/events.ts";
 import type { Kernel } from "../kernel/perform.ts";
-import { checkCondition, countOthers, isAsker, type SessionPolicy } from "../kernel/policy.ts";
+import { countOthers, isAsker, type SessionPolicy } from "../kernel/policy.ts";
 import { identityOf } from "../kernel/preview.ts";
 import { HOST_GRANT, type Run } from "../kernel/run.ts";
+import type { Verdict } from "../kernel/verdict.ts";
 import { canonicalJson } from "../storage/canonical.ts";
 import type { Database } from "../storage/database.ts";
 import { Locks } from "../storage/locks.ts";
@@ -56,6 +58,7 @@ export class Decisions {
       for (const decision of decisions) votes.push(await this.#validate(decision, approver));
       const previewId = decisions[0]?.preview;
       if (previewId) votes.push(...(await this.#shownIn(id, previewId, votes, approver)));
+      await this.deps.policy.confirm();
       approver.checkLive();
       return db.transaction(() => {
         if (previewId) this.deps.leaves.approve(id, previewId, approver.caller);
@@ -115,6 +118,11 @@ export class Decisions {
     const { prepared, shown } = await approver.within({ caller, grant: { ...HOST_GRANT, extension, digest } }, (run) =>
       kernel.validate(run, { name: call, args: decodeArgs(call, text) }),
     );
+    if (prepared.subject?.diff && (decision.args !== undefined || prepared.subject.digest !== digest))
+      throw new WhittleError(
+        "version_conflict",
+        "A proposal is approved only as it was shown, and this one was edited or is out of date. Reject it, and ask the conductor again.",
+      );
     const isEdit = decision.args !== undefined && canonicalJson(shown) !== canonicalJson(currentArgs(approval));
     return { decision, approval, subject: prepared.subject!, edit: isEdit ? { text, shown } : undefined };
   }
@@ -147,11 +155,14 @@ export class Decisions {
   }
 
   /** How many people it needs: the more of what it needed when it was asked, and what it needs as it now stands. */
-  #needed({ approval, subject }: Vote): number | undefined {
+  #needed(vote: Vote): number | undefined {
+    return Math.max(this.#verdictOn(vote).approvers ?? 0, vote.approval.approvers ?? 0) || undefined;
+  }
+
+  #verdictOn({ approval, subject }: Vote): Verdict {
     const { policy, store } = this.deps;
     const { caller } = store.head(approval.executionId!);
-    const { approvers = 0 } = policy.verdict(subject, { caller, extension: approval.origin?.extension });
-    return Math.max(approvers, approval.approvers ?? 0) || undefined;
+    return policy.verdict(subject, { caller, extension: approval.origin?.extension });
   }
 
   /** Gives whether the call is now approved. */
@@ -167,8 +178,13 @@ export class Decisions {
         "forbidden",
         `You asked for this, and its rule needs ${approvers === 1 ? "another person" : `${approvers} other people`} to approve it.`,
       );
+    if (decision.remember && this.#verdictOn(vote).isAlwaysAsked)
+      throw new WhittleError(
+        "invalid_input",
+        `This cannot be remembered: ${subject.diff ? "each proposal needs a person" : "the template's rule asks every time"}. Approve it without \`remember\`.`,
+      );
     const earlier = edit ? [] : (approval.approvedBy ?? []);
-    const others = earlier.filter(({ subject: name }) => name !== by.subject);
+    const others = earlier.filter((each) => !isSamePerson(each, by));
     const approvedBy = others.length < earlier.length ? earlier : [...earlier, actorOf(by)];
     // One of several people cannot stop the rest from being asked.
     const isAgreed = others.length === 0 || canonicalJson(approval.remember) === canonicalJson(decision.remember);

@@ -7,6 +7,7 @@ import { type Ask, MAX_FAULTS } from "../kernel/passes.ts";
 import type { Kernel } from "../kernel/perform.ts";
 import { type Run, type Runs, stopped } from "../kernel/run.ts";
 import { shutdown } from "../kernel/shutdown.ts";
+import type { Usage } from "../kernel/usage.ts";
 import { newId } from "../storage/ids.ts";
 import { Locks } from "../storage/locks.ts";
 import type { SnippetSources } from "../tools/snippets.ts";
@@ -19,6 +20,7 @@ import { type Head, isOpen, type Replay } from "./store.ts";
 export interface ExecutorDependencies extends KeeperDependencies {
   session: string;
   kernel: Kernel;
+  usage: Usage;
   runs: Runs;
   compiler: ScriptCompiler;
   interpreter: Interpreter;
@@ -52,6 +54,7 @@ export class Executor {
   /** For code that is to run now, so a refusal is logged. */
   async compile(sent: string, run: Run, snippets?: () => SnippetSources): Promise<Script> {
     try {
+      this.deps.usage.check("cpuMs");
       return await this.deps.compiler.compile(sent, snippets);
     } catch (error) {
       if (error instanceof WhittleError)
@@ -251,9 +254,9 @@ export class Executor {
       store.write(id, "replay", replay);
       for (const ask of asking.filter(({ seq }) => journal.isPending(seq)).sort((a, b) => a.seq - b.seq)) {
         const { seq, subject, verdict, args, origin } = ask;
-        const { call, extension, digest, request, sends } = subject;
-        const { reason, approvers } = verdict;
-        const more = { origin, secrets: (request ?? sends)?.secrets, approvers, approvedBy: [] };
+        const { call, extension, digest, request, sends, diff } = subject;
+        const { reason, approvers, isAlwaysAsked } = verdict;
+        const more = { origin, secrets: (request ?? sends)?.secrets, approvers, approvedBy: [], diff, isAlwaysAsked };
         approvals.request(
           { kind: "call", executionId: id, seq, call, args, extension, digest, reason, ...more },
           caller,

@@ -1,7 +1,7 @@
 // What approved previews let through. Each effect of one is leave for one identical effect of its execution.
 import { LIMITS } from "../../capabilities/limits.ts";
 import { WhittleError } from "../contract/errors.ts";
-import { type Actor, actorOf } from "../contract/roles.ts";
+import { type Actor, actorOf, distinctPeople, isSamePerson } from "../contract/roles.ts";
 import type { PreviewRecord } from "../kernel/preview.ts";
 import type { Database } from "../storage/database.ts";
 
@@ -43,7 +43,7 @@ export class Leaves {
         "not_found",
         `This approval's execution has no preview ${previewId}. Make one with POST /executions/${executionId}/preview. A dry run's cannot be approved.`,
       );
-    const others = before.filter(({ subject }) => subject !== by.subject);
+    const others = before.filter((each) => !isSamePerson(each, by));
     db.run("UPDATE previews SET approved_by = ? WHERE id = ?", JSON.stringify([...others, actorOf(by)]), previewId);
   }
 
@@ -63,7 +63,7 @@ export class Leaves {
       approvers,
     );
     const people = rows.flatMap((row) => JSON.parse(row.approved_by) as Actor[]);
-    const approvedBy = [...new Map(people.map((person) => [person.subject, person])).values()];
+    const approvedBy = distinctPeople(people);
     return rows[0] && { previewId: rows[0].id, approvedBy };
   }
 

@@ -41,6 +41,12 @@ export interface Head {
   fiberId?: string;
 }
 
+export interface Filter {
+  status?: Status;
+  fiber?: string;
+  tokenId?: string;
+}
+
 interface Columns {
   code: string;
   outcome: Outcome;
@@ -48,6 +54,12 @@ interface Columns {
 }
 
 export const isOpen = (status: Status): boolean => status === "running" || status === "paused";
+
+export const noExecution = (id: string): WhittleError =>
+  new WhittleError(
+    "not_found",
+    `This session has no execution ${id}. One is kept for ${LIMITS.recordDays} days after it ends.`,
+  );
 
 export class ExecutionStore {
   constructor(private readonly db: Database) {}
@@ -88,11 +100,7 @@ export class ExecutionStore {
       "SELECT status, caller, started_at, ended_at, resumable, durable, wake_at, fiber_id FROM executions WHERE id = ?",
       id,
     );
-    if (!row)
-      throw new WhittleError(
-        "not_found",
-        `This session has no execution ${id}. One is kept for ${LIMITS.recordDays} days after it ends.`,
-      );
+    if (!row) throw noExecution(id);
     return {
       id,
       status: row.status,
@@ -183,11 +191,12 @@ export class ExecutionStore {
   }
 
   /** Ids by cursor, newest first. */
-  page(before: number, limit: number, { status, fiber }: { status?: Status; fiber?: string }): Map<number, string> {
+  page(before: number, limit: number, { status, fiber, tokenId }: Filter): Map<number, string> {
     const { sql, bindings } = allOf([
       ["seq < ?", before],
       status && ["status = ?", status],
       !!fiber && ["fiber_id = ?", fiber],
+      !!tokenId && ["token_id = ?", tokenId],
     ]);
     const rows = this.db.all<{ seq: number; id: string }>(
       `SELECT seq, id FROM executions WHERE ${sql} ORDER BY seq DESC LIMIT ?`,

@@ -1,11 +1,11 @@
-// Executions, as the API shows them.
+// Executions, as the API shows them. A caller token sees only its own, and of those only how they stand.
 import { WhittleError } from "../contract/errors.ts";
 import { actorOf, type Caller } from "../contract/roles.ts";
 import type { Call, Execution } from "../contract/shapes.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
 import { isoTime } from "../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
-import { type ExecutionStore, isOpen, type Status } from "./store.ts";
+import { type ExecutionStore, type Filter, isOpen, noExecution } from "./store.ts";
 
 export class ExecutionViews {
   constructor(
@@ -14,19 +14,24 @@ export class ExecutionViews {
   ) {}
 
   of(id: string, viewer: Caller): Execution {
-    return { ...this.standing(id, viewer), ...this.store.journal(id).views() };
+    const standing = this.standing(id, viewer);
+    return viewer.role === "caller" ? { ...standing, calls: [] } : { ...standing, ...this.store.journal(id).views() };
   }
 
   /** The same without its calls, of which there may be many. */
   standing(id: string, viewer: Caller): Omit<Execution, "calls"> {
     const { store, approvals } = this;
     const { status, caller, startedAt, endedAt, wakeAt, fiberId } = store.head(id);
+    const isCaller = viewer.role === "caller";
+    if (isCaller && caller.tokenId !== viewer.tokenId) throw noExecution(id);
+    const outcome = store.read(id, "outcome") ?? {};
+    const { result, error } = outcome;
     const pending = isOpen(status) ? approvals.pendingIds("execution_id", id) : [];
     return {
       id,
       status,
       logs: [],
-      ...store.read(id, "outcome"),
+      ...(isCaller ? { result, error: error && { code: error.code, message: error.message } } : outcome),
       wakeAt: status === "paused" && wakeAt !== undefined ? isoTime(wakeAt) : undefined,
       approvals: pending.map((approval) => approvals.present(approvals.get(approval), viewer)),
       code: store.read(id, "code"),
@@ -49,9 +54,10 @@ export class ExecutionViews {
     return call;
   }
 
-  list(request: PageRequest & { status?: Status; fiber?: string }, viewer: Caller): Page<Execution> {
+  list(request: PageRequest & Filter, viewer: Caller): Page<Execution> {
     const size = pageSize(request, 100);
-    const ids = this.store.page(numericCursor(request) ?? Number.MAX_SAFE_INTEGER, size + 1, request);
+    const filter = { ...request, tokenId: viewer.role === "caller" ? viewer.tokenId : undefined };
+    const ids = this.store.page(numericCursor(request) ?? Number.MAX_SAFE_INTEGER, size + 1, filter);
     return fillPage([...ids.keys()], size, (seq) => this.of(ids.get(seq)!, viewer));
   }
 }

@@ -1,5 +1,6 @@
 // Builds the parts of this folder, for the session's wiring.
 import type { Runs } from "../kernel/run.ts";
+import type { Usage } from "../kernel/usage.ts";
 import type { Undo } from "../storage/files/undo.ts";
 import type { HostConnectors } from "../tools/host-connectors.ts";
 import { Decisions } from "./decisions.ts";
@@ -15,7 +16,7 @@ import { ExecutionViews } from "./views.ts";
 import { Waker } from "./waker.ts";
 
 type Needs = InterpreterDependencies &
-  Omit<KeeperDependencies, "store" | "leaves"> & { runs: Runs; undo: Undo; connectors: HostConnectors };
+  Omit<KeeperDependencies, "store" | "leaves"> & { runs: Runs; usage: Usage; undo: Undo; connectors: HostConnectors };
 
 export interface ExecutionFeatures {
   executionStore: ExecutionStore;
@@ -36,6 +37,7 @@ export function createExecutions(needs: Needs): ExecutionFeatures {
   const interpreter = new Interpreter({ session, db, policy, kernel, slots, sandboxes, compiler });
   const executor = new Executor({
     session,
+    usage: needs.usage,
     db,
     audit,
     events,

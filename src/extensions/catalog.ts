@@ -36,6 +36,8 @@ export interface VersionRecord {
   approved: Permission[];
   rollbackOf?: number;
   installedFrom?: string;
+  /** The template that it belongs to. */
+  template?: string;
 }
 
 export type Version = Build & VersionRecord & { suspended?: string };
@@ -98,6 +100,11 @@ export class Catalog {
 
   names(after = ""): string[] {
     return this.#column("SELECT name FROM extensions WHERE live AND name > ? ORDER BY name", after);
+  }
+
+  suspendedNames(): string[] {
+    const live = "extensions JOIN versions ON extension = name AND version = live";
+    return this.#column(`SELECT name FROM ${live} WHERE suspended IS NOT NULL AND name > ?`, "");
   }
 
   /** The deleted ones too. */

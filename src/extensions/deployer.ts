@@ -60,28 +60,31 @@ export class Deployer {
   deploy(
     source: Input<"extensions.deploy">,
     run: Run,
-    installed?: { lock?: Lock; installedFrom: string },
+    installed?: { lock?: Lock; installedFrom: string; template?: string },
   ): Promise<Deployed> {
     const { name } = source;
     const { builder, bundles, catalog, drafts } = this.deps;
     return this.#attempt("deploy", name, run.caller, async (known) => {
+      const { installedFrom, template } = installed ?? {};
       checkExtensionName(name);
+      if (!template) this.#checkOwn(name);
       const files = filesOf(source);
       const registry = bundles.registry();
       try {
         const lock = installed ? installed.lock : await this.#lockFor(source, files, registry);
         known.digest = digestOf(files, lock);
         const unchanged = this.#unlessChanging(name, known.digest, source.expectedVersion);
-        if (unchanged) return unchanged;
+        if (unchanged && !template) return unchanged;
         const built = await builder.compile(name, files, lock, registry);
         builder.checkRoom(built.build, () => files);
         const { build, code, warnings } = (await builder.tryOut(built, run)).built;
-        const { installedFrom } = installed ?? {};
-        const paused = await this.#propose({ action: "deploy", name, build, code, installedFrom, warnings }, run);
+        const change = { action: "deploy", name, build, code, installedFrom, template, warnings } as const;
+        const paused = await this.#propose(change, run);
         return paused ?? this.#live(name, warnings);
       } finally {
         if (known.digest && catalog.live(name)?.digest === known.digest) drafts.drop(name);
-        else drafts.keep(name, { files, dependencies: source.dependencies ?? installed?.lock?.requested });
+        else if (!template)
+          drafts.keep(name, { files, dependencies: source.dependencies ?? installed?.lock?.requested });
       }
     });
   }
@@ -130,6 +133,7 @@ export class Deployer {
   rollback({ name, version, expectedVersion }: Input<"extensions.rollback">, run: Run): Promise<Deployed> {
     const { views } = this.deps;
     return this.#attempt("rollback", name, run.caller, async () => {
+      this.#checkOwn(name);
       const live = version === undefined ? views.live(name) : undefined;
       if (live && live.version === live.since)
         throw new WhittleError("conflict", `${name} has no version before the live one.`);
@@ -146,8 +150,15 @@ export class Deployer {
   delete(name: string, run: Run): Promise<Paused | undefined> {
     return this.#attempt("delete", name, run.caller, () => {
       this.deps.views.live(name);
+      this.#checkOwn(name);
       return this.#propose({ action: "delete", name }, run);
     });
+  }
+
+  /** Removes an extension that its template no longer has. Its kv stays, in case that is taken back. */
+  async withdraw(name: string, run: Run): Promise<void> {
+    const { template } = this.deps.views.live(name);
+    await this.#attempt("delete", name, run.caller, () => this.#propose({ action: "delete", name, template }, run));
   }
 
   approve(
@@ -188,6 +199,15 @@ export class Deployer {
       const calls = approvals.pendingIds("extension", extension).filter((id) => approvals.get(id).digest === digest);
       approvals.endAll(calls, "withdrawn", SYSTEM, `${extension} was suspended.`);
     });
+  }
+
+  #checkOwn(name: string): void {
+    const { template } = this.deps.catalog.live(name) ?? {};
+    if (template)
+      throw new WhittleError(
+        "conflict",
+        `${name} belongs to the template ${template}, and only the admin can change it, there. Use another name for your own.`,
+      );
   }
 
   #lockFor(
@@ -265,6 +285,7 @@ export class Deployer {
     const { db, catalog, reviews } = this.deps;
     // Signed first, so that nothing can change between the review and the transaction.
     const grant = await this.#sign(change);
+    await this.deps.policy.confirm();
     run.checkLive();
     const reasons = reviews.reasonsFor(change, by);
     return db.transaction(() => {
@@ -275,13 +296,20 @@ export class Deployer {
     });
   }
 
-  #apply({ name, build, rollbackOf, installedFrom }: Change, grant: string, by: Actor, approvalId?: string): void {
+  #apply(
+    { name, build, rollbackOf, installedFrom, template }: Change,
+    grant: string,
+    by: Actor,
+    approvalId?: string,
+  ): void {
     const { audit, catalog, approvals, builder, policy } = this.deps;
     const before = catalog.live(name);
     this.deps.bundles.forget(name);
     if (rollbackOf !== undefined || !build) this.deps.drafts.drop(name);
     if (build) {
       builder.checkRoom(build, () => catalog.files(build));
+      // What a template's extension has left in its kv is for no other code.
+      if (!before && !template && catalog.version(name, catalog.latest(name))?.template) this.deps.kv.erase(name);
       const { digest, capabilities, tools } = build;
       const version = catalog.latest(name) + 1;
       const byPerson = by.role === "admin" || approvalId !== undefined;
@@ -296,6 +324,7 @@ export class Deployer {
         approved,
         rollbackOf,
         installedFrom,
+        template,
       });
       const data = {
         extension: name,
@@ -306,13 +335,14 @@ export class Deployer {
         packages: build.lock && Object.keys(build.lock.packages),
         rollbackOf,
         installedFrom,
+        template,
         approvalId,
       };
       audit.append("extension.deployed", by, data);
     } else {
       catalog.deactivate(name);
       policy.remembered.forgetExtension(name);
-      this.deps.kv.erase(name);
+      if (!template) this.deps.kv.erase(name);
       audit.append("extension.deleted", by, {
         extension: name,
         version: before?.version,

@@ -1,7 +1,7 @@
 // The library is another object's, so a change to it cannot share a transaction with its audit event. The event is kept
 // here first, and the library keeps a receipt with the change. A session that wakes settles these before it answers, so
 // no one who reads its log sees the one without the other.
-import type { LibraryChange, LibraryStore, Receipt, RemoteLibrary } from "../account/library-store.ts";
+import type { LibraryChange, LibraryStore, Receipt, RemoteLibrary } from "./library-store.ts";
 import type { AuditEntry, AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
@@ -23,7 +23,7 @@ export class LibraryChanges {
     this.db.run("INSERT INTO library_changes VALUES (?, ?)", id, JSON.stringify(event));
     let receipt: Receipt | undefined;
     try {
-      receipt = await this.store("change", id, name, args);
+      receipt = await this.store("change", id, name, args, event);
       return receipt;
     } finally {
       this.#settle(id, receipt ?? (await this.store("receipt", id)));

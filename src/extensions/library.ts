@@ -20,7 +20,7 @@ import type { ExtensionViews } from "./views.ts";
 import type { Run } from "../kernel/run.ts";
 import type { LibraryChanges } from "./library-changes.ts";
 import { isoTime } from "../storage/ids.ts";
-import type { RemoteLibrary, LibraryItem } from "../account/library-store.ts";
+import type { RemoteLibrary, LibraryItem } from "./library-store.ts";
 
 export interface LibraryDependencies {
   session: string;
@@ -97,6 +97,7 @@ export class Library {
   async install(
     { name, version, as = name, replace }: Input<"library.install">,
     run: Run,
+    template?: string,
   ): Promise<Output<"library.install">> {
     const { entry, files, lock } = await this.get(name, version);
     const live = this.deps.catalog.live(as);
@@ -104,11 +105,14 @@ export class Library {
     if (live && !replace && live.digest !== entry.digest && !live.installedFrom?.startsWith(`${name}@`))
       throw new WhittleError(
         "name_taken",
-        `This session's ${as} is not this entry, or was edited since. Install under another name, or with \`replace\`, which hands the entry its kv.`,
+        template
+          ? `This session has an extension of its own that is called ${as}. Delete that, or deploy it under another name.`
+          : `This session's ${as} is not this entry, or was edited since. Install under another name, or with \`replace\`, which hands the entry its kv.`,
       );
     return this.deps.deployer.deploy({ name: as, files, expectedVersion: live?.version ?? 0 }, run, {
       lock,
       installedFrom: `${name}@${entry.version}`,
+      template,
     });
   }
 
@@ -153,7 +157,10 @@ export class Library {
   }
 
   async remove(name: string, by: Actor): Promise<void> {
-    const { isDone } = await this.deps.changes.make("remove", [name], { type: "library.removed", by, data: { name } });
+    const event = { type: "library.removed", by, data: { name } } as const;
+    const { isDone, template } = await this.deps.changes.make("remove", [name], event);
+    if (template)
+      throw new WhittleError("conflict", `The template ${template} has ${name}. Take it out of that first.`);
     if (!isDone) await this.get(name, undefined);
   }
 

@@ -20,6 +20,8 @@ export interface Change {
   code?: Code;
   rollbackOf?: number;
   installedFrom?: string;
+  /** For a change that a rollout makes. */
+  template?: string;
   /** Those about the code itself. */
   warnings?: Diagnostic[];
 }
@@ -44,7 +46,8 @@ export class Reviews {
     if (by.role === "admin") return [];
     const current = this.catalog.live(name);
     const live = current && { ...withPackages(current), fromAdmin: current.deployedBy.role === "admin" };
-    return reasonsForReview(this.policy.current, { live, next: build && withPackages(build) });
+    const change = { live, next: build && withPackages(build) };
+    return [...new Set(this.policy.all.flatMap((policy) => reasonsForReview(policy, change)))];
   }
 
   /** Asking again for the same change gives the approval that waits already. */

@@ -40,6 +40,7 @@ export class ExtensionViews {
         version.lock &&
         Object.fromEntries(Object.entries(version.lock.root).map(([name, id]) => [name, versionOf(id)])),
       installedFrom: version.installedFrom,
+      template: version.template,
       deployedAt,
       deployedBy,
       rollbackOf,

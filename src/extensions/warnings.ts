@@ -53,7 +53,7 @@ export class SessionWarnings {
     if (refusal) return { ...warning, message: refusal };
     if (LOCAL_NAME.test(host) && !isOpenedPrivateHost(this.network.privateHosts, url))
       return { ...warning, message: `${host} is a name on a private network, which is closed to guest code.` };
-    if (!deniesAll(this.policy.current.requests ?? [], host)) return undefined;
+    if (!this.policy.all.some(({ requests = [] }) => deniesAll(requests, host))) return undefined;
     const message = `The policy denies every request to ${host}.`;
     return { word: host, code: "denied_by_policy", message, hint: "Ask the admin to change its `requests` rules." };
   }
@@ -112,8 +112,10 @@ export class SessionWarnings {
   }
 
   #aboutDenial(call: string, word: string): Warning | undefined {
-    const rules = reachable(rulesFor(this.policy.current, call));
-    if (!rules.some(({ when }) => !when) || rules.some(({ action }) => action !== "deny")) return undefined;
+    const isDenied = this.policy.all
+      .map((policy) => reachable(rulesFor(policy, call)))
+      .some((rules) => rules.some(({ when }) => !when) && rules.every(({ action }) => action === "deny"));
+    if (!isDenied) return undefined;
     const message = `The policy denies every call of ${call.replace(/^tools\./, "")}.`;
     return { word, code: "denied_by_policy", message, hint: "Ask the admin to change its `calls` rules." };
   }

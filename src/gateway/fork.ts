@@ -1,6 +1,6 @@
 import { WhittleError } from "../contract/errors.ts";
 import type { Input, Output } from "../contract/operations.ts";
-import { SessionLink } from "./sessions.ts";
+import { SessionLink } from "../session/link.ts";
 
 /** Branches in place, or copies one branch into a new session, a page at a time, with the files that its messages name. */
 export async function fork({ fromMessageId, target }: Input<"fork">, link: SessionLink): Promise<Output<"fork">> {

@@ -1,16 +1,18 @@
 // The operations that the main Worker answers itself.
 import guide from "../../docs/guide.md";
-import { directoryOf } from "../account/directory.ts";
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
+import { CONDUCTOR } from "../contract/names.ts";
 import { openApiDocument } from "../contract/openapi.ts";
 import type { GatewayOperation, Input, Output } from "../contract/operations.ts";
+import { SYSTEM } from "../contract/roles.ts";
 import type { Approval } from "../contract/shapes.ts";
 import { streamOf } from "../contract/stream.ts";
 import { shutdown } from "../kernel/shutdown.ts";
 import { pageSize } from "../storage/page.ts";
 import { type Env, settingsOf } from "../session/settings.ts";
 import { fork } from "./fork.ts";
-import { SessionLink } from "./sessions.ts";
+import { answerResponse } from "./http/answers.ts";
+import { AccountLink, SessionLink } from "../session/link.ts";
 
 export interface GatewayContext {
   env: Env;
@@ -20,14 +22,18 @@ export interface GatewayContext {
 }
 
 type GatewayHandlers = {
-  [Name in GatewayOperation]: (input: Input<Name>, context: GatewayContext) => Output<Name> | Promise<Output<Name>>;
+  [Name in GatewayOperation]: (
+    input: Input<Name>,
+    context: GatewayContext,
+  ) => Output<Name> | Promise<Output<Name> | Response>;
 };
 
-/** The directory says where to look, and each session what is pending now. The cursor is "session/its own cursor". */
+/** The account says where to look, and each session what is pending now. The cursor is "session/its own cursor". */
 async function inbox(request: Input<"inbox">, { env, link }: GatewayContext): Promise<Output<"inbox">> {
   const size = pageSize(request, 100);
   const [from = "", cursor] = request.after?.split("/") ?? [];
-  const sessions = await directoryOf(env).list(from, size + 1, 1);
+  const account = new AccountLink(env, link().principal);
+  const { sessions, next: last } = await account.call("account.sessions", { waiting: true, from, limit: size });
   const approvals: Approval[] = [];
   const unavailable: NonNullable<Output<"inbox">["unavailable"]> = [];
   const page = (next: string | null): Output<"inbox"> => ({
@@ -35,8 +41,8 @@ async function inbox(request: Input<"inbox">, { env, link }: GatewayContext): Pr
     next,
     ...(unavailable.length > 0 && { unavailable }),
   });
-  for (const [index, { name }] of sessions.entries()) {
-    if (approvals.length >= size || index === size) return page(`${name}/`);
+  for (const { name } of sessions) {
+    if (approvals.length >= size) return page(`${name}/`);
     const after = (name === from && cursor) || undefined;
     const session = new SessionLink(env, link().principal, name);
     try {
@@ -49,13 +55,14 @@ async function inbox(request: Input<"inbox">, { env, link }: GatewayContext): Pr
       unavailable.push({ session: name, error: { code, message } });
     }
   }
-  return page(null);
+  // No name has a space, so this starts just past the last.
+  return page(last && `${last} /`);
 }
 
 async function deleteSession({ name }: Input<"sessions.delete">, { env, link }: GatewayContext): Promise<undefined> {
   const session = new SessionLink(env, link().principal, name);
   try {
-    await session.send("session.end", {});
+    await session.end();
   } catch (error) {
     if (!(error instanceof WhittleError && error.code === "storage_damaged" && env.SUPERVISOR)) throw error;
     // The object cannot start, so its file has to be removed from outside.
@@ -64,13 +71,25 @@ async function deleteSession({ name }: Input<"sessions.delete">, { env, link }: 
       { method: "DELETE" },
     );
     if (!removed.ok) throw error;
-    await session.send("session.end", {}).catch((again: WhittleError) => {
+    await session.end().catch((again: WhittleError) => {
       if (again.code !== "not_found") throw again;
     });
   }
-  // The emptied object restarts at its next request, which fails. This is that request.
-  await session.admit("me").catch(() => undefined);
   return undefined;
+}
+
+async function exported(
+  read: (after?: string) => Promise<{ events: object[]; next: string | null }>,
+): Promise<ReadableStream<Uint8Array>> {
+  // The first page comes before the answer starts, so that a refusal still has its status.
+  let page = await read();
+  return streamOf(async function* () {
+    for (;;) {
+      if (page.events.length > 0) yield page.events.map((event) => `${JSON.stringify(event)}\n`).join("");
+      if (page.next === null) return;
+      page = await read(page.next);
+    }
+  });
 }
 
 export const gatewayHandlers: GatewayHandlers = {
@@ -88,12 +107,14 @@ export const gatewayHandlers: GatewayHandlers = {
 
   "sessions.delete": deleteSession,
 
-  async "sessions.list"(request, { env }) {
-    const size = pageSize(request);
-    // No name has a space, so this starts just past the cursor.
-    const from = request.after ? `${request.after} ` : "";
-    const sessions = await directoryOf(env).list(from, size + 1, Number(request.waiting));
-    return { sessions: sessions.slice(0, size), next: sessions.length > size ? sessions[size - 1]!.name : null };
+  signIn: (_, { env }) => ({ issuer: settingsOf(env).issuer?.url.href ?? null }),
+
+  metrics: async (_, { env }) => (await new AccountLink(env, { caller: SYSTEM }).call("account.metrics", {})).text,
+
+  async "conductor.message"(input, { env, link, request }) {
+    const idempotencyKey = request.headers.get("idempotency-key") ?? undefined;
+    const conductor = new SessionLink(env, link().principal, CONDUCTOR);
+    return answerResponse(await conductor.send("chat.send", input, { idempotencyKey }));
   },
 
   async events({ after }, { link, request }) {
@@ -126,15 +147,11 @@ export const gatewayHandlers: GatewayHandlers = {
     return new Response(stream, { headers });
   },
 
-  async "audit.export"(filter, { link }) {
-    // The first page comes before the answer starts, so that a refusal still has its status.
-    let page = await link().call("audit.list", { ...filter, limit: 1000 });
-    return streamOf(async function* () {
-      for (;;) {
-        yield page.events.map((event) => `${JSON.stringify(event)}\n`).join("");
-        if (page.next === null) return;
-        page = await link().call("audit.list", { ...filter, after: page.next, limit: 1000 });
-      }
-    });
+  "audit.export": (filter, { link }) =>
+    exported((after = filter.after) => link().call("audit.list", { ...filter, after, limit: 1000 })),
+
+  "account.export"(filter, { env, link }) {
+    const account = new AccountLink(env, link().principal);
+    return exported((after = filter.after) => account.call("account.audit", { ...filter, after, limit: 1000 }));
   },
 };

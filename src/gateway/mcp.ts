@@ -15,7 +15,7 @@ import { toErrorBody } from "../contract/errors.ts";
 import { isFailure, type ModelResult, modelText, NO_TEXT } from "../contract/model-result.ts";
 import { failed } from "../chat/toolbox/results.ts";
 import { shutdown } from "../kernel/shutdown.ts";
-import type { SessionLink } from "./sessions.ts";
+import type { SessionLink } from "../session/link.ts";
 
 const GUIDE = {
   uri: "whittle://guide",

@@ -58,9 +58,10 @@ export class ApprovalQueue implements Task, Retained {
     return this.db.value("SELECT min(expires_at) FROM approvals WHERE status = 'pending'");
   }
 
-  present(approval: StoredApproval, { origin }: Caller): Approval {
+  present(approval: StoredApproval, { origin, role }: Caller): Approval {
     const { session } = this.options;
-    return { ...approval, session, url: `${origin}/#/sessions/${session}/approvals/${approval.id}` };
+    const shown = role === "caller" ? forCaller(approval) : approval;
+    return { ...shown, session, url: `${origin}/#/sessions/${session}/approvals/${approval.id}` };
   }
 
   request(request: Request, by: Caller): StoredApproval {
@@ -96,7 +97,7 @@ export class ApprovalQueue implements Task, Retained {
         "approval.requested",
         by,
         { ...subjectOf(approval), reason, capabilities, approvers },
-        args === undefined ? undefined : { args },
+        args === undefined ? undefined : { args, diff: request.diff },
       );
       this.events.emit("approvalRequested", approval);
     });
@@ -272,6 +273,19 @@ export class ApprovalQueue implements Task, Retained {
     db.discard(packed);
     db.run("UPDATE approvals SET decision = ? WHERE id = ?", db.pack(JSON.stringify(decision)), id);
   }
+}
+
+/** A caller learns that it waits, and nothing of the tool's code, its requests or the policy. */
+function forCaller({
+  id,
+  kind,
+  status,
+  requestedAt,
+  requestedBy,
+  expiresAt,
+  executionId,
+}: StoredApproval): StoredApproval {
+  return { id, kind, status, reason: "It needs a person.", requestedAt, requestedBy, expiresAt, executionId };
 }
 
 function editOf({ args, editedArgs }: StoredApproval): object | undefined {

@@ -1,4 +1,4 @@
-// Whether an effect may happen now: its run is live, its grant gives it, and the policy allows it. Each refusal is logged.
+// Whether an effect may happen now: its run is live, its grant gives it, the policy allows it, and its quota is not used up. Each refusal is logged.
 import type { Permission } from "../../capabilities/compare.ts";
 import { toWhittleError, WhittleError } from "../contract/errors.ts";
 import { type Attempt, entryOf } from "./attempt.ts";
@@ -6,6 +6,7 @@ import type { AuditLog } from "./audit/log.ts";
 import type { EffectEvent, PolicySubject } from "./effect.ts";
 import type { SessionPolicy } from "./policy.ts";
 import type { Run } from "./run.ts";
+import type { Rationed, Usage } from "./usage.ts";
 import type { Verdict } from "./verdict.ts";
 
 export interface NeedsApproval {
@@ -26,6 +27,14 @@ function howToPause({ request }: PolicySubject, { grant }: Run): string {
   return grant.extension ? `${fromExecute} Or else: ${tagCallers}` : fromExecute;
 }
 
+/** Examples use nothing up, and a call that goes on after a pause was counted as it began. */
+const isFree = ({ run, options }: Attempt): boolean => !!run.grant.scratch || !!options.journaled?.isResumed;
+
+function countOf({ effect: { name } }: Attempt): Rationed | undefined {
+  if (name === "fetch") return "requests";
+  return name.startsWith("tools.") ? "calls" : undefined;
+}
+
 export class Checks {
   readonly #logged = new WeakSet<WhittleError>();
   readonly #refusedRuns = new WeakSet<Run>();
@@ -33,23 +42,45 @@ export class Checks {
   constructor(
     private readonly policy: SessionPolicy,
     private readonly audit: AuditLog,
+    private readonly usage: Usage,
   ) {}
+
+  /** Await this before `check`, with no other wait between them. */
+  confirm(): Promise<void> | undefined {
+    return this.policy.confirm();
+  }
+
+  checkQuotas(attempt: Attempt): void {
+    const { run, prepared } = attempt;
+    // A durable run's CPU time is counted at each pause, so it is stopped at the next effect.
+    const usesCpu = prepared.isolate !== undefined || (run.isDurable && run.depth > 0);
+    if (isFree(attempt)) return;
+    const counted = countOf(attempt);
+    try {
+      if (counted) this.usage.check(counted);
+      if (usesCpu) this.usage.check("cpuMs");
+    } catch (error) {
+      throw this.#deny(attempt, toWhittleError(error));
+    }
+  }
+
+  /** For an effect that is about to happen. */
+  charge(attempt: Attempt): void {
+    this.checkQuotas(attempt);
+    const counted = countOf(attempt);
+    if (counted && !isFree(attempt)) this.usage.add(counted, 1);
+  }
+
+  /** Call before a local effect's writes, and the result after them. */
+  watchStorage({ run }: Attempt): (() => void) | undefined {
+    return run.grant.scratch ? undefined : this.usage.watchStorage();
+  }
 
   /** Throws a refusal, unless the effect may happen or, where it can pause, needs a person. */
   check(attempt: Attempt, canPause = false): NeedsApproval | undefined {
     const { run, prepared, options } = attempt;
     const { subject, approvers = -1 } = attempt.standing;
-    const deny = (error: WhittleError): WhittleError =>
-      this.#log(attempt, error, {
-        type: "call.denied",
-        data: {
-          call: subject?.call ?? attempt.capability,
-          extension: subject?.extension ?? run.grant.extension,
-          version: undefined,
-          code: error.code,
-          reason: error.message,
-        },
-      });
+    const deny = (error: WhittleError): WhittleError => this.#deny(attempt, error);
 
     try {
       run.checkLive();
@@ -65,7 +96,9 @@ export class Checks {
     if (options.approved && options.approved.digest !== subject.digest)
       throw new WhittleError(
         "version_conflict",
-        `${subject.call} was replaced after this call was asked for, so it did not run.`,
+        subject.diff
+          ? "What this proposal is about has changed since it was made, so nothing was done. Propose it again."
+          : `${subject.call} was replaced after this call was asked for, so it did not run.`,
       );
     const verdict = this.policy.verdict(subject, { caller: run.caller, extension: run.grant.extension });
     if (verdict.action === "deny") throw deny(new WhittleError("denied", verdict.reason));
@@ -89,11 +122,28 @@ export class Checks {
     }
   }
 
+  /** For an effect that has failed. The refusal of its writes was rolled back with them. */
+  logIfOverQuota(attempt: Attempt, error: WhittleError): WhittleError {
+    return error.details?.quota === "storageBytes" ? this.#deny(attempt, error) : error;
+  }
+
   /** A driver's `denied` is a refusal by the grant. */
   logIfRefusal(asker: Asker, error: WhittleError): WhittleError {
     if (error.code !== "denied" || this.#logged.has(error)) return error;
     const data = { capability: asker.capability.slice(0, 20), reason: error.message.slice(0, 1500), ...error.details };
     return this.#log(asker, error, { type: "capability.denied", data });
+  }
+
+  #deny(attempt: Attempt, error: WhittleError): WhittleError {
+    const { subject } = attempt.standing;
+    const data = {
+      call: subject?.call ?? attempt.capability,
+      extension: subject?.extension ?? attempt.run.grant.extension,
+      version: undefined,
+      code: error.code,
+      reason: error.message,
+    };
+    return this.#log(attempt, error, { type: "call.denied", data });
   }
 
   #log({ run, callId }: { run: Run; callId?: string }, error: WhittleError, event: EffectEvent): WhittleError {

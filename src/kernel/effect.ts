@@ -6,6 +6,7 @@ import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { GuestHost } from "../../runtime/sandbox/sandboxes.ts";
 import type { WhittleError } from "../contract/errors.ts";
 import type { EventData, EventType } from "../contract/events.ts";
+import type { Caller } from "../contract/roles.ts";
 import type { Approval, Log, SentRequest } from "../contract/shapes.ts";
 
 /** Something that a run wants done. `name` is its family, and after a dot its method: "state.writeFile". */
@@ -94,7 +95,9 @@ export interface PolicySubject {
   asksByDefault?: boolean;
   sparesAdmin?: boolean;
   extension?: string;
-  /** The code that would run, where that can change. */
+  /** For a proposal of the conductor's, what it would change. Each of those needs a person. */
+  diff?: string;
+  /** The code that would run, where that can change; or for a proposal, the change. */
   digest?: string;
 }
 
@@ -121,6 +124,7 @@ export type Outcome = { ok: true; value: unknown; logs?: Log[] } | { ok: false; 
 
 /** What a driver may know of a run. */
 export interface RunView {
+  readonly caller: Caller;
   readonly grant: Grant;
   readonly callId?: string;
   readonly executionId?: string;
@@ -144,6 +148,7 @@ export interface RunView {
 
 export interface Scope {
   readonly callId: string;
+  readonly caller: Caller;
   /** Throws unless the effect may still happen. Call it after any wait, just before something leaves. */
   check(): void;
   /** Starts a run below this effect. It lasts as long as `work`, and `host` performs its effects. */

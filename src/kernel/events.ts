@@ -16,6 +16,7 @@ export interface SessionEvents {
   clockWentBack: undefined;
   /** Something is due at another time than it was. */
   scheduleChanged: undefined;
+  templateApplied: undefined;
   tokenRevoked: { tokenId: string; by: Actor };
   approvalRequested: StoredApproval;
   approvalEnded: { approval: StoredApproval; by: Actor };

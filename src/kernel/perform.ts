@@ -12,6 +12,7 @@ import { askBeforeToolCall, type HookIndex, isSeenByHooks } from "./hooks.ts";
 import type { Intents } from "./intents.ts";
 import type { Run } from "./run.ts";
 import type { Slot, Slots } from "./slots.ts";
+import { traced } from "./tracing.ts";
 import { WarmHost } from "./warm.ts";
 
 export interface KernelDependencies {
@@ -57,7 +58,9 @@ export class Kernel {
     await options.onPrepared?.(attempt);
 
     // 2. What is refused, must pause, or is only to be listed does not wait to hear so.
+    await checks.confirm();
     const needsApproval = checks.check(attempt, options.canPause);
+    checks.checkQuotas(attempt);
     const { journaled } = options;
     const previewed = run.preview?.consider(attempt, needsApproval);
     if (previewed === "stand in") return standIn(attempt);
@@ -81,8 +84,10 @@ export class Kernel {
     let performed: Performed | undefined;
     try {
       // 4. Check the run, the grant and the policy as they are now. Nothing waits between here and the driver.
+      await checks.confirm();
       const isUnchanged = prepared.isCurrent?.() !== false && attempt.isDurable === checks.isDurable(attempt);
-      if (!checks.check(attempt, options.canPause) && isUnchanged) performed = await this.#carryOut(attempt, slot);
+      if (!checks.check(attempt, options.canPause) && isUnchanged)
+        performed = await traced(attempt, () => this.#carryOut(attempt, slot));
     } finally {
       slot?.release();
     }
@@ -132,6 +137,7 @@ export class Kernel {
     let committed = false;
 
     // 5. Commit the intent.
+    checks.charge(attempt);
     intents.open(attempt);
     const waiting = attempt.isRisky ? attempt.callers : [];
     for (const caller of waiting) caller.inFlight++;
@@ -142,9 +148,14 @@ export class Kernel {
 
       // 7. Commit the outcome. A local effect happens only now, so it is checked once more.
       const { value, logs, write, longWrite } = performed;
+      const checkStorage = write && checks.watchStorage(attempt);
+      const writeWithinQuota = (): void => {
+        write?.();
+        checkStorage?.();
+      };
       const commit = (): void => {
         if (write) checks.check(attempt);
-        intents.close(attempt, { ok: true, value, logs }, write);
+        intents.close(attempt, { ok: true, value, logs }, writeWithinQuota);
       };
       if (longWrite) await this.#commitLong(attempt, longWrite, commit);
       else commit();
@@ -152,7 +163,8 @@ export class Kernel {
       return performed;
     } catch (thrown) {
       if (thrown instanceof Paused) throw thrown;
-      const error = assessFailure(attempt, checks.logIfRefusal(attempt, toWhittleError(thrown)));
+      const cause = checks.logIfOverQuota(attempt, toWhittleError(thrown));
+      const error = assessFailure(attempt, checks.logIfRefusal(attempt, cause));
       intents.close(attempt, { ok: false, error });
       throw error;
     } finally {
@@ -178,6 +190,7 @@ export class Kernel {
     const { run } = attempt;
     return {
       callId: attempt.callId ?? "",
+      caller: run.caller,
       check: () => void checks.check(attempt),
       runGuest: (grant, suspect, work) =>
         run.within(

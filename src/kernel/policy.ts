@@ -1,16 +1,26 @@
-// The session's policy, and the one place that says whether an effect may happen, must wait, or is denied.
-import type { Topic } from "../../capabilities/condition-problems.ts";
-import type * as Conditions from "../../capabilities/conditions.ts";
-import { DEFAULT_POLICY, type Policy, rulesFor } from "../../capabilities/policy.ts";
+// The session's policy under its template's, and the one place that says whether an effect may happen, must wait, or is denied.
+import { coversHost } from "../../capabilities/hosts.ts";
+import { DEFAULT_POLICY, type Policy, type Rule, rulesFor } from "../../capabilities/policy.ts";
 import { conditionFit, isUnguarded, mayAskAbout, type Test } from "../../capabilities/rules.ts";
 import { WhittleError } from "../contract/errors.ts";
-import { type Actor, beforeAdoption, type Caller, mayUse } from "../contract/roles.ts";
+import {
+  type Actor,
+  beforeAdoption,
+  type Caller,
+  distinctPeople,
+  isSamePerson,
+  knownAs,
+  mayUse,
+  type Someone,
+} from "../contract/roles.ts";
 import type { Remembered } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
 import type { AuditLog } from "./audit/log.ts";
+import { conditionsIn, evaluate, loadConditions } from "./conditions.ts";
 import type { PolicySubject } from "./effect.ts";
 import { RememberedApprovals } from "./remembered.ts";
-import { strictestAsk, type Verdict, verdictOf } from "./verdict.ts";
+import type { TemplateCopy } from "./template.ts";
+import { ceilingOf, stricterOf, strictestAsk, type Verdict, verdictOf } from "./verdict.ts";
 
 /** Who asks for an effect, and through which extension's code, if any. */
 export interface Asker {
@@ -18,50 +28,46 @@ export interface Asker {
   extension?: string;
 }
 
-let conditions: typeof Conditions | undefined;
-
-async function loadConditions(): Promise<typeof Conditions> {
-  return (conditions ??= await import("../../capabilities/conditions.ts"));
-}
-
-/** Throws `invalid_input` unless it is a condition over `topic`. Await this before storing one. */
-export async function checkCondition(when: string, topic: Topic, place: string): Promise<void> {
-  await loadConditions();
-  const problem = (await import("../../capabilities/condition-problems.ts")).problemOf(when, topic);
-  if (problem) throw new WhittleError("invalid_input", `${place}: ${problem}.`, { path: place });
-}
-
-export async function checkConditions({ calls = [], requests = [] }: Partial<Policy>): Promise<void> {
-  for (const [index, { when }] of calls.entries()) if (when) await checkCondition(when, "args", `calls[${index}].when`);
-  for (const [index, { when }] of requests.entries())
-    if (when) await checkCondition(when, "request", `requests[${index}].when`);
-}
-
 /** A sub-agent asks for whoever started it, and an adopted job for whoever made it. */
-export function isAsker(person: { subject: string }, asker: { subject: string }): boolean {
-  return person.subject === beforeAdoption(asker.subject).replace(/(\/agt_\w+)+$/, "");
+export function isAsker(person: Someone, asker: Someone): boolean {
+  return isSamePerson(person, { ...asker, subject: beforeAdoption(asker.subject).replace(/(\/agt_\w+)+$/, "") });
 }
 
 /** How many of the people who approved count for a quorum. */
-export function countOthers(approvedBy: { subject: string }[], asker: { subject: string }): number {
-  return new Set(approvedBy.filter((person) => !isAsker(person, asker)).map(({ subject }) => subject)).size;
+export function countOthers(approvedBy: Someone[], asker: Someone): number {
+  return distinctPeople(approvedBy.filter((person) => !isAsker(person, asker))).length;
 }
 
 export class SessionPolicy {
   readonly remembered: RememberedApprovals;
-  #policy: Policy | undefined;
+  /** Null if it was never set. */
+  #stored: Policy | null | undefined;
 
   constructor(
     private readonly db: Database,
     private readonly audit: AuditLog,
+    private readonly template: TemplateCopy,
   ) {
     this.remembered = new RememberedApprovals(db, audit);
   }
 
+  /** The session's own. Until that is set, it holds nothing back that its template gives. */
   get current(): Policy {
-    if (this.#policy) return this.#policy;
-    const stored = this.db.json<Policy>("SELECT json FROM policy");
-    return (this.#policy = stored ?? DEFAULT_POLICY);
+    if (this.#stored === undefined) this.#stored = this.db.json<Policy>("SELECT json FROM policy") ?? null;
+    const capabilities = this.template.current?.policy?.capabilities;
+    return this.#stored ?? (capabilities ? { calls: [], capabilities } : DEFAULT_POLICY);
+  }
+
+  /** The template's. Where that names no capabilities, it leaves them to the session. */
+  get ceiling(): Policy | undefined {
+    const policy = this.template.current?.policy;
+    return policy && { calls: [], capabilities: this.current.capabilities, ...policy };
+  }
+
+  /** Each of these must allow a thing. */
+  get all(): Policy[] {
+    const { current, ceiling } = this;
+    return ceiling ? [current, ceiling] : [current];
   }
 
   /** 0 until it is first set. */
@@ -71,20 +77,27 @@ export class SessionPolicy {
 
   /** The hosts that a script's browser may reach. Its requests cannot be shown to a rule, so no rule may guard them. */
   get browserHosts(): string[] {
-    const { capabilities, requests = [] } = this.current;
-    return capabilities.net?.filter((host) => isUnguarded(requests, host)) ?? [];
+    const isOpen = (host: string): boolean =>
+      this.all.every(
+        ({ capabilities: { net = [] }, requests = [] }) =>
+          net.some((listed) => coversHost(listed, host)) && isUnguarded(requests, host),
+      );
+    return [...new Set(this.all.flatMap(({ capabilities }) => capabilities.net ?? []))].filter(isOpen);
   }
 
   /** Whether one caller may be refused what another is allowed. */
   get tellsCallersApart(): boolean {
-    const { calls, requests = [] } = this.current;
-    return [...calls, ...requests].some(({ when = "" }) => /\bcaller\b/.test(when));
+    return this.all.flatMap(conditionsIn).some((when) => /\bcaller\b/.test(when));
   }
 
   /** Await this at wake-up, before any verdict. */
   async load(): Promise<void> {
-    const { calls, requests = [] } = this.current;
-    if ([...calls, ...requests].some(({ when }) => when) || this.remembered.hasConditions) await loadConditions();
+    if (this.all.flatMap(conditionsIn).length > 0 || this.remembered.hasConditions) await loadConditions();
+  }
+
+  /** Await this before acting on a verdict. Throws `unavailable` if the template may have changed unheard. */
+  confirm(): Promise<void> | undefined {
+    return this.template.confirm();
   }
 
   /** The policy with some of its fields replaced. */
@@ -114,20 +127,28 @@ export class SessionPolicy {
       this.remembered.forgetAll();
       this.audit.append("policy.changed", by, { policy, policyVersion: version + 1 });
     });
-    return (this.#policy = policy);
+    return (this.#stored = policy);
   }
 
   /** With a `draft`, what that would say if it were saved. */
   verdict(subject: PolicySubject, { caller, extension = "" }: Asker, draft?: Policy): Verdict {
     const { call } = subject;
     if (subject.sparesAdmin && caller.role === "admin") return { action: "allow", reason: "The admin may." };
-    if (call.startsWith("tools.") && !mayUse(caller, call.slice("tools.".length)))
-      return { action: "deny", reason: `This sub-agent was not given ${call}.` };
-    const known = { role: caller.role, subject: beforeAdoption(caller.subject) };
+    // What a caller's tool calls in turn is that tool's business.
+    const isHeldToTools = caller.role !== "caller" || extension === "";
+    if (call.startsWith("tools.") && isHeldToTools && !mayUse(caller, call.slice("tools.".length)))
+      return {
+        action: "deny",
+        reason: `This ${caller.role === "caller" ? "token" : "sub-agent"} was not given ${call}.`,
+      };
+    const known = knownAs(caller);
     const test: Test = (condition, topic) =>
-      conditions!.evaluate(condition, { ...topic, caller: known, extension: subject.extension ?? extension });
-    const verdict = verdictOf(draft ?? this.current, subject, test);
-    if (verdict.action !== "ask" || draft) return verdict;
+      evaluate(condition, { ...topic, caller: known, extension: subject.extension ?? extension });
+    const { ceiling } = this;
+    const above = ceiling && ceilingOf(this.template.name!, ceiling, subject, test);
+    const own = verdictOf(draft ?? this.current, above?.rule ? { ...subject, asksByDefault: false } : subject, test);
+    const verdict = above ? stricterOf(own, above) : own;
+    if (verdict.action !== "ask" || verdict.isAlwaysAsked || draft) return verdict;
     const covering = this.remembered
       .about(subject)
       .find((each) => countOthers(each.approvedBy, caller) >= (verdict.approvers ?? 0) && covers(each, subject, test));
@@ -141,9 +162,14 @@ export class SessionPolicy {
 
   /** Whether a call would wait for a person now, with some arguments or other. */
   asksAbout(subject: PolicySubject): boolean {
-    const { current } = this;
-    const always = subject.rules.map((name) => rulesFor(current, name).find(({ when }) => !when));
-    const asks = subject.rules.map((name) => strictestAsk(current, name)).filter((rule) => !!rule);
+    const { all, ceiling } = this;
+    const always = subject.rules.map((name) => {
+      const rules = all.flatMap((policy) => rulesFor(policy, name).find(({ when }) => !when) ?? []);
+      return rules.find(({ action }) => action === "deny") ?? rules[0];
+    });
+    const asksIn = (policy: Policy): Rule[] => subject.rules.flatMap((name) => strictestAsk(policy, name) ?? []);
+    if (ceiling && asksIn(ceiling).length > 0) return true;
+    const asks = asksIn(this.current);
     if (asks.length === 0 && always.some((rule) => rule?.action === "deny")) return false;
     if (asks.length === 0 && !subject.tagged && !(subject.asksByDefault && always.includes(undefined))) return false;
     const needed = Math.max(0, ...asks.map(({ approvers = 0 }) => approvers));
@@ -152,7 +178,7 @@ export class SessionPolicy {
 
   /** Whether a request to one of these hosts could need a person. */
   mayAskAbout(hosts: readonly string[]): boolean {
-    return mayAskAbout(this.current.requests ?? [], hosts);
+    return this.all.some(({ requests = [] }) => mayAskAbout(requests, hosts));
   }
 }
 

@@ -33,9 +33,16 @@ export class Tokens implements Retained {
   ) {}
 
   async create(
-    { role, subject: given, ttlSeconds }: Input<"tokens.create">,
+    { role, subject: given, ttlSeconds, tools }: Input<"tokens.create">,
     by: Actor,
   ): Promise<Output<"tokens.create">> {
+    if ((role === "caller") !== (tools !== undefined))
+      throw new WhittleError(
+        "invalid_input",
+        tools
+          ? "tools: only a caller token has them. Leave them out, or use the role caller."
+          : 'A caller token needs `tools`, such as ["orders_*"].',
+      );
     const id = newId("tok");
     const subject = given?.toWellFormed() ?? id;
     const expires = Date.now() + ttlSeconds * 1000;
@@ -44,14 +51,29 @@ export class Tokens implements Retained {
       role,
       sub: subject,
       jti: id,
+      tools,
       exp: Math.ceil(expires / 1000),
     });
     const expiresAt = isoTime(expires);
     this.db.transaction(() => {
-      this.db.run("INSERT INTO tokens VALUES (?, ?, ?, ?, 0, NULL)", id, role, subject, expires);
-      this.audit.append("token.created", by, { id, role, subject, expiresAt });
+      const sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, 0, NULL, ?, 0)";
+      this.db.run(sql, id, role, subject, expires, JSON.stringify(tools));
+      this.audit.append("token.created", by, { id, role, subject, expiresAt, tools });
     });
-    return { id, token, role, subject, expiresAt };
+    return { id, token, role, subject, expiresAt, tools };
+  }
+
+  /** For a token of the account's or an issuer's, which the main Worker has checked. A later one of its id prolongs it. */
+  borrow({ tokenId, role, subject, expiresAt }: Caller): void {
+    if (!tokenId || !expiresAt || (this.expiryOf(tokenId) ?? 0) >= expiresAt) return;
+    this.db.run(
+      "INSERT INTO tokens VALUES (?1, ?2, ?3, ?4, 0, NULL, NULL, 1) ON CONFLICT DO UPDATE SET expires_at = ?4, ended_at = NULL WHERE NOT revoked",
+      tokenId,
+      role,
+      subject,
+      expiresAt,
+    );
+    this.#expiries.delete(tokenId);
   }
 
   /** When the token expires, or undefined if it is revoked. */
@@ -82,13 +104,18 @@ export class Tokens implements Retained {
 
   list(request: PageRequest): Page<Token> {
     const size = pageSize(request);
-    const rows = this.db.all<Omit<Token, "expiresAt"> & { expires: number }>(
-      "SELECT id, role, subject, expires_at AS expires FROM tokens WHERE id > ? AND NOT revoked AND expires_at > ? ORDER BY id LIMIT ?",
+    const rows = this.db.all<Omit<Token, "expiresAt" | "tools"> & { expires: number; tools: string | null }>(
+      "SELECT id, role, subject, expires_at AS expires, tools FROM tokens WHERE id > ? AND NOT revoked AND NOT lent AND expires_at > ? ORDER BY id LIMIT ?",
       request.after ?? "",
       Date.now(),
       size + 1,
     );
-    const tokens = new Map(rows.map(({ expires, ...token }) => [token.id, { ...token, expiresAt: isoTime(expires) }]));
+    const tokens = new Map(
+      rows.map(({ expires, tools, ...token }) => [
+        token.id,
+        { ...token, expiresAt: isoTime(expires), tools: tools ? (JSON.parse(tools) as string[]) : undefined },
+      ]),
+    );
     return fillPage([...tokens.keys()], size, (id) => tokens.get(id)!);
   }
 

@@ -14,6 +14,10 @@ export interface Verdict {
   isOnlyWriting?: boolean;
   /** It would ask, but for what an approver chose to remember. */
   isRemembered?: boolean;
+  /** The template whose rule decided. */
+  template?: string;
+  /** No approver of the session can stop it from asking. */
+  isAlwaysAsked?: true;
 }
 
 function describe(rule: Rule | RequestRule): string {
@@ -66,8 +70,25 @@ export function verdictOf(policy: Policy, subject: PolicySubject, test: Test): V
   }
   const verdict = verdicts.values().reduce((worst, each) => (severityOf(each) >= severityOf(worst) ? each : worst));
   if (verdict.action === "deny") return verdict;
+  if (subject.diff) return { action: "ask", reason: "The conductor proposes this change.", isAlwaysAsked: true };
   if (tagged && !verdict.approvers) return { action: "ask", reason: `${call} is tagged @approval.` };
   if (verdict.action === "allow") return verdict;
   const isOnlyWriting = verdicts.entries().every(([name, { action }]) => action === "allow" || name === "state.write");
   return { ...verdict, isOnlyWriting };
+}
+
+/** What a template's rules alone say. Where they are silent, it has no opinion. */
+export function ceilingOf(template: string, policy: Policy, subject: PolicySubject, test: Test): Verdict {
+  const verdict = verdictOf(policy, { ...subject, tagged: false, asksByDefault: false }, test);
+  const reason = verdict.reason.replace(/^The policy's rule/, "The template's rule");
+  return verdict.rule ? { ...verdict, reason, template } : verdict;
+}
+
+/** Of a session's verdict and its template's. What either asks of an effect, the result does. */
+export function stricterOf(own: Verdict, ceiling: Verdict): Verdict {
+  const isOwn = severityOf(own) > severityOf(ceiling) || !ceiling.rule;
+  const verdict = isOwn ? own : ceiling;
+  if (verdict.action !== "ask" || ceiling.action !== "ask") return verdict;
+  const isOnlyWriting = ceiling.isOnlyWriting && (own.action === "allow" || own.isOnlyWriting);
+  return { ...verdict, isOnlyWriting, isAlwaysAsked: true };
 }

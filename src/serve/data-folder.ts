@@ -5,7 +5,7 @@ import path from "node:path";
 import { generateKeys, Keys, randomKey } from "../../capabilities/keys.ts";
 import { Problem } from "./problem.ts";
 
-const FORMAT = 7;
+const FORMAT = 8;
 
 /** server.json. `socket` answers for as long as that server lives, which a process id could not tell. */
 export interface Holder {

@@ -13,6 +13,7 @@ import { makeRunFolder } from "./run-folder.ts";
 import { sizesFor, thisMachine } from "./sizes.ts";
 import { takeSnapshot } from "./snapshot.ts";
 import { type Started, Supervisor } from "./supervisor.ts";
+import { collectorOf, TraceRelay } from "./traces.ts";
 import { supervisorSocket } from "./workerd-config.ts";
 
 export interface ServeOptions {
@@ -51,6 +52,8 @@ function npmRegistry(): Promise<string> {
 export async function serve({ port, host, data: folder, dist }: ServeOptions): Promise<Server> {
   const given = givenVariables();
   const sizes = sizesFor(thisMachine(), given);
+  const collector = collectorOf(process.env);
+  const traces = collector && new TraceRelay(collector);
 
   const cleanUps: ((hurry?: Promise<unknown>) => unknown)[] = [];
   const stop: Server["stop"] = async (hurry) => {
@@ -86,13 +89,21 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
       WHITTLE_OWN_PORT: String(ownPort),
     };
     const layout = { dist, run, objects: data.file("objects") };
-    const supervisor = new Supervisor({ layout, data, variables, sizes, socket: held.fd });
+    const supervisor = new Supervisor({
+      layout,
+      data,
+      variables,
+      sizes,
+      socket: held.fd,
+      tracedShare: collector?.sampleRatio,
+    });
     cleanUps.push((hurry) => supervisor.stop(hurry));
     let registry: Promise<string> | undefined;
     control.on("request", (request, response) => {
       const { url = "" } = request;
       try {
         if (url === "/registry") void (registry ??= npmRegistry()).then((address) => response.end(address));
+        else if (url === "/v1/traces" && traces) void traces.answer(request, response);
         else if (url === "/disk") response.end(data.isFull ? "full" : "");
         else if (url === "/snapshot") response.end(supervisor.whileFrozen(() => takeSnapshot(data)));
         else if (url.startsWith("/sessions/")) {

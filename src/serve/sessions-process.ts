@@ -14,6 +14,8 @@ export interface SessionsOptions {
   runners: RunnerName[];
   /** The listening socket of the public port. */
   socket: number;
+  /** The share of traces to export, if there is a collector. */
+  tracedShare?: number;
 }
 
 export class SessionsProcess extends Workerd {
@@ -22,12 +24,12 @@ export class SessionsProcess extends Workerd {
   readonly #options: SessionsOptions;
 
   constructor(options: SessionsOptions) {
-    const { layout, variables, runners, socket } = options;
+    const { layout, variables, runners, socket, tracedShare } = options;
     fs.rmSync(workerSocket(layout), { force: true });
     const { SSL_CERT_FILE, SSL_CERT_DIR } = process.env;
     // With this, workerd closes its databases as it exits.
     const env = { ...variables, SSL_CERT_FILE, SSL_CERT_DIR, KJ_CLEAN_SHUTDOWN: "1" };
-    const config = writeSessionsConfig(layout, Object.keys(variables), runners);
+    const config = writeSessionsConfig(layout, Object.keys(variables), runners, tracedShare);
     super(workerdCommand(config, env, "--socket-fd=http=4"), {
       scratch: layout.run,
       socket,

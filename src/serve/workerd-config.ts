@@ -42,9 +42,9 @@ export const runnerFolder = ({ run }: Layout, { pool, index }: RunnerName): stri
 export const runnerSocket = (layout: Layout, name: RunnerName): string => path.join(runnerFolder(layout, name), "rpc");
 export const runtimeFolder = ({ dist }: Layout): string => fs.realpathSync(path.join(dist, "assets/runtime"));
 
-function writeConfig(folder: string, sockets: string[], services: string[]): string {
+function writeConfig(folder: string, sockets: string[], services: string[], more = ""): string {
   const file = path.join(folder, "config.capnp");
-  const config = `(sockets = ${list(sockets)}, services = ${list(services)})`;
+  const config = `(sockets = ${list(sockets)}, services = ${list(services)}${more})`;
   fs.writeFileSync(
     file,
     `using Workerd = import "/workerd/workerd.capnp";\nconst config :Workerd.Config = ${config};\n`,
@@ -56,7 +56,12 @@ function writeConfig(folder: string, sockets: string[], services: string[]): str
  * Writes the file and gives its path. `variables` are read from workerd's environment, so no key is written to disk.
  * With runners the process has no Worker Loader, and so no way to start a guest itself.
  */
-export function writeSessionsConfig(layout: Layout, variables: string[], runners: RunnerName[]): string {
+export function writeSessionsConfig(
+  layout: Layout,
+  variables: string[],
+  runners: RunnerName[],
+  tracedShare?: number,
+): string {
   const { dist, run, objects } = layout;
   const wrangler = JSON.parse(fs.readFileSync(path.join(dist, "wrangler.json"), "utf8")) as Wrangler;
   const classes = wrangler.durable_objects.bindings;
@@ -82,8 +87,15 @@ export function writeSessionsConfig(layout: Layout, variables: string[], runners
     `(name = "http", http = (), service = "whittle")`,
     `(name = "private", address = ${unix(workerSocket(layout))}, http = (), service = "whittle")`,
   ];
-  return writeConfig(run, sockets, [
-    `(name = "whittle", worker = (
+  const tracing =
+    tracedShare === undefined
+      ? ""
+      : `, tracing = (otlp = "supervisor", protocol = httpJson, batchDelay = 250, sampleRatio = ${tracedShare})`;
+  return writeConfig(
+    run,
+    sockets,
+    [
+      `(name = "whittle", worker = (
       modules = [(name = "index.js", esModule = embed "index.js")],
       compatibilityDate = ${text(wrangler.compatibility_date)},
       compatibilityFlags = ${list(wrangler.compatibility_flags.map(text))},
@@ -91,16 +103,18 @@ export function writeSessionsConfig(layout: Layout, variables: string[], runners
       durableObjectNamespaces = ${list(namespaces)},
       durableObjectStorage = (localDisk = "objects"),
     ))`,
-    `(name = "objects", disk = (path = ${text(objects)}, writable = true))`,
-    `(name = "assets", disk = (path = ${text(path.join(dist, "assets"))}))`,
-    `(name = "internet", network = (allow = ["public"], tlsOptions = (trustBrowserCas = true)))`,
-    `(name = "local", network = (allow = ["public", "private"], tlsOptions = (trustBrowserCas = true)))`,
-    `(name = "private", network = (allow = ["public", "private"], deny = ${list(NEVER_OPENED.map(text))}, tlsOptions = (trustBrowserCas = true)))`,
-    `(name = "supervisor", external = (address = ${unix(supervisorSocket(layout))}, http = ()))`,
-    ...runners.map(
-      (each) => `(name = ${nameOf(each)}, external = (address = ${unix(runnerSocket(layout, each))}, ${RPC}))`,
-    ),
-  ]);
+      `(name = "objects", disk = (path = ${text(objects)}, writable = true))`,
+      `(name = "assets", disk = (path = ${text(path.join(dist, "assets"))}))`,
+      `(name = "internet", network = (allow = ["public"], tlsOptions = (trustBrowserCas = true)))`,
+      `(name = "local", network = (allow = ["public", "private"], tlsOptions = (trustBrowserCas = true)))`,
+      `(name = "private", network = (allow = ["public", "private"], deny = ${list(NEVER_OPENED.map(text))}, tlsOptions = (trustBrowserCas = true)))`,
+      `(name = "supervisor", external = (address = ${unix(supervisorSocket(layout))}, http = ()))`,
+      ...runners.map(
+        (each) => `(name = ${nameOf(each)}, external = (address = ${unix(runnerSocket(layout, each))}, ${RPC}))`,
+      ),
+    ],
+    tracing,
+  );
 }
 
 /** Makes the runner's folder afresh: nothing that the one before it left is used. */

@@ -6,6 +6,7 @@ import { parseInput } from "../contract/parse.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Run, Runs } from "../kernel/run.ts";
+import type { TemplateCopy } from "../kernel/template.ts";
 import { sha256 } from "../storage/ids.ts";
 import { Throttle } from "../storage/pace.ts";
 import type { Access } from "./access.ts";
@@ -37,14 +38,17 @@ export class Dispatcher {
     private readonly operations: Operations<SessionOperation>,
     private readonly access: Access,
     private readonly audit: AuditLog,
+    private readonly template: TemplateCopy,
     private readonly runs: Runs,
     private readonly idempotency: Idempotency,
   ) {}
 
   async answer(request: SessionRequest): Promise<Answer> {
-    const { operation: name, caller, input, idempotencyKey, addressed } = request;
+    const name = request.operation as SessionOperation;
+    const { caller, input, idempotencyKey, addressed } = request;
     const operation: Operation = sessionOperations[name];
     await this.#throttle.admit();
+    await this.template.refresh();
     this.audit.checkClock();
     this.access.admit(name, caller, addressed);
     if (request.admitOnly) return { status: 204 };

@@ -1,13 +1,21 @@
 import { LIMITS } from "../../capabilities/limits.ts";
 import { ERROR_STATUS, WhittleError } from "../contract/errors.ts";
+import type { Erasable } from "../kernel/erasure.ts";
 import { canonicalJson } from "../storage/canonical.ts";
 import type { Database } from "../storage/database.ts";
 import { sha256 } from "../storage/ids.ts";
 import { Locks } from "../storage/locks.ts";
 import type { Answer, SessionRequest } from "./signed-request.ts";
 
+const ERASED = JSON.stringify({
+  error: {
+    code: "idempotency_conflict",
+    message: "The first request with this key was answered, and the template's retention has erased that answer.",
+  },
+} satisfies Answer);
+
 /** Keeps the first answer to each Idempotency-Key. */
-export class Idempotency {
+export class Idempotency implements Erasable {
   readonly #locks = new Locks();
 
   constructor(private readonly db: Database) {}
@@ -58,6 +66,21 @@ export class Idempotency {
 
   expire(now: number): void {
     this.#forget("expires_at <= ?", now);
+  }
+
+  /** The key stays, so that its request is still not run twice. */
+  eraseUpTo(time: number, most: number): number {
+    const rows = this.db.all<{ scope: string; packed: string | null }>(
+      "SELECT scope, iif(answer LIKE '@%', answer, NULL) AS packed FROM idempotency WHERE expires_at <= ? AND answer != ? LIMIT ?",
+      time + LIMITS.idempotencySeconds * 1000,
+      ERASED,
+      most,
+    );
+    for (const { scope, packed } of rows) {
+      this.db.discard(packed);
+      this.db.run("UPDATE idempotency SET answer = ? WHERE scope = ?", ERASED, scope);
+    }
+    return rows.length;
   }
 
   #forget(condition: string, ...values: (string | number)[]): void {

@@ -2,10 +2,12 @@ import type { ApprovalQueue } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Task } from "../kernel/scheduler.ts";
 import type { Database } from "../storage/database.ts";
+import { withDeadline } from "../storage/pace.ts";
 
 const RETRY_MS = 30_000;
+const ANSWER_MS = 3000;
 
-/** Keeps the directory's line for this session up to date. What it last told is stored, so a failed report is made again. */
+/** Keeps the account's line for this session up to date. What it last told is stored, so a failed report is made again. */
 export class Listing implements Task {
   #reporting = Promise.resolve();
   #isListed: boolean;
@@ -33,7 +35,7 @@ export class Listing implements Task {
     this.#reporting = this.#reporting.then(() => this.#update()).catch(console.error);
   }
 
-  /** Resolves once the directory knows of what has been committed, or could not be told. */
+  /** Resolves once the account knows of what has been committed, or could not be told. */
   settled(): Promise<void> {
     return this.#reporting;
   }
@@ -45,7 +47,7 @@ export class Listing implements Task {
   async #update(): Promise<void> {
     if (this.#isCurrent) return;
     const pending = this.approvals.pendingCount;
-    await this.report(pending);
+    await withDeadline(this.report(pending), ANSWER_MS);
     this.db.run("INSERT OR REPLACE INTO listing VALUES (1, ?)", pending);
   }
 }

@@ -15,11 +15,13 @@ import type { Events } from "../kernel/events.ts";
 import type { Retention } from "../kernel/retention.ts";
 import type { Runs } from "../kernel/run.ts";
 import type { Scheduler } from "../kernel/scheduler.ts";
+import type { Usage } from "../kernel/usage.ts";
 import type { HostConnectors } from "../tools/host-connectors.ts";
 import type { Fibers } from "../triggers/fibers/fibers.ts";
 import type { FiberStore } from "../triggers/fibers/store.ts";
 import type { Webhook } from "../triggers/webhook.ts";
 import type { Listing } from "./listing.ts";
+import type { Reporter } from "./reporter.ts";
 
 const REVOKED = "The token that asked for it was revoked.";
 
@@ -100,12 +102,18 @@ export function connectChat(
 
 export function connectUpkeep(
   events: Events,
-  scheduler: Scheduler,
-  listing: Listing,
-  retention: Retention,
-  history: CallHistory,
-  tallies: Tallies,
+  upkeep: {
+    scheduler: Scheduler;
+    listing: Listing;
+    reporter: Reporter;
+    retention: Retention;
+    history: CallHistory;
+    tallies: Tallies;
+    usage: Usage;
+  },
 ): void {
+  const { scheduler, listing, reporter, retention, history, tallies, usage } = upkeep;
+  events.on("audited", ({ entry }) => usage.hear(entry));
   events.on("audited", ({ seq }) => tallies.hear(seq));
   events.on("audited", ({ seq, entry }) => history.hear(seq, entry));
   const relist = (): void => {
@@ -114,10 +122,18 @@ export function connectUpkeep(
   };
   events.after("approvalRequested", relist);
   events.after("approvalEnded", relist);
-  for (const name of ["fiberChanged", "executionPaused", "turnQueued", "scheduleChanged", "clockWentBack"] as const)
+  for (const name of [
+    "fiberChanged",
+    "executionPaused",
+    "turnQueued",
+    "scheduleChanged",
+    "templateApplied",
+    "clockWentBack",
+  ] as const)
     events.after(name, () => scheduler.rearm());
   events.after("audited", () => {
     if (!listing.isListed) relist();
+    reporter.start();
     retention.tick();
   });
 }

@@ -5,14 +5,17 @@ import { WebSockets } from "agents/websockets";
 import type { ToolSet } from "ai";
 import { DurableObject } from "cloudflare:workers";
 import type { Sign } from "../../capabilities/jwt.ts";
-import { directoryOf } from "../account/directory.ts";
 import { sessionDamaged, toErrorBody } from "../contract/errors.ts";
+import { CONDUCTOR } from "../contract/names.ts";
 import type { Caller } from "../contract/roles.ts";
+import { nameSpan } from "../kernel/tracing.ts";
 import { Database } from "../storage/database.ts";
 import { migrate, SESSION_MIGRATIONS } from "../storage/migrate.ts";
-import { embed } from "../tools/embedded.ts";
+import { embed, Embedded } from "../tools/embedded.ts";
 import { HostConnectors } from "../tools/host-connectors.ts";
+import { conductorTools } from "./conductor.ts";
 import { FormerTurnJobs } from "./former-jobs.ts";
+import { AccountLink } from "./link.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
 import { type OpenSession, openSession } from "./wiring.ts";
@@ -48,12 +51,13 @@ export class Session extends DurableObject<Env> {
   async handle(signed: SignedRequest): Promise<Answer> {
     try {
       const request = this.#open(signed);
+      nameSpan(request.session, request.operation);
       if (this.#isErased) this.ctx.abort("The session was deleted.");
       const answer = await this.#answer(request).catch((error: unknown): Answer => ({ error: toErrorBody(error) }));
       const error = "error" in answer ? answer.error : undefined;
       const isDamaged = error?.code === "storage_damaged";
       if (request.operation === "session.end" && request.caller.role === "admin" && (!error || isDamaged)) {
-        await this.#erase();
+        await this.#erase(request.caller, isDamaged);
         return { status: 204 };
       }
       if (isDamaged && !error.details) throw sessionDamaged(request.session, "is damaged");
@@ -81,10 +85,12 @@ export class Session extends DurableObject<Env> {
   }
 
   /** Nothing else runs meanwhile, and the object starts afresh at its next request. */
-  #erase(): Promise<void> {
+  async #erase(caller: Caller, isDamaged: boolean): Promise<void> {
+    const isWhole = !isDamaged && (await (await this.#awake()).reporter.end());
+    const session = this.lifecycle.name;
     return this.ctx.blockConcurrencyWhile(async () => {
       this.#isErased = true;
-      await directoryOf(this.env).forget(this.lifecycle.name);
+      await new AccountLink(this.env, { caller }).call("account.forget", { session, isWhole });
       await this.lifecycle.disableAlarms();
       await this.ctx.storage.deleteAll();
     });
@@ -107,8 +113,16 @@ export class Session extends DurableObject<Env> {
     }));
   }
 
+  /** The conductor has its own tools, and none of an embedder's. */
+  async #embedded(): Promise<Embedded> {
+    if (this.lifecycle.name !== CONDUCTOR)
+      return embed(await this.tools(), new HostConnectors(() => this.connectors()));
+    const tools = conductorTools(this.env).map((tool) => [tool.spec.name, tool] as const);
+    return new Embedded(new Map(tools), new HostConnectors(() => []));
+  }
+
   async #wake(): Promise<OpenSession> {
-    const embedded = await embed(await this.tools(), new HostConnectors(() => this.connectors()));
+    const embedded = await this.#embedded();
     const db = new Database(this.ctx.storage);
     migrate(db, SESSION_MIGRATIONS);
     const { Signer: signer } = this.ctx.exports as unknown as { Signer: { sign: Sign } };

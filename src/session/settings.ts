@@ -12,17 +12,25 @@ import { OnRunners } from "../../runtime/sandbox/on-runners.ts";
 import type { Platform } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { ModelSettings } from "../chat/provider/model.ts";
-import type { Directory } from "../account/directory.ts";
 import { Links } from "../credentials/links.ts";
+import type { LibraryStore } from "../extensions/library-store.ts";
 import type { RegistrySettings } from "../extensions/packages/npmrc.ts";
 import type { Sandbox } from "./container.ts";
+import { type Issuer, issuerOf } from "./issuer.ts";
 import type { Session } from "./session.ts";
+import type { Answer, SignedRequest } from "./signed-request.ts";
 
 type Variable = `WHITTLE_${string}`;
 
+/** The account's Durable Object, as others reach it. */
+export interface AccountObject extends Rpc.DurableObjectBranded {
+  handle(signed: SignedRequest): Promise<Answer>;
+  library(method: keyof LibraryStore, json: string): string;
+}
+
 export interface Env extends Partial<Record<Variable, string>> {
   SESSIONS: DurableObjectNamespace<Session>;
-  DIRECTORY: DurableObjectNamespace<Directory>;
+  DIRECTORY: DurableObjectNamespace<AccountObject>;
   /** Under `whittle serve` there is none, and each runner has a binding. */
   LOADER?: WorkerLoader;
   ASSETS: Fetcher;
@@ -41,6 +49,10 @@ export interface Env extends Partial<Record<Variable, string>> {
 export interface Settings {
   adminKey: string;
   supervisorKey?: string;
+  metricsKey?: string;
+  /** Only POST /sessions makes a session. */
+  isExplicit: boolean;
+  issuer?: Issuer;
   jwks: Jwks;
   sign: Sign;
   verify: Verify;
@@ -87,6 +99,12 @@ function privateHostsOf({ WHITTLE_PRIVATE_HOSTS = "" }: Env): string[] {
         `WHITTLE_PRIVATE_HOSTS has "${entry}", which is no host. Write each as billing.internal, *.corp.example, 10.0.0.5:8080 or 10.1.0.0/16, with no scheme or path.`,
       );
     });
+}
+
+function isExplicit({ WHITTLE_SESSIONS = "" }: Env): boolean {
+  const mode = WHITTLE_SESSIONS.trim().toLowerCase();
+  if (["", "implicit", "explicit"].includes(mode)) return mode === "explicit";
+  throw new WhittleError("not_configured", `WHITTLE_SESSIONS must be explicit or implicit, not "${WHITTLE_SESSIONS}".`);
 }
 
 function positive(env: Env, name: Variable): number | undefined {
@@ -145,6 +163,9 @@ function read(env: Env): Settings {
     requestKey: keyFor("request"),
     links: new Links(keyFor("links")),
     supervisorKey: env.WHITTLE_SUPERVISOR_KEY,
+    metricsKey: text("WHITTLE_METRICS_KEY"),
+    isExplicit: isExplicit(env),
+    issuer: issuerOf(text),
     platform: { ...isolatesOf(env), budget },
     approvalSeconds: positive(env, "WHITTLE_APPROVAL_SECONDS") ?? LIMITS.approvalSeconds,
     requestsPerSecond: positive(env, "WHITTLE_RATE_LIMIT") ?? LIMITS.requestsPerSecond,

@@ -1,8 +1,8 @@
-// A session acts only on a request that the main Worker has signed: for it, lately, and with exactly this content.
+// A session, like the account, acts only on a request that the main Worker has signed: for it, lately, and with exactly this content.
 import { Buffer } from "node:buffer";
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { type ErrorBody, WhittleError } from "../contract/errors.ts";
-import type { SessionOperation } from "../contract/operations.ts";
+import type { OperationName } from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
 
 /** Long enough to wait out other sessions' work on a shared thread. */
@@ -13,7 +13,7 @@ export const SIGNED_HEADER = "whittle-signed-request";
 
 export interface SessionRequest {
   session: string;
-  operation: SessionOperation;
+  operation: OperationName;
   caller: Caller;
   input: Record<string, unknown>;
   idempotencyKey?: string;

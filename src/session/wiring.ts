@@ -3,7 +3,6 @@
 import type { Sign } from "../../capabilities/jwt.ts";
 import { CLOUDFLARE_LIMITS, LIMITS } from "../../capabilities/limits.ts";
 import { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
-import { directoryOf, remoteLibrary } from "../account/directory.ts";
 import { ContextBlocks } from "../chat/context-blocks.ts";
 import type { ChatSockets, SocketDependencies } from "../chat/sockets/sockets.ts";
 import type { ToolboxOperation } from "../chat/toolbox/toolbox.ts";
@@ -11,11 +10,11 @@ import { Messages } from "../chat/transcript/messages.ts";
 import { TranscriptReader } from "../chat/transcript/reader.ts";
 import { Windows } from "../chat/transcript/window.ts";
 import { createChat } from "../chat/wiring.ts";
-import { sessionDamaged } from "../contract/errors.ts";
+import { CONDUCTOR } from "../contract/names.ts";
 import { Consents } from "../credentials/consents.ts";
 import { Secrets } from "../credentials/secrets.ts";
+import { TemplateSecrets } from "../credentials/template-secrets.ts";
 import { SecretTokens } from "../credentials/tokens.ts";
-import { Vault } from "../credentials/vault.ts";
 import { createDrivers } from "../drivers/index.ts";
 import { ScriptCompiler } from "../executions/compiler.ts";
 import { createExecutions } from "../executions/wiring.ts";
@@ -28,24 +27,20 @@ import { Library } from "../extensions/library.ts";
 import { Bundles } from "../extensions/packages/bundles.ts";
 import { Registry } from "../extensions/packages/registry.ts";
 import { Reviews } from "../extensions/reviews.ts";
+import { TemplateExtensions } from "../extensions/template.ts";
 import { ExtensionViews } from "../extensions/views.ts";
 import { SessionWarnings } from "../extensions/warnings.ts";
-import { ApprovalQueue } from "../kernel/approvals.ts";
-import { AuditLog } from "../kernel/audit/log.ts";
 import { AuditReader } from "../kernel/audit/reader.ts";
-import { Tallies } from "../kernel/audit/tallies.ts";
 import { CallHistory } from "../kernel/calls/history.ts";
 import { CallReader } from "../kernel/calls/reader.ts";
 import { Checks } from "../kernel/checks.ts";
-import { Events } from "../kernel/events.ts";
+import { Erasure } from "../kernel/erasure.ts";
 import { Intents } from "../kernel/intents.ts";
 import { Kernel } from "../kernel/perform.ts";
-import { SessionPolicy } from "../kernel/policy.ts";
 import { Retention } from "../kernel/retention.ts";
 import { Runs } from "../kernel/run.ts";
 import { Scheduler } from "../kernel/scheduler.ts";
 import { Slots } from "../kernel/slots.ts";
-import { Tokens } from "../kernel/tokens.ts";
 import type { Database } from "../storage/database.ts";
 import { Contents } from "../storage/files/contents.ts";
 import { StoredTree } from "../storage/files/tree.ts";
@@ -61,7 +56,7 @@ import { McpServers } from "../tools/mcp/servers.ts";
 import { Reference } from "../tools/reference.ts";
 import { Snippets } from "../tools/snippets.ts";
 import { createTriggers } from "../triggers/wiring.ts";
-import { Access } from "./access.ts";
+import { CONDUCTOR_INSTRUCTIONS } from "./conductor.ts";
 import { Dispatcher, Operations } from "./dispatcher.ts";
 import { approvalHandlers } from "./handlers/approvals.ts";
 import { auditHandlers, authorityHandlers } from "./handlers/authority.ts";
@@ -72,11 +67,14 @@ import { executionHandlers, fiberHandlers, snippetHandlers } from "./handlers/ex
 import { apiHandlers, extensionHandlers, libraryHandlers, mcpServerHandlers } from "./handlers/extensions.ts";
 import { policyHandlers } from "./handlers/policy.ts";
 import { sessionHandlers } from "./handlers/session.ts";
+import { templateHandlers } from "./handlers/template.ts";
 import { triggerHandlers, webhookHandlers } from "./handlers/triggers.ts";
 import { Idempotency } from "./idempotency.ts";
-import { Listing } from "./listing.ts";
-import { RateLimit } from "./rate-limit.ts";
+import { remoteLibrary } from "./link.ts";
+import type { Listing } from "./listing.ts";
 import { connectChat, connectEmbedded, connectUpkeep, connectWork } from "./reactions.ts";
+import { createReports, openRecords } from "./records.ts";
+import type { Reporter } from "./reporter.ts";
 import { type Env, settingsOf } from "./settings.ts";
 
 /** What the Durable Object brings. */
@@ -95,6 +93,7 @@ export interface OpenSession {
   dispatcher: Dispatcher;
   scheduler: Scheduler;
   listing: Listing;
+  reporter: Reporter;
   sockets: ChatSockets;
   connectors: HostConnectors;
 }
@@ -103,27 +102,18 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const { session, db, env, sign, embedded, connections } = host;
   const settings = settingsOf(env);
   const { adminFetch, verify, links, ownPort, privateHosts } = settings;
-
-  // The records, and who may do what.
-  const events = new Events(db, session);
-  const audit = new AuditLog(db, events);
-  if (audit.isEmpty && (await directoryOf(env).has(session))) throw sessionDamaged(session, "is missing");
-  const tallies = new Tallies(db, settings.keyFor(`tallies/${session}`));
-  const policy = new SessionPolicy(db, audit);
-  await policy.load();
-  const tokens = new Tokens(db, audit, events, session, sign);
-  const approvals = new ApprovalQueue(db, audit, events, { session, lifeSeconds: settings.approvalSeconds });
-  const access = new Access(session, audit, tokens, new RateLimit(settings.requestsPerSecond));
+  const { events, audit, vault, template, usage, tallies, policy, tokens, approvals, access, isNew } =
+    await openRecords(host);
 
   // What effects act on.
   const kv = new Kv(db);
   const tree = new StoredTree(db, new Contents(db, session, env.BUCKET));
   const undo = new Undo(db, tree.contents);
-  const vault = new Vault(settings.keyFor(`vault/${session}`));
-  const secrets = new Secrets(db, audit, vault, privateHosts);
+  const secrets = new Secrets(db, audit, vault, new TemplateSecrets(db, vault, template), privateHosts);
   const consents = new Consents({ session, db, audit, vault, secrets, links, send: adminFetch });
   const credentials = { secrets, tokens: new SecretTokens({ session, db, audit, secrets, send: adminFetch }) };
-  const sandboxes = new Sandboxes(settings.platform, session, db.value("SELECT incarnation FROM session")!);
+  const incarnation = db.value<string>("SELECT incarnation FROM session")!;
+  const sandboxes = new Sandboxes(settings.platform, session, incarnation, (ms) => usage.add("cpuMs", ms));
   const bundles = new Bundles(db, sandboxes, () => new Registry(settings.registry, adminFetch));
   const catalog = new Catalog(db, bundles);
   const callMs = sandboxes.budget.wallMs;
@@ -175,7 +165,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const wholeBytes = sandboxes.isOnCloudflare ? CLOUDFLARE_LIMITS.scriptValueBytes : LIMITS.durableResponseBytes;
   const network = { local: env.LOCAL_NETWORK, private: env.PRIVATE_NETWORK, ownPort, privateHosts, wholeBytes };
   const kernel = new Kernel(
-    { db, audit, checks: new Checks(policy, audit), intents, history, slots, hooks: catalog },
+    { db, audit, checks: new Checks(policy, audit, usage), intents, history, slots, hooks: catalog },
     createDrivers({
       session,
       db,
@@ -248,6 +238,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
       approvals,
       kernel,
       runs,
+      usage,
       slots,
       sandboxes,
       compiler,
@@ -273,18 +264,20 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     executionViews,
     executions,
     executor,
+    template,
     send: adminFetch,
   });
   const blocks = new ContextBlocks(db, audit);
   const belowChat = {
     ...authorityHandlers(session, tokens, secrets, consents),
-    ...policyHandlers(policy, tools, catalog),
+    ...policyHandlers(policy, template, tools, catalog),
     ...auditHandlers(session, audit, new AuditReader(db, tallies), events, sign),
     ...extensionHandlers(deployer, views, catalog),
-    ...libraryHandlers(library, store),
+    ...libraryHandlers(library, store, template),
+    ...templateHandlers(audit, template, new TemplateExtensions(template, catalog, library, deployer), usage),
     ...mcpServerHandlers(mcp),
     ...apiHandlers(apis),
-    ...effectHandlers(kernel, tools, executor, executionViews),
+    ...effectHandlers(kernel, tools, executor, executionViews, access),
     ...callHandlers(calls),
     ...executionHandlers(executor, executions, executionViews, rollbacks, previews),
     ...snippetHandlers(snippets, compiler, executionViews),
@@ -296,30 +289,45 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   };
 
   // The chat, whose model uses those operations.
-  const { turns, queue, chat, agents, outcomes, cancellation, resumer, offer, toolbox, transcript, media, sockets } =
-    createChat({
-      db,
-      audit,
-      events,
-      tokens,
-      approvals,
-      access,
-      kernel,
-      runs,
-      tools,
-      executions,
-      executionViews,
-      fibers,
-      fiberStore,
-      messages,
-      windows,
-      reader,
-      blocks,
-      connections,
-      settings: settings.model,
-      operations: new Operations<ToolboxOperation>(belowChat, access, approvals),
-      describing: { catalog, views, deployer, reference, library: store, calls, secrets },
-    });
+  const {
+    turns,
+    queue,
+    chat,
+    agents,
+    outcomes,
+    cancellation,
+    resumer,
+    offer,
+    toolbox,
+    transcript,
+    media,
+    sockets,
+    erasables,
+  } = createChat({
+    db,
+    audit,
+    events,
+    tokens,
+    approvals,
+    access,
+    kernel,
+    runs,
+    tools,
+    executions,
+    executionViews,
+    fibers,
+    fiberStore,
+    messages,
+    windows,
+    reader,
+    blocks,
+    connections,
+    settings: settings.model,
+    usage,
+    instructions: session === CONDUCTOR ? CONDUCTOR_INSTRUCTIONS : undefined,
+    operations: new Operations<ToolboxOperation>(belowChat, access, approvals),
+    describing: { catalog, views, deployer, reference, library: store, template, calls, secrets },
+  });
   const belowSession = {
     ...belowChat,
     ...chatHandlers(chat, cancellation),
@@ -351,24 +359,41 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     }),
   };
   const idempotency = new Idempotency(db);
-  const dispatcher = new Dispatcher(new Operations(handlers, access, approvals), access, audit, runs, idempotency);
-  const listing = new Listing(db, audit, approvals, (pending) => directoryOf(env).report(session, pending));
-  const scheduler = new Scheduler([approvals, waker, fibers, webhook, queue, listing], audit, host.setAlarm);
+  const dispatcher = new Dispatcher(
+    new Operations(handlers, access, approvals),
+    access,
+    audit,
+    template,
+    runs,
+    idempotency,
+  );
+  const { listing, reporter } = createReports({ session, env, db, audit, events, approvals, template, usage, catalog });
+  const erasure = new Erasure(
+    db,
+    audit,
+    template,
+    [executions, approvals, turns],
+    [history, fiberStore, idempotency, ...erasables],
+  );
+  const tasks = [approvals, waker, fibers, webhook, queue, listing, reporter, erasure];
+  const scheduler = new Scheduler(tasks, audit, host.setAlarm);
   const retention = new Retention(
     db,
     [executions, approvals, fiberStore, turns, tokens],
-    [tokens, idempotency, history, deliveries],
+    [tokens, idempotency, history, deliveries, usage],
   );
   connectWork(events, { runs, approvals, reviews, executionStore, executions, executor, fiberStore, fibers, webhook });
   connectEmbedded(events, embedded.connectors);
   connectChat(events, { queue, resumer, cancellation, media, sockets });
-  connectUpkeep(events, scheduler, listing, retention, history, tallies);
+  connectUpkeep(events, { scheduler, listing, reporter, retention, history, tallies, usage });
 
   // Settle what the last waking left unfinished.
+  if (isNew) await template.renew();
   await changes.recover();
   db.transaction(() => executions.recover(intents.recover()));
   queue.runDue();
   if (queue.nextDue) scheduler.rearm();
   void resumer.resumeDue();
-  return { dispatcher, scheduler, listing, sockets, connectors: embedded.connectors };
+  reporter.runDue();
+  return { dispatcher, scheduler, listing, reporter, sockets, connectors: embedded.connectors };
 }

@@ -1,4 +1,5 @@
 // Sessions share a thread, and an `await` alone does not give it up. These do, so that no session holds it for long.
+import { WhittleError } from "../contract/errors.ts";
 
 /** A neighbour's call needs a few turns of the thread, and waits this long for each. */
 const SLICE_MS = 2;
@@ -39,4 +40,15 @@ export class Throttle {
 /** Does work that comes in steps all at once. */
 export function runToEnd(steps: Iterable<unknown>): void {
   for (const _ of steps);
+}
+
+/** For an answer from another object. Throws `unavailable` if that is late, and the work may still go on. */
+export async function withDeadline<T>(answer: Promise<T>, ms: number): Promise<T> {
+  const late = Promise.withResolvers<never>();
+  const timer = setTimeout(() => late.reject(new WhittleError("unavailable", `No answer came in ${ms} ms.`)), ms);
+  try {
+    return await Promise.race([answer, late.promise]);
+  } finally {
+    clearTimeout(timer);
+  }
 }

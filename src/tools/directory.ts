@@ -3,6 +3,7 @@ import { didYouMean } from "../../runtime/json/nearest.ts";
 import { propertyName, signatureOf } from "../../runtime/json/typescript.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Input } from "../contract/operations.ts";
+import { type Caller, mayUse } from "../contract/roles.ts";
 import type { Tool } from "../contract/shapes.ts";
 import type { Catalog } from "../extensions/catalog.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
@@ -99,12 +100,23 @@ export class ToolDirectory implements ToolSource {
     return head ? subjectOfOperation(name, head.method, head.digest) : subjectOf(this.get(name));
   }
 
-  list({ prefix = "", search = "", listed, ...request }: Input<"tools.list">): Page<Tool> {
+  list({ prefix = "", search = "", listed, ...request }: Input<"tools.list">, viewer: Caller): Page<Tool> {
     const isWanted = (name: string): boolean =>
+      mayUse(viewer, name) &&
       name.startsWith(prefix) &&
       name.toLowerCase().includes(search.toLowerCase()) &&
       !(listed && this.apis.isUnlisted(name));
     return fillPage(this.names(request.after).filter(isWanted), pageSize(request), (name) => this.describe(name));
+  }
+
+  /** The error for a tool that is not there suggests others, which a caller token is not to learn of. */
+  checkExists(name: string, viewer: Caller): void {
+    if (this.has(name) || this.isReserved(name)) return;
+    const own = this.names().filter((each) => mayUse(viewer, each));
+    throw new WhittleError(
+      "not_found",
+      `There is no tool ${JSON.stringify(name.slice(0, 100))}.${didYouMean(name, own)}`,
+    );
   }
 
   /** Only the tools that `text` mentions get their types, so a compile costs no more in a large session. */

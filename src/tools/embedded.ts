@@ -3,7 +3,7 @@ import { asSchema, type Tool, type ToolSet } from "ai";
 import type { JsonSchema } from "../../runtime/json/schema.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { HostConnectors } from "./host-connectors.ts";
-import type { ConnectorTool, EmbeddedTool } from "./tool.ts";
+import type { ConnectorTool, EmbeddedTool, OperationTool } from "./tool.ts";
 
 async function embedOne(name: string, definition: Tool): Promise<EmbeddedTool> {
   const { execute, description, inputSchema, outputSchema } = definition;
@@ -24,7 +24,7 @@ async function embedOne(name: string, definition: Tool): Promise<EmbeddedTool> {
 
 export class Embedded {
   constructor(
-    private readonly tools: ReadonlyMap<string, EmbeddedTool>,
+    private readonly tools: ReadonlyMap<string, EmbeddedTool | OperationTool>,
     readonly connectors: HostConnectors,
   ) {}
 
@@ -37,7 +37,7 @@ export class Embedded {
     return this.tools.has(name) || this.connectors.has(name);
   }
 
-  find(name: string): EmbeddedTool | ConnectorTool | undefined {
+  find(name: string): EmbeddedTool | OperationTool | ConnectorTool | undefined {
     return this.tools.get(name) ?? this.connectors.find(name);
   }
 }

@@ -5,6 +5,7 @@ import { permissionsOf } from "../../capabilities/compare.ts";
 import type { JsonSchema } from "../../runtime/json/schema.ts";
 import type { Callable } from "../../runtime/json/typescript.ts";
 import type { ApiOperation, Placement } from "../../runtime/openapi/protocol.ts";
+import type { Caller } from "../contract/roles.ts";
 import { type BuiltTool, type Live, subjectOfTool } from "../extensions/catalog.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
 import type { Definition } from "./mcp/definitions.ts";
@@ -26,6 +27,15 @@ export interface EmbeddedTool {
   kind: "embedded";
   spec: Callable;
   definition: Tool;
+}
+
+/** One of the conductor's: an operation of the contract. */
+export interface OperationTool {
+  kind: "operation";
+  spec: Callable;
+  /** For a change. `input` is what to run it with, so that it is made only to the state that the diff is against. */
+  propose?(input: unknown, asker: Caller): Promise<{ diff: string; digest: string; input: unknown }>;
+  run(input: unknown, asker: Caller): Promise<unknown>;
 }
 
 export interface ConnectorTool {
@@ -61,7 +71,7 @@ export interface ApiTarget {
   headers: Record<string, string>;
 }
 
-export type SessionTool = ExtensionTool | McpTool | ApiTool | EmbeddedTool | ConnectorTool;
+export type SessionTool = ExtensionTool | McpTool | ApiTool | EmbeddedTool | ConnectorTool | OperationTool;
 
 /** What the driver of `tools.*` needs to know of them. */
 export interface ToolSource {
@@ -87,6 +97,7 @@ export function subjectOf(tool: SessionTool): PolicySubject {
   const call = `tools.${tool.spec.name}`;
   if (tool.kind === "mcp") return { call, rules: [call], digest: tool.spec.digest, asksByDefault: true };
   if (tool.kind === "api") return subjectOfOperation(tool.spec.name, tool.operation.method, tool.digest);
+  if (tool.kind === "operation") return { call, rules: [call], tagged: !!tool.propose };
   const tagged = tool.kind === "connector" ? tool.requiresApproval : !!tool.definition.needsApproval;
   return { call, rules: [call], tagged };
 }

@@ -47,6 +47,7 @@ export class WebhookMessages {
         args: _,
         editedArgs: __,
         sourceDiff: ___,
+        diff: ____,
         ...approval
       } = this.approvals.present(this.approvals.get(approvalId!), viewer);
       return { approval };

@@ -1,9 +1,10 @@
-// Tells one URL of the events that it asked for, in the Standard Webhooks format. A message is stored with its event, and kept
+// Tells the session's URL, and its template's, of the events that each asked for, in the Standard Webhooks format. A message is stored with its event, and kept
 // until it is delivered or its tries run out.
 import { Buffer } from "node:buffer";
 import { createHmac, randomBytes } from "node:crypto";
 import { LIMITS } from "../../capabilities/limits.ts";
 import { matchesWildcard } from "../../capabilities/wildcard.ts";
+import type { WebhookTarget as Target } from "../contract/membership.ts";
 import type { Input, Output } from "../contract/operations.ts";
 import { REPORTABLE } from "../contract/operations/triggers.ts";
 import { type Caller, SYSTEM } from "../contract/roles.ts";
@@ -11,6 +12,7 @@ import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Vault } from "../credentials/vault.ts";
 import type { Events, SessionEvents } from "../kernel/events.ts";
 import type { Task } from "../kernel/scheduler.ts";
+import type { TemplateCopy } from "../kernel/template.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
 import type { WebhookMessages } from "./webhook-messages.ts";
@@ -19,19 +21,11 @@ const RETRY_SECONDS = [1, 5, 30, 300, 1800, 7200, 18_000, 36_000];
 const TIMEOUT_MS = 10_000;
 const AT_ONCE = 6;
 
-/** Sealed whole: a chat service's webhook URL is itself a credential. */
-interface Target {
-  url: string;
-  secret: string;
-  events?: string[];
-  /** Where the admin reached Whittle. An agent's Host header must not decide where a link leads. */
-  origin: string;
-}
-
 interface Message {
   id: string;
   body: string;
   tries: number;
+  to_template: number;
 }
 
 function wantedBy(target: Target | undefined): Set<string> {
@@ -39,10 +33,13 @@ function wantedBy(target: Target | undefined): Set<string> {
   return new Set(REPORTABLE.filter((type) => patterns.some((pattern) => matchesWildcard(pattern, type))));
 }
 
+export const newWebhookSecret = (): string => `whsec_${randomBytes(32).toString("base64")}`;
+
 export class Webhook implements Task {
   #sending = 0;
   /** The types of event that it is told of. Every event asks. */
   #wanted: Set<string> | undefined;
+  #wantedByTemplate: { target?: Target; types: Set<string> } = { types: new Set() };
 
   constructor(
     private readonly db: Database,
@@ -50,9 +47,11 @@ export class Webhook implements Task {
     private readonly events: Events,
     private readonly messages: WebhookMessages,
     private readonly vault: Vault,
+    private readonly template: TemplateCopy,
     private readonly send: typeof fetch,
   ) {}
 
+  /** The session's own. It is sealed whole: a chat service's webhook URL is itself a credential. */
   get target(): Target | undefined {
     const sealed = this.db.value<ArrayBuffer>("SELECT sealed FROM webhook");
     const json = sealed && this.vault.open("webhook", sealed);
@@ -64,10 +63,7 @@ export class Webhook implements Task {
     return due !== undefined && this.#sending >= AT_ONCE ? Math.max(due, Date.now() + TIMEOUT_MS) : due;
   }
 
-  set(
-    { url, events, secret = `whsec_${randomBytes(32).toString("base64")}` }: Input<"webhook.set">,
-    by: Caller,
-  ): Output<"webhook.set"> {
+  set({ url, events, secret = newWebhookSecret() }: Input<"webhook.set">, by: Caller): Output<"webhook.set"> {
     this.db.transaction(() => {
       this.db.run(
         "INSERT OR REPLACE INTO webhook VALUES (1, ?)",
@@ -81,7 +77,7 @@ export class Webhook implements Task {
 
   delete(by: Caller): void {
     this.db.transaction(() => {
-      for (const { id } of this.db.all<Message>("SELECT id FROM outbox")) this.#remove(id);
+      for (const { id } of this.db.all<Message>("SELECT id FROM outbox WHERE NOT to_template")) this.#remove(id);
       if (this.db.one("DELETE FROM webhook RETURNING 1")) this.audit.append("webhook.deleted", by, {});
     });
     this.#wanted = undefined;
@@ -89,10 +85,10 @@ export class Webhook implements Task {
 
   /** Call within the event's transaction. */
   hear(event: SessionEvents["audited"]): void {
-    if (!(this.#wanted ??= wantedBy(this.target)).has(event.type)) return;
-    const body = this.messages.bodyOf(event, this.target!.origin);
-    this.db.run("INSERT INTO outbox VALUES (?, ?, 0, ?)", newId("msg"), this.db.pack(body), Date.now());
-    this.events.emit("scheduleChanged", undefined);
+    const target = this.template.current?.webhook;
+    if (target !== this.#wantedByTemplate.target) this.#wantedByTemplate = { target, types: wantedBy(target) };
+    if (this.#wantedByTemplate.types.has(event.type)) this.#queue(event, target!, true);
+    if ((this.#wanted ??= wantedBy(this.target)).has(event.type)) this.#queue(event, this.target!, false);
   }
 
   /** A message that is being sent is due again once that must have ended, so a crash meanwhile loses nothing. */
@@ -119,6 +115,12 @@ export class Webhook implements Task {
     this.db.run("UPDATE outbox SET due = min(due, ?)", Date.now() + TIMEOUT_MS + 1000);
   }
 
+  #queue(event: SessionEvents["audited"], { origin }: Target, isTemplates: boolean): void {
+    const body = this.db.pack(this.messages.bodyOf(event, origin));
+    this.db.run("INSERT INTO outbox VALUES (?, ?, 0, ?, ?)", newId("msg"), body, Date.now(), Number(isTemplates));
+    this.events.emit("scheduleChanged", undefined);
+  }
+
   #dropOldest(): void {
     const { db, audit } = this;
     const excess = db.value<number>("SELECT count(*) FROM outbox")! - LIMITS.webhookMessages;
@@ -138,9 +140,9 @@ export class Webhook implements Task {
     this.db.discard(this.db.value("DELETE FROM outbox WHERE id = ? RETURNING body", id));
   }
 
-  async #deliver({ id, body, tries }: Message): Promise<void> {
+  async #deliver({ id, body, tries, to_template }: Message): Promise<void> {
     const wait = RETRY_SECONDS[tries];
-    const problem = await this.#post(id, this.db.unpack(body)).catch(({ message }: Error) => message);
+    const problem = await this.#post(id, this.db.unpack(body), !!to_template).catch(({ message }: Error) => message);
     this.db.transaction(() => {
       if (problem && wait)
         return this.db.run("UPDATE outbox SET tries = tries + 1, due = ? WHERE id = ?", Date.now() + wait * 1000, id);
@@ -150,8 +152,10 @@ export class Webhook implements Task {
   }
 
   /** What went wrong, if anything did. */
-  async #post(id: string, body: string): Promise<string | undefined> {
-    const { target, send } = this;
+  async #post(id: string, body: string, isTemplates: boolean): Promise<string | undefined> {
+    const { template, send } = this;
+    if (isTemplates) await template.confirm();
+    const target = isTemplates ? template.current?.webhook : this.target;
     if (!target) return undefined;
     const timestamp = String(Math.floor(Date.now() / 1000));
     const key = Buffer.from(target.secret.slice("whsec_".length), "base64");

@@ -1,5 +1,6 @@
 // Builds what sets work off, and what tells of it: fibers, triggers and the webhook.
 import type { ExecutionViews } from "../executions/views.ts";
+import type { TemplateCopy } from "../kernel/template.ts";
 import { type FiberDependencies, Fibers } from "./fibers/fibers.ts";
 import { FiberStore } from "./fibers/store.ts";
 import { Deliveries } from "./inbound/deliveries.ts";
@@ -9,6 +10,7 @@ import { WebhookMessages } from "./webhook-messages.ts";
 
 export interface TriggersDependencies extends Omit<FiberDependencies, "store">, TriggerDependencies {
   executionViews: ExecutionViews;
+  template: TemplateCopy;
   send: typeof fetch;
 }
 
@@ -26,6 +28,6 @@ export function createTriggers(deps: TriggersDependencies): {
   const triggers = new Triggers(deps);
   const deliveries = new Deliveries({ db, audit, events, secrets, tools, triggers, fibers: fiberStore });
   const messages = new WebhookMessages(session, approvals, executionViews, fiberStore);
-  const webhook = new Webhook(db, audit, events, messages, vault, send);
+  const webhook = new Webhook(db, audit, events, messages, vault, deps.template, send);
   return { fiberStore, fibers, triggers, deliveries, webhook };
 }

@@ -13,7 +13,7 @@ export const CLI = path.resolve("dist/cli.js");
 /** The developer's own settings must not reach a test's server. Reading certificates and compiling are a third of the CLI's start. */
 export const cleanEnv = {
   ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^(WHITTLE_|npm_|NODE_EXTRA_CA_CERTS)/.test(name)),
+    Object.entries(process.env).filter(([name]) => !/^(WHITTLE_|OTEL_|npm_|NODE_EXTRA_CA_CERTS)/.test(name)),
   ),
   NODE_COMPILE_CACHE: path.resolve("node_modules/.cache/node"),
 };

@@ -5,6 +5,7 @@ import type { ActiveTurn, ActiveTurns } from "../active-turns.ts";
 import type { ChatHooks } from "../hooks.ts";
 import { callModel, type Reply } from "../provider/call.ts";
 import { isOverflow, isPassing } from "../provider/errors.ts";
+import type { Model } from "../provider/model.ts";
 import { type Refusals, suspectsOf } from "../provider/refusals.ts";
 import { type ModelRequest, requestOf } from "../provider/request.ts";
 import { bindThinking } from "../provider/thinking.ts";
@@ -38,6 +39,15 @@ const CALL_CUT_OFF = "This call was cut off by the limit on your output, and did
 
 const failure = (error: string, said?: string): Ending => ({ status: "failed", error, said });
 
+function refusalOf(model: Model): Ending | undefined {
+  try {
+    model.checkQuota();
+    return undefined;
+  } catch (error) {
+    return failure((error as Error).message);
+  }
+}
+
 function withCutOffCalls(parts: Parts): Parts {
   return parts.map((part) =>
     isToolUIPart(part) && part.state === "output-error" ? { ...part, errorText: CALL_CUT_OFF } : part,
@@ -69,6 +79,8 @@ export class Steps {
     const suspects = new Set<string>();
     await compactor.ifFull();
     while (!run.isStopped) {
+      const refusal = refusalOf(model);
+      if (refusal) return refusal;
       const conversation = await this.deps.requests.next(active, answer, compactor.window);
       const request = requestOf(conversation, model, (thing) => suspects.has(thing) || refusals.has(thing));
       if (request.isCrowded && (await compactor.halve({ keepsLast: true }))) continue;
@@ -76,6 +88,7 @@ export class Steps {
       const reply = await callModel(model, request, run.signal, (chunk) => this.#hear(active, answer, log, chunk));
       const parts = bindThinking(await partsFrom(active.chunks), request.prefix);
       const { error } = reply;
+      if (reply.finish || parts.length > 0) model.charge(reply.usage, [request.system, request.messages, parts]);
       if (reply.finish === "stop" || parts.length > 0) {
         refusals.add(suspects);
         compactor.keep();

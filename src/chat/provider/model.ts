@@ -1,10 +1,12 @@
 // The model that the settings name. The only user of the providers' packages, which are loaded on first use to keep
 // the Worker's start short.
-import type { wrapLanguageModel } from "ai";
+import type { LanguageModelUsage, wrapLanguageModel } from "ai";
 import type { WorkersAISettings } from "workers-ai-provider";
 import { WhittleError } from "../../contract/errors.ts";
 import { Scrubber } from "../../credentials/scrubber.ts";
+import type { Usage } from "../../kernel/usage.ts";
 import { lastErrorOf, statusOf } from "./errors.ts";
+import { addUsage } from "./usage.ts";
 
 export interface ModelSettings {
   model?: string;
@@ -91,7 +93,10 @@ function workersAiOptions(settings: ModelSettings): WorkersAISettings {
 }
 
 export class Model {
-  constructor(private readonly settings: ModelSettings) {}
+  constructor(
+    private readonly settings: ModelSettings,
+    private readonly usage: Pick<Usage, "check" | "add">,
+  ) {}
 
   get name(): string {
     return this.settings.model ?? "";
@@ -116,6 +121,17 @@ export class Model {
   /** Throws `not_configured`, saying what to set. */
   checkSettings(): void {
     this.#loader();
+  }
+
+  /** Throws `quota_exceeded` if the session may not call it now. */
+  checkQuota(): void {
+    this.usage.check("modelTokens");
+  }
+
+  /** For a call that was answered. Where the provider gave no count, four characters of what was `sent` are a token. */
+  charge(reported: LanguageModelUsage | undefined, sent: unknown): void {
+    const { inputTokens, outputTokens } = addUsage(undefined, reported);
+    this.usage.add("modelTokens", inputTokens + outputTokens || Math.ceil(JSON.stringify(sent).length / 4));
   }
 
   /** An OpenAI-compatible stream counts its tokens only when it is asked to. */

@@ -7,11 +7,12 @@ import type { ListedSecret } from "../../contract/operations/secrets.ts";
 import type { Caller } from "../../contract/roles.ts";
 import type { PastCall } from "../../contract/shapes.ts";
 import type { Secrets } from "../../credentials/secrets.ts";
-import type { RemoteLibrary } from "../../account/library-store.ts";
+import type { RemoteLibrary } from "../../extensions/library-store.ts";
 import type { Catalog } from "../../extensions/catalog.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import type { ExtensionViews } from "../../extensions/views.ts";
 import type { CallReader } from "../../kernel/calls/reader.ts";
+import type { TemplateCopy } from "../../kernel/template.ts";
 import type { Description, Reference } from "../../tools/reference.ts";
 import { clip } from "./results.ts";
 
@@ -23,6 +24,7 @@ export interface DescribeDependencies {
   deployer: Deployer;
   reference: Reference;
   library: RemoteLibrary;
+  template: TemplateCopy;
   calls: CallReader;
   secrets: Secrets;
 }
@@ -119,8 +121,8 @@ export async function describe(deps: DescribeDependencies, target: string, viewe
     if (!(error instanceof WhittleError)) throw error;
     const { results } = await reference.search(target);
     const found = results.slice(0, 12).map(({ path }) => ofMatch(reference.describe(path)));
-    for (const { name, description, tools, publisher } of (await deps.library("list", { query: target, limit: 5 }))
-      .items) {
+    const entries = deps.template.hasLibrary ? (await deps.library("list", { query: target, limit: 5 })).items : [];
+    for (const { name, description, tools, publisher } of entries) {
       const install = `whittle_deploy({ name: "${name}", library: "${name}" })`;
       found.push(
         `In the library, from ${publisher.subject}: ${description} Its tools: ${tools.map((tool) => tool.name).join(", ")}. Install it with ${install}.`,

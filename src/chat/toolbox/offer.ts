@@ -11,9 +11,12 @@ import { isListable, listable, outcomeSchema } from "./schemas.ts";
 
 /** A sub-agent may ask and wait, whatever its tools. These have no effect of their own. */
 export const ALWAYS_OFFERED = ["whittle_call", "whittle_describe", "whittle_status", "whittle_search_context"];
+const FOR_CALLERS = ["whittle_call", "whittle_status"];
 
 export const isOffered = (caller: Caller, builtin: string): boolean =>
-  ALWAYS_OFFERED.includes(builtin) || mayUse(caller, builtin);
+  caller.role === "caller"
+    ? FOR_CALLERS.includes(builtin)
+    : ALWAYS_OFFERED.includes(builtin) || mayUse(caller, builtin);
 
 /** Models often send an object as a string of JSON. */
 export function unquoted(input: unknown): unknown {
@@ -58,27 +61,33 @@ function tellingOfMore(builtins: ModelTool[], count: number): ModelTool[] {
 export class Offer {
   constructor(private readonly tools: ToolDirectory) {}
 
-  page({ brief, ...request }: PageRequest & { brief: boolean }): Page<ModelTool> {
+  page({ brief, ...request }: PageRequest & { brief: boolean }, viewer: Caller): Page<ModelTool> {
     const { tools } = this;
-    const builtins = builtinDefinitions(false).map((tool) => ({
-      ...tool,
-      ...(isReadOnlyBuiltin(tool.name) && READ_ONLY),
-    }));
+    const isWanted = (name: string): boolean => mayUse(viewer, name);
+    const builtins = builtinDefinitions(false)
+      .filter(({ name }) => isOffered(viewer, name))
+      .map((tool) => ({
+        ...tool,
+        ...(isReadOnlyBuiltin(tool.name) && READ_ONLY),
+      }));
     const finish = (tool: ModelTool): ModelTool => ({
       ...tool,
       // A client may refuse a whole list over one blank description.
       description: tool.description || tool.name,
       ...(isReadOnly(tools.get(tool.name)) && READ_ONLY),
     });
-    if (brief) return { items: this.#within(LIMITS.mcpListBytes, builtins, () => true, finish), next: null };
-    const listed = tools.listedNames();
+    if (brief) return { items: this.#within(LIMITS.mcpListBytes, builtins, isWanted, finish), next: null };
+    const listed = tools.listedNames().filter(isWanted);
     const names = listed.filter((name) => name > (request.after ?? "") && isListable(name)).sort();
     const page = fillPage(names, pageSize(request), (name) => {
       const tool = tools.describe(name);
       return { ...finish(listable(tool)), outputSchema: outcomeSchema(tool.outputSchema) };
     });
     if (request.after !== undefined) return page;
-    return { ...page, items: [...tellingOfMore(builtins, tools.names().length - listed.length), ...page.items] };
+    return {
+      ...page,
+      items: [...tellingOfMore(builtins, tools.names().filter(isWanted).length - listed.length), ...page.items],
+    };
   }
 
   /** Those that a new snapshot of the chat lists. */

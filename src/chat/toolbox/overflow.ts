@@ -1,12 +1,17 @@
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { ModelResult } from "../../contract/operations/model.ts";
+import type { Erasable } from "../../kernel/erasure.ts";
 import type { Database } from "../../storage/database.ts";
 import { newId } from "../../storage/ids.ts";
 
 /** Keeps the latest results that were too long for a model, so that it can read on without repeating an effect. */
-export class Overflow {
+export class Overflow implements Erasable {
   constructor(private readonly db: Database) {}
+
+  get oldest(): number | undefined {
+    return this.db.value("SELECT min(at) FROM overflow");
+  }
 
   bound(whole: ModelResult): ModelResult {
     const { result, ...rest } = whole;
@@ -16,15 +21,12 @@ export class Overflow {
     const id = newId("res");
     db.transaction(() => {
       const seq = db.value<number>(
-        "INSERT INTO overflow VALUES (NULL, ?, ?) RETURNING seq",
+        "INSERT INTO overflow VALUES (NULL, ?, ?, ?) RETURNING seq",
         id,
         db.pack(JSON.stringify(text)),
+        Date.now(),
       )!;
-      for (const old of db.all<{ text: string }>(
-        "DELETE FROM overflow WHERE seq <= ? RETURNING text",
-        seq - LIMITS.overflowResults,
-      ))
-        db.discard(old.text);
+      this.#drop("seq <= ?", seq - LIMITS.overflowResults);
     });
     return { ...rest, ...slice(id, text, 0) };
   }
@@ -37,6 +39,16 @@ export class Overflow {
         `${id} is gone: only the last ${LIMITS.overflowResults} long results are kept.`,
       );
     return { status: "completed", ...slice(id, JSON.parse(this.db.unpack(packed)) as string, Math.floor(offset)) };
+  }
+
+  eraseUpTo(time: number): number {
+    return this.#drop("at <= ?", time);
+  }
+
+  #drop(condition: string, value: number): number {
+    const rows = this.db.all<{ text: string }>(`DELETE FROM overflow WHERE ${condition} RETURNING text`, value);
+    for (const { text } of rows) this.db.discard(text);
+    return rows.length;
   }
 }
 

@@ -76,7 +76,11 @@ export class Toolbox {
       try {
         checkNotRefused(input);
         if (!isBuiltin(name)) return await this.#callTool(name, input, run);
-        if (!isOffered(run.caller, name)) throw new WhittleError("denied", `This sub-agent was not given ${name}.`);
+        if (!isOffered(run.caller, name))
+          throw new WhittleError(
+            "denied",
+            `This ${run.caller.role === "caller" ? "token" : "sub-agent"} was not given ${name}.`,
+          );
         const implementation = this.#builtins[name] as Implementation<unknown>;
         return await implementation(parseInput(BUILTINS[name].input, unquoted(input)), run, place);
       } catch (error) {

@@ -142,7 +142,7 @@ export class Messages {
     return this.db.transaction(() => {
       const seq = this.lastSeq + 1;
       this.db.run(
-        "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, ?, '[]')",
+        "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, ?, '[]', 0)",
         seq,
         message.id,
         conversation,

@@ -48,6 +48,7 @@ export async function summarize(
   transcript: string,
   signal: AbortSignal,
 ): Promise<{ summary: string; usage: LanguageModelUsage }> {
+  model.checkQuota();
   const loaded = await model.load();
   const refuse = (why: string): never => {
     throw new WhittleError("model_failed", `${why} Try again, or send a \`summary\`.`);
@@ -62,6 +63,7 @@ export async function summarize(
       isOverflow(error) && length > LEAST_CHARACTERS ? undefined : refuse(model.explain(error)),
     );
     if (!answer) continue;
+    model.charge(answer.usage, shortened(transcript, length));
     if (!answer.text.trim() || answer.finishReason === "content-filter") refuse("The model wrote no summary.");
     return { summary: answer.text, usage: answer.usage };
   }

@@ -30,6 +30,12 @@ export const AuditFilter = z.strictObject({
 });
 export type AuditFilter = z.infer<typeof AuditFilter>;
 
+export const Listing = {
+  ...Paging,
+  order: z.enum(["oldest", "newest"]).default("oldest"),
+  payloads: z.union([z.boolean(), z.stringbool()]).default(true),
+};
+
 const Figure = z.object({ name: z.string(), count: z.int(), firstAt: Time, lastAt: Time }).meta({ id: "AuditFigure" });
 export type Figure = z.infer<typeof Figure>;
 
@@ -52,11 +58,7 @@ export const auditOperations = {
     description: "List audit events, oldest first.",
     route: "GET /audit",
     roles: READERS,
-    input: AuditFilter.extend({
-      ...Paging,
-      order: z.enum(["oldest", "newest"]).default("oldest"),
-      payloads: z.union([z.boolean(), z.stringbool()]).default(true),
-    }),
+    input: AuditFilter.extend(Listing),
     output: z.object({ events: z.array(AuditEvent), next: Next, warning: z.string().optional() }),
   }),
   "audit.activity": operation({
@@ -94,6 +96,12 @@ export const auditOperations = {
     roles: READERS,
     input: NoInput,
     output: z.object({ checkpoint: z.string() }),
+  }),
+  "audit.payloads": operation({
+    description: "For the account: the payloads of these events, in order, for as many as fit.",
+    roles: ["system"],
+    input: z.strictObject({ events: z.array(z.object({ seq: z.int(), hash: z.string() })) }),
+    output: z.object({ payloads: z.array(z.string().nullable()) }),
   }),
   "audit.erase": operation({
     description: "Erase an event's payload. The chain still verifies.",

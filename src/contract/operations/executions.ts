@@ -32,7 +32,7 @@ export const executionOperations = {
   "executions.list": operation({
     description: "List executions, newest first.",
     route: "GET /executions",
-    roles: READERS,
+    roles: [...READERS, "caller"],
     input: z.strictObject({
       status: z.enum(EXECUTION_STATUSES).optional(),
       fiber: z.string().max(100).optional().describe("Only the runs of the fiber with this id."),
@@ -43,7 +43,7 @@ export const executionOperations = {
   "executions.get": operation({
     description: "Get an execution.",
     route: "GET /executions/{id}",
-    roles: READERS,
+    roles: [...READERS, "caller"],
     input: ById,
     output: One,
   }),

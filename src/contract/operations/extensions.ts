@@ -131,7 +131,7 @@ export const extensionOperations = {
   "tools.list": operation({
     description: "List the session's tools, by name.",
     route: "GET /tools",
-    roles: READERS,
+    roles: [...READERS, "caller"],
     input: z.strictObject({
       prefix: z.string().max(100).optional().describe("Only those whose names start so."),
       search: z.string().trim().max(200).optional().describe("Only those whose names have this, in any case."),
@@ -143,7 +143,7 @@ export const extensionOperations = {
   "tools.call": operation({
     description: "Call a tool. The body is its input.",
     route: "POST /tools/{tool}",
-    roles: ["agent"],
+    roles: ["agent", "caller"],
     body: "input",
     input: z.strictObject({ tool: Name, input: z.unknown().default({}) }),
     output: DurablyCalled,

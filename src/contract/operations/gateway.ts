@@ -1,8 +1,10 @@
-// Operations that the main Worker answers itself, from the directory or by calling a session's operations.
+// Operations that the main Worker answers itself, by calling the account's or a session's.
 import * as z from "zod";
-import { Flag, Next, NoInput, Nothing, type Operation, Paging, Stream, wholeNumber } from "../operation.ts";
-import { Approval, JsonObject, Time } from "../shapes.ts";
-import { AuditFilter } from "./audit.ts";
+import { Next, NoInput, Nothing, type Operation, Paging, Stream, wholeNumber } from "../operation.ts";
+import { Approval, JsonObject } from "../shapes.ts";
+import { AccountFilter } from "./account.ts";
+import { AuditFilter, Listing } from "./audit.ts";
+import { chatOperations, Turn } from "./chat.ts";
 import { MessageId } from "./transcript.ts";
 
 export interface GatewayTraits {
@@ -41,16 +43,38 @@ export const gatewayOperations = {
     answers: "text/plain",
     output: z.string(),
   }),
-  "sessions.list": gateway({
+  signIn: gateway({
+    ...open,
+    description: "Whether people can sign in to the console, and at which issuer.",
+    route: "GET /sign-in/issuer",
+    output: z.object({ issuer: z.string().nullable() }),
+  }),
+  metrics: gateway({
     scope: "instance",
-    description: "List the sessions, by name.",
-    route: "GET /sessions",
+    description: "Figures for Prometheus. Their number does not grow with the sessions. WHITTLE_METRICS_KEY works too.",
+    route: "GET /metrics",
     roles: [],
-    input: z.strictObject({ waiting: Flag.describe("Only those with pending approvals."), ...Paging }),
-    output: z.object({
-      sessions: z.array(z.object({ name: z.string(), createdAt: Time, pendingApprovals: z.int() })),
-      next: Next,
-    }),
+    answers: "text/plain; version=0.0.4",
+    input: NoInput,
+    output: z.string(),
+  }),
+  "account.export": gateway({
+    scope: "instance",
+    description: "Stream the events of every session and of the account, one a line. Resume with a `position`.",
+    route: "GET /account/audit/export",
+    roles: ["auditor"],
+    answers: "application/x-ndjson",
+    input: AccountFilter.extend({ after: Paging.after, payloads: Listing.payloads }),
+    output: Stream,
+  }),
+  "conductor.message": gateway({
+    scope: "instance",
+    description: "Ask the conductor about the account, or for a change, which it proposes. It answers as /chat does.",
+    route: "POST /conductor/message",
+    roles: [],
+    streams: true,
+    input: chatOperations["chat.send"].input.omit({ clientTools: true }),
+    output: z.union([Turn, Stream]),
   }),
   "sessions.export": gateway({
     scope: "instance",
@@ -63,7 +87,8 @@ export const gatewayOperations = {
   }),
   "sessions.delete": gateway({
     scope: "instance",
-    description: "Delete a session for good: its storage, alarms, tokens and audit log.",
+    description:
+      "Delete a session for good: its storage, alarms, tokens and audit log. The account's log keeps its last checkpoint.",
     route: "DELETE /sessions/{name}",
     roles: [],
     input: z.strictObject({ name: z.string() }),
@@ -72,9 +97,9 @@ export const gatewayOperations = {
   }),
   inbox: gateway({
     scope: "instance",
-    description: "List the pending approvals of every session.",
+    description: "List the pending approvals of every session that this credential covers.",
     route: "GET /inbox",
-    roles: [],
+    roles: ["approver"],
     input: z.strictObject(Paging),
     output: z.object({
       approvals: z.array(Approval),
@@ -99,7 +124,7 @@ export const gatewayOperations = {
     scope: "session",
     description: "MCP over streamable HTTP. The body is a JSON-RPC message.",
     route: "POST /mcp",
-    roles: ["agent"],
+    roles: ["agent", "caller"],
     body: "input",
     input: z.object({ input: z.unknown() }),
     output: z.custom<Response>(),

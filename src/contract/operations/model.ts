@@ -28,7 +28,7 @@ export const modelOperations = {
   "model.tools": operation({
     description: "List what a model is offered: the built-ins, then the session's tools.",
     route: "GET /model/tools",
-    roles: ["agent"],
+    roles: ["agent", "caller"],
     input: z.strictObject({
       ...Paging,
       brief: Flag.describe("Only as many as a model should be sent, in one page. It finds the rest by search."),
@@ -38,7 +38,7 @@ export const modelOperations = {
   "model.call": operation({
     description: "Call a built-in or a tool for a model, with an agent's authority. A failure is a result too.",
     route: "POST /model/tools/{tool}",
-    roles: ["agent"],
+    roles: ["agent", "caller"],
     body: "input",
     input: z.strictObject({ tool: z.string().max(1000), input: z.unknown().default({}) }),
     output: ModelResult,

@@ -4,7 +4,14 @@ import { ById, Next, NoInput, Nothing, operation, Paging, wholeNumber } from "..
 import { TOKEN_ROLES } from "../roles.ts";
 import { Remembered } from "../shapes.ts";
 
-const Versioned = z.object({ policy: Policy, version: z.int().describe("Counts its changes, from 0.") });
+const Versioned = z.object({
+  policy: Policy,
+  version: z.int().describe("Counts its changes, from 0."),
+  template: z
+    .object({ name: z.string(), version: z.int(), policy: Policy.partial() })
+    .optional()
+    .describe("Its ceiling. Of the two verdicts, the stricter holds."),
+});
 const Texts = z.record(z.string(), z.string());
 
 /** As an approval shows it, or in the parts that a condition sees. */
@@ -61,6 +68,7 @@ export const policyOperations = {
       reason: z.string(),
       approvers: z.int().optional(),
       rule: z.string().optional().describe('The rule that decided, as "requests[2]".'),
+      template: z.string().optional().describe("The template whose rule that is."),
     }),
   }),
   "policy.remembered": operation({

@@ -104,7 +104,7 @@ const ByName = z.strictObject({ name: SecretName });
 const { value, oauth2, aws } = SECRET_FORMS;
 
 /** An operation's input is one object, so this has the fields of every form. The session then holds it to its own. */
-const AnyForm = z
+export const AnyForm = z
   .strictObject({
     ...oauth2.shape,
     ...aws.shape,
@@ -129,6 +129,7 @@ const ListedSecret = z
       .enum(["connected", "not_connected", "revoked"])
       .optional()
       .describe("For an `oauth2` secret that acts for a person."),
+    template: z.string().optional().describe("The template that it belongs to. The session cannot change it."),
     canConnect: z.literal(true).optional().describe("It has an `authorizeUrl`."),
   })
   .meta({ id: "Secret" });

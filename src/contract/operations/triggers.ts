@@ -47,6 +47,20 @@ const EventPattern = z
       `${JSON.stringify(String(input).slice(0, 100))} matches no event.${didYouMean(String(input), REPORTABLE)} Write a type of audit event, such as "fiber.failed", with * for any part`,
   });
 
+export const WebhookTarget = z.strictObject({
+  url: z.url({ protocol: /^https?$/ }).max(2000),
+  secret: z
+    .string()
+    .regex(/^whsec_[A-Za-z0-9+/]{32,88}={0,2}$/, "expected whsec_ and 24 to 64 bytes in base64")
+    .optional(),
+  events: z
+    .array(EventPattern)
+    .min(1)
+    .max(LIMITS.capabilityEntries)
+    .optional()
+    .describe("Types of audit events, with * for any part. By default, approval.requested."),
+});
+
 export const triggerOperations = {
   "triggers.set": operation({
     description: "Make a URL whose verified deliveries each run a tool, as a fiber, with the input { body, headers }.",
@@ -121,19 +135,7 @@ export const triggerOperations = {
     description: "Name a URL to be told of events. The answer has the secret that signs its messages.",
     route: "PUT /webhook",
     roles: [],
-    input: z.strictObject({
-      url: z.url({ protocol: /^https?$/ }).max(2000),
-      secret: z
-        .string()
-        .regex(/^whsec_[A-Za-z0-9+/]{32,88}={0,2}$/, "expected whsec_ and 24 to 64 bytes in base64")
-        .optional(),
-      events: z
-        .array(EventPattern)
-        .min(1)
-        .max(LIMITS.capabilityEntries)
-        .optional()
-        .describe("Types of audit events, with * for any part. By default, approval.requested."),
-    }),
+    input: WebhookTarget,
     output: z.object({ url: z.string(), secret: z.string(), events: z.array(z.string()).optional() }),
   }),
   "webhook.get": operation({

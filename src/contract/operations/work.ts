@@ -34,6 +34,7 @@ export const Fiber = z
     ),
     adoptedBy: Actor.optional().describe("Who gave it to the session."),
     canAdopt: z.literal(true).optional(),
+    erased: z.literal(true).optional().describe("The template's retention has erased its input, code and outcome."),
     trigger: z.string().optional().describe("The trigger whose delivery it is."),
     eventId: z.string().optional().describe("What the sender calls that delivery."),
   })

@@ -17,7 +17,7 @@ import { type SessionTool, subjectOf, type ToolSource } from "../../tools/tool.t
 import { unlessHeld } from "../declared.ts";
 import { callApi } from "./api.ts";
 import { callConnector } from "./connector.ts";
-import { callEmbedded, needsApproval } from "./embedded.ts";
+import { callEmbedded, inHost, needsApproval } from "./embedded.ts";
 import { checkNotSuspended, type ExtensionRunner } from "./extension.ts";
 import { callMcp } from "./mcp.ts";
 
@@ -29,12 +29,13 @@ interface Target extends Pick<PreparedEffect, "class" | "isolate" | "isCurrent" 
   call: (scope: Scope) => Promise<GuestOutcome>;
 }
 
-/** An extension can throw any code that it likes, so only that of a limit is passed on as the call's own. */
+/** An extension can throw any code that it likes, so only that of a limit or a quota is passed on as the call's own. */
 function resultOf(outcome: GuestOutcome, { kind }: SessionTool): Performed {
   const { logs } = outcome;
   if (outcome.ok) return { value: outcome.value, logs };
   const { code: cause, message, stack = message } = outcome.error;
-  const isOwnCode = cause === "limit_exceeded" || (cause === "outcome_unknown" && kind !== "extension");
+  const isOwnCode =
+    cause === "limit_exceeded" || cause === "quota_exceeded" || (cause === "outcome_unknown" && kind !== "extension");
   const code = outcome.isFault ? "unavailable" : isOwnCode ? cause : "tool_failed";
   throw new WhittleError(code, message, { stack, logs, ...(cause && cause !== code && { cause }) });
 }
@@ -69,6 +70,15 @@ export function toolsDriver(
     if (tool.kind === "embedded") {
       await validate(tool.spec.inputSchema, run.suspect);
       return { class: "external", call: (scope) => callEmbedded(tool, JSON.parse(json), scope) };
+    }
+    if (tool.kind === "operation") {
+      await validate(tool.spec.inputSchema, run.suspect);
+      const { diff, digest, input: pinned = input } = (await tool.propose?.(input, run.caller)) ?? {};
+      return {
+        class: diff ? "external" : "read",
+        subject: { ...subjectOf(tool), diff, digest },
+        call: (scope) => inHost(scope, () => tool.run(pinned, run.caller)),
+      };
     }
     if (tool.kind === "connector") {
       await validate(tool.checkedSchema(), run.suspect);

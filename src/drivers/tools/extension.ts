@@ -8,6 +8,7 @@ import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import type { Guest, Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { locate } from "../../../runtime/sandbox/stack.ts";
 import { WhittleError } from "../../contract/errors.ts";
+import { knownAs } from "../../contract/roles.ts";
 import type { SecretValues } from "../../credentials/secret.ts";
 import type { Build, BuiltTool, Catalog, Code, ExampleRun, Live } from "../../extensions/catalog.ts";
 import type { ExtensionTool } from "../../tools/tool.ts";
@@ -121,7 +122,7 @@ export class ExtensionRunner {
         scope.runGuest(grant, guest.suspect, (host) =>
           this.sandboxes.runExport(
             guest,
-            { ...what, ...declared, places: places(), callId: scope.callId },
+            { ...what, ...declared, places: places(), callId: scope.callId, caller: knownAs(scope.caller) },
             host,
             wallMs,
           ),

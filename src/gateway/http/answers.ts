@@ -1,5 +1,5 @@
 import { ERROR_STATUS, toErrorBody } from "../../contract/errors.ts";
-import type { GoodAnswer } from "../sessions.ts";
+import type { GoodAnswer } from "../../session/link.ts";
 import { asDownload } from "./download.ts";
 
 const COMMON = { "x-content-type-options": "nosniff", "cache-control": "no-store", "access-control-allow-origin": "*" };
@@ -29,7 +29,10 @@ export function errorResponse(thrown: unknown, headers: Record<string, string> =
   const retryAfter = error.details?.retryAfter as number | undefined;
   return respond(JSON.stringify({ error }), ERROR_STATUS[error.code], {
     "content-type": JSON_TYPE,
-    ...(error.code === "unauthorized" && { "www-authenticate": "Bearer" }),
+    ...(error.code === "unauthorized" && {
+      "www-authenticate": "Bearer",
+      "access-control-expose-headers": "www-authenticate",
+    }),
     ...(retryAfter && { "retry-after": String(retryAfter) }),
     ...headers,
   });

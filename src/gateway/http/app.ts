@@ -4,22 +4,27 @@ import { nearest } from "../../../runtime/json/nearest.ts";
 import { ERROR_STATUS, toErrorBody, WhittleError } from "../../contract/errors.ts";
 import { type Operation, routeOf } from "../../contract/operation.ts";
 import {
+  type AccountOperation,
+  accountOperations,
   type GatewayOperation,
   gatewayOperations,
+  type OperationName,
   operations,
   type SessionOperation,
 } from "../../contract/operations.ts";
 import type { GatewayTraits } from "../../contract/operations/gateway.ts";
 import { parseInput } from "../../contract/parse.ts";
-import { authenticate } from "../authenticate.ts";
+import { authenticate, isMetricsKey } from "../authenticate.ts";
 import { type GatewayContext, gatewayHandlers } from "../handlers.ts";
+import { challengeOf, principalOfAccessToken } from "../oidc/access-tokens.ts";
 import { checkOrigin } from "../origin.ts";
-import { SessionLink } from "../sessions.ts";
+import { AccountLink, SessionLink } from "../../session/link.ts";
 import { type Env, settingsOf } from "../../session/settings.ts";
 import { answerResponse, errorResponse, JSON_TYPE, respond } from "./answers.ts";
 import { consentRoutes } from "./consent.ts";
 import { consoleRoutes } from "./console.ts";
 import { inputOf, mcpMessageOf } from "./input.ts";
+import { METADATA_PATHS, signInRoutes } from "./sign-in.ts";
 import { supervisorRoutes } from "./supervisor.ts";
 import { TRIGGER_PATH, triggerRoutes } from "./triggers.ts";
 import { inTurn } from "./uploads.ts";
@@ -47,6 +52,8 @@ async function toSession(name: SessionOperation, context: HttpContext): Promise<
     return (await linkFor(context, true)).connect();
   const link = await linkFor(context, name === "chat.window");
   const { raw } = context.req;
+  if (name === "me" && link.principal.accountToken && context.req.param("session") === undefined)
+    return answerResponse(await new AccountLink(context.env, link.principal).send("account.me", {}));
   const send = async (): Promise<Response> => {
     const input = await inputOf(operations[name], raw, paramsOf(context));
     return answerResponse(await link.send(name, input, { idempotencyKey: context.req.header("idempotency-key") }));
@@ -54,13 +61,52 @@ async function toSession(name: SessionOperation, context: HttpContext): Promise<
   return name === "files.put" || name === "apis.set" ? inTurn(link.session, raw, send) : send();
 }
 
+/** A session's token is refused by its session, which records that. */
+async function admitToAccount(name: OperationName, link: SessionLink): Promise<void> {
+  const { env, principal } = link;
+  if (principal.accountToken) await new AccountLink(env, principal).admit(name);
+  else if (principal.caller.role !== "admin") await link.admit(name);
+}
+
+async function toAccount(name: AccountOperation, context: HttpContext): Promise<Response> {
+  const link = await linkFor(context);
+  if (link.principal.session !== undefined) await link.admit(name);
+  const input = await inputOf(operations[name], context.req.raw, paramsOf(context));
+  return answerResponse(await new AccountLink(context.env, link.principal).send(name, input));
+}
+
+async function toMcp(context: HttpContext): Promise<Response> {
+  const { env, req } = context;
+  const settings = settingsOf(env);
+  checkOrigin(settings, req.raw);
+  try {
+    const link = await linkFor(context).catch(async (refusal: unknown) => {
+      if (!settings.issuer || toErrorBody(refusal).code !== "unauthorized") throw refusal;
+      const addressed = req.param("session");
+      return new SessionLink(env, await principalOfAccessToken(settings, req.raw, addressed), addressed);
+    });
+    return await answerAtGateway("mcp", context, link);
+  } catch (error) {
+    if (!settings.issuer || !(error instanceof WhittleError && error.code === "unauthorized")) throw error;
+    return errorResponse(error, { "www-authenticate": challengeOf(settings, req.raw) });
+  }
+}
+
 async function toGateway(name: GatewayOperation, context: HttpContext): Promise<Response> {
   const { env, req } = context;
+  if (name === "mcp") return toMcp(context);
+  const isScraper = name === "metrics" && isMetricsKey(settingsOf(env), req.header("authorization"));
+  const isOpen = isScraper || gatewayOperations[name].scope === "open";
+  // Settings that are wrong show at /health.
+  settingsOf(env);
+  return answerAtGateway(name, context, isOpen ? undefined : await linkFor(context));
+}
+
+async function answerAtGateway(name: GatewayOperation, context: HttpContext, link?: SessionLink): Promise<Response> {
+  const { env, req } = context;
   const operation: Operation & GatewayTraits = gatewayOperations[name];
-  const settings = settingsOf(env);
-  if (name === "mcp") checkOrigin(settings, req.raw);
-  const link = operation.scope === "open" ? undefined : await linkFor(context);
-  if (link && link.principal.caller.role !== "admin") await link.admit(name);
+  if (link && operation.scope === "instance") await admitToAccount(name, link);
+  else if (link && (link.principal.caller.role !== "admin" || link.principal.accountToken)) await link.admit(name);
   let sent = {};
   if (name === "mcp") sent = { input: await mcpMessageOf(req.raw) };
   else if (link) sent = await inputOf(operation, req.raw, paramsOf(context));
@@ -118,14 +164,19 @@ export function createApp(): Hono<{ Bindings: Env }> {
     paths.add(route.path);
     for (const pattern of patternsOf(route.path, (operation.scope ?? "session") === "session")) {
       methods.set(pattern, [...(methods.get(pattern) ?? []), route.method]);
-      app.on(route.method, pattern, (context) =>
-        operation.scope ? toGateway(name as GatewayOperation, context) : toSession(name as SessionOperation, context),
-      );
+      app.on(route.method, pattern, (context) => {
+        if (name in accountOperations) return toAccount(name as AccountOperation, context);
+        return operation.scope
+          ? toGateway(name as GatewayOperation, context)
+          : toSession(name as SessionOperation, context);
+      });
     }
   }
   app.route("/", consoleRoutes);
   methods.set("/", ["GET"]);
   app.route("/", consentRoutes);
+  app.route("/", signInRoutes);
+  for (const path of METADATA_PATHS) methods.set(path, ["GET"]);
   app.route("/", triggerRoutes);
   methods.set(TRIGGER_PATH, ["POST"]);
   app.route("/supervisor", supervisorRoutes);

@@ -1,43 +1,14 @@
 // Where a person comes back from an OAuth provider. They have no key: the signed `state` stands for one.
 import { Hono } from "hono";
-import { html } from "hono/html";
 import { toWhittleError, WhittleError } from "../../contract/errors.ts";
 import { SYSTEM } from "../../contract/roles.ts";
 import { CALLBACK_PATH } from "../../credentials/links.ts";
 import { type Env, settingsOf } from "../../session/settings.ts";
-import { SessionLink } from "../sessions.ts";
-import { CONSOLE_FILES } from "./console.ts";
+import { SessionLink } from "../../session/link.ts";
+import { page } from "./page.ts";
 
 const NO_REFRESH_TOKEN =
   "But its provider gave no refresh token, so it will stop working when its access token expires. Tell the admin: most providers need the scope offline_access, and Google needs access_type=offline in the authorizeUrl.";
-
-async function page(title: string, text: string, status: number): Promise<Response> {
-  const body = await html`<!doctype html>
-    <html lang="en">
-      <meta charset="utf-8" />
-      <meta name="viewport" content="width=device-width, initial-scale=1" />
-      <meta name="color-scheme" content="light dark" />
-      <title>${title} · Whittle</title>
-      <link rel="icon" href="${CONSOLE_FILES}/icon.svg" />
-      <link rel="stylesheet" href="${CONSOLE_FILES}/main.css" />
-      <main class="sign-in">
-        <div class="card stack">
-          <h1>${title}</h1>
-          <p>${text}</p>
-        </div>
-      </main>
-    </html>`;
-  return new Response(String(body), {
-    status,
-    headers: {
-      "content-type": "text/html; charset=utf-8",
-      "content-security-policy": "default-src 'none'; style-src 'self'; img-src 'self'; frame-ancestors 'none'",
-      "cache-control": "no-store",
-      "referrer-policy": "no-referrer",
-      "x-content-type-options": "nosniff",
-    },
-  });
-}
 
 export const consentRoutes = new Hono<{ Bindings: Env }>().get(CALLBACK_PATH, async ({ env, req }) => {
   try {

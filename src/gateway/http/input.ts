@@ -115,7 +115,7 @@ export async function inputOf(operation: Operation, request: Request, params: Fi
   const query: Fields = request.url.includes("?") ? Object.fromEntries(new URL(request.url).searchParams) : {};
   if (query.examples === "false") query.examples = false;
   if (operation.streams && request.headers.get("accept")?.includes("text/event-stream")) query.stream = true;
-  if (request.method !== "POST" && request.method !== "PUT") return { ...query, ...params };
+  if (!["POST", "PUT", "PATCH"].includes(request.method)) return { ...query, ...params };
   if (operation.body === "content") return { ...query, ...params, content: await readBytes(request, LIMITS.fileBytes) };
   if (operation.body === "document")
     return { ...query, ...params, content: await readBytes(request, LIMITS.apiDocumentBytes) };

@@ -7,8 +7,8 @@ import { warmUp } from "../../../runtime/sandbox/warm-up.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { shutdown } from "../../kernel/shutdown.ts";
 import { type Env, settingsOf } from "../../session/settings.ts";
-import { authenticate, type Principal } from "../authenticate.ts";
-import { SessionLink } from "../sessions.ts";
+import { authenticate } from "../authenticate.ts";
+import { type Principal, SessionLink } from "../../session/link.ts";
 
 /** Stops the culprit for good, in its own session. */
 async function record(env: Env, principal: Principal, suspect: Suspect, reason: string): Promise<void> {

@@ -4,7 +4,7 @@ import { LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { SYSTEM } from "../../contract/roles.ts";
 import { type Env, settingsOf } from "../../session/settings.ts";
-import { SessionLink } from "../sessions.ts";
+import { SessionLink } from "../../session/link.ts";
 import { JSON_TYPE, respond } from "./answers.ts";
 import { readBytes } from "./input.ts";
 

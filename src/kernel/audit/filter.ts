@@ -40,6 +40,11 @@ function pathMatcher(path: string): (written: string) => boolean {
 /** As it stands in JSON. */
 const escaped = (text: string): string => JSON.stringify(text).slice(1, -1);
 
+/** An event is found if its text, in lower case, has all of them. */
+export function wordsOf(search = ""): string[] {
+  return search.toLowerCase().split(/\s+/).filter(Boolean).map(escaped);
+}
+
 export class EventFilter {
   /** No event outside these passes. */
   readonly first: number;
@@ -72,7 +77,7 @@ export class EventFilter {
     if (secret) this.#facts.push(["secret", (name) => name === secret]);
     if (path) this.#facts.push(["file", pathMatcher(normalizePath(path))]);
     if (this.#facts.length > 0) conditions.push([`type IN ('${TOUCHING_TYPES.join("','")}')`]);
-    this.#words = search?.toLowerCase().split(/\s+/).filter(Boolean).map(escaped) ?? [];
+    this.#words = wordsOf(search);
     // SQLite knows the cases of ASCII alone, so it narrows by that part of each word.
     const parts = this.#words.flatMap((word) => /[ -~]+/.exec(word)?.[0] ?? []).slice(0, 10);
     for (const part of parts) conditions.push([`(instr(lower(${TEXT}), ?) OR ${IS_PACKED})`, part]);

@@ -1,7 +1,7 @@
 // The hash-chained audit log. Append inside the transaction of the change that the event is about.
 import { WhittleError } from "../../contract/errors.ts";
 import type { EventData, EventType } from "../../contract/events.ts";
-import { type Actor, actorOf, type Caller, SYSTEM } from "../../contract/roles.ts";
+import { type Actor, type Caller, SYSTEM } from "../../contract/roles.ts";
 import { canonicalJson } from "../../storage/canonical.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime, sha256 } from "../../storage/ids.ts";
@@ -92,9 +92,14 @@ export class AuditLog {
   #insert(entry: AuditEntry, head: Head, at: number): void {
     const { type, by, data: given, payload } = entry;
     const seq = head.seq + 1;
-    const actor = actorOf(by);
+    const actor = { role: by.role, subject: by.subject };
     const payloadJson = payload === undefined ? undefined : canonicalJson(payload);
-    const data = { ...given, setOffBy: by.setOffBy, payloadDigest: payloadJson && sha256(payloadJson) };
+    const data = {
+      ...given,
+      setOffBy: by.setOffBy,
+      person: by.person,
+      payloadDigest: payloadJson && sha256(payloadJson),
+    };
     const hash = sha256(canonicalJson({ seq, at: isoTime(at), type, actor, data, prev: head.hash }));
     this.db.run(
       "INSERT INTO audit (seq, at, type, role, subject, prev, hash, data, payload) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -21,6 +21,8 @@ interface Row {
   payload: string | null;
 }
 
+const PAYLOAD_CHARACTERS = 200_000;
+
 type Order = "oldest" | "newest";
 type ListRequest = AuditFilter & PageRequest & { order?: Order };
 
@@ -74,6 +76,19 @@ export class AuditReader {
       if (seqs.length > size) break;
     }
     return fillPage(seqs, size, (seq) => this.#event(seq, withPayloads));
+  }
+
+  /** Null for an event that has none any more, or is not this log's. It stops once it has enough for one answer. */
+  payloads(events: { seq: number; hash: string }[]): (string | null)[] {
+    const payloads: (string | null)[] = [];
+    let characters = 0;
+    for (const { seq, hash } of events) {
+      if (characters > PAYLOAD_CHARACTERS) break;
+      const packed = this.db.value<string>("SELECT payload FROM audit WHERE seq = ? AND hash = ?", seq, hash);
+      payloads.push(packed === undefined ? null : this.db.unpack(packed));
+      characters += payloads.at(-1)?.length ?? 0;
+    }
+    return payloads;
   }
 
   /** The blocks in which events may pass. */

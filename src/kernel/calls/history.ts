@@ -3,9 +3,11 @@
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import type { Log, SentRequest } from "../../contract/shapes.ts";
 import type { Database } from "../../storage/database.ts";
+import { DAY_MS } from "../../storage/ids.ts";
 import type { Attempt } from "../attempt.ts";
 import type { AuditEntry } from "../audit/log.ts";
 import type { Answered, CallTrace } from "../effect.ts";
+import type { Erasable } from "../erasure.ts";
 import type { Expiring } from "../retention.ts";
 
 export type KeptTrace = CallTrace & { omittedRequests?: number };
@@ -16,7 +18,6 @@ export interface OpenRequest extends Pick<SentRequest, "method" | "url"> {
   answer?: Pick<SentRequest, "status" | "durationMs" | "error">;
 }
 
-const DAY_MS = 86_400_000;
 /** What an entry costs beside its text. */
 const ENTRY_BYTES = 30;
 
@@ -57,7 +58,7 @@ export class CutShort {
   }
 }
 
-export class CallHistory implements Expiring {
+export class CallHistory implements Expiring, Erasable {
   constructor(private readonly db: Database) {}
 
   /** Notes that a request of `call` is leaving. The result is to be told what came of it. */
@@ -103,6 +104,12 @@ export class CallHistory implements Expiring {
     const oldest = "SELECT seq FROM past_calls WHERE status = ?1 ORDER BY seq DESC LIMIT 1 OFFSET ?2";
     for (const status of ["completed", "failed"])
       this.#drop(`status = ?1 AND seq <= (${oldest})`, status, LIMITS.recordsKept);
+  }
+
+  /** The table is bounded, so all go at once. */
+  eraseUpTo(time: number): number {
+    this.#drop("at <= ?", time);
+    return 0;
   }
 
   #drop(condition: string, ...bindings: (string | number)[]): void {

@@ -18,7 +18,7 @@ export function authorityHandlers(
   consents: Consents,
 ): HandlersOf<"me" | "tokens" | "secrets"> {
   return {
-    me: (_, { caller: { role, subject } }) => ({ role, subject, session }),
+    me: (_, { caller: { role, subject, person, sessions } }) => ({ role, subject, person, session, sessions }),
     "tokens.create": (input, { caller }) => tokens.create(input, caller),
     "tokens.list": (page) => named("tokens", tokens.list(page)),
     "tokens.revoke": ({ id }, { caller }) => tokens.revoke(id, caller),
@@ -44,6 +44,7 @@ export function auditHandlers(
     }),
     "audit.activity": (filter) => activityOf(reader, filter),
     "audit.summary": (request) => summaryOf(reader, request),
+    "audit.payloads": ({ events: wanted }) => ({ payloads: reader.payloads(wanted) }),
     "audit.erase": ({ seq }, { caller }) => audit.erasePayload(seq, caller),
     "audit.checkpoint": async () => {
       const { seq, hash } = audit.head();

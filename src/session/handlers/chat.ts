@@ -54,7 +54,7 @@ export function agentHandlers(
 
 export function modelHandlers(offer: Offer, toolbox: Toolbox): HandlersOf<"model"> {
   return {
-    "model.tools": (page) => named("tools", offer.page(page)),
+    "model.tools": (page, { caller }) => named("tools", offer.page(page, caller)),
     "model.call": ({ tool, input }, run) => toolbox.call(tool, input, run),
   };
 }

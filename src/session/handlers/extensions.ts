@@ -1,8 +1,9 @@
-import type { RemoteLibrary } from "../../account/library-store.ts";
+import type { RemoteLibrary } from "../../extensions/library-store.ts";
 import type { Catalog } from "../../extensions/catalog.ts";
 import type { Deployer } from "../../extensions/deployer.ts";
 import type { Library } from "../../extensions/library.ts";
 import type { ExtensionViews } from "../../extensions/views.ts";
+import type { TemplateCopy } from "../../kernel/template.ts";
 import { numericCursor, pageByName, pageSize } from "../../storage/page.ts";
 import { matchOf } from "../../storage/words.ts";
 import type { Apis } from "../../tools/apis/apis.ts";
@@ -30,10 +31,15 @@ export function extensionHandlers(
   };
 }
 
-export function libraryHandlers(library: Library, store: RemoteLibrary): HandlersOf<"library" | "publishers"> {
+export function libraryHandlers(
+  library: Library,
+  store: RemoteLibrary,
+  template: TemplateCopy,
+): HandlersOf<"library" | "publishers"> {
   return {
     "library.publish": async (input, { caller }) => ({ entry: await library.publish(input, caller) }),
-    "library.list": async (request) => {
+    "library.list": async (request, { caller }) => {
+      if (!template.hasLibrary && caller.role !== "admin") return { entries: [], next: null };
       // Checked here, since an error loses its code on the way from the store.
       if (matchOf(request.query ?? "")) numericCursor(request);
       return named("entries", await store("list", request));

@@ -2,11 +2,13 @@ import { Buffer } from "node:buffer";
 import { readRequest } from "../../../capabilities/request.ts";
 import { conditionArgs, STATE_METHODS } from "../../contract/connectors/state.ts";
 import { WhittleError } from "../../contract/errors.ts";
-import { type Input, sessionOperations } from "../../contract/operations.ts";
+import { type Input, type Output, sessionOperations } from "../../contract/operations.ts";
 import { parseInput } from "../../contract/parse.ts";
 import type { Catalog } from "../../extensions/catalog.ts";
+import { checkConditions } from "../../kernel/conditions.ts";
 import type { PolicySubject } from "../../kernel/effect.ts";
-import { checkConditions, type SessionPolicy } from "../../kernel/policy.ts";
+import type { SessionPolicy } from "../../kernel/policy.ts";
+import type { TemplateCopy } from "../../kernel/template.ts";
 import { requestOf, subjectOfCall } from "../../tools/apis/request.ts";
 import type { ToolDirectory } from "../../tools/directory.ts";
 import { type SessionTool, shellSubject, subjectOf } from "../../tools/tool.ts";
@@ -72,7 +74,17 @@ async function ofCall(call: string, args: unknown, tools: ToolDirectory): Promis
   }
 }
 
-export function policyHandlers(policy: SessionPolicy, tools: ToolDirectory, catalog: Catalog): HandlersOf<"policy"> {
+export function policyHandlers(
+  policy: SessionPolicy,
+  template: TemplateCopy,
+  tools: ToolDirectory,
+  catalog: Catalog,
+): HandlersOf<"policy"> {
+  function current(): Output<"policy.get"> {
+    const { name = "", version = 0, policy: ceiling } = template.current ?? {};
+    return { policy: policy.current, version: policy.version, template: ceiling && { name, version, policy: ceiling } };
+  }
+
   async function subjectFor({ call, args = {}, request, extension }: Question): Promise<PolicySubject> {
     if ((call === undefined) === (request === undefined))
       throw invalid("Send either `call` with `args`, or `request`.");
@@ -82,11 +94,12 @@ export function policyHandlers(policy: SessionPolicy, tools: ToolDirectory, cata
   }
 
   return {
-    "policy.get": () => ({ policy: policy.current, version: policy.version }),
+    "policy.get": current,
     "policy.set": async ({ expectedVersion, ...fields }, run) => {
       await checkConditions(fields);
       run.checkLive();
-      return { policy: policy.set(fields, run.caller, expectedVersion), version: policy.version };
+      policy.set(fields, run.caller, expectedVersion);
+      return current();
     },
     "policy.explain": async (question, { caller }) => {
       // Its conditions would run on the sessions' own thread.
@@ -95,8 +108,9 @@ export function policyHandlers(policy: SessionPolicy, tools: ToolDirectory, cata
       await checkConditions(question.policy ?? {});
       const asker = { caller: { ...caller, ...question.caller }, extension: question.extension };
       const draft = question.policy && policy.with(question.policy);
-      const { action, reason, approvers, rule } = policy.verdict(await subjectFor(question), asker, draft);
-      return { action, reason, approvers, rule };
+      const verdict = policy.verdict(await subjectFor(question), asker, draft);
+      const { action, reason, approvers, rule } = verdict;
+      return { action, reason, approvers, rule, template: verdict.template };
     },
     "policy.remembered": (page) => named("remembered", policy.remembered.list(page)),
     "policy.forget": ({ id }, { caller }) => policy.remembered.forget(id, caller),

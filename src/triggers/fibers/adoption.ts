@@ -23,8 +23,8 @@ function whyNot(fiber: StoredFiber): string {
 export function adopted(fiber: StoredFiber, by: Caller): StoredFiber {
   if (!canAdopt(fiber)) throw new WhittleError("conflict", whyNot(fiber));
   // What held the job in stays: a sub-agent's tools, and the chat's hooks.
-  const { subject, tools, inChat } = fiber.caller;
-  const caller: Caller = { role: "agent", subject: subject + ADOPTED, origin: by.origin, tools, inChat };
+  const { subject, person, tools, inChat } = fiber.caller;
+  const caller: Caller = { role: "agent", subject: subject + ADOPTED, person, origin: by.origin, tools, inChat };
   const owned = { ...fiber, caller, creator: actorOf(fiber.caller), adoptedBy: actorOf(by) };
   if (!hasLapsed(fiber)) return owned;
   const due = fiber.cron === undefined ? fiber.due : nextTick(fiber.cron, fiber.timezone);

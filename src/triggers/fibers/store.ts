@@ -4,6 +4,7 @@ import type { Input } from "../../contract/operations.ts";
 import type { Fiber } from "../../contract/operations/work.ts";
 import { type Actor, actorOf, type Caller } from "../../contract/roles.ts";
 import type { ExecutionStore } from "../../executions/store.ts";
+import type { Erasable } from "../../kernel/erasure.ts";
 import type { Retained } from "../../kernel/retention.ts";
 import type { Tokens } from "../../kernel/tokens.ts";
 import { allOf } from "../../storage/conditions.ts";
@@ -42,10 +43,10 @@ export function hasLapsed({ status, error, resumes, cron }: StoredFiber): boolea
 }
 
 export function canAdopt(fiber: StoredFiber): boolean {
-  return isJob(fiber) && !fiber.adoptedBy && !fiber.trigger && (!hasEnded(fiber) || hasLapsed(fiber));
+  return isJob(fiber) && !fiber.erased && !fiber.adoptedBy && !fiber.trigger && (!hasEnded(fiber) || hasLapsed(fiber));
 }
 
-export class FiberStore implements Retained {
+export class FiberStore implements Retained, Erasable {
   readonly table = "fibers";
 
   constructor(
@@ -99,12 +100,12 @@ export class FiberStore implements Retained {
     return this.#ids(`${OPEN} AND instr(key, ?) = 1`, keyPrefix);
   }
 
-  save(fiber: StoredFiber): void {
+  save(fiber: StoredFiber, endedAt = Date.now()): void {
     const { db } = this;
     const { id, idempotencyKey, status, due, caller, executionId } = fiber;
     db.discard(db.value("SELECT json FROM fibers WHERE id = ? AND json LIKE '@%'", id));
     db.run(
-      "INSERT INTO fibers VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (id) DO UPDATE SET status = ?3, due = ?4, token_id = ?5, tool = ?9, execution_id = ?6, json = ?7, ended_at = ?8",
+      "INSERT INTO fibers VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT (id) DO UPDATE SET status = ?3, due = ?4, token_id = ?5, tool = ?9, execution_id = ?6, json = ?7, ended_at = ?8, erased = ?12",
       id,
       idempotencyKey,
       status,
@@ -112,10 +113,11 @@ export class FiberStore implements Retained {
       caller.tokenId,
       executionId,
       db.pack(JSON.stringify(fiber)),
-      hasEnded(fiber) ? Date.now() : undefined,
+      hasEnded(fiber) ? endedAt : undefined,
       fiber.tool,
       Number(fiber.cron !== undefined),
       fiber.trigger,
+      Number(!!fiber.erased),
     );
     if (hasEnded(fiber) && !hasLapsed(fiber)) this.keepSnippets(id, {});
   }
@@ -138,6 +140,24 @@ export class FiberStore implements Retained {
   drop(id: string): void {
     this.db.discard(this.db.value("DELETE FROM fibers WHERE id = ? RETURNING json", id));
     this.keepSnippets(id, {});
+  }
+
+  /** The row stays, so that its key still starts nothing new. A job that goes on loses the outcome of its last run. */
+  eraseUpTo(time: number, most: number): number {
+    const ended = this.db.all<{ id: string; ended_at: number }>(
+      "SELECT id, ended_at FROM fibers WHERE ended_at <= ? AND NOT erased LIMIT ?",
+      time,
+      most,
+    );
+    for (const { id, ended_at } of ended) {
+      const { input: _, code: __, result: ___, error, ...fiber } = this.get(id);
+      this.save({ ...fiber, error: error && { code: error.code, message: "" }, erased: true }, ended_at);
+    }
+    const hasRun = "execution_id IS NOT NULL AND execution_id NOT IN (SELECT id FROM executions)";
+    const repeating = this.#ids(`status = 'scheduled' AND ${hasRun} LIMIT ?`, most);
+    for (const id of repeating)
+      this.save({ ...this.get(id), executionId: undefined, result: undefined, error: undefined });
+    return Math.max(ended.length, repeating.length);
   }
 
   view(stored: StoredFiber): Fiber {

@@ -96,6 +96,8 @@ export class Deliveries implements Expiring {
         "conflict",
         `This delivery is ${fibers.view(before).status}. It can run again once it has ended.`,
       );
+    if (before.erased)
+      throw new WhittleError("conflict", "The template's retention has erased this delivery. Have it sent again.");
     if (expectedRuns !== undefined && expectedRuns !== before.runs)
       throw new WhittleError(
         "version_conflict",

@@ -1,7 +1,8 @@
-// The library's storage. It lives in the directory object, and sessions reach it by RPC.
+// The library's storage. It lives in the account object, and sessions reach it by RPC.
 import type { Lock } from "../../runtime/bundler/protocol.ts";
 import type { Files } from "../../runtime/compiler/protocol.ts";
 import type { Entry } from "../contract/operations/library.ts";
+import type { AuditEntry, AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
 import { indexable, matchOf } from "../storage/words.ts";
@@ -18,20 +19,28 @@ export interface Receipt {
   isDone: boolean;
   /** For `put`, the entry's version; or, if it was not done, that of the entry in its way. */
   version?: number;
+  /** For a `remove` that was not done, a template that needs the entry. */
+  template?: string;
 }
 
 export class LibraryStore {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    /** The account's own log. */
+    private readonly audit: AuditLog,
+    private readonly templateWith: (entry: string) => string | undefined,
+  ) {}
 
   /**
    * Makes a change, and keeps what it gave under `id` in the same transaction. So the session that asked can log it even
    * after a crash. It is not made if that session has already been told that it was not.
    */
-  change(id: string, name: LibraryChange, args: unknown[]): Receipt {
+  change(id: string, name: LibraryChange, args: unknown[], event: AuditEntry): Receipt {
     return this.db.transaction(() => {
       this.db.run("INSERT INTO receipts VALUES (?, NULL)", id);
       const result = (this[name] as (...args: unknown[]) => Receipt)(...args);
       this.db.run("UPDATE receipts SET result = ? WHERE id = ?", JSON.stringify(result), id);
+      if (result.isDone) this.audit.write({ ...event, data: { ...event.data, version: result.version } });
       return result;
     });
   }
@@ -50,7 +59,7 @@ export class LibraryStore {
   put({ entry: given, ...source }: LibraryItem, mayReplace: boolean): Receipt {
     const { db } = this;
     const { name } = given;
-    const last = this.#entry(name);
+    const last = this.entry(name);
     const isOthers =
       last &&
       (last.publisher.session !== given.publisher.session || last.publisher.instance !== given.publisher.instance);
@@ -81,7 +90,7 @@ export class LibraryStore {
   }
 
   get(name: string, version?: number): LibraryItem | undefined {
-    const entry = this.#entry(name, version);
+    const entry = this.entry(name, version);
     const packed =
       entry && this.db.value<string>("SELECT source FROM entries WHERE name = ? AND version = ?", name, entry.version);
     return packed ? { entry, ...(JSON.parse(this.db.unpack(packed)) as Omit<LibraryItem, "entry">) } : undefined;
@@ -100,7 +109,7 @@ export class LibraryStore {
     return fillPage(
       rows.map(({ name }) => name),
       size,
-      (name) => this.#entry(name)!,
+      (name) => this.entry(name)!,
     );
   }
 
@@ -115,13 +124,15 @@ export class LibraryStore {
     return fillPage(
       rows.map(({ version }) => version),
       size,
-      (version) => this.#entry(name, version)!,
+      (version) => this.entry(name, version)!,
     );
   }
 
   /** The rows stay, so that no version number is used again. */
   remove(name: string): Receipt {
     const { db } = this;
+    const template = this.templateWith(name);
+    if (template) return { isDone: false, template };
     return db.transaction(() => {
       const rows = db.all<Record<string, string>>(
         "SELECT entry, source FROM entries WHERE name = ? AND entry IS NOT NULL",
@@ -160,11 +171,11 @@ export class LibraryStore {
     return fillPage(
       rows.map((_, index) => offset + index + 1),
       size,
-      (place) => this.#entry(rows[place - offset - 1]!.name)!,
+      (place) => this.entry(rows[place - offset - 1]!.name)!,
     );
   }
 
-  #entry(name: string, version?: number): Entry | undefined {
+  entry(name: string, version?: number): Entry | undefined {
     const packed = this.db.value<string>(
       "SELECT entry FROM entries WHERE name = ? AND version = ifnull(?, version) ORDER BY version DESC LIMIT 1",
       name,

@@ -1,0 +1,44 @@
+// Gives the session exactly the extensions that its template names.
+import { toWhittleError, WhittleError } from "../contract/errors.ts";
+import type { Run } from "../kernel/run.ts";
+import type { TemplateCopy } from "../kernel/template.ts";
+import { Locks } from "../storage/locks.ts";
+import type { Catalog } from "./catalog.ts";
+import type { Deployer } from "./deployer.ts";
+import type { Library } from "./library.ts";
+
+export class TemplateExtensions {
+  readonly #locks = new Locks();
+
+  constructor(
+    private readonly template: TemplateCopy,
+    private readonly catalog: Catalog,
+    private readonly library: Library,
+    private readonly deployer: Deployer,
+  ) {}
+
+  /** `pins` are entries of the library, as "orders@2". Nothing is removed unless all of them could be installed. */
+  install(pins: string[], run: Run): Promise<void> {
+    const { catalog, deployer } = this;
+    return this.#locks.with("", async () => {
+      for (const pin of pins) await this.#installOne(pin, run);
+      for (const name of catalog.names()) {
+        const isWanted = pins.some((pin) => pin.startsWith(`${name}@`));
+        if (catalog.live(name)?.template && !isWanted) await deployer.withdraw(name, run);
+      }
+    });
+  }
+
+  async #installOne(pin: string, run: Run): Promise<void> {
+    const [name = "", version] = pin.split("@");
+    const template = this.template.name;
+    const live = this.catalog.live(name);
+    if (live?.installedFrom === pin && live.template === template && !live.suspended) return;
+    try {
+      await this.library.install({ name, version: Number(version) }, run, template);
+    } catch (thrown) {
+      const { code, message } = toWhittleError(thrown);
+      throw new WhittleError(code, `${pin} could not be installed: ${message}`);
+    }
+  }
+}

@@ -1,0 +1,138 @@
+// The ways into the Durable Objects. Each request is signed for the one that it is sent to.
+import { isPlatformFault } from "../../runtime/sandbox/faults.ts";
+import { CONDUCTOR_TOOLS } from "../contract/conductor.ts";
+import { sessionDamaged, WhittleError } from "../contract/errors.ts";
+import { ACCOUNT, checkSessionName, CONDUCTOR, DEFAULT_SESSION } from "../contract/names.ts";
+import type { AccountOperation, OperationName, Output, Sent, SessionOperation } from "../contract/operations.ts";
+import type { Caller } from "../contract/roles.ts";
+import type { RemoteLibrary } from "../extensions/library-store.ts";
+import { type Env, settingsOf } from "./settings.ts";
+import { type Answer, type SessionRequest, SIGNED_HEADER, type SignedRequest, signRequest } from "./signed-request.ts";
+
+export type GoodAnswer = Exclude<Answer, { error: unknown }>;
+
+export interface Principal {
+  caller: Caller;
+  /** The one session that a session's token is for. */
+  session?: string;
+  /** The id of one of the account's tokens. The account is asked about it at each request. */
+  accountToken?: string;
+}
+
+type Address = Pick<SessionRequest, "session" | "caller" | "addressed">;
+type Options = Pick<SessionRequest, "idempotencyKey" | "admitOnly">;
+
+abstract class Link<Names extends OperationName> {
+  /** How far the object's clock is ahead of this one. */
+  #skewMs = 0;
+
+  constructor(
+    readonly env: Env,
+    protected readonly address: Address,
+  ) {}
+
+  /** Has the object authorize what the main Worker is about to do itself, and record a refusal. */
+  async admit(operation: OperationName): Promise<void> {
+    await this.send(operation as Names, {}, { admitOnly: true });
+  }
+
+  async send(operation: Names, input: object, more?: Options): Promise<GoodAnswer> {
+    const request = { ...this.address, ...more, operation, input: input as Record<string, unknown> };
+    let answer = await this.deliver(this.sign(request));
+    const sessionTime = "error" in answer ? answer.error.details?.sessionTime : undefined;
+    if (typeof sessionTime === "number") {
+      this.#skewMs = sessionTime - Date.now();
+      answer = await this.deliver(this.sign(request));
+    }
+    if ("error" in answer) throw new WhittleError(answer.error.code, answer.error.message, answer.error.details);
+    return answer;
+  }
+
+  async call<Name extends Names>(operation: Name, input: Sent<Name>): Promise<Output<Name>> {
+    const { json, bytes } = await this.send(operation, input);
+    return (json === undefined ? bytes : JSON.parse(json)) as Output<Name>;
+  }
+
+  protected sign(request: SessionRequest): SignedRequest {
+    return signRequest(settingsOf(this.env).requestKey, request, Date.now() + this.#skewMs);
+  }
+
+  protected abstract deliver(signed: SignedRequest): Promise<Answer>;
+}
+
+/** Its name is that of the first release, in which it only listed the sessions. */
+const accountOf = (env: Env): ReturnType<Env["DIRECTORY"]["getByName"]> => env.DIRECTORY.getByName("directory");
+
+export class AccountLink extends Link<AccountOperation> {
+  constructor(env: Env, { caller, accountToken }: Principal) {
+    super(env, { session: ACCOUNT, caller: { ...caller, tokenId: accountToken } });
+  }
+
+  protected async deliver(signed: SignedRequest): Promise<Answer> {
+    return accountOf(this.env).handle(signed);
+  }
+}
+
+export function remoteLibrary(env: Env): RemoteLibrary {
+  return async (method, ...args) =>
+    (JSON.parse(await accountOf(env).library(method, JSON.stringify(args))) ?? undefined) as never;
+}
+
+/** A token that names another session is sent to its own, which records the attempt and refuses it. */
+function addressOf({ caller, session: own }: Principal, addressed: string | undefined): Address {
+  if (addressed !== undefined && addressed !== CONDUCTOR) checkSessionName(addressed);
+  const onlyOne = caller.sessions?.length === 1 && !caller.sessions[0]!.includes("*") ? caller.sessions[0] : undefined;
+  const session = own ?? addressed ?? onlyOne ?? DEFAULT_SESSION;
+  return {
+    session,
+    caller: session === CONDUCTOR ? { ...caller, tools: CONDUCTOR_TOOLS } : caller,
+    addressed: addressed === session ? undefined : addressed,
+  };
+}
+
+export class SessionLink extends Link<SessionOperation> {
+  constructor(
+    env: Env,
+    readonly principal: Principal,
+    addressed: string | undefined,
+  ) {
+    super(env, addressOf(principal, addressed));
+  }
+
+  get session(): string {
+    return this.address.session;
+  }
+
+  async end(): Promise<void> {
+    await this.send("session.end", {});
+    // The emptied object restarts at its next request, which fails. This is that request.
+    await this.admit("me").catch(() => undefined);
+  }
+
+  /** Opens the chat's WebSocket. The client's own headers and query stay here. */
+  async connect(): Promise<Response> {
+    await this.admit("chat.follow");
+    // A socket would outlast the token's revocation.
+    if (this.principal.accountToken)
+      throw new WhittleError(
+        "forbidden",
+        "A token for many sessions cannot open a WebSocket. Use GET /chat?stream=true.",
+      );
+    const signed = this.sign({ ...this.address, operation: "chat.follow", input: {} });
+    const headers = { upgrade: "websocket", [SIGNED_HEADER]: encodeURIComponent(JSON.stringify(signed)) };
+    return this.env.SESSIONS.getByName(this.session).fetch("https://session/chat", { headers });
+  }
+
+  protected async deliver(signed: SignedRequest): Promise<Answer> {
+    const { env, principal, session } = this;
+    if (principal.accountToken) await new AccountLink(env, principal).call("accountTokens.use", { session });
+    try {
+      return await env.SESSIONS.getByName(session).handle(signed);
+    } catch (error) {
+      // A session gives its errors as answers. This is all that the runtime says when it cannot open the database.
+      if (!isPlatformFault(error) && (error as Error).message.startsWith("internal error"))
+        throw sessionDamaged(session, "could not be opened, and may be damaged");
+      throw error;
+    }
+  }
+}

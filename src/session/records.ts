@@ -1,0 +1,91 @@
+// The part of a session's wiring that comes before any feature: its log, its template, and who may do what. And the part
+// that tells the account of those.
+import type { Sign } from "../../capabilities/jwt.ts";
+import { sessionDamaged } from "../contract/errors.ts";
+import { SYSTEM } from "../contract/roles.ts";
+import { Vault } from "../credentials/vault.ts";
+import type { Catalog } from "../extensions/catalog.ts";
+import { ApprovalQueue } from "../kernel/approvals.ts";
+import { AuditLog } from "../kernel/audit/log.ts";
+import { Tallies } from "../kernel/audit/tallies.ts";
+import { Events } from "../kernel/events.ts";
+import { SessionPolicy } from "../kernel/policy.ts";
+import { TemplateCopy, type TemplateDependencies } from "../kernel/template.ts";
+import { Tokens } from "../kernel/tokens.ts";
+import { Usage } from "../kernel/usage.ts";
+import type { Database } from "../storage/database.ts";
+import { Access } from "./access.ts";
+import { AccountLink } from "./link.ts";
+import { Listing } from "./listing.ts";
+import { RateLimit } from "./rate-limit.ts";
+import { Reporter, type ReporterDependencies } from "./reporter.ts";
+import { type Env, settingsOf } from "./settings.ts";
+
+interface Place {
+  session: string;
+  db: Database;
+  env: Env;
+}
+
+export interface Records {
+  events: Events;
+  audit: AuditLog;
+  vault: Vault;
+  template: TemplateCopy;
+  usage: Usage;
+  tallies: Tallies;
+  policy: SessionPolicy;
+  tokens: Tokens;
+  approvals: ApprovalQueue;
+  access: Access;
+  /** It is empty, and the account has something for it to start from. */
+  isNew: boolean;
+}
+
+export async function openRecords({ session, db, env, sign }: Place & { sign: Sign }): Promise<Records> {
+  const { keyFor, approvalSeconds, requestsPerSecond, isExplicit } = settingsOf(env);
+  const account = new AccountLink(env, { caller: SYSTEM });
+  const ask: TemplateDependencies["ask"] = (known) => account.call("account.membership", { session, ...known });
+  const events = new Events(db, session);
+  const audit = new AuditLog(db, events);
+  const membership = audit.isEmpty ? await ask({}) : undefined;
+  if (membership?.hasData) throw sessionDamaged(session, "is missing");
+
+  const vault = new Vault(keyFor(`vault/${session}`));
+  const template = new TemplateCopy({ db, audit, events, vault, ask });
+  const policy = new SessionPolicy(db, audit, template);
+  await policy.load();
+  const tokens = new Tokens(db, audit, events, session, sign);
+  return {
+    events,
+    audit,
+    vault,
+    template,
+    usage: new Usage(db, template),
+    tallies: new Tallies(db, keyFor(`tallies/${session}`)),
+    policy,
+    tokens,
+    approvals: new ApprovalQueue(db, audit, events, { session, lifeSeconds: approvalSeconds }),
+    access: new Access({ session, audit, tokens, template, rate: new RateLimit(requestsPerSecond), isExplicit }),
+    isNew: !!(membership?.createdBy ?? membership?.binding),
+  };
+}
+
+export function createReports(
+  deps: Place & Pick<Records, "audit" | "events" | "approvals" | "template" | "usage"> & { catalog: Catalog },
+): { listing: Listing; reporter: Reporter } {
+  const { session, env, db, audit, events, approvals, template, usage, catalog } = deps;
+  const account = new AccountLink(env, { caller: SYSTEM });
+  const announce = (pending: number): Promise<void> =>
+    account.call("account.announce", { session, template: template.name, pending });
+  const send: ReporterDependencies["send"] = async (report) => {
+    const answer = await account.call("account.report", { session, template: template.name, report });
+    // A session that was restored from before it had a template would never ask for one.
+    if (answer.template !== template.name) await template.renew();
+    return answer.seq;
+  };
+  return {
+    listing: new Listing(db, audit, approvals, announce),
+    reporter: new Reporter({ db, audit, events, usage, send, suspended: () => catalog.suspendedNames() }),
+  };
+}
