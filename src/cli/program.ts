@@ -5,6 +5,7 @@ import { addApis } from "./commands/apis.ts";
 import { addApprovals } from "./commands/approvals.ts";
 import { addAudit } from "./commands/audit.ts";
 import { addBackup } from "./commands/backup.ts";
+import { addConductor } from "./commands/conductor.ts";
 import { addExecutions } from "./commands/executions.ts";
 import { addExtensions } from "./commands/extensions.ts";
 import { addInit } from "./commands/init.ts";
@@ -21,9 +22,11 @@ import { addSecrets } from "./commands/secrets.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSessions } from "./commands/sessions.ts";
 import { addShell } from "./commands/shell.ts";
+import { addTemplates } from "./commands/templates.ts";
 import { addTest } from "./commands/test.ts";
 import { addTokens } from "./commands/tokens.ts";
 import { addTriggers } from "./commands/triggers.ts";
+import { addUsage } from "./commands/usage.ts";
 import { addWebhook } from "./commands/webhook.ts";
 
 export const program = new Command("whittle")
@@ -51,6 +54,9 @@ for (const add of [
   addAgents,
   addLibrary,
   addSessions,
+  addTemplates,
+  addUsage,
+  addConductor,
   addApprovals,
   addPolicy,
   addWebhook,

@@ -15,6 +15,7 @@ import { type ClientOptions, pause, type RequestOptions, send } from "./transpor
 export { type ErrorCode, WhittleError } from "../contract/errors.ts";
 export type { Output, Sent } from "../contract/operations.ts";
 export type { Turn } from "../contract/operations/chat.ts";
+export type { Template } from "../contract/operations/templates.ts";
 export type { Message } from "../contract/operations/transcript.ts";
 export type {
   Approval,
@@ -59,7 +60,7 @@ type Methods = {
 } & { [Name in Exclude<RoutedOperation, `${string}.${string}` | "events">]: Method<Name> };
 
 export type Listing = { [Name in RoutedOperation]: "next" extends keyof Output<Name> ? Name : never }[RoutedOperation];
-type Fields<Name extends Listing> = Output<Name>[Exclude<keyof Output<Name>, "unavailable">];
+type Fields<Name extends Listing> = Output<Name>[Exclude<keyof Output<Name>, "unavailable" | "behind">];
 export type Item<Name extends Listing> = Extract<Fields<Name>, unknown[]>[number];
 
 export type Client = Methods & {

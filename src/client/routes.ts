@@ -16,7 +16,7 @@ export const ROUTES: Record<string, Route> = Object.fromEntries(
   Object.entries<Operation & Partial<GatewayTraits>>(operations).flatMap(([name, operation]) => {
     const { scope, body, secret } = operation;
     const route = routeOf(operation);
-    const keyed = route?.method === "POST" && !scope && !secret;
+    const keyed = route?.method === "POST" && (!scope || name === "conductor.message") && !secret;
     return route ? [[name, { ...route, inSession: (scope ?? "session") === "session", body, keyed }]] : [];
   }),
 );

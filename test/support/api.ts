@@ -36,6 +36,7 @@ export class Api {
   get = (path) => this.send("GET", path);
   post = (path, body?, headers?) => this.send("POST", path, body, headers);
   put = (path, body) => this.send("PUT", path, body);
+  patch = (path, body) => this.send("PATCH", path, body);
   delete = (path) => this.send("DELETE", path);
   call = (tool, input = {}) => this.post(`/tools/${tool}`, input);
 

@@ -36,7 +36,7 @@ async function expectAccessible(page, name) {
   expect.soft(overflow, `how far ${name} is cut off`).toBeLessThanOrEqual(0);
 }
 
-function driverOf(page) {
+export function driverOf(page) {
   const control = (name, within = page) =>
     within
       .getByRole("button", { name, exact: true })

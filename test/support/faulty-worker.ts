@@ -16,6 +16,8 @@ const faults = {
   stillClock: false,
   /** A session that hears no answer from the directory. */
   deafSession: undefined,
+  /** A session whose connection to it breaks before each answer. */
+  cutOffSession: undefined,
   /** A session that crashes in place of its next commit, once it has made this many more. */
   crash: undefined,
   crashes: 0,
@@ -71,7 +73,10 @@ function crashAtCommits(ctx) {
 
 export class Session extends WhittleSession {
   constructor(ctx, env) {
-    const hear = (answer) => (faults.deafSession === ctx.id.name ? new Promise(() => {}) : answer);
+    const hear = (answer) => {
+      if (faults.cutOffSession === ctx.id.name) throw new Error("Network connection lost.");
+      return faults.deafSession === ctx.id.name ? new Promise(() => {}) : answer;
+    };
     const directory = { getByName: (name) => intercepted(env.DIRECTORY.getByName(name), hear) };
     const setAlarm = ctx.storage.setAlarm.bind(ctx.storage);
     ctx.storage.setAlarm = (time) => setAlarm(Math.max(1, time - faults.clockMs));

@@ -37,6 +37,14 @@ function workerdsUnder(supervisor) {
     });
 }
 
+/** workerd keeps its databases locked, so a copy is read. */
+function copyOf(file, data, options = {}) {
+  const folder = fs.mkdtempSync(path.join(data, "copy-"));
+  for (const ending of ["", "-wal"])
+    if (fs.existsSync(file + ending)) fs.copyFileSync(file + ending, `${folder}/db${ending}`);
+  return new DatabaseSync(`${folder}/db`, options);
+}
+
 /** A real `whittle serve` on a free port. `under` is a command that ends by becoming it. */
 export async function startServer(env = {}, { data = scratchFolder(), port = 0, under = [], cli = CLI } = {}) {
   const [command, ...args] = [
@@ -98,14 +106,20 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
     },
     /** How many rows each matching table of its one session has. */
     rows(tables) {
-      const [file] = server.sessionFiles();
-      // workerd keeps its databases locked, so a copy is read.
-      const folder = fs.mkdtempSync(path.join(data, "copy-"));
-      for (const ending of ["", "-wal"])
-        if (fs.existsSync(file + ending)) fs.copyFileSync(file + ending, `${folder}/db${ending}`);
-      using db = new DatabaseSync(`${folder}/db`);
+      using db = copyOf(server.sessionFiles()[0], data);
       const names = db.prepare(`SELECT name FROM sqlite_master WHERE type = 'table' AND ${tables}`).all();
       return names.map(({ name }) => db.prepare(`SELECT count(*) AS n FROM ${name}`).get().n);
+    },
+    /** The tables, of any of its databases, in which some value has this text. */
+    tablesWith(text) {
+      const found = new Set<string>();
+      const has = (value) => Buffer.from(value instanceof Uint8Array ? value : String(value)).includes(text);
+      for (const file of fs.globSync(path.join(data, "objects/*/*.sqlite"))) {
+        using db = copyOf(file, data, { readBigInts: true });
+        for (const { name } of db.prepare("SELECT name FROM sqlite_master WHERE type = 'table'").all())
+          if (db.prepare(`SELECT * FROM ${name}`).all().flatMap(Object.values).some(has)) found.add(String(name));
+      }
+      return [...found].sort();
     },
     /** The database file of each session. */
     sessionFiles: () =>

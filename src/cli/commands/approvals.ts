@@ -16,10 +16,15 @@ function quorumText({ approvers, approvedBy = [] }: Approval): string {
   return approvers ? `${approvedBy.length} of ${approvers} have approved${names && `: ${names}`}.` : "";
 }
 
-/** With no session named, the admin sees every session's. */
+/** With no session named, the admin and an approver of many see every session's. */
+async function seesMany(client: Client): Promise<boolean> {
+  if (client.options.session) return false;
+  const { role, sessions } = await client.me();
+  return role === "admin" || !!sessions;
+}
+
 async function pending(client: Client): Promise<Approval[]> {
-  const everywhere = !client.options.session && (await client.me()).role === "admin";
-  if (!everywhere) return everything(client, "approvals.list");
+  if (!(await seesMany(client))) return everything(client, "approvals.list");
   const { approvals, warnings } = await readInbox(client);
   for (const warning of warnings) console.error(`whittle: ${oneLine(warning)}`);
   return approvals;
@@ -27,6 +32,12 @@ async function pending(client: Client): Promise<Approval[]> {
 
 /** The client for the session that an approval is in. */
 async function clientFor(client: Client, id: string): Promise<Client> {
+  if (!client.options.session && (await client.me()).sessions) {
+    const found = (await pending(client)).find((each) => each.id === id);
+    if (!found)
+      throw new Problem(`No approval ${id} is waiting. For one that has ended, name its session with --session.`);
+    return client.in(found.session);
+  }
   try {
     await client.approvals.get({ id });
     return client;
@@ -64,6 +75,7 @@ function detail(approval: Approval): string {
     ),
     approval.warnings && diagnosticsText(approval.warnings, "warning"),
     sourceDiff && diffText(sourceDiff),
+    approval.diff && diffText(approval.diff),
     oneLine(url),
   ]
     .filter(Boolean)

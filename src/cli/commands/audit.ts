@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CSV_HEAD, csvLine } from "../../client/audit-csv.ts";
+import { ACCOUNT_CSV_HEAD, CSV_HEAD, csvLine } from "../../client/audit-csv.ts";
 import { type AuditEvent, type Client, lines, type Output, type Sent } from "../../client/index.ts";
 import { type Checkpoint, openCheckpoint, verifyChain } from "../../client/verify.ts";
 import { encodingOf } from "../../contract/text.ts";
@@ -11,8 +11,14 @@ import { Problem } from "../../serve/problem.ts";
 import { group, local, remote, wholeNumber } from "../command.ts";
 import { parseJson, readText } from "../files.ts";
 import { EXIT, jsonText, oneLine, paint, table, write } from "../output.ts";
+import { lastEventIn } from "../resume.ts";
 
 type Filter = Sent<"audit.export">;
+type Event = AuditEvent & { position?: number; session?: string | null };
+
+const ACCOUNT: [string, string] = ["--account", "every session's and the account's own; --session may then have a *"];
+
+const cursorOf = ({ position, seq }: Pick<Event, "position" | "seq">): string => String(position ?? seq);
 
 const SCOPE: [string, string][] = [
   ["--extension <name>", "one extension's events"],
@@ -33,10 +39,11 @@ function filterOf({ type, actor, host, secret, path, search, extension, since, u
   return { type, actor, host, secret, path, search, extension, since, until };
 }
 
-function eventLine({ seq, at, type, actor, data }: AuditEvent): string {
+function eventLine({ seq, at, type, actor, data, session }: Event): string {
+  const place = session === undefined ? "" : `${session ?? "(account)"}  `;
   const facts = Object.entries(data).filter(([name, value]) => !/digest$/i.test(name) && typeof value !== "object");
   const kind = /denied|refused|failed|rejected|suspended/.test(type) ? paint("red", type.padEnd(20)) : type.padEnd(20);
-  return `${paint("dim", `${String(seq).padStart(6)} ${at}`)} ${kind} ${oneLine(`${actor.subject}  ${facts.map(([name, value]) => `${name}=${String(value)}`).join(" ")}`)}`;
+  return `${paint("dim", `${String(seq).padStart(6)} ${at}`)} ${kind} ${oneLine(`${place}${actor.subject}  ${facts.map(([name, value]) => `${name}=${String(value)}`).join(" ")}`)}`;
 }
 
 function summaryText(summary: Output<"audit.summary">): string {
@@ -66,21 +73,62 @@ function summaryText(summary: Output<"audit.summary">): string {
 
 async function list(
   client: Client,
-  flags: Filter & { limit?: number; follow?: boolean; json?: boolean },
+  flags: Filter & { limit?: number; follow?: boolean; json?: boolean; account?: boolean },
 ): Promise<void> {
-  const filter = { ...filterOf(flags), payloads: !!flags.json };
-  const print = (event: AuditEvent): Promise<void> => write(`${flags.json ? jsonText(event) : eventLine(event)}\n`);
-  const { warning } = await client.audit.list({ ...filter, limit: 1 });
+  const name = flags.account ? "account.audit" : "audit.list";
+  const filter = {
+    ...filterOf(flags),
+    ...(flags.account && { session: client.options.session }),
+    payloads: !!flags.json,
+  };
+  const print = (event: Event): Promise<void> => write(`${flags.json ? jsonText(event) : eventLine(event)}\n`);
+  const { warning } = await (flags.account ? client.account.audit : client.audit.list)({ ...filter, limit: 1 });
   if (warning) throw new Problem(warning);
-  const latest: AuditEvent[] = [];
-  for await (const event of client.all("audit.list", { ...filter, order: "newest" }))
+  const latest: Event[] = [];
+  for await (const event of client.all(name, { ...filter, order: "newest" }))
     if (latest.push(event) >= (flags.limit ?? 50)) break;
   for (const event of latest.toReversed()) await print(event);
-  for (let after = latest[0]?.seq ?? 0; flags.follow; await sleep(300)) {
-    for await (const event of client.all("audit.list", { ...filter, after: String(after) })) {
+  for (let after = cursorOf(latest[0] ?? { seq: 0 }); flags.follow; await sleep(300)) {
+    for await (const event of client.all(name, { ...filter, after })) {
       await print(event);
-      after = event.seq;
+      after = cursorOf(event);
     }
+  }
+}
+
+/** Where to go on from, once it is certain that the file is of this log. */
+async function resumedAt(client: Client, file: string, isAccounts: boolean): Promise<string | undefined> {
+  const last = lastEventIn(file);
+  if (!last) return undefined;
+  const wrong = new Problem(
+    `The last event of ${file} is not in this log. Check --account and --session, or name a new file.`,
+  );
+  if (isAccounts !== (last.position !== undefined)) throw wrong;
+  const before = { after: String(Number(cursorOf(last)) - 1), limit: 1, payloads: false };
+  const [there]: Event[] = (await (isAccounts ? client.account.audit : client.audit.list)(before)).events;
+  // The account drops a deleted session's events in time.
+  const isDropped = isAccounts && there?.position !== last.position;
+  if (there?.hash !== last.hash && !isDropped) throw wrong;
+  return cursorOf(last);
+}
+
+async function exportLog(
+  client: Client,
+  flags: Filter & { format?: string; account?: boolean; resume?: string },
+): Promise<void> {
+  const { format = "ndjson", account = false, resume } = flags;
+  if (!/^(ndjson|csv)$/i.test(format)) throw new Problem("--format is ndjson or csv.");
+  const csv = format.toLowerCase() === "csv";
+  if (resume && (csv || flags.after)) throw new Problem("--resume writes NDJSON, and finds its own --after.");
+  const filter = { ...filterOf(flags), after: resume ? await resumedAt(client, resume, account) : flags.after };
+  const { session } = client.options;
+  const stream = await (account ? client.account.export({ ...filter, session }) : client.audit.export(filter));
+  if (csv) await write(account ? ACCOUNT_CSV_HEAD : CSV_HEAD);
+  for await (const line of lines(stream)) {
+    const event = JSON.parse(line) as AuditEvent;
+    const text = csv ? csvLine(event) : `${jsonText(event)}\n`;
+    if (resume) fs.appendFileSync(resume, text);
+    else await write(text);
   }
 }
 
@@ -130,6 +178,7 @@ export function addAudit(program: Command): void {
       example: "whittle audit list --follow --type 'approval.*'",
       options: [
         ...FILTERS,
+        ACCOUNT,
         ["--limit <n>", "how many; 50 by default", wholeNumber],
         ["-f, --follow", "go on printing new ones"],
       ],
@@ -150,34 +199,32 @@ export function addAudit(program: Command): void {
       return { value, text: summaryText(value) };
     },
   );
-  remote<Filter & { format?: string }>(
+  remote<Parameters<typeof exportLog>[1]>(
     audit,
     {
       usage: "export",
       description: "Print the whole log",
-      example: "whittle audit export > audit.ndjson",
-      options: [...FILTERS, ["--format <format>", "ndjson, the default, or csv"]],
+      example: "whittle audit export > audit.ndjson\nwhittle audit export --account --resume all.ndjson",
+      options: [
+        ...FILTERS,
+        ACCOUNT,
+        ["--format <format>", "ndjson, the default, or csv"],
+        ["--after <cursor>", "go on from this seq, or with --account this position"],
+        ["--resume <file>", "add to this file what has come since its last line"],
+      ],
     },
-    async (client, _, { format = "ndjson", ...flags }) => {
-      if (!/^(ndjson|csv)$/i.test(format)) throw new Problem("--format is ndjson or csv.");
-      const csv = format.toLowerCase() === "csv";
-      const stream = await client.audit.export(filterOf(flags));
-      if (csv) await write(CSV_HEAD);
-      for await (const line of lines(stream)) {
-        const event = JSON.parse(line) as AuditEvent;
-        await write(csv ? csvLine(event) : `${jsonText(event)}\n`);
-      }
-    },
+    (client, _, flags) => exportLog(client, flags),
   );
-  remote(
+  remote<{ account?: boolean }>(
     audit,
     {
       usage: "checkpoint",
       description: "Print a signed checkpoint, with the keys that verify it",
       example: "whittle audit checkpoint > checkpoint.json",
+      options: [["--account", "of the account's own chain"]],
     },
-    async (client) => {
-      const value = { ...(await client.audit.checkpoint()), jwks: await client.jwks() };
+    async (client, _, { account }) => {
+      const value = { ...(await (account ? client.account : client.audit).checkpoint()), jwks: await client.jwks() };
       return { value, text: jsonText(value, 2) };
     },
   );
