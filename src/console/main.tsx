@@ -1,13 +1,14 @@
 // Signs in, and then hands over to the shell.
 import { QueryClientProvider } from "@tanstack/preact-query";
 import { type JSX, render } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
+import { createClient } from "../client/index.ts";
 import { Failure } from "./parts/layout.tsx";
 import { Shell } from "./shell.tsx";
 import { keepFocus } from "./state/focus.ts";
 import { anchorToPointer, guardRepeats } from "./state/pointer.ts";
 import { cache } from "./state/server.ts";
-import { signedIn, signIn, start } from "./state/sign-in.ts";
+import { issuerLink, signedIn, signIn, start } from "./state/sign-in.ts";
 import { useStore } from "./state/store.ts";
 import "./style/base.css";
 import "./style/layout.css";
@@ -16,9 +17,20 @@ import "./style/effects.css";
 import "./style/approvals.css";
 import "./style/audit.css";
 import "./style/chat.css";
+import "./style/account.css";
 
 function SignInForm({ why }: { why?: string }): JSX.Element {
   const [key, setKey] = useState("");
+  const [issuer, setIssuer] = useState<string | null>(null);
+  useEffect(() => {
+    // A server that does not answer is told of below.
+    createClient({ url: location.origin, key: "" })
+      .signIn()
+      .then(
+        (answer) => setIssuer(answer.issuer),
+        () => undefined,
+      );
+  }, []);
   const submit = (event: Event): void => {
     event.preventDefault();
     void signIn(key.trim());
@@ -27,6 +39,11 @@ function SignInForm({ why }: { why?: string }): JSX.Element {
     <main class="sign-in">
       <form class="card stack" onSubmit={submit}>
         <h1 class="brand">Whittle</h1>
+        {issuer && (
+          <a class="button primary" href={issuerLink()}>
+            Sign in with {new URL(issuer).host}
+          </a>
+        )}
         <label>
           Admin key or token
           <input
@@ -39,7 +56,7 @@ function SignInForm({ why }: { why?: string }): JSX.Element {
           />
         </label>
         <Failure error={why === undefined ? undefined : new Error(why)} />
-        <button class="primary">Sign in</button>
+        <button class={issuer ? "" : "primary"}>Sign in</button>
         <p class="quiet">
           It is kept in this browser until you sign out. A local server has its key in .whittle/admin-key.
         </p>

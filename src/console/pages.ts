@@ -2,19 +2,27 @@
 import {
   ArrowLeftRight,
   Blocks,
+  BookCopy,
   Bot,
   CalendarClock,
   Folder,
   type IconNode,
   Inbox,
   Library as Shelves,
+  LayoutGrid,
+  ListTree,
   MessageSquare,
   Play,
   ScrollText,
   Settings as Cog,
+  WandSparkles,
   Webhook,
 } from "lucide";
 import type { JSX } from "preact";
+import { Conductor } from "./account/conductor.tsx";
+import { AccountLog } from "./account/log.tsx";
+import { Sessions } from "./account/sessions.tsx";
+import { Templates } from "./account/templates.tsx";
 import { Approvals } from "./approvals/page.tsx";
 import { Audit } from "./audit/page.tsx";
 import { Agents } from "./chat/agents.tsx";
@@ -36,10 +44,13 @@ export interface PageEntry {
   Page: (props: { id?: string }) => JSX.Element;
   /** Beside the admin. */
   roles: string[];
+  /** It is about all sessions, so a session's own token cannot open it. */
+  isAccounts?: true;
 }
 
 const WORKERS = ["approver", "agent"];
 const ALL = [...WORKERS, "auditor"];
+const OF_ACCOUNT: Pick<PageEntry, "group" | "roles" | "isAccounts"> = { group: "Account", roles: [], isAccounts: true };
 
 export const PAGES: PageEntry[] = [
   { path: "approvals", title: "Approvals", group: "Review", icon: Inbox, Page: Approvals, roles: WORKERS },
@@ -54,4 +65,8 @@ export const PAGES: PageEntry[] = [
   { path: "fibers", title: "Fibers", group: "Activity", icon: CalendarClock, Page: Fibers, roles: WORKERS },
   { path: "agents", title: "Sub-agents", group: "Activity", icon: Bot, Page: Agents, roles: WORKERS },
   { path: "settings", title: "Settings", group: "Manage", icon: Cog, Page: Settings, roles: WORKERS },
+  { ...OF_ACCOUNT, path: "sessions", title: "Sessions", icon: LayoutGrid, Page: Sessions },
+  { ...OF_ACCOUNT, path: "templates", title: "Templates", icon: BookCopy, Page: Templates },
+  { ...OF_ACCOUNT, path: "log", title: "Account log", icon: ListTree, Page: AccountLog, roles: ["auditor"] },
+  { ...OF_ACCOUNT, path: "conductor", title: "Conductor", icon: WandSparkles, Page: Conductor },
 ];

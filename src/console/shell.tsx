@@ -3,6 +3,8 @@ import { Menu } from "lucide";
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useErrorBoundary, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Client } from "../client/index.ts";
+import { CONDUCTOR } from "../contract/names.ts";
+import { coversSession, type Role } from "../contract/roles.ts";
 import { type PageEntry, PAGES } from "./pages.ts";
 import { ActionButton, Icon } from "./parts/controls.tsx";
 import { confirm, Overlays } from "./parts/dialogs.tsx";
@@ -10,7 +12,7 @@ import { count, Failure } from "./parts/layout.tsx";
 import { Block, Text } from "./parts/text.tsx";
 import { go, linkTo, replaceAddress, useAddress } from "./state/address.ts";
 import { discardDrafts, draftNames } from "./state/drafts.ts";
-import { type Here, HereContext, may, useHere } from "./state/here.ts";
+import { type Here, HereContext, may, seesMany, useHere } from "./state/here.ts";
 import { hasCode, reload, useLiveEvents, useLoad } from "./state/server.ts";
 import { signOut } from "./state/sign-in.ts";
 
@@ -19,7 +21,7 @@ function SessionPicker({ page }: { page: string }): JSX.Element {
   const [typed, setTyped] = useState("");
   // The names from the typed text on, since there may be more than one page of them.
   const after = typed.trim().slice(0, -1) || undefined;
-  const { value } = useLoad(["sessions", after], (client) => client.sessions.list({ after, limit: 200 }), {
+  const { value } = useLoad(["sessions", after], (client) => client.account.sessions({ after, limit: 200 }), {
     fresh: "slow",
     keepsPrevious: true,
   });
@@ -64,8 +66,8 @@ function useWaiting(): string | undefined {
   const { value: waiting } = useLoad(
     ["waiting"],
     async (client) => {
-      if (me.role !== "admin") return (await client.approvals.list({ limit: 10 })).approvals.length;
-      const { sessions } = await client.sessions.list({ waiting: true, limit: 10 });
+      if (!seesMany(me)) return (await client.approvals.list({ limit: 10 })).approvals.length;
+      const { sessions } = await client.account.sessions({ waiting: true, limit: 10 });
       return sessions.reduce((sum, { pendingApprovals }) => sum + pendingApprovals, 0);
     },
     { isOff: !may(me, "approver", "agent") },
@@ -102,12 +104,14 @@ async function leave(subject: string): Promise<void> {
     verb: "Sign out",
   };
   if (drafts.length > 0 && !(await confirm(question))) return;
+  await signOut();
   discardDrafts(subject);
-  signOut();
 }
 
 function Sidebar({ pages, current }: { pages: PageEntry[]; current: PageEntry }): JSX.Element {
-  const { session, me } = useHere();
+  const { session: shown, me } = useHere();
+  // A proposal's link leads into the conductor's session, and the menu leads out again.
+  const session = shown === CONDUCTOR ? me.session : shown;
   const [isOpen, setOpen] = useState(false);
   const waiting = useWaiting();
   const badge = waiting && <span class="count">{waiting}</span>;
@@ -128,7 +132,7 @@ function Sidebar({ pages, current }: { pages: PageEntry[]; current: PageEntry })
         <Icon of={Menu} />
         Menu {badge}
       </button>
-      {me.role === "admin" ? <SessionPicker page={current.path} /> : <p class="session">{session}</p>}
+      {seesMany(me) ? <SessionPicker page={current.path} /> : <p class="session">{session}</p>}
       <nav aria-label="Pages" onClick={() => setOpen(false)}>
         {[...Map.groupBy(pages, ({ group }) => group)].map(([group, entries]) => (
           <div>
@@ -145,7 +149,7 @@ function Sidebar({ pages, current }: { pages: PageEntry[]; current: PageEntry })
       </nav>
       <div class="account">
         <span class="quiet">
-          <Text>{me.role === "admin" ? "admin" : `${me.subject} (${me.role})`}</Text>
+          <Text>{me.role === "admin" && !me.person ? "admin" : `${me.subject} (${me.role})`}</Text>
         </span>
         <ActionButton look="link" act={() => leave(me.subject)}>
           Sign out
@@ -165,10 +169,11 @@ function Content({ children }: { children: ComponentChildren }): JSX.Element {
 export function Shell({ root, me }: { root: Client; me: Here["me"] }): JSX.Element {
   const address = useAddress();
   // Each request of a token to another session would be refused, and logged.
-  const isForeign = me.role !== "admin" && (address.session ?? me.session) !== me.session;
+  const covered = { role: me.role as Role, sessions: me.sessions ?? [me.session] };
+  const isForeign = !coversSession(covered, address.session ?? me.session);
   const session = isForeign ? me.session : (address.session ?? me.session);
   const here = useMemo(() => ({ client: root.in(session), session, me }), [root, session, me]);
-  const pages = PAGES.filter(({ roles }) => may(me, ...roles));
+  const pages = PAGES.filter(({ roles, isAccounts }) => may(me, ...roles) && (!isAccounts || seesMany(me)));
   const wanted = PAGES.find(({ path }) => path === address.page);
   const current = wanted ?? pages[0]!;
   const place = `${session}/${current.path}/${address.id}`;
@@ -178,7 +183,7 @@ export function Shell({ root, me }: { root: Client; me: Here["me"] }): JSX.Eleme
   useLayoutEffect(() => main.current?.focus({ preventScroll: true }), [place]);
 
   const refusal = isForeign
-    ? `This link is for the session "${address.session}", and your token is for "${session}". Sign out to use another.`
+    ? `This link is for the session "${address.session}", and your token is for "${covered.sessions.join(", ")}". Sign out to use another.`
     : !pages.includes(current) && `An ${me.role} token may not open ${current.title}.`;
   return (
     <HereContext.Provider value={here}>

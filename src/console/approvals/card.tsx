@@ -9,7 +9,7 @@ import { Block, Text } from "../parts/text.tsx";
 import { useAction } from "../state/action.ts";
 import { linkTo } from "../state/address.ts";
 import { type Draft, useDraft } from "../state/drafts.ts";
-import { may, useHere } from "../state/here.ts";
+import { may, seesMany, useHere } from "../state/here.ts";
 import { hasCode } from "../state/server.ts";
 import { Decide, type DecisionDraft } from "./decide.tsx";
 import { CallFacts, DeployFacts, Edit, titleOf } from "./facts.tsx";
@@ -117,7 +117,7 @@ export function ApprovalCard(props: CardProps): JSX.Element {
         <Status is={isGone ? "gone" : status} />
         <p class="quiet">
           Asked by <Text>{requestedBy.subject}</Text>
-          {me.role === "admin" && ` in ${session}`}, <When at={requestedAt} />.
+          {seesMany(me) && (approval.diff ? ", through the conductor" : ` in ${session}`)}, <When at={requestedAt} />.
           {!isFolded && (
             <span class={isPending ? "" : "vacant"}>
               {" "}

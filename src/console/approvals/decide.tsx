@@ -223,7 +223,7 @@ function ApproveForm({ approval, draft, action, send, read, onRead }: Props): JS
             Reject…
           </button>
         )}
-        {typed === undefined && isCall && (
+        {typed === undefined && isCall && !approval.diff && (
           <>
             <button type="button" onClick={() => change(draft, { args: unedited })}>
               Edit…
@@ -234,7 +234,7 @@ function ApproveForm({ approval, draft, action, send, read, onRead }: Props): JS
           </>
         )}
       </div>
-      {isCall && <Remember call={call} draft={draft} />}
+      {isCall && !approval.isAlwaysAsked && <Remember call={call} draft={draft} />}
       <Failure error={previewing.error} />
       {preview && (
         <>

@@ -63,6 +63,13 @@ function Surroundings({ approval: { id, executionId = "", seq = 0 } }: { approva
 export function CallFacts({ approval, showsCode }: { approval: Approval; showsCode: boolean }): JSX.Element {
   const { call, args, editedArgs, secrets, origin } = approval;
   const isEdited = editedArgs !== undefined;
+  if (approval.diff)
+    return (
+      <section>
+        <h3>What it changes</h3>
+        <Diff text={approval.diff} />
+      </section>
+    );
   return (
     <>
       <section>

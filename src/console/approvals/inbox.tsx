@@ -4,7 +4,7 @@ import type { Approval, Client } from "../../client/index.ts";
 import { Empty, Failure, Load } from "../parts/layout.tsx";
 import { ChoiceFilter, Pager, TextFilter, useCursor } from "../parts/list.tsx";
 import { linkTo, useParam, withParams } from "../state/address.ts";
-import { type Here, useHere } from "../state/here.ts";
+import { type Here, seesMany, useHere } from "../state/here.ts";
 import { useLoad } from "../state/server.ts";
 import { Cards, type Kept } from "./cards.tsx";
 
@@ -36,7 +36,7 @@ function memoryOf(me: Here["me"], key: string): Map<string, Kept> {
 }
 
 async function inSomeSessions(client: Client, filter: Filter, after: string | undefined): Promise<Waiting> {
-  const { sessions, next } = await client.sessions.list({ waiting: true, limit: SESSIONS, after });
+  const { sessions, next } = await client.account.sessions({ waiting: true, limit: SESSIONS, after });
   const limit = Math.max(CARDS_EACH, Math.floor(CARDS / sessions.length));
   const pages = await Promise.allSettled(
     sessions.map(({ name }) => client.in(name).approvals.list({ ...filter, limit })),
@@ -79,7 +79,7 @@ export function Inbox(): JSX.Element {
   const { me, session } = useHere();
   const filter = useApprovalFilter();
   const after = useCursor();
-  const isEverywhere = useParam("in") !== "session" && me.role === "admin";
+  const isEverywhere = useParam("in") !== "session" && seesMany(me);
   const key = ["inbox", isEverywhere, filter, after];
   const loaded = useLoad(key, async (client): Promise<Waiting> => {
     if (isEverywhere) return inEverySession(client, filter, after);
@@ -89,7 +89,7 @@ export function Inbox(): JSX.Element {
   return (
     <>
       <div class="filters">
-        {me.role === "admin" && <ChoiceFilter param="in" label="Where" all="Anywhere" choices={{ session }} />}
+        {seesMany(me) && <ChoiceFilter param="in" label="Where" all="Anywhere" choices={{ session }} />}
         <ApprovalFilters />
       </div>
       <Load of={loaded}>

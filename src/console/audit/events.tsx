@@ -1,5 +1,5 @@
 // The audit log's rows, newest first, and one event whole.
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import type { AuditEvent } from "../../client/index.ts";
 import { DENIAL, EVENT_TYPES, type EventType } from "../../contract/events.ts";
 import { Dialog } from "../parts/dialogs.tsx";
@@ -13,6 +13,8 @@ import { timeText } from "./activity.tsx";
 import type { Filter } from "./filters.tsx";
 
 const TELLING = [
+  "session",
+  "template",
   "tool",
   "call",
   "name",
@@ -42,7 +44,7 @@ const RELATIONS: [field: string, noun: string, page?: string][] = [
   ["tokenId", "token"],
 ];
 
-function gistOf({ data }: AuditEvent): string {
+export function gistOf({ data }: AuditEvent): string {
   const doubt = data.outcome === "unknown" && "outcome unknown";
   const setOff = data.setOffBy && `set off by ${(data.setOffBy as AuditEvent["actor"]).subject}`;
   const secrets = Array.isArray(data.secrets) && data.secrets.length > 0 && `with ${data.secrets.join(", ")}`;
@@ -84,6 +86,29 @@ function Related({ event: { type, data } }: { event: AuditEvent }): JSX.Element 
   );
 }
 
+/** `children` are links to what it is about. */
+export function EventFacts({ event, children }: { event: AuditEvent; children: ComponentChildren }): JSX.Element {
+  const { type, at, actor, data, payload, hash, prev } = event;
+  return (
+    <>
+      <p>{EVENT_TYPES[type as EventType]}.</p>
+      {children}
+      <Fields value={{ type, at, actor: `${actor.subject} (${actor.role})` }} />
+      <Fields value={data} />
+      {(payload !== undefined || !!data.payloadDigest) && (
+        <section>
+          <h3>Payload</h3>
+          {payload === undefined ? <p class="quiet">It has been erased.</p> : <Fields value={payload} />}
+        </section>
+      )}
+      <section>
+        <h3>Chain</h3>
+        <Fields value={{ hash, prev }} />
+      </section>
+    </>
+  );
+}
+
 export function EventDialog({ seq }: { seq: number }): JSX.Element {
   const loaded = useLoad(["event", seq], (client) => client.audit.list({ after: String(seq - 1), limit: 1 }), {
     fresh: "slow",
@@ -93,24 +118,10 @@ export function EventDialog({ seq }: { seq: number }): JSX.Element {
       <Load of={loaded}>
         {({ events: [event] }) => {
           if (!event) return <p>The log has no such event.</p>;
-          const { type, at, actor, data, payload, hash, prev } = event;
           return (
-            <>
-              <p>{EVENT_TYPES[type as EventType]}.</p>
+            <EventFacts event={event}>
               <Related event={event} />
-              <Fields value={{ type, at, actor: `${actor.subject} (${actor.role})` }} />
-              <Fields value={data} />
-              {(payload !== undefined || !!data.payloadDigest) && (
-                <section>
-                  <h3>Payload</h3>
-                  {payload === undefined ? <p class="quiet">It has been erased.</p> : <Fields value={payload} />}
-                </section>
-              )}
-              <section>
-                <h3>Chain</h3>
-                <Fields value={{ hash, prev }} />
-              </section>
-            </>
+            </EventFacts>
           );
         }}
       </Load>

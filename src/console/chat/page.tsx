@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Client, Message } from "../../client/index.ts";
+import { CONDUCTOR } from "../../contract/names.ts";
 import { ActionButton } from "../parts/controls.tsx";
 import { confirm } from "../parts/dialogs.tsx";
 import { count, Empty, Header, Load } from "../parts/layout.tsx";
@@ -14,6 +15,23 @@ import { useLiveAnswer } from "./stream.ts";
 import { AnswerAgain, Ending, MessageFoot, type Turn } from "./turn.tsx";
 
 const PAGE = 40;
+
+const WORDS = {
+  chat: {
+    title: "Chat",
+    about: "The model has an agent's authority, whoever is typing.",
+    invitation: "Ask for a tool",
+    example: "Try “Write a tool that counts the words in a text, and use it.”",
+  },
+  conductor: {
+    title: "Conductor",
+    about: "It reads every session, but no secret. Each change that it proposes waits for you.",
+    invitation: "Ask about your sessions",
+    example: "Try “Which sessions were denied most this week?” or “Make refunds above 500 need two people.”",
+  },
+};
+
+const wordsFor = (session: string): typeof WORDS.chat => (session === CONDUCTOR ? WORDS.conductor : WORDS.chat);
 
 interface Conversation {
   /** Newest first. */
@@ -69,7 +87,7 @@ function Transcript({
   conversation: Conversation;
   running?: Turn;
 }): JSX.Element {
-  const { me } = useHere();
+  const { me, session } = useHere();
   const live = useLiveAnswer(isActive ? running?.id : undefined);
   const started = turns.filter(({ askedId }) => askedId);
   const endOf = ({ messageId, askedId }: Turn): string | undefined => messageId ?? askedId;
@@ -107,14 +125,14 @@ function Transcript({
   if (latest) views.push(<Ending key={`end ${latest.id}`} turn={latest} isLatest />);
   if (views.length > 0) return <>{views}</>;
   return (
-    <Empty title="Ask for a tool">
-      <p>Try “Write a tool that counts the words in a text, and use it.”</p>
+    <Empty title={wordsFor(session).invitation}>
+      <p>{wordsFor(session).example}</p>
     </Empty>
   );
 }
 
 export function Chat(): JSX.Element {
-  const { client, me } = useHere();
+  const { client, me, session } = useHere();
   const [limit, setLimit] = useState(PAGE);
   const branch = useParam("branch");
   const loaded = useLoad(["conversation", limit, branch], (reader) => conversationOf(reader, limit, branch), {
@@ -130,7 +148,7 @@ export function Chat(): JSX.Element {
   };
   return (
     <div class="chat">
-      <Header title="Chat" about="The model has an agent's authority, whoever is typing." />
+      <Header title={wordsFor(session).title} about={wordsFor(session).about} />
       <div ref={box} class="stack messages" role="log" aria-label="Messages" aria-busy={!!running}>
         {hasEarlier && (
           <button type="button" onClick={() => setLimit(limit + PAGE)}>

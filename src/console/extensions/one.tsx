@@ -18,7 +18,7 @@ import { inWords, publisherOf } from "./words.ts";
 
 const TABS = ["Tools", "Source", "Versions", "Packages"] as const;
 
-function Actions({ extension: { name, version } }: { extension: Extension }): JSX.Element {
+function Actions({ extension: { name, version, template } }: { extension: Extension }): JSX.Element {
   const { client, session, me } = useHere();
   const goOn = useGoOn();
   const publish = async (): Promise<void> => {
@@ -29,7 +29,7 @@ function Actions({ extension: { name, version } }: { extension: Extension }): JS
       `The library's ${name} is now version ${entry.version}, from ${publisherOf(entry)}. Yours takes its place. `;
     const question = {
       title: isOthers ? `Replace another session's ${name} in the library?` : `Publish version ${version} of ${name}?`,
-      detail: `${replaces ?? ""}Every session can then read and install it.`,
+      detail: `${replaces ?? ""}Every session that has the library can then read and install it.`,
       verb: isOthers ? "Replace it" : "Publish",
     };
     if (!(await confirm(question))) return;
@@ -54,7 +54,7 @@ function Actions({ extension: { name, version } }: { extension: Extension }): JS
   return (
     <>
       {may(me, "approver") && <ActionButton act={publish}>Publish…</ActionButton>}
-      {may(me, "agent") && <ActionButton act={remove}>Delete…</ActionButton>}
+      {may(me, "agent") && !template && <ActionButton act={remove}>Delete…</ActionButton>}
     </>
   );
 }
@@ -103,6 +103,7 @@ export function OneExtension({ name }: { name: string }): JSX.Element {
         )}
         {live && <Actions extension={live} />}
       </Header>
+      {live?.template && <p class="notice">It belongs to the template {live.template}, and is changed there.</p>}
       {live?.suspended && (
         <p class="failure">
           Suspended until it is deployed again. <Text>{live.suspended}</Text>

@@ -12,9 +12,9 @@ const UNITS: [Intl.RelativeTimeFormatUnit, number][] = [
   ["minute", 60],
 ];
 const TONES = {
-  good: /^(completed|approved|done|live|connected)$/,
-  warn: /^(paused|pending|running|unknown|scheduled|not_connected)$/,
-  bad: /^(failed|rejected|suspended|denied|revoked)$/,
+  good: /^(ok|completed|approved|done|live|connected)$/,
+  warn: /^(paused|pending|running|unknown|scheduled|not_connected|over_quota|not_reporting)$/,
+  bad: /^(failed|install_failed|rejected|suspended|denied|revoked)$/,
 };
 
 const minutes = new Store(0);

@@ -7,7 +7,7 @@ import { sourceDiff } from "../../contract/source-diff.ts";
 import { Unsaved } from "../parts/controls.tsx";
 import { confirm } from "../parts/dialogs.tsx";
 import { count, Failure, Load } from "../parts/layout.tsx";
-import { Diff } from "../parts/text.tsx";
+import { Diff, Json } from "../parts/text.tsx";
 import { useAction } from "../state/action.ts";
 import { useDraft } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
@@ -124,7 +124,7 @@ function PolicyForm({ saved }: { saved: Saved }): JSX.Element {
     await reload();
   };
   const editor = (kind: "calls" | "requests"): JSX.Element => {
-    const [, list, index] = /^(\w+)\[(\d+)\]$/.exec(answer?.rule ?? "") ?? [];
+    const [, list, index] = /^(\w+)\[(\d+)\]$/.exec((!answer?.template && answer?.rule) || "") ?? [];
     return (
       <Rules
         kind={kind}
@@ -141,6 +141,14 @@ function PolicyForm({ saved }: { saved: Saved }): JSX.Element {
 
   return (
     <>
+      {saved.template && (
+        <details class="card">
+          <summary>
+            The template {saved.template.name} has a policy too. Of the two verdicts, the stricter holds.
+          </summary>
+          <Json value={saved.template.policy} />
+        </details>
+      )}
       <form class="card" onSubmit={action.on(save)}>
         <fieldset class="stack" disabled={!may(me)}>
           <div>

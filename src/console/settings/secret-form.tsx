@@ -1,6 +1,6 @@
 // The form that sets a secret of any type.
 import type { JSX } from "preact";
-import type { Sent } from "../../client/index.ts";
+import type { Item, Sent } from "../../client/index.ts";
 import { confirm, notify } from "../parts/dialogs.tsx";
 import { AddForm } from "../parts/form.tsx";
 import { useFields } from "../state/drafts.ts";
@@ -113,22 +113,28 @@ function bodyOf(type: Type, values: Record<Name, string>): object {
   return { ...shared, type: "oauth2", assertion: { ...signing, in: type === "app" ? "header" : "body" } };
 }
 
-export function SecretForm(): JSX.Element {
+/** For this session, or else for a `template`. */
+export function SecretForm({ template }: { template?: string }): JSX.Element {
   const { client } = useHere();
-  const fields = useFields("secret", INITIAL, { isSecret: true });
+  const fields = useFields(template ? `secret of ${template}` : "secret", INITIAL, { isSecret: true });
   const type = fields.values.type as Type;
   const set = async (): Promise<void> => {
     const name = fields.values.name.trim();
     const body = bodyOf(type, fields.values) as Omit<Sent<"secrets.set">, "name">;
-    const old = (await client.secrets.list()).secrets.find((secret) => secret.name === name);
+    const old: Partial<Pick<Item<"secrets.list">, "hosts" | "in" | "connection">> | undefined = template
+      ? (await client.templates.get({ name: template })).template.secrets[name]
+      : (await client.secrets.list()).secrets.find((secret) => secret.name === name);
     const lost = old?.connection === "connected" ? " A person will have to connect it again." : "";
     const left = old?.in?.filter((place) => !body.in?.includes(place)) ?? [];
     const moved = left.length > 0 ? ` It will no longer go in the ${left.join(" or the ")}.` : "";
-    const detail = `It is set already${old?.hosts.length ? `, for ${old.hosts.join(", ")}` : ""}. Its present value cannot be read, and will be gone for good.${lost}${moved}`;
+    const detail = `It is set already${old?.hosts?.length ? `, for ${old.hosts.join(", ")}` : ""}. Its present value cannot be read, and will be gone for good.${lost}${moved}`;
     if (old && !(await confirm({ title: `Replace the secret ${name}?`, detail, verb: "Replace it" }))) return;
-    await client.secrets.set({ ...body, name });
+    if (template) await client.templates.update({ name: template, secrets: { [name]: body } });
+    else await client.secrets.set({ ...body, name });
     fields.discardSent(fields.values);
-    notify(`${name} is set.${body.authorizeUrl && !body.refreshToken ? " Now connect it." : ""}`);
+    notify(
+      `${name} is set.${body.authorizeUrl && !body.refreshToken ? ` Now connect it${template ? " in each session" : ""}.` : ""}`,
+    );
   };
   const control = (name: Name): JSX.Element => {
     const { isSecret, isOptional, isLong, hint, choices }: Field = FIELDS[name];

@@ -53,22 +53,24 @@ export function Secrets(): JSX.Element {
   const { client, me } = useHere();
   const query = useParam("q");
   const [link, setLink] = useState<Link>();
-  const actions = ({ name, canConnect, connection }: Secret): JSX.Element => (
+  const actions = ({ name, canConnect, connection, template }: Secret): JSX.Element => (
     <span class="row end">
       {canConnect && (
         <ActionButton look="link" act={async () => setLink({ ...(await client.secrets.connect({ name })), name })}>
           {connection === "not_connected" ? "Connect…" : "Connect again…"}
         </ActionButton>
       )}
-      <RemoveButton
-        verb="Delete"
-        what={name}
-        detail={async () => {
-          const dependents = (await dependentsOf(client, name)).join(", ");
-          return dependents ? `These need it, and will fail: ${dependents}.` : "Nothing in this session names it.";
-        }}
-        remove={() => client.secrets.delete({ name })}
-      />
+      {!template && (
+        <RemoveButton
+          verb="Delete"
+          what={name}
+          detail={async () => {
+            const dependents = (await dependentsOf(client, name)).join(", ");
+            return dependents ? `These need it, and will fail: ${dependents}.` : "Nothing in this session names it.";
+          }}
+          remove={() => client.secrets.delete({ name })}
+        />
+      )}
     </span>
   );
   return (
@@ -100,7 +102,7 @@ export function Secrets(): JSX.Element {
                 {kindOf(secret)} {secret.connection && <Status is={secret.connection} />}
               </>,
               secret.hosts.join(", "),
-              <When at={secret.updatedAt} />,
+              secret.template ? `By the template ${secret.template}` : <When at={secret.updatedAt} />,
               may(me) && actions(secret),
             ]}
           />

@@ -7,16 +7,18 @@ import { Text } from "../parts/text.tsx";
 import { useParam } from "../state/address.ts";
 import { useDraft, useFields } from "../state/drafts.ts";
 import { useHere } from "../state/here.ts";
+import { listIn } from "../state/input.ts";
 
 function TokenForm(): JSX.Element {
   const { client } = useHere();
-  const fields = useFields("token to mint", { role: "agent", subject: "", days: "30" });
+  const fields = useFields("token to mint", { role: "agent", subject: "", tools: "", days: "30" });
   const minted = useDraft<Credential>("token to copy", { isSecret: true });
   const mint = async (): Promise<void> => {
-    const { role, subject, days } = fields.values;
+    const { role, subject, tools, days } = fields.values;
     const made = await client.tokens.create({
       role: role as "agent",
       subject: subject.trim() || undefined,
+      tools: role === "caller" ? listIn(tools) : undefined,
       ttlSeconds: Number(days) * 86_400,
     });
     minted.update(() => ({ about: `The ${made.role} token of ${made.subject}`, value: made.token }));
@@ -28,7 +30,7 @@ function TokenForm(): JSX.Element {
       <label>
         Role
         <select {...fields.bind("role")}>
-          {["agent", "approver", "auditor"].map((role) => (
+          {["agent", "approver", "auditor", "caller"].map((role) => (
             <option value={role}>{role}</option>
           ))}
         </select>
@@ -37,6 +39,12 @@ function TokenForm(): JSX.Element {
         Subject
         <input {...fields.bind("subject")} placeholder="Its name in the audit log" />
       </label>
+      {fields.values.role === "caller" && (
+        <label>
+          Tools that it may call
+          <input {...fields.bind("tools")} required placeholder="orders_*" spellcheck={false} />
+        </label>
+      )}
       <label>
         Days
         <input {...fields.bind("days")} type="number" min={1} max={365} required />
@@ -69,9 +77,9 @@ export function Tokens(): JSX.Element {
             head={["Subject", "Role", "Expires", ""]}
             items={tokens}
             keyOf={({ id }) => id}
-            cells={({ id, subject, role, expiresAt }) => [
+            cells={({ id, subject, role, tools, expiresAt }) => [
               <Text>{subject}</Text>,
-              role,
+              tools ? `${role} of ${tools.join(", ")}` : role,
               <When at={expiresAt} />,
               <RemoveButton verb="Revoke" what={subject} detail={detail} remove={() => client.tokens.revoke({ id })} />,
             ]}

@@ -15,3 +15,6 @@ export const useHere = (): Here => useContext(HereContext);
 export function may({ role }: Here["me"], ...roles: string[]): boolean {
   return role === "admin" || roles.includes(role);
 }
+
+/** Whether they have more sessions than one. */
+export const seesMany = ({ role, sessions }: Here["me"]): boolean => role === "admin" || !!sessions;

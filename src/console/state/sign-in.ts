@@ -1,8 +1,10 @@
 // Who is signed in. Every tab of the browser signs out together, and so does one whose token has ended.
 import { type Client, createClient, type Output, WhittleError } from "../../client/index.ts";
+import { replaceAddress } from "./address.ts";
 import { Store } from "./store.ts";
 
 const STORED_KEY = "whittle.key";
+const HAS_LEFT = "whittle.signed-out";
 
 export type SignIn =
   | { state: "checking" }
@@ -32,8 +34,16 @@ export async function signIn(key: string): Promise<void> {
       );
     const client = createClient({ url: location.origin, key });
     const me = await client.me();
+    if (me.role === "caller")
+      throw new WhittleError("unauthorized", "A caller token is for programs, and opens no page here.");
+    if (me.session === "")
+      throw new WhittleError(
+        "unauthorized",
+        `${me.subject} is for ${me.sessions!.join(", ")}, and there is no such session yet.`,
+      );
     if (key !== latestKey) return;
     localStorage.setItem(STORED_KEY, key);
+    localStorage.removeItem(HAS_LEFT);
     signedIn.set({ state: "in", client, me });
   } catch (error) {
     if (key !== latestKey) return;
@@ -43,7 +53,19 @@ export async function signIn(key: string): Promise<void> {
   }
 }
 
-export function signOut(): void {
+/** It leads back to this page. After a sign-out it asks who is there, though the issuer still knows the last person. */
+export function issuerLink(): string {
+  const query = new URLSearchParams({ to: location.hash, ...(localStorage.getItem(HAS_LEFT) && { again: "" }) });
+  return `/sign-in?${query}`;
+}
+
+export async function signOut(): Promise<void> {
+  const now = signedIn.value;
+  if (now.state === "in" && now.me.person) {
+    localStorage.setItem(HAS_LEFT, "yes");
+    // If the server does not answer, the token is forgotten here all the same, and ends by itself.
+    await now.client.accountTokens.signOut().catch(() => undefined);
+  }
   // Written first, since only a change tells the other tabs.
   localStorage.setItem(STORED_KEY, latestKey ?? "");
   end();
@@ -56,9 +78,11 @@ export function noticeEndOfKey(error: unknown): void {
 
 /** The link that `whittle serve` prints has the key after the #, which no server or proxy sees. */
 function signInByLink(): boolean {
-  const key = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("key");
+  const params = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
+  const key = params.get("key");
+  const to = params.get("to") ?? "";
   if (!key || !location.hash.startsWith("#key=")) return false;
-  history.replaceState(null, "", "/");
+  replaceAddress(to.startsWith("#/") ? `/${to}` : "/");
   signedIn.set({ state: "checking" });
   void signIn(key);
   return true;
