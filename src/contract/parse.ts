@@ -2,12 +2,19 @@ import * as z from "zod";
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { WhittleError } from "./errors.ts";
 
+function fieldsAt(schema: unknown, path: PropertyKey[]): string[] {
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodNullable) return fieldsAt(schema.unwrap(), path);
+  if (schema instanceof z.ZodArray) return fieldsAt(schema.element, path.slice(1));
+  if (!(schema instanceof z.ZodObject)) return [];
+  return path.length === 0 ? Object.keys(schema.shape) : fieldsAt(schema.shape[path[0] as string], path.slice(1));
+}
+
 function describe(issue: z.core.$ZodIssue, schema: z.ZodType): string {
   const path = z.core.toDotPath(issue.path).slice(0, 200);
   if (issue.code !== "unrecognized_keys")
     return `${path || "The input"}: ${issue.message.replace(/^Invalid input: /, "").replace(/\.$/, "")}.`;
   const [key = ""] = issue.keys;
-  const known = issue.path.length === 0 && schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
+  const known = fieldsAt(schema, issue.path);
   const fields = known.length > 0 ? ` The fields are: ${known.join(", ")}.` : "";
   return `${JSON.stringify(key.slice(0, 80))} is not a field${path && ` of ${path}`}.${didYouMean(key, known)}${fields}`;
 }

@@ -64,7 +64,7 @@ async function ofToken(
   id: string,
   list: (after?: string) => Promise<Output<"accountTokens.list" | "tokens.list">>,
 ): Promise<Change> {
-  for (let page = await list(); ; page = await list(page.next!)) {
+  for (let page = await list(); ; page = await list(page.next)) {
     const before = page.tokens.find((token) => token.id === id);
     if (before) return { what: `tokens/${id}`, before };
     if (page.next === null) throw new WhittleError("not_found", `No token ${id} works now.`);

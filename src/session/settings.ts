@@ -57,7 +57,7 @@ export interface Settings {
   sign: Sign;
   verify: Verify;
   /** A symmetric key for one purpose. */
-  keyFor(purpose: string): Uint8Array;
+  keyFor: (purpose: string) => Uint8Array;
   requestKey: Uint8Array;
   links: Links;
   platform: Platform;
