@@ -94,7 +94,8 @@ test("a proposal that is rejected, edited or overtaken changes nothing", async (
   expect((await decide(proposal, "approve", { args: quota(3) })).status).toBe(409);
   expect((await decide(proposal, "approve", { remember: true })).status).toBe(400);
   await template.change({ quotas: { callsPerDay: 4 } });
-  expect((await decide(proposal)).text).toContain("has changed since");
+  expect((await decide(proposal)).text).toContain("out of date");
+  await decide(proposal, "reject");
   expect(await template.read()).toMatchObject({ version: 2, quotas: { callsPerDay: 4 } });
 });
 

@@ -24,6 +24,12 @@ const rows = (file) =>
         .map((cell) => cell.replaceAll("`", "").trim()),
     );
 
+const shell = (script, options) =>
+  new Promise<string>((resolve) => {
+    const prelude = `whittle() { "${process.execPath}" "${CLI}" "$@"; }\n`;
+    execFile("sh", ["-ec", prelude + script], options, (_, out, err) => resolve(out + err));
+  });
+
 test("every example of the guide and the README deploys or runs", async () => {
   const api = newSession();
   expect((await api.root.get("/llms.txt")).text).toBe(read("docs/guide.md"));
@@ -47,11 +53,7 @@ test("the example of the page on approvals goes as it says", async () => {
   write("policy.json", example("json")[0]);
   write("refunds.ts", example("ts")[0]);
   await api.put("/secrets/PAY_KEY", { value: "sk-hush-hush", hosts: [mock.host] });
-  const run = (script) =>
-    new Promise<string>((resolve) => {
-      const prelude = `whittle() { "${process.execPath}" "${CLI}" "$@"; }\n`;
-      execFile("sh", ["-ec", prelude + script], { cwd, env }, (_, out, err) => resolve(out + err));
-    });
+  const run = (script) => shell(script, { cwd, env });
   const [start, decide] = example("sh");
   const [approval] = /apr_\w+/.exec(await run(start));
   expect(mock.requests.map(({ method }) => method)).toEqual(["GET", "POST"]);
@@ -60,6 +62,15 @@ test("the example of the page on approvals goes as it says", async () => {
   expect(await run(approve.replace("prv_3c4d", id))).toContain("Its execution is completed");
   expect((await api.get("/files/out/refunds.csv")).text).toBe("A-1000,20\nA-1001,120\nA-1002,75\n");
   expect(mock.requests).toHaveLength(4);
+});
+
+test("the examples of the pages on templates and the account go as they say", async () => {
+  const { api } = await ownServer();
+  const { cwd, env, write } = terminal(api.root);
+  write("pay.ts", blocks("README.md", "ts")[0]);
+  write("customer.json", blocks("docs/templates.md", "json")[0]);
+  expect(await shell(blocks("docs/templates.md", "sh")[0], { cwd, env })).toMatch(/cust-1042 is ready.*2 people/s);
+  expect(await shell(blocks("docs/account.md", "sh")[1], { cwd, env })).toMatch(/intact|verif/i);
 });
 
 test("the README's first commands work as they are written", async () => {
