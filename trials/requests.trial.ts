@@ -6,6 +6,7 @@ import { withModel } from "../test/support/model.ts";
 import { generator } from "./generate.ts";
 import { chooser, report } from "./support.ts";
 import { sized } from "../test/support/sized.ts";
+import { accountToken, newTemplate } from "../test/support/account.ts";
 
 const ROUNDS = sized(30, 2);
 const TRIES = 10;
@@ -55,7 +56,17 @@ async function furnished(url) {
     ...Object.fromEntries(["messageId", "parentId", "leafId", "from", "to"].map((field) => [field, [messageId]])),
     ...Object.fromEntries(["runAt", "since", "until"].map((field) => [field, ["2026-01-01T00:00:00Z", "9999-01-01"]])),
   };
-  return { api, knownFor: (path) => ({ ...known, id: ids[path.split("/")[3]] }) };
+  const [{ name: template }, spare] = [await newTemplate(api), await newTemplate(api, { extensions: ["todo"] })];
+  const { session } = await spare.session();
+  const { tokenId } = await accountToken(api, "auditor", ["*"]);
+  const ofAccount = { template: [template], sessions: [["cust-*"]], extensions: [["todo"], []], session: [session] };
+  const knownFor = (path) => {
+    if (path.startsWith("/templates")) return { ...known, ...ofAccount, name: [template, spare.name] };
+    if (/^\/(account|sessions(\/\{name\}.*)?$)/.test(path))
+      return { ...known, ...ofAccount, name: [session, `${session}-2`], id: [tokenId] };
+    return { ...known, id: ids[path.split("/")[3]] };
+  };
+  return { api, knownFor };
 }
 
 test("no generated or malformed request gets a 500", async () => {
