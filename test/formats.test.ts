@@ -11,6 +11,7 @@ import { startModel } from "./support/model.ts";
 import { deliver } from "./support/senders.ts";
 import { startServer } from "./support/server.ts";
 import { sized } from "./support/sized.ts";
+import { accountEvents, reported } from "./support/account.ts";
 
 const formats = fs.globSync("*.json", { cwd: "test/formats" }).map(Number.parseFloat);
 
@@ -44,6 +45,16 @@ async function useIntegrations(api, mock) {
   expect(await deliver(trigger, '{"new":1}')).toMatchObject({ status: 202, body: { repeated: false } });
 }
 
+async function useAccount(api, mock, { templates, events }) {
+  expect((await api.root.get("/templates")).body).toMatchObject({ templates });
+  expect((await accountEvents(api, "session=_account")).slice(0, events.length)).toMatchObject(events);
+  const customer = new Api(api.url, "cust-1");
+  await customer.result("send_to", { url: mock.url });
+  expect(mock.requests.at(-1).headers.key).toBe("of-the-template");
+  expect((await customer.execute('await state.writeFile({ path: "/a", content: "" })')).error.code).toBe("denied");
+  expect((await api.root.get("/sessions/cust-1")).body.session.labels).toEqual({ plan: "pro" });
+}
+
 test.each(formats)("a data folder of format %i opens whole, and its work goes on", async (format) => {
   const { whittle, cwd } = terminal();
   await whittle("restore", path.resolve(`test/formats/${format}.tar.gz`));
@@ -52,7 +63,9 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
   const api = new Api(server.url, "kept");
   // The port that the stored grant names.
   const mock = await startMock(() => ({ access_token: "new" }), 18931);
-  const answers = JSON.parse(fs.readFileSync(`test/formats/${format}.json`, "utf8").replaceAll("<origin>", server.url));
+  const { account, ...answers } = JSON.parse(
+    fs.readFileSync(`test/formats/${format}.json`, "utf8").replaceAll("<origin>", server.url),
+  );
   for (const [route, answer] of Object.entries<object>(answers))
     expect((await api.get(route)).body, route).toMatchObject(answer);
 
@@ -75,7 +88,11 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
   ]).toEqual([[true, "BEFORE"], 7, 2, 4, true, 1, "hush-hush"]);
   expect(await api.result("npm_f")).toBe(7);
   if (format >= 7) await useIntegrations(api, mock);
-  await verifiedEvents(api);
+  if (account) await useAccount(api, mock, account);
+  await reported(api);
+  const hashes = (events) => events.map(({ hash }) => hash);
+  const inFeed = await accountEvents(api, "session=kept&payloads=false");
+  expect(hashes(await verifiedEvents(api)).slice(0, inFeed.length)).toEqual(hashes(inFeed));
   expect(server.log()).toBe("");
 });
 

@@ -8,6 +8,7 @@ import { startMock } from "../support/mock.ts";
 import { calling, startModel } from "../support/model.ts";
 import { startRegistry } from "../support/registry.ts";
 import { deliver, SECRET } from "../support/senders.ts";
+import { accountToken, newTemplate, reported } from "../support/account.ts";
 
 const READ = [
   "/extensions",
@@ -54,6 +55,23 @@ async function integrate(api) {
   await api.put("/webhook", { url, events: ["fiber.failed"] });
 }
 
+/** A customer under a template with a secret and a quota, a token for many sessions, and a session that was deleted. */
+async function organize(api) {
+  await api.post("/library", { extension: "send" });
+  const definition = {
+    extensions: ["send@1"],
+    secrets: { KEY: { value: "of-the-template", hosts: ["127.0.0.1:18931"] } },
+    policy: { calls: [{ match: "state.write", action: "deny" }] },
+    quotas: { callsPerDay: 100 },
+  };
+  const template = await newTemplate(api, definition, "customer");
+  const customer = await template.session("cust-1", { plan: "pro" });
+  await customer.result("send_to", { url: "http://127.0.0.1:18931" });
+  await (await template.session("cust-gone")).delete("");
+  await accountToken(api, "auditor", ["cust-*"]);
+  await reported(api, customer);
+}
+
 test("a session with one of everything", async () => {
   const [model, registry] = [await startModel(), await startRegistry()];
   const { server } = await ownServer({
@@ -97,8 +115,14 @@ test("a session with one of everything", async () => {
     'await state.writeFile({ path: "/notes/a", content: "before" }); return [Math.random() < 1, await tools.todo_shout({ text: await state.readFile({ path: "/notes/a" }) })];',
   );
 
+  await organize(api);
+
   const answers = {};
   for (const route of READ) answers[route] = JSON.parse((await api.get(route)).text.replaceAll(server.url, "<origin>"));
+  // These are not the session's, and are read with no prefix.
+  const read = ["/templates", "/account/audit?session=_account&limit=1000"];
+  const [{ templates }, { events }] = await Promise.all(read.map(async (route) => (await api.root.get(route)).body));
+  answers["account"] = { templates, events };
   const stem = path.resolve(`test/formats/${fs.readFileSync(`${server.data}/format`, "utf8").trim()}`);
   fs.writeFileSync(`${stem}.json`, JSON.stringify(answers), { flag: "wx" });
   await server.end();
