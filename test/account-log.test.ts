@@ -5,7 +5,7 @@ import { accountEvents, accountToken, newTemplate, publish, reported, unique } f
 import { Api, eventually } from "./support/api.ts";
 import { verifiedEvents } from "./support/audit.ts";
 import { terminal } from "./support/cli.ts";
-import { faultyServer } from "./support/faulty.ts";
+import { DAY_MS, faultyServer } from "./support/faulty.ts";
 import { startServer } from "./support/server.ts";
 
 const server = await startServer();
@@ -96,6 +96,28 @@ test("it says how far it has got, and which session holds that back", async () =
   await setFaults({ cutOffSession: null });
   await eventually(async () => (await progress()).completeThrough > at).toBe(true);
   expect(hashes(await accountEvents(api, `session=${api.session}`))).toEqual(hashes(await api.events()));
+
+  await api.delete("");
+  const { cursor } = (await api.root.get("/account/audit")).body;
+  await setFaults({ clockMs: 8 * DAY_MS });
+  const warning = async (after) => (await api.root.get(`/account/audit?after=${after}`)).body.warning;
+  expect([await warning(1), await warning(cursor)]).toEqual([expect.stringContaining(api.session), undefined]);
+});
+
+test("an event that a crash kept from the account is not claimed as arrived", async () => {
+  const api = new Api(admin.url);
+  await api.put("/files/a", "1");
+  await eventually(async () => (await root.get("/metrics")).text).toContain("whittle_audit_lag_seconds 0\n");
+  await api.put("/files/b", "2");
+  const { at, hash } = (await api.events()).at(-1);
+  await server.killSessions();
+  const claims = [];
+  await eventually(async () => {
+    const { events, completeThrough } = (await root.get(`/account/audit?session=${api.session}`)).body;
+    if (events.at(-1).hash !== hash) claims.push(completeThrough);
+    return events.at(-1).hash;
+  }).toBe(hash);
+  expect(claims.filter((time) => time >= at)).toEqual([]);
 });
 
 test("it has a session's filters, and an auditor reads its own customers alone", async () => {

@@ -16,6 +16,7 @@ async function withCaller() {
   await api.deploy("orders", ORDERS);
   return { api, caller: await api.as("caller", { subject: "storefront", tools: ["orders_*"] }) };
 }
+const MCP_HEADERS = { accept: "application/json, text/event-stream", "content-type": "application/json" };
 const STOREFRONT = { role: "caller", subject: "storefront" };
 
 test("a caller lists and calls its tools, and learns nothing else of the session", async () => {
@@ -42,12 +43,14 @@ test("a caller lists and calls its tools, and learns nothing else of the session
     await caller.post("/model/tools/whittle_execute", { code: "return tools.inner_who({})" }),
     await caller.post("/model/tools/whittle_call", { tool: "inner_who", input: {} }),
     await caller.post("/model/tools/orders_who", {}),
-    await caller.post(
-      "/mcp",
-      { jsonrpc: "2.0", id: 1, method: "tools/list" },
-      { accept: "application/json, text/event-stream", "content-type": "application/json" },
-    ),
+    await caller.post("/mcp", { jsonrpc: "2.0", id: 1, method: "tools/list" }, MCP_HEADERS),
   ];
+  const hello = { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "test", version: "1" } };
+  seen.splice(
+    2,
+    0,
+    await caller.post("/mcp", { jsonrpc: "2.0", id: 1, method: "initialize", params: hello }, MCP_HEADERS),
+  );
   expect(seen[1].error.message).toContain("no such order");
   expect(seen.at(-1).text).toContain("orders_refund");
   expect(seen.map(({ text }) => text).join()).not.toMatch(/inner_who|own note|index\.ts|whittle_deploy/);

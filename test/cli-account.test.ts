@@ -8,7 +8,7 @@ extensions: [pay@1]
 quotas: { callsPerDay: 10 }
 secrets:
   PAY_KEY:
-    value: \${PAY_KEY}
+    value: sk_\${PAY_KEY}
     hosts: [api.example.com]
 `;
 

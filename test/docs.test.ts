@@ -70,7 +70,7 @@ test("the examples of the pages on templates and the account go as they say", as
   write("pay.ts", blocks("README.md", "ts")[0]);
   write("customer.json", blocks("docs/templates.md", "json")[0]);
   expect(await shell(blocks("docs/templates.md", "sh")[0], { cwd, env })).toMatch(/cust-1042 is ready.*2 people/s);
-  expect(await shell(blocks("docs/account.md", "sh")[1], { cwd, env })).toMatch(/intact|verif/i);
+  expect(await shell(blocks("docs/account.md", "sh")[1], { cwd, env })).toMatch(/^Verified \d+ events/);
 });
 
 test("the README's first commands work as they are written", async () => {

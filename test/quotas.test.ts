@@ -53,7 +53,7 @@ test("calls stop at their quota exactly, for that session and that day alone", a
   await later(DAY_MS);
   expect(await api.result("app_ping")).toBe(1);
   await reported(api);
-  const { usage } = (await root.get(`/account/usage?session=${api.session}`)).body;
+  const { usage } = (await root.get(`/account/usage?session=${api.session.slice(0, -1)}${"*".repeat(60)}`)).body;
   expect(usage.map(({ calls }) => calls)).toEqual([5, 1]);
   const top = (await root.get("/account/usage/top?by=denials")).body.sessions;
   expect(top).toMatchObject([{ session: api.session, denials: 9, calls: 6 }]);
@@ -80,6 +80,14 @@ test("the call that uses up the CPU time ends, and no more code runs", async () 
   await api.result("app_spin", { rounds: 50_000_000 });
   expect(await api.call("app_ping")).toMatchObject(over("cpuMsPerDay"));
   expect(await api.post("/executions", { code: "return 1" })).toMatchObject(over("cpuMsPerDay"));
+});
+
+test("a session that is out of CPU time still gets a rollout, and its agent runs no examples", async () => {
+  const { api, template } = await limitedTo({ cpuMsPerDay: 0 });
+  const source = 'export const examples = [{ tool: "one", input: {}, output: 1 }]; export const one = () => 1;';
+  await template.change({ extensions: [await publish(admin, "tried", source)] });
+  expect(await template.settled()).toMatchObject({ status: "done", done: 1 });
+  expect(await (await api.as("agent")).post("/extensions", { name: "own", source })).toMatchObject(over("cpuMsPerDay"));
 });
 
 test("storage counts the workspace and kv together, and can always shrink", async () => {

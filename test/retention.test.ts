@@ -42,6 +42,8 @@ test("payloads are erased wherever they are kept, and the chain still verifies",
   await deliver((await api.get("/triggers")).body.triggers[0], JSON.stringify({ text }));
   model.say(calling("x_long", { text }), calling("whittle_delegate", { task: text }), text, `It is a ${text}.`);
   await agent.post("/chat", { message: `What is a ${text}?` });
+  model.say({ status: 400, text: `No ${text} here.` });
+  await agent.post("/chat", { message: "Again" });
   await eventually(async () => (await api.get("/triggers/push/deliveries")).text).toContain('"completed"');
   const { id: waiting } = (await agent.call("x_gated", { text: "wombat" })).body.approval;
   expect(server.tablesWith(text).length).toBeGreaterThan(7);

@@ -16,6 +16,7 @@ const PEOPLE = {
   second: verified("second@example.com", { groups: ["support"] }),
   owner: verified("Owner@example.com", {}),
   impostor: { email: "owner@example.com", email_verified: false, name: "owner@example.com", groups: ["support"] },
+  unsure: { email: "owner@example.com" },
   nobody: verified("nobody@example.com", { groups: ["sales"] }),
   developer: verified("developer@example.com", { groups: ["developers"], org: "acme" }),
   shopper: verified("shopper@example.com", { groups: ["shoppers"], org: "acme" }),
@@ -160,9 +161,10 @@ describe("an access token", () => {
       await list(developer, "cust-bolt"),
       await list(starred, "cust-bolt"),
       await list(approver, "cust-acme"),
+      await list(await accessToken("unsure", `${url}/mcp`), "cust-acme"),
       await new Api(url, "cust-acme", developer).get("/tools"),
     ];
-    expect(others.map(({ status }) => status)).toEqual([403, 403, 403, 401]);
+    expect(others.map(({ status }) => status)).toEqual([403, 403, 403, 403, 401]);
   });
 
   test("is refused unless the issuer made it for this server, and it still holds", async () => {

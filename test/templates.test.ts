@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { accountEvents, newTemplate, publish, serverWithClock, unique } from "./support/account.ts";
+import { accountEvents, accountToken, newTemplate, publish, serverWithClock, unique } from "./support/account.ts";
 import { Api, eventually, withCapabilities } from "./support/api.ts";
 import { verifiedEvents } from "./support/audit.ts";
 import { startMock } from "./support/mock.ts";
+import { DEFAULT_POLICY } from "../capabilities/policy.ts";
 
 const { api: admin, root, later, setFaults } = await serverWithClock();
 const PAY = await publish(admin, "pay", "export const refund = (amount: number) => amount;");
@@ -87,6 +88,29 @@ describe("a template's policy is a ceiling", () => {
     expect(await refund(agent, 501)).toBe(202);
   });
 
+  test("a rule of its that allows does not lift what the session would ask about", async () => {
+    const far = await startMock();
+    const policy = { calls: [{ match: "*", action: "allow" }], requests: [{ host: far.host, action: "allow" }] };
+    const api = await (await newTemplate(admin, { policy })).session();
+    await api.put("/apis/crm", {
+      baseUrl: far.url,
+      spec: { openapi: "3.1.0", paths: { "/x": { post: { operationId: "add" } } } },
+    });
+    expect([(await (await api.as("agent")).call("crm_add")).status, far.requests]).toEqual([202, []]);
+  });
+
+  test("a session that sets only its rules goes on following the template's capabilities", async () => {
+    const template = await newTemplate(admin, { policy: { capabilities: { net: ["example.com"] } } });
+    const api = await template.session();
+    await api.rules("deny cdp.*");
+    await root.patch(`/sessions/${api.session}`, { template: null });
+    expect((await api.get("/policy")).body.policy).toMatchObject({
+      calls: [{}],
+      capabilities: DEFAULT_POLICY.capabilities,
+    });
+    expect((await api.get("/policy")).body.policy.capabilities.net).toBeUndefined();
+  });
+
   test("a call that was waiting is refused once the template denies it", async () => {
     const template = await newTemplate(admin, { extensions: [PAY], policy: rule("ask") });
     const api = await template.session();
@@ -157,6 +181,33 @@ test("a session that leaves its template loses all of that, and keeps what is it
   expect((await root.delete(template.path)).status).toBe(204);
 });
 
+describe("an extension that the template no longer has", async () => {
+  const source = `export const count = (ctx: Context) => ctx.kv.update<number>("n", (n = 0) => n + 1);`;
+  const pin = await publish(admin, "notes", withCapabilities({ kv: true }, source));
+
+  test("is the session's again, with its data, if it was that before", async () => {
+    const { name: template } = await newTemplate(admin, { extensions: [pin] });
+    const api = new Api(admin.url);
+    await api.post("/library/notes/install");
+    await api.result("notes_count");
+    for (const each of [template, null]) await root.patch(`/sessions/${api.session}`, { template: each });
+    expect([await api.result("notes_count"), (await api.delete("/extensions/notes")).status]).toEqual([2, 204]);
+  });
+
+  test("cannot be brought back by the session, and the admin can delete what it left", async () => {
+    const template = await newTemplate(admin, { extensions: [pin] });
+    const api = await template.session();
+    await api.result("notes_count");
+    await template.change({ extensions: [] });
+    await template.settled();
+    const agent = await api.as("agent");
+    expect((await agent.post("/extensions/notes/rollback", { version: 1 })).error.message).toContain("template");
+    const bytes = async () => (await api.get("/usage")).body.use.storageBytes;
+    expect([(await agent.delete("/extensions/notes")).status, (await bytes()) > 0]).toEqual([404, true]);
+    expect([(await api.delete("/extensions/notes")).status, await bytes()]).toEqual([204, 0]);
+  });
+});
+
 test("a template keeps its sessions from the library, unless it shares that", async () => {
   const template = await newTemplate(admin);
   const api = await template.session();
@@ -171,6 +222,9 @@ test("a template keeps its sessions from the library, unless it shares that", as
   expect(await tries()).toEqual([false, false, 403, 403]);
   expect((await agent.post("/model/tools/whittle_deploy", { name: "x", library: "pay" })).text).toContain("template");
   expect((await approver.post("/library", { extension: "private" })).status).toBe(403);
+  const { key } = await accountToken(admin, "auditor", ["cust-*"]);
+  for (const path of ["/library", "/library/pay"])
+    expect((await new Api(admin.url, "cust-none", key).get(path)).status).toBe(404);
   await template.change({ library: "shared" });
   await later(5000);
   expect(await tries()).toEqual([true, true, 200, 201]);

@@ -10,11 +10,12 @@ import { type Caller, coversSession } from "../contract/roles.ts";
 import { EventFilter, warningAbout, wordsOf } from "../kernel/audit/filter.ts";
 import { allOf } from "../storage/conditions.ts";
 import type { Database } from "../storage/database.ts";
-import { isoTime } from "../storage/ids.ts";
+import { DAY_MS, isoTime } from "../storage/ids.ts";
 import { Pace } from "../storage/pace.ts";
 import { numericCursor, pageSize } from "../storage/page.ts";
 import type { Feed } from "./feed.ts";
 import type { SessionIndex } from "./sessions.ts";
+import { HEARTBEAT_MS } from "../kernel/scheduler.ts";
 
 type Request = Input<"account.audit">;
 type Row = ReportedEvent & { position: number; session: string; about: string | null };
@@ -24,8 +25,8 @@ export type AskForPayloads = (session: string, events: { seq: number; hash: stri
 const STRETCH = { positions: 20_000, rows: 500 };
 /** After this long a page ends with what it has, and `next` goes on from there. */
 const PAGE_MS = 5000;
-/** A session that has been quiet takes a moment to say that it has something to report. */
-const UNHEARD_MS = 1000;
+/** A session that has been quiet takes a moment to say that it has something to report, and after a crash its alarm does. */
+const UNHEARD_MS = HEARTBEAT_MS + 2000;
 const BEHIND = { ms: 5000, shown: 20 };
 
 /** The payloads of one stretch, asked of each session as they are needed. */
@@ -73,19 +74,26 @@ function eventOf(row: Row, payload: string | undefined): AccountEvent {
 }
 
 export class FeedReader {
+  readonly #wokeAt = Date.now();
+  /** A time at which the account is known to have been up before it woke. */
+  readonly #upAt: number;
+
   constructor(
     private readonly db: Database,
     private readonly feed: Feed,
     private readonly sessions: SessionIndex,
     private readonly askForPayloads: AskForPayloads,
-  ) {}
+  ) {
+    this.#upAt = db.value<number>("SELECT at FROM feed ORDER BY position DESC LIMIT 1") ?? this.#wokeAt;
+  }
 
   async list(request: Request, viewer: Caller): Promise<Output<"account.audit">> {
     // First, so that it promises nothing about what arrives while the page is read.
     const progress = this.#progress(viewer);
     const size = pageSize(request, 100);
     const words = wordsOf(request.search);
-    const warnings = new Set([warningAbout(request) ?? this.#warningAboutSession(request, viewer) ?? []].flat());
+    const slip = warningAbout(request) ?? this.#warningAboutSession(request, viewer);
+    const warnings = new Set([slip, this.#warningAboutDropped(request, viewer)].filter((each) => each !== undefined));
     const ask: AskForPayloads = (session, wanted) => this.#payloads(session, wanted, warnings);
     const events: AccountEvent[] = [];
     const deadline = Date.now() + PAGE_MS;
@@ -200,6 +208,22 @@ export class FeedReader {
     return isKnown ? undefined : `There is no session "${session}".`;
   }
 
+  #warningAboutDropped(request: Request, viewer: Caller): string | undefined {
+    const after = numericCursor(request);
+    if (!after || request.order === "newest") return undefined;
+    const dropped = this.db.all<Row>(
+      "SELECT about FROM feed WHERE session = ? AND position > ? AND +at < ? AND type = 'session.deleted'",
+      ACCOUNT,
+      after,
+      Date.now() - LIMITS.deletedEventDays * DAY_MS,
+    );
+    const names = dropped.flatMap((row) =>
+      isFor(viewer, request.session, { ...row, session: row.about! }) ? row.about! : [],
+    );
+    if (names.length === 0) return undefined;
+    return `Sessions that were deleted over ${LIMITS.deletedEventDays} days ago have no events here any more: ${names.slice(0, BEHIND.shown).join(", ")}.`;
+  }
+
   #progress(viewer: Caller): Pick<Output<"account.audit">, "completeThrough" | "behind"> {
     const open: { name: string; complete_at: number }[] = [];
     const sql = "SELECT name, complete_at FROM sessions WHERE complete_at IS NOT NULL ORDER BY complete_at";
@@ -207,8 +231,10 @@ export class FeedReader {
       if (coversSession(viewer, row.name)) open.push(row);
       if (open.length === BEHIND.shown) break;
     }
+    // If the whole server was down, no alarm could go off meanwhile.
+    const upAt = Date.now() - this.#wokeAt < UNHEARD_MS ? Math.min(this.#upAt, Date.now()) : Date.now();
     return {
-      completeThrough: isoTime(Math.min(Date.now() - UNHEARD_MS, open[0]?.complete_at ?? Infinity)),
+      completeThrough: isoTime(Math.min(upAt - UNHEARD_MS, open[0]?.complete_at ?? Infinity)),
       behind: open.filter(({ complete_at }) => complete_at < Date.now() - BEHIND.ms).map(({ name }) => name),
     };
   }

@@ -1,5 +1,6 @@
 // Use by session and day, as the sessions have reported it.
 import { LIMITS } from "../../capabilities/limits.ts";
+import { matchesWildcard } from "../../capabilities/wildcard.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Report } from "../contract/membership.ts";
 import type { Input, Output } from "../contract/operations.ts";
@@ -50,14 +51,14 @@ export class AccountUsage {
       throw new WhittleError("invalid_input", "after: send the `next` of the page before, unchanged.");
     const { sql, bindings } = allOf([
       ["(day, session) > (?, ?) AND day <= ?", day, name, until],
-      !!session && ["session = ?", session],
+      !!session && !session.includes("*") && ["session = ?", session],
     ]);
-    const rows = this.db.all<Row>(
-      `SELECT session, day, ${SUMS} FROM usage WHERE ${sql} GROUP BY day, session ORDER BY day, session LIMIT ?`,
-      ...bindings,
-      size + 1,
-    );
-    const byCursor = new Map(rows.map((row) => [`${row.day} ${row.session}`, row]));
+    const query = `SELECT session, day, ${SUMS} FROM usage WHERE ${sql} GROUP BY day, session ORDER BY day, session`;
+    const byCursor = new Map<string, Row>();
+    for (const row of this.db.each<Row>(query, ...bindings)) {
+      if (!session || matchesWildcard(session, row.session)) byCursor.set(`${row.day} ${row.session}`, row);
+      if (byCursor.size > size) break;
+    }
     return fillPage([...byCursor.keys()], size, (cursor) => byCursor.get(cursor)!);
   }
 

@@ -138,6 +138,11 @@ export class Deployer {
       if (live && live.version === live.since)
         throw new WhittleError("conflict", `${name} has no version before the live one.`);
       const build = views.version(name, version ?? live!.version - 1);
+      if (build.template)
+        throw new WhittleError(
+          "conflict",
+          `That version came from the template ${build.template}, which alone can bring it back.`,
+        );
       const unchanged = this.#unlessChanging(name, build.digest, expectedVersion);
       return (
         unchanged ??
@@ -149,16 +154,24 @@ export class Deployer {
 
   delete(name: string, run: Run): Promise<Paused | undefined> {
     return this.#attempt("delete", name, run.caller, () => {
-      this.deps.views.live(name);
+      if (run.caller.role !== "admin" || !this.#isWithdrawn(name)) this.deps.views.live(name);
       this.#checkOwn(name);
       return this.#propose({ action: "delete", name }, run);
     });
   }
 
-  /** Removes an extension that its template no longer has. Its kv stays, in case that is taken back. */
+  /**
+   * For an extension that its template no longer has. One that was the session's own before becomes that again. Any other
+   * is removed, and its kv stays, in case that is taken back.
+   */
   async withdraw(name: string, run: Run): Promise<void> {
-    const { template } = this.deps.views.live(name);
-    await this.#attempt("delete", name, run.caller, () => this.#propose({ action: "delete", name, template }, run));
+    const { template, since, version } = this.deps.views.live(name);
+    const earlier = Array.from({ length: version - since }, (_, n) => this.deps.views.version(name, since + n));
+    const own = earlier.findLast((each) => !each.template);
+    const change: Change = own
+      ? { action: "rollback", name, build: own, rollbackOf: own.version, installedFrom: own.installedFrom }
+      : { action: "delete", name, template };
+    await this.#attempt(change.action, name, run.caller, () => this.#propose(change, run));
   }
 
   approve(
@@ -199,6 +212,11 @@ export class Deployer {
       const calls = approvals.pendingIds("extension", extension).filter((id) => approvals.get(id).digest === digest);
       approvals.endAll(calls, "withdrawn", SYSTEM, `${extension} was suspended.`);
     });
+  }
+
+  #isWithdrawn(name: string): boolean {
+    const { catalog } = this.deps;
+    return !catalog.live(name) && !!catalog.version(name, catalog.latest(name))?.template;
   }
 
   #checkOwn(name: string): void {
@@ -309,7 +327,7 @@ export class Deployer {
     if (build) {
       builder.checkRoom(build, () => catalog.files(build));
       // What a template's extension has left in its kv is for no other code.
-      if (!before && !template && catalog.version(name, catalog.latest(name))?.template) this.deps.kv.erase(name);
+      if (!template && this.#isWithdrawn(name)) this.deps.kv.erase(name);
       const { digest, capabilities, tools } = build;
       const version = catalog.latest(name) + 1;
       const byPerson = by.role === "admin" || approvalId !== undefined;

@@ -23,8 +23,9 @@ const GUIDE = {
   description: "How to write tools for Whittle.",
   mimeType: "text/markdown",
 };
-const INSTRUCTIONS =
-  "Here you write your own tools: deploy TypeScript with whittle_deploy, then call it with whittle_call. If a result is paused, give the user its url and wait with whittle_status({ id, waitSeconds }).";
+const ON_WRITING =
+  "Here you write your own tools: deploy TypeScript with whittle_deploy, then call it with whittle_call.";
+const ON_PAUSES = "If a result is paused, give the user its url and wait with whittle_status({ id, waitSeconds }).";
 
 const PROGRESS_MS = 10_000;
 
@@ -84,9 +85,10 @@ async function callTool(
 
 /** A client from before 2026-07-28 would need a stream of its own to hear of changes, and is not promised any. */
 function serverFor(link: SessionLink, listens: boolean): Server {
+  const instructions = link.principal.caller.role === "caller" ? ON_PAUSES : `${ON_WRITING} ${ON_PAUSES}`;
   const server = new Server(
     { name: "whittle", version: "1" },
-    { capabilities: { tools: { listChanged: listens }, resources: {} }, instructions: INSTRUCTIONS },
+    { capabilities: { tools: { listChanged: listens }, resources: {} }, instructions },
   );
   server.setRequestHandler("tools/list", async ({ params }) => {
     if (params?.cursor)

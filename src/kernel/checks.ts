@@ -27,8 +27,11 @@ function howToPause({ request }: PolicySubject, { grant }: Run): string {
   return grant.extension ? `${fromExecute} Or else: ${tagCallers}` : fromExecute;
 }
 
-/** Examples use nothing up, and a call that goes on after a pause was counted as it began. */
-const isFree = ({ run, options }: Attempt): boolean => !!run.grant.scratch || !!options.journaled?.isResumed;
+/** A call that goes on after a pause was counted as it began. The admin's examples run, or a quota would stop a rollout. */
+function isFree({ run, effect, options }: Attempt): boolean {
+  const isAdmins = effect.name === "example" && run.caller.role === "admin";
+  return !!run.grant.scratch || !!options.journaled?.isResumed || isAdmins;
+}
 
 function countOf({ effect: { name } }: Attempt): Rationed | undefined {
   if (name === "fetch") return "requests";

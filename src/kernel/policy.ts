@@ -38,10 +38,11 @@ export function countOthers(approvedBy: Someone[], asker: Someone): number {
   return distinctPeople(approvedBy.filter((person) => !isAsker(person, asker))).length;
 }
 
+type Stored = Omit<Policy, "capabilities"> & Partial<Policy>;
+
 export class SessionPolicy {
   readonly remembered: RememberedApprovals;
-  /** Null if it was never set. */
-  #stored: Policy | null | undefined;
+  #stored: Stored | undefined;
 
   constructor(
     private readonly db: Database,
@@ -51,11 +52,11 @@ export class SessionPolicy {
     this.remembered = new RememberedApprovals(db, audit);
   }
 
-  /** The session's own. Until that is set, it holds nothing back that its template gives. */
+  /** The session's own. Until its capabilities are set, it holds nothing back that its template gives. */
   get current(): Policy {
-    if (this.#stored === undefined) this.#stored = this.db.json<Policy>("SELECT json FROM policy") ?? null;
-    const capabilities = this.template.current?.policy?.capabilities;
-    return this.#stored ?? (capabilities ? { calls: [], capabilities } : DEFAULT_POLICY);
+    this.#stored ??= this.db.json<Stored>("SELECT json FROM policy") ?? { calls: [] };
+    const { capabilities = this.template.current?.policy?.capabilities ?? DEFAULT_POLICY.capabilities } = this.#stored;
+    return { ...this.#stored, capabilities };
   }
 
   /** The template's. Where that names no capabilities, it leaves them to the session. */
@@ -121,13 +122,15 @@ export class SessionPolicy {
         { version },
       );
     const policy = this.with(fields);
+    const stored = { ...policy, capabilities: fields.capabilities ?? this.#stored!.capabilities };
     db.transaction(() => {
       db.discard(db.value("SELECT json FROM policy"));
-      db.run("INSERT OR REPLACE INTO policy VALUES (1, ?, ?)", db.pack(JSON.stringify(policy)), version + 1);
+      db.run("INSERT OR REPLACE INTO policy VALUES (1, ?, ?)", db.pack(JSON.stringify(stored)), version + 1);
       this.remembered.forgetAll();
       this.audit.append("policy.changed", by, { policy, policyVersion: version + 1 });
     });
-    return (this.#stored = policy);
+    this.#stored = stored;
+    return policy;
   }
 
   /** With a `draft`, what that would say if it were saved. */
@@ -146,7 +149,7 @@ export class SessionPolicy {
       evaluate(condition, { ...topic, caller: known, extension: subject.extension ?? extension });
     const { ceiling } = this;
     const above = ceiling && ceilingOf(this.template.name!, ceiling, subject, test);
-    const own = verdictOf(draft ?? this.current, above?.rule ? { ...subject, asksByDefault: false } : subject, test);
+    const own = verdictOf(draft ?? this.current, subject, test);
     const verdict = above ? stricterOf(own, above) : own;
     if (verdict.action !== "ask" || verdict.isAlwaysAsked || draft) return verdict;
     const covering = this.remembered

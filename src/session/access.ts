@@ -12,7 +12,7 @@ import type { RateLimit } from "./rate-limit.ts";
 type Declared = Omit<Operation, "route"> & { route?: string; scope?: string };
 
 /** These tell of something else than the session, or bring it into being for the account. */
-const NEEDS_NO_SESSION = /^(me|template\.sync|library\.(list|get|versions)|publishers\.list)$/;
+const NEEDS_NO_SESSION = /^(template\.sync|library\.(list|get|versions)|publishers\.list)$/;
 /** Beside reading. So the conductor can be given no code, no policy and no token. */
 const OF_CONDUCTOR =
   /^((chat|approvals|audit|events|session|template)\.\w+|fork|messages\.(branch|compact|search)|tools\.call|executions\.(cancel|preview))$/;
@@ -63,7 +63,9 @@ export class Access {
   /** Otherwise a session comes into being with its first event. One of its own tokens is refused for being revoked. */
   #checkExists(name: OperationName, { role, tokenId, sessions }: Caller): void {
     const { session, audit, isExplicit } = this.deps;
-    if (!audit.isEmpty || session === CONDUCTOR || NEEDS_NO_SESSION.test(name) || (tokenId && !sessions)) return;
+    if (!audit.isEmpty || session === CONDUCTOR || name === "me" || (tokenId && !sessions)) return;
+    // For anyone else, a name with no session and so no template would be a way into the library.
+    if (role === "admin" && NEEDS_NO_SESSION.test(name)) return;
     if (!isExplicit && (role === "admin" || !sessions || session === DEFAULT_SESSION)) return;
     throw new WhittleError(
       "not_found",

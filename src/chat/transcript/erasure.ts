@@ -27,6 +27,8 @@ export class TranscriptErasure implements Erasable {
       db.run("UPDATE cuts SET summary = ?, kept_from = NULL WHERE seq = ?", ERASED, seq);
       db.run("UPDATE agents SET task = ? WHERE id = ?", ERASED, conversation);
     }
+    // A conversation's latest turn stays, and a provider's error may quote what it was sent.
+    db.run("UPDATE turns SET error = ?1 WHERE ended_at <= ?2 AND error != ?1", ERASED, time);
     // The index keeps a deleted message's words until it is merged.
     if (rows.length > 0 && rows.length < most) db.run("INSERT INTO message_words (message_words) VALUES ('optimize')");
     return rows.length;

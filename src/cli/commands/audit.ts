@@ -105,7 +105,9 @@ async function resumedAt(client: Client, file: string, isAccounts: boolean): Pro
   );
   if (isAccounts !== (last.position !== undefined)) throw wrong;
   const before = { after: String(Number(cursorOf(last)) - 1), limit: 1, payloads: false };
-  const [there]: Event[] = (await (isAccounts ? client.account.audit : client.audit.list)(before)).events;
+  const { events, warning } = await (isAccounts ? client.account.audit : client.audit.list)(before);
+  if (warning) console.error(`whittle: ${oneLine(warning)}`);
+  const [there]: Event[] = events;
   // The account drops a deleted session's events in time.
   const isDropped = isAccounts && there?.position !== last.position;
   if (there?.hash !== last.hash && !isDropped) throw wrong;

@@ -22,14 +22,18 @@ function parseYaml(text: string, file: string): unknown {
   }
 }
 
-/** So that the file can be committed: a text that is "${NAME}" and nothing else stands for that variable. */
+function variable(name: string): string {
+  const value = process.env[name];
+  if (!value) throw new Problem(`The template needs the variable ${name}, which is not set.`);
+  return value;
+}
+
+/** So that the file can be committed, "${NAME}" in a text stands for that variable. */
 function withVariables<T>(value: T): T {
   if (value === undefined) return value;
-  return JSON.parse(JSON.stringify(value), (_, each: unknown) => {
-    const name = typeof each === "string" ? /^\$\{(\w+)\}$/.exec(each)?.[1] : undefined;
-    if (name && !process.env[name]) throw new Problem(`The template needs the variable ${name}, which is not set.`);
-    return name ? process.env[name] : each;
-  }) as T;
+  return JSON.parse(JSON.stringify(value), (_, each: unknown) =>
+    typeof each === "string" ? each.replace(/\$\{(\w+)\}/g, (__, name: string) => variable(name)) : each,
+  ) as T;
 }
 
 /** What `template show --json` printed is taken too. */

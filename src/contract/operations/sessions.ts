@@ -88,7 +88,11 @@ export const sessionIndexOperations = {
     description: "List use by day in UTC and by session, oldest first. Deleted sessions are included.",
     route: "GET /account/usage",
     roles: [],
-    input: z.strictObject({ session: z.string().max(200).optional(), ...Period, ...Paging }),
+    input: z.strictObject({
+      session: z.string().max(200).optional().describe("With * for any part."),
+      ...Period,
+      ...Paging,
+    }),
     output: z.object({ usage: z.array(Use.extend({ session: z.string(), day: z.string() })), next: Next }),
   }),
   "account.ranking": accountOperation({

@@ -38,6 +38,8 @@ export function personOf(issuer: string, claims: Claims): { subject: string; per
 function matches(claims: Claims, { claim, value }: RoleRule): boolean {
   const wanted = String(value);
   if (claim !== "email") return valuesOf(claims, claim).some((each) => wanted === "*" || each === wanted);
+  // Some issuers let people enter any address, and say nothing of that.
+  if (String(claims.email_verified) !== "true") return false;
   const [email = ""] = valuesOf(claims, claim).map((each) => each.toLowerCase());
   const address = wanted.toLowerCase();
   return email !== "" && (address.startsWith("*") ? email.endsWith(address.slice(1)) : email === address);
