@@ -3,12 +3,13 @@ import { jwtVerify } from "jose";
 import { expect, test } from "vitest";
 import { eventually, fixture, newSession } from "./support/api.ts";
 import { browserPath } from "./support/browser.ts";
-import { open } from "./support/console.ts";
+import { newPage, open } from "./support/console.ts";
 import { faultyServer } from "./support/faulty.ts";
 import { makeFiber } from "./support/fibers.ts";
 import { startMock } from "./support/mock.ts";
-import { CLIENT, RSA, startProvider, withCrm } from "./support/oauth.ts";
+import { CLIENT, RSA, deployCrm, startProvider, withCrm } from "./support/oauth.ts";
 import { startOutside } from "./support/outside.ts";
+import { newTemplate } from "./support/account.ts";
 
 const PEM = RSA.privateKey.export({ type: "pkcs1", format: "pem" });
 
@@ -204,6 +205,29 @@ test.runIf(browserPath)(
     await consent("Connect again…", "bob", "Allow");
     expect(await api.result("crm_get")).toMatchObject({ account: "bob" });
     await expectNoneStored(api, provider.tokens);
+  },
+);
+
+test.runIf(browserPath)(
+  "each session of a template has its own consent, which outlasts a change of the template",
+  async () => {
+    const admin = newSession();
+    const provider = await startProvider(admin);
+    const CRM = { ...provider.secret, ...provider.consenting };
+    const template = await newTemplate(admin, { secrets: { CRM } });
+    const [mine, theirs] = [await template.session(), await template.session()];
+    for (const api of [mine, theirs]) await deployCrm(api, provider);
+    const page = await newPage();
+    await page.goto((await mine.post("/secrets/CRM/connect")).body.url);
+    await page.getByLabel("Account").fill("ann");
+    await page.getByRole("button", { name: "Allow" }).click();
+    await page.waitForURL(/oauth\/callback/);
+    expect((await theirs.call("crm_get")).error.details.cause).toBe("not_connected");
+
+    await template.change({ secrets: { CRM: { ...CRM, clientSecret: "a-new-client-secret" } } });
+    await mine.root.patch(`/sessions/${mine.session}`, { template: template.name });
+    expect(await mine.result("crm_get")).toMatchObject({ account: "ann" });
+    await expectNoneStored(mine, provider.tokens);
   },
 );
 

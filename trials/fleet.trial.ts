@@ -36,7 +36,7 @@ async function withFleet(size) {
     const read = async () => (await template.read().catch(() => undefined))?.rollout;
     let rollout = await read();
     for (; !rollout || rollout.status === "running"; rollout = await read()) await sleep(100);
-    expect(rollout).toMatchObject({ status: "done", done: size, failed: 0 });
+    expect(rollout, server.log()).toMatchObject({ status: "done", done: size, failures: [] });
   }
   return { server, api, pins, template, sessions, creationMs, rolledOut };
 }
@@ -88,6 +88,7 @@ test(`a rollout to ${CUSTOMERS} sessions, its rollback under ${KILLS} SIGKILLs, 
   const bySession = Map.groupBy(ofCustomers(), ({ session }) => session);
   const hashes = (events) => events.map(({ hash }) => hash);
   for (const [session, events] of logs) expect(hashes(bySession.get(session)), session).toEqual(hashes(events));
+  expect(server.log()).not.toContain("The code:");
   const exportMs = await timed(() => accountEvents(api));
   const ms = Object.entries({ creationMs, rolloutMs, bindingMs, exportMs }).map(([name, each]) => [
     name,

@@ -15,8 +15,10 @@ interface Env {
 }
 
 const SWEEP_MS = 1000;
+/** V8 runs out of heap at about 1,024 isolates in one process, however much memory there is. The rest are left for scripts. */
+const MOST_KEPT = 750;
 
-/** The isolates that are kept, by name. A keeper's name is new each time, so no call can reach one that is ending. */
+/** The isolates that are kept, by name, with the latest used last. A keeper's name is new each time, so no call can reach one that is ending. */
 const kept = new Map<string, { keeper: string; calls: number; usedAt: number }>();
 let calls = 0;
 
@@ -68,9 +70,12 @@ export default class Runner extends WorkerEntrypoint<Env> implements RunnerApi {
   async #callKept(name: string, call: IsolateCall, callback?: Callback): ReturnType<RunnerApi["call"]> {
     if (!call.code && !kept.has(name)) return undefined;
     const use = kept.get(name) ?? { keeper: crypto.randomUUID(), calls: 0, usedAt: 0 };
+    kept.delete(name);
     kept.set(name, use);
     use.calls++;
     try {
+      const oldest = kept.size > MOST_KEPT ? kept.entries().find(([, each]) => each.calls === 0) : undefined;
+      if (oldest) await this.#drop(oldest[0]);
       return await (this.env.KEEPERS.get(use.keeper) as unknown as RunnerApi).call(call, callback);
     } finally {
       use.calls--;
@@ -79,13 +84,16 @@ export default class Runner extends WorkerEntrypoint<Env> implements RunnerApi {
   }
 
   async #sweep(): Promise<void> {
-    for (const [name, { keeper, calls, usedAt }] of kept) {
-      if (calls > 0 || Date.now() - usedAt < this.env.IDLE_MS) continue;
-      kept.delete(name);
-      // It answers by ending.
-      await this.env.KEEPERS.get(keeper)
-        .drop()
-        .catch(() => undefined);
-    }
+    for (const [name, { calls, usedAt }] of kept)
+      if (calls === 0 && Date.now() - usedAt >= this.env.IDLE_MS) await this.#drop(name);
+  }
+
+  async #drop(name: string): Promise<void> {
+    const { keeper } = kept.get(name)!;
+    kept.delete(name);
+    // It answers by ending.
+    await this.env.KEEPERS.get(keeper)
+      .drop()
+      .catch(() => undefined);
   }
 }

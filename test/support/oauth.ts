@@ -130,6 +130,10 @@ export async function startProvider({ url: whittleUrl }, { ttl = 3600, handle = 
 export async function withCrm(api, provider, fields = {}) {
   const saved = await api.put("/secrets/CRM", { ...provider.secret, ...fields });
   expect(saved.status, saved.text).toBe(204);
+  return deployCrm(api, provider);
+}
+
+export function deployCrm(api, provider) {
   const source = `async function send(ctx: Context, method: string, path: string) {
       const response = await fetch("${provider.api.url}" + path, { method, headers: { authorization: "Bearer " + ctx.secrets.CRM } });
       return response.ok ? response.json() : response.status;
