@@ -1,4 +1,4 @@
-// Sends the account this session's audit events and use, about once a second while there are any. No request waits for
+// Sends the account this session's audit events and use, every few seconds while there are any. No request waits for
 // that. How far it has got is stored, and an alarm stays set meanwhile, so a crash delays events and loses none.
 import type { Report, ReportedEvent } from "../contract/membership.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
@@ -12,7 +12,9 @@ import { Locks } from "../storage/locks.ts";
 import { withDeadline } from "../storage/pace.ts";
 
 /** The first report comes sooner, since until then the account does not know that there is anything to wait for. */
-const WAIT_MS = { first: 250, later: 1000 };
+const FIRST_MS = 250;
+/** A session that stays busy reports less often: a report costs about as much as a call. */
+const WAIT_MS = { step: 1000, most: 3000 };
 const BATCH = { events: 100, characters: 1_000_000 };
 const ANSWER_MS = 10_000;
 
@@ -79,11 +81,11 @@ export class Reporter implements Task {
   }
 
   async #run(): Promise<void> {
-    await scheduler.wait(WAIT_MS.first);
-    while (!shutdown.hasBegun && !this.#hasEnded) {
+    await scheduler.wait(FIRST_MS);
+    for (let round = 1; !shutdown.hasBegun && !this.#hasEnded; round++) {
       if (this.#isBehind) await this.#catchUp();
       else if ((await this.#report()) && !this.#isBehind) return;
-      await scheduler.wait(WAIT_MS.later);
+      await scheduler.wait(Math.min(round * WAIT_MS.step, WAIT_MS.most));
     }
   }
 

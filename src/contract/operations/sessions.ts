@@ -22,7 +22,7 @@ export const ListedSession = Named.extend({
   health: z.enum(HEALTH),
   problem: z.string().optional().describe("Why it is not `ok`."),
   lastEventAt: Time.optional(),
-  today: Use.describe("Its use since midnight in UTC. It may lag by a second or two."),
+  today: Use.describe("Its use since midnight in UTC. It may lag by a few seconds."),
 }).meta({ id: "Session" });
 export type ListedSession = z.infer<typeof ListedSession>;
 
