@@ -78,7 +78,7 @@ test("a reader who follows the cursor gets every event once, across SIGKILL", as
 });
 
 test("it says how far it has got, and which session holds that back", async () => {
-  const { api, setFaults } = await faultyServer();
+  const { api, server, setFaults } = await faultyServer();
   const progress = async () => (await api.root.get("/account/audit?limit=1")).body;
   await api.put("/files/a", "1");
   await reported(api);
@@ -99,7 +99,8 @@ test("it says how far it has got, and which session holds that back", async () =
 
   await api.delete("");
   const { cursor } = (await api.root.get("/account/audit")).body;
-  await setFaults({ clockMs: 8 * DAY_MS });
+  await server.crash({ WHITTLE_TEST_CLOCK_MS: String(8 * DAY_MS) });
+  await eventually(() => accountEvents(api, `session=${api.session}`)).toEqual([]);
   const warning = async (after) => (await api.root.get(`/account/audit?after=${after}`)).body.warning;
   expect([await warning(1), await warning(cursor)]).toEqual([expect.stringContaining(api.session), undefined]);
 });

@@ -14,7 +14,6 @@ const {
 } = await serverWithClock({
   WHITTLE_MODEL: "openai-compatible/claude-fable-5-2",
   WHITTLE_MODEL_URL: `${await keptMockUrl()}/v1`,
-  WHITTLE_APPROVAL_SECONDS: String(100 * 86_400),
 });
 
 const SOURCE = `export function echo(text: string) { console.log(text); return text; }
@@ -25,7 +24,7 @@ const SOURCE = `export function echo(text: string) { console.log(text); return t
 
 test("payloads are erased wherever they are kept, and the chain still verifies", async () => {
   const model = await startModel(undefined, "ok", KEPT);
-  const api = await (await newTemplate(admin, { retention: { payloadDays: 2 } })).session();
+  const api = await (await newTemplate(admin, { retention: { payloadDays: 0.2 } })).session();
   await api.deploy("x", SOURCE);
   const agent = await api.as("agent");
   const text = "quokka";
@@ -48,10 +47,10 @@ test("payloads are erased wherever they are kept, and the chain still verifies",
   const { id: waiting } = (await agent.call("x_gated", { text: "wombat" })).body.approval;
   expect(server.tablesWith(text).length).toBeGreaterThan(7);
 
-  await later(1.5 * DAY_MS);
+  await later(0.15 * DAY_MS);
   await agent.result("x_echo", { text: "numbat" });
   expect(await api.events("payload.expired")).toEqual([]);
-  await later(DAY_MS);
+  await later(0.1 * DAY_MS);
   await api.put("/files/wakes-it", "");
   await eventually(() => server.tablesWith(text)).toEqual([]);
   await reported(api);

@@ -59,13 +59,17 @@ describe.skipIf(!browserPath)("in Chromium", () => {
     await first.click("Approve");
     await eventually(async () => (await now()).approvedBy).toHaveLength(1);
 
+    PEOPLE.first.email = "renamed@example.com";
     const elsewhere = await apiOf(await signIn("first"));
     await elsewhere.post(`/approvals/${approval.id}/approve`);
-    expect(await now(), "one person in two browsers").toMatchObject({ status: "pending", approvedBy: [{}] });
+    expect(await now(), "one person in two browsers, under two addresses").toMatchObject({
+      status: "pending",
+      approvedBy: [{}],
+    });
     await (await signIn("second", approval.url)).click("Approve");
     await eventually(async () => (await now()).status).toBe("approved");
     const deciders = (await acme.events("approval.*")).map(({ actor }) => actor.subject).slice(1);
-    expect(deciders).toEqual(["first@example.com", "first@example.com", "second@example.com"]);
+    expect(deciders).toEqual(["first@example.com", "renamed@example.com", "second@example.com"]);
     expect((await new Api(url, "workshop", elsewhere.key).get("/approvals")).status).toBe(403);
   });
 

@@ -2,9 +2,13 @@
 import { tool } from "ai";
 import { env as variables } from "cloudflare:workers";
 import * as z from "zod";
-import whittle, { Sandbox as WhittleSandbox, Session as WhittleSession } from "../../dist/worker/index.js";
+import whittle, {
+  Directory as WhittleDirectory,
+  Sandbox as WhittleSandbox,
+  Session as WhittleSession,
+} from "../../dist/worker/index.js";
 
-export { Directory, Signer } from "../../dist/worker/index.js";
+export { Signer } from "../../dist/worker/index.js";
 
 const faults = {
   /** How far ahead the clock is, and how much further for a session than for the main Worker. */
@@ -71,6 +75,18 @@ function crashAtCommits(ctx) {
   };
 }
 
+function shiftAlarms({ storage }) {
+  const setAlarm = storage.setAlarm.bind(storage);
+  storage.setAlarm = (time) => setAlarm(Math.max(1, time - faults.clockMs));
+}
+
+export class Directory extends WhittleDirectory {
+  constructor(ctx, env) {
+    shiftAlarms(ctx);
+    super(ctx, env);
+  }
+}
+
 export class Session extends WhittleSession {
   constructor(ctx, env) {
     const hear = (answer) => {
@@ -78,8 +94,7 @@ export class Session extends WhittleSession {
       return faults.deafSession === ctx.id.name ? new Promise(() => {}) : answer;
     };
     const directory = { getByName: (name) => intercepted(env.DIRECTORY.getByName(name), hear) };
-    const setAlarm = ctx.storage.setAlarm.bind(ctx.storage);
-    ctx.storage.setAlarm = (time) => setAlarm(Math.max(1, time - faults.clockMs));
+    shiftAlarms(ctx);
     crashAtCommits(ctx);
     super(ctx, { ...env, LOADER: env.LOADER && faultyLoader(env.LOADER), DIRECTORY: directory });
   }
