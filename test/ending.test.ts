@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import { expect, test } from "vitest";
-import { eventually, fixture, ownServer } from "./support/api.ts";
+import { eventually, fixture, newSession, ownServer, withCapabilities } from "./support/api.ts";
 import { terminal } from "./support/cli.ts";
 import { withEffects } from "./support/executions.ts";
+import { startHeldMock } from "./support/mock.ts";
 
 test("a session is exported whole, and deleting it frees its storage, alarms and tokens", async () => {
   const { api, server } = await ownServer();
@@ -56,4 +57,16 @@ test("a session is exported whole, and deleting it frees its storage, alarms and
     ran,
     "",
   ]);
+});
+
+test("a call that is in flight as its session is deleted is told so", async () => {
+  const [api, held] = [newSession(), await startHeldMock()];
+  await api.deploy(
+    "x",
+    withCapabilities({ net: [held.host] }, `export const get = async () => (await fetch("${held.url}")).ok;`),
+  );
+  const call = api.call("x_get");
+  await eventually(() => held.requests).toHaveLength(1);
+  expect((await api.delete("")).status).toBe(204);
+  expect(await call).toMatchObject({ status: 409, error: { message: expect.stringContaining("was deleted") } });
 });

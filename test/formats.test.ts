@@ -66,6 +66,8 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
   const { account, ...answers } = JSON.parse(
     fs.readFileSync(`test/formats/${format}.json`, "utf8").replaceAll("<origin>", server.url),
   );
+  // A token is listed only until it expires.
+  answers["/tokens"].tokens = answers["/tokens"].tokens.filter(({ expiresAt }) => Date.parse(expiresAt) > Date.now());
   for (const [route, answer] of Object.entries<object>(answers))
     expect((await api.get(route)).body, route).toMatchObject(answer);
 

@@ -9,6 +9,9 @@ import type { RemoteLibrary } from "../extensions/library-store.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, type SessionRequest, SIGNED_HEADER, type SignedRequest, signRequest } from "./signed-request.ts";
 
+/** What an emptied session aborts with. */
+export const DELETED = "The session was deleted.";
+
 export type GoodAnswer = Exclude<Answer, { error: unknown }>;
 
 export interface Principal {
@@ -129,6 +132,8 @@ export class SessionLink extends Link<SessionOperation> {
     try {
       return await env.SESSIONS.getByName(session).handle(signed);
     } catch (error) {
+      if ((error as Error).message === DELETED)
+        throw new WhittleError("conflict", `The session ${session} was deleted while this request was under way.`);
       // A session gives its errors as answers. This is all that the runtime says when it cannot open the database.
       if (!isPlatformFault(error) && (error as Error).message.startsWith("internal error"))
         throw sessionDamaged(session, "could not be opened, and may be damaged");

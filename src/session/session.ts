@@ -15,7 +15,7 @@ import { embed, Embedded } from "../tools/embedded.ts";
 import { HostConnectors } from "../tools/host-connectors.ts";
 import { conductorTools } from "./conductor.ts";
 import { FormerTurnJobs } from "./former-jobs.ts";
-import { AccountLink } from "./link.ts";
+import { AccountLink, DELETED } from "./link.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
 import { type OpenSession, openSession } from "./wiring.ts";
@@ -52,7 +52,7 @@ export class Session extends DurableObject<Env> {
     try {
       const request = this.#open(signed);
       nameSpan(request.session, request.operation);
-      if (this.#isErased) this.ctx.abort("The session was deleted.");
+      if (this.#isErased) this.ctx.abort(DELETED);
       const answer = await this.#answer(request).catch((error: unknown): Answer => ({ error: toErrorBody(error) }));
       const error = "error" in answer ? answer.error : undefined;
       const isDamaged = error?.code === "storage_damaged";
