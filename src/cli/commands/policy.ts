@@ -42,6 +42,7 @@ export function addPolicy(program: Command): void {
     { usage: "get", description: "Print the policy", example: "whittle policy get > policy.json", isDefault: true },
     async (client) => {
       const value = await client.policy.get();
+      if (value.template) console.error(`whittle: the template ${value.template.name} has a policy above this one.`);
       return { value, text: jsonText(value.policy, 2) };
     },
   );
