@@ -9,7 +9,7 @@ import { keepFocus } from "./state/focus.ts";
 import { anchorToPointer, guardRepeats } from "./state/pointer.ts";
 import { cache } from "./state/server.ts";
 import { issuerLink, signedIn, signIn, start } from "./state/sign-in.ts";
-import { useStore } from "./state/store.ts";
+import { Store, useStore } from "./state/store.ts";
 import "./style/base.css";
 import "./style/layout.css";
 import "./style/parts.css";
@@ -19,15 +19,19 @@ import "./style/audit.css";
 import "./style/chat.css";
 import "./style/account.css";
 
+/** Null for a server that has none, and undefined until it has said. A page asks only until then. */
+const knownIssuer = new Store<string | null | undefined>(undefined);
+
 function SignInForm({ why }: { why?: string }): JSX.Element {
   const [key, setKey] = useState("");
-  const [issuer, setIssuer] = useState<string | null>(null);
+  const issuer = useStore(knownIssuer);
   useEffect(() => {
+    if (issuer !== undefined) return;
     // A server that does not answer is told of below.
     createClient({ url: location.origin, key: "" })
       .signIn()
       .then(
-        (answer) => setIssuer(answer.issuer),
+        (answer) => knownIssuer.set(answer.issuer),
         () => undefined,
       );
   }, []);
