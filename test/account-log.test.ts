@@ -3,7 +3,7 @@ import { afterAll, expect, test } from "vitest";
 import { openCheckpoint, verifyChain } from "../src/client/verify.ts";
 import { accountEvents, accountToken, newTemplate, publish, reported, unique } from "./support/account.ts";
 import { Api, eventually } from "./support/api.ts";
-import { verifiedEvents } from "./support/audit.ts";
+import { hashes, verifiedEvents } from "./support/audit.ts";
 import { terminal } from "./support/cli.ts";
 import { DAY_MS, faultyServer } from "./support/faulty.ts";
 import { startServer } from "./support/server.ts";
@@ -13,7 +13,6 @@ afterAll(() => server.dispose());
 const admin = new Api(server.url);
 const { root } = admin;
 const jwks = (await root.get("/.well-known/jwks.json")).body;
-const hashes = (events) => events.map(({ hash }) => hash);
 
 test("the account has a chain of its own, which keeps a deleted session's last checkpoint", async () => {
   const template = await newTemplate(admin, {

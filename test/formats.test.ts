@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Api, eventually, ownServer } from "./support/api.ts";
-import { verifiedEvents } from "./support/audit.ts";
+import { hashes, verifiedEvents } from "./support/audit.ts";
 import { terminal } from "./support/cli.ts";
 import { faultyServer } from "./support/faulty.ts";
 import { startMock } from "./support/mock.ts";
@@ -92,7 +92,6 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
   if (format >= 7) await useIntegrations(api, mock);
   if (account) await useAccount(api, mock, account);
   await reported(api);
-  const hashes = (events) => events.map(({ hash }) => hash);
   const inFeed = await accountEvents(api, "session=kept&payloads=false");
   expect(hashes(await verifiedEvents(api)).slice(0, inFeed.length)).toEqual(hashes(inFeed));
   expect(server.log()).toBe("");

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { accountEvents, newTemplate, publish } from "../test/support/account.ts";
 import { Api, ownServer, withCapabilities } from "../test/support/api.ts";
-import { verifiedEvents } from "../test/support/audit.ts";
+import { hashes, verifiedEvents } from "../test/support/audit.ts";
 import { sized } from "../test/support/sized.ts";
 import { chooser, report } from "./support.ts";
 
@@ -86,7 +86,6 @@ test(`a rollout to ${CUSTOMERS} sessions, its rollback under ${KILLS} SIGKILLs, 
     .poll(async () => (await follow(), ofCustomers().length), { timeout: 120_000, interval: 10 })
     .toBeGreaterThanOrEqual(count);
   const bySession = Map.groupBy(ofCustomers(), ({ session }) => session);
-  const hashes = (events) => events.map(({ hash }) => hash);
   for (const [session, events] of logs) expect(hashes(bySession.get(session)), session).toEqual(hashes(events));
   expect(server.log()).not.toContain("The code:");
   const exportMs = await timed(() => accountEvents(api));

@@ -1,7 +1,7 @@
 // The index of sessions: which there are, their templates and labels, and what each last said of itself.
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import { WhittleError } from "../contract/errors.ts";
-import { CONDUCTOR } from "../contract/names.ts";
+import { CONDUCTOR, parseLabel } from "../contract/names.ts";
 import type { Input, Output } from "../contract/operations.ts";
 import type { ListedSession } from "../contract/operations/sessions.ts";
 import { type Actor, actorOf, type Caller, coversSession, SYSTEM } from "../contract/roles.ts";
@@ -76,7 +76,7 @@ function viewOf(row: ListedRow): ListedSession {
 }
 
 function hasLabel(label: string): Condition {
-  const [name = "", value] = label.split(/=(.*)/s).map((part) => part.trim());
+  const { name, value } = parseLabel(label);
   const found = "EXISTS (SELECT 1 FROM json_each(labels) WHERE key = ?";
   return value === undefined ? [`${found})`, name] : [`${found} AND value = ?)`, name, value];
 }

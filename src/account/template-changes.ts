@@ -1,6 +1,7 @@
 // Checks what is sent for a template, and makes a new definition of that and the stored one.
 import { LIMITS } from "../../capabilities/limits.ts";
 import { toWhittleError, WhittleError } from "../contract/errors.ts";
+import { parsePin } from "../contract/names.ts";
 import type { Input, Output } from "../contract/operations.ts";
 import type { SecretForm } from "../contract/operations/secrets.ts";
 import { patched, type PlainFields } from "../contract/operations/templates.ts";
@@ -127,10 +128,10 @@ export class TemplateChanges {
   #plain({ extensions = [], library = "none", ...rest }: PlainFields): Definition["plain"] {
     const pins = new Map<string, string>();
     for (const pin of extensions) {
-      const [name = "", version] = pin.split("@");
+      const { name, version } = parsePin(pin);
       const latest = this.library.entry(name);
       if (!latest) throw invalid(`extensions: the library has no ${name}. Publish it with POST /library first.`);
-      const entry = version ? this.library.entry(name, Number(version)) : latest;
+      const entry = version ? this.library.entry(name, version) : latest;
       if (!entry) throw invalid(`extensions: the library has no ${pin}. Its latest is ${name}@${latest.version}.`);
       if (pins.has(name)) throw invalid(`extensions: ${name} stands twice. A session has one version of it.`);
       pins.set(name, `${name}@${entry.version}`);
@@ -152,8 +153,8 @@ export class TemplateChanges {
 
   #warnings({ plain, sealed: { secrets } }: Definition): string[] {
     const missing = plain.extensions.flatMap((pin) => {
-      const [name = "", version] = pin.split("@");
-      const needed = this.library.entry(name, Number(version))!.capabilities.secrets ?? [];
+      const { name, version } = parsePin(pin);
+      const needed = this.library.entry(name, version)!.capabilities.secrets ?? [];
       return needed
         .filter((secret) => !Object.hasOwn(secrets, secret))
         .map((secret) => `${pin} uses the secret ${secret}, which the template lacks, so each session needs its own.`);

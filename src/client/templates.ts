@@ -1,4 +1,5 @@
 // Templates as the CLI and the console show and send them.
+import canonicalize from "canonicalize";
 import { sourceDiff } from "../contract/source-diff.ts";
 import type { Sent, Template } from "./index.ts";
 
@@ -17,11 +18,6 @@ export function definitionOf({
   return { policy, secrets: secrets as Definition["secrets"], extensions, quotas, retention, webhook, library };
 }
 
-function sorted(_key: string, value: unknown): unknown {
-  const isObject = typeof value === "object" && value !== null && !Array.isArray(value);
-  return isObject ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-}
-
 /** No secret's value is in it. One that is sent anew shows as that, since there is no telling whether it differs. */
 function shown({ secrets, webhook, extensions = [], library = "none", ...rest }: Definition): string {
   const names = Object.entries(secrets ?? {}).map(([name, secret]) => {
@@ -30,7 +26,7 @@ function shown({ secrets, webhook, extensions = [], library = "none", ...rest }:
   });
   const hook = webhook && { host: URL.parse(webhook.url ?? "")?.host, events: webhook.events };
   const all = { ...rest, extensions, library, secrets: Object.fromEntries(names) as object, webhook: hook };
-  return `${JSON.stringify(all, sorted, 2)}\n`;
+  return `${JSON.stringify(JSON.parse(canonicalize(all)!), null, 2)}\n`;
 }
 
 export function templateDiff(name: string, before: Definition | undefined, after: Definition): string {

@@ -41,3 +41,15 @@ export function checkExtensionName(name: string, what = "an extension"): void {
 export function toolName(extension: string, exported: string): string {
   return `${extension.replaceAll("-", "_")}_${exported}`;
 }
+
+/** An entry of the library as a template names it: "orders@2", or "orders" for the latest. */
+export function parsePin(pin: string): { name: string; version?: number } {
+  const [name = "", version] = pin.split("@");
+  return { name, version: version ? Number(version) : undefined };
+}
+
+/** A session's label as people type it: "plan=pro". With no "=", it has no value. */
+export function parseLabel(label: string): { name: string; value?: string } {
+  const [name = "", value] = label.split(/=(.*)/s).map((part) => part.trim());
+  return { name, value };
+}

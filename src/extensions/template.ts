@@ -1,5 +1,6 @@
 // Gives the session exactly the extensions that its template names.
 import { toWhittleError, WhittleError } from "../contract/errors.ts";
+import { parsePin } from "../contract/names.ts";
 import type { Run } from "../kernel/run.ts";
 import type { TemplateCopy } from "../kernel/template.ts";
 import { Locks } from "../storage/locks.ts";
@@ -30,12 +31,12 @@ export class TemplateExtensions {
   }
 
   async #installOne(pin: string, run: Run): Promise<void> {
-    const [name = "", version] = pin.split("@");
+    const { name, version } = parsePin(pin);
     const template = this.template.name;
     const live = this.catalog.live(name);
     if (live?.installedFrom === pin && live.template === template && !live.suspended) return;
     try {
-      await this.library.install({ name, version: Number(version) }, run, template);
+      await this.library.install({ name, version }, run, template);
     } catch (thrown) {
       const { code, message } = toWhittleError(thrown);
       throw new WhittleError(code, `${pin} could not be installed: ${message}`);

@@ -1,7 +1,7 @@
 // What each of the conductor's changes would do, as the state before and after it. A person is shown the difference.
 import type { ConductorChange, ConductorOperation } from "../contract/conductor.ts";
 import { WhittleError } from "../contract/errors.ts";
-import { checkSessionName } from "../contract/names.ts";
+import { checkSessionName, parsePin } from "../contract/names.ts";
 import type { Input, Output, Sent } from "../contract/operations.ts";
 import { patched, type PlainFields, type Template } from "../contract/operations/templates.ts";
 import { checkConditions } from "../kernel/conditions.ts";
@@ -41,9 +41,9 @@ async function checkAbsent(found: Promise<unknown>, message: string): Promise<vo
 async function checkPlain({ policy, extensions = [] }: PlainFields, read: Read): Promise<void> {
   await checkConditions(policy ?? {}, "policy.");
   for (const pin of extensions) {
-    const [name = "", version] = pin.split("@");
+    const { name, version } = parsePin(pin);
     const { versions } = await read("library.versions", { name });
-    if (!versions.some((entry) => entry.version === Number(version)))
+    if (!versions.some((entry) => entry.version === version))
       throw new WhittleError(
         "invalid_input",
         `extensions: name a version of ${name}, as "${name}@${versions[0]!.version}".`,

@@ -42,13 +42,22 @@ export function runToEnd(steps: Iterable<unknown>): void {
   for (const _ of steps);
 }
 
-/** For an answer from another object. Throws `unavailable` if that is late, and the work may still go on. */
-export async function withDeadline<T>(answer: Promise<T>, ms: number): Promise<T> {
-  const late = Promise.withResolvers<never>();
-  const timer = setTimeout(() => late.reject(new WhittleError("unavailable", `No answer came in ${ms} ms.`)), ms);
+/** Stops waiting for `work`, which goes on. */
+export async function within<T>(
+  ms: number,
+  work: Promise<T>,
+  errorOf = (): Error => new Error(`it did not answer within ${ms} ms`),
+): Promise<T> {
+  const { promise: late, reject } = Promise.withResolvers<never>();
+  const timer = setTimeout(() => reject(errorOf()), ms);
   try {
-    return await Promise.race([answer, late.promise]);
+    return await Promise.race([late, work]);
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** For an answer from another object, whose lateness is `unavailable`. */
+export function withDeadline<T>(answer: Promise<T>, ms: number): Promise<T> {
+  return within(ms, answer, () => new WhittleError("unavailable", `No answer came in ${ms} ms.`));
 }

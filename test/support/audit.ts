@@ -9,3 +9,5 @@ export async function verifiedEvents(api) {
   expect(await verifyChain(lines, checkpoint)).toMatchObject({ ok: true });
   return lines.map((line) => JSON.parse(line));
 }
+
+export const hashes = (events) => events.map(({ hash }) => hash);

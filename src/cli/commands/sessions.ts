@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { lines, type Sent } from "../../client/index.ts";
+import { parseLabel } from "../../contract/names.ts";
 import { Problem } from "../../serve/problem.ts";
 import { everything, group, remote } from "../command.ts";
 import { jsonText, table, write } from "../output.ts";
@@ -16,7 +17,7 @@ const MEMBERSHIP: [string, string][] = [
 
 function membershipOf({ template, labels }: Membership): Omit<Sent<"sessions.update">, "name"> {
   const pairs = labels?.split(",").flatMap((label) => {
-    const [name = "", value] = label.split(/=(.*)/s).map((part) => part.trim());
+    const { name, value } = parseLabel(label);
     if (name && value === undefined) throw new Problem(`The label "${name}" has no value. Write it as ${name}=value.`);
     return name ? [[name, value!] as const] : [];
   });

@@ -3,6 +3,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { formatBytes } from "../../../capabilities/limits.ts";
 import type { Item, Sent } from "../../client/index.ts";
+import { parseLabel } from "../../contract/names.ts";
 import { Dialog, notify } from "../parts/dialogs.tsx";
 import { Empty, Failure, Header, Status, Table, Tabs, useTab, When } from "../parts/layout.tsx";
 import { ChoiceFilter, List, TextFilter } from "../parts/list.tsx";
@@ -31,8 +32,7 @@ const labelLines = (labels: Record<string, string>): string[] =>
 
 function labelsIn(text: string): Record<string, string> {
   const lines = text.split("\n").filter((line) => line.trim());
-  const pairs = lines.map((line) => line.split(/=(.*)/).map((part) => part.trim()));
-  return Object.fromEntries(pairs.map(([name = "", value = ""]) => [name, value]));
+  return Object.fromEntries(lines.map(parseLabel).map(({ name, value = "" }) => [name, value]));
 }
 
 function useTemplateNames(): string[] {

@@ -1,10 +1,9 @@
 import type { JSX } from "preact";
 import { RemoveButton } from "../parts/controls.tsx";
 import { AddForm, type Credential, ShownOnce } from "../parts/form.tsx";
-import { Empty, Table, When } from "../parts/layout.tsx";
-import { List, pageOf, TextFilter } from "../parts/list.tsx";
+import { Table, When } from "../parts/layout.tsx";
 import { Text } from "../parts/text.tsx";
-import { useParam } from "../state/address.ts";
+import { TokenList } from "../parts/token-list.tsx";
 import { useDraft, useFields } from "../state/drafts.ts";
 import { useHere } from "../state/here.ts";
 import { listIn } from "../state/input.ts";
@@ -53,20 +52,13 @@ function TokenForm(): JSX.Element {
 
 export function AccountTokens(): JSX.Element {
   const { client } = useHere();
-  const query = useParam("q");
   return (
     <>
       <TokenForm />
-      <div class="filters">
-        <TextFilter param="q" label="Search" hint="A subject or a role" />
-      </div>
-      <List
+      <TokenList
+        source="accountTokens.list"
         name="account tokens"
-        filter={{ query }}
-        load={(reader, paging) =>
-          pageOf(reader.all("accountTokens.list"), paging, query, ({ id, subject, role }) => `${id} ${subject} ${role}`)
-        }
-        empty={<Empty title="No such token is in use, and no one is signed in" />}
+        emptyTitle="No such token is in use, and no one is signed in"
       >
         {(tokens) => (
           <Table
@@ -88,7 +80,7 @@ export function AccountTokens(): JSX.Element {
             ]}
           />
         )}
-      </List>
+      </TokenList>
     </>
   );
 }

@@ -1,10 +1,9 @@
 import type { JSX } from "preact";
 import { RemoveButton } from "../parts/controls.tsx";
 import { AddForm, type Credential, ShownOnce } from "../parts/form.tsx";
-import { Empty, Table, When } from "../parts/layout.tsx";
-import { List, pageOf, TextFilter } from "../parts/list.tsx";
+import { Table, When } from "../parts/layout.tsx";
 import { Text } from "../parts/text.tsx";
-import { useParam } from "../state/address.ts";
+import { TokenList } from "../parts/token-list.tsx";
 import { useDraft, useFields } from "../state/drafts.ts";
 import { useHere } from "../state/here.ts";
 import { listIn } from "../state/input.ts";
@@ -55,23 +54,12 @@ function TokenForm(): JSX.Element {
 
 export function Tokens(): JSX.Element {
   const { client } = useHere();
-  const query = useParam("q");
   const detail =
     "It stops working at once, and its executions, approvals and fibers are ended, but for those that were adopted.";
   return (
     <>
       <TokenForm />
-      <div class="filters">
-        <TextFilter param="q" label="Search" hint="A subject or a role" />
-      </div>
-      <List
-        name="tokens"
-        filter={{ query }}
-        load={(reader, paging) =>
-          pageOf(reader.all("tokens.list"), paging, query, ({ id, subject, role }) => `${id} ${subject} ${role}`)
-        }
-        empty={<Empty title="No token is in use" />}
-      >
+      <TokenList source="tokens.list" name="tokens" emptyTitle="No token is in use">
         {(tokens) => (
           <Table
             head={["Subject", "Role", "Expires", ""]}
@@ -85,7 +73,7 @@ export function Tokens(): JSX.Element {
             ]}
           />
         )}
-      </List>
+      </TokenList>
     </>
   );
 }

@@ -11,7 +11,7 @@ import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { Events } from "../../kernel/events.ts";
 import type { Expiring } from "../../kernel/retention.ts";
 import type { Database } from "../../storage/database.ts";
-import { isoTime, newId, sha256 } from "../../storage/ids.ts";
+import { DAY_MS, isoTime, newId, sha256 } from "../../storage/ids.ts";
 import type { ToolDirectory } from "../../tools/directory.ts";
 import { type FiberStore, hasEnded, type StoredFiber } from "../fibers/store.ts";
 import { type Body, readBody, visibleHeaders } from "./payload.ts";
@@ -28,7 +28,7 @@ export interface DeliveryDependencies {
   fibers: FiberStore;
 }
 
-const KEPT_MS = LIMITS.recordDays * 86_400_000;
+const KEPT_MS = LIMITS.recordDays * DAY_MS;
 /** A shorter secret would be found in deliveries by chance, and garble them. */
 const SHORTEST_SCRUBBED = 8;
 
