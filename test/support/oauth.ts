@@ -15,8 +15,14 @@ const JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 export const RSA = generateKeyPairSync("rsa", { modulusLength: 2048 });
 const signingKeys = { keys: [RSA.privateKey.export({ format: "jwk" })] };
 
-/** Its refresh tokens rotate, and one that is used twice revokes the whole grant. */
-export async function startProvider({ url: whittleUrl }, { ttl = 3600, handle = undefined } = {}) {
+/**
+ * Its refresh tokens rotate, and one that is used twice revokes the whole grant. `onAnswer` gets each request for a token
+ * with its answer, which leaves once that has resolved.
+ */
+export async function startProvider(
+  { url: whittleUrl },
+  { ttl = 3600, handle = undefined, onAnswer = undefined } = {},
+) {
   const server = http.createServer();
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
@@ -65,6 +71,7 @@ export async function startProvider({ url: whittleUrl }, { ttl = 3600, handle = 
     await next();
     asked.push(ctx.oidc.params?.grant_type);
     tokens.push(...[ctx.body.access_token, ctx.body.refresh_token, ctx.oidc.params?.assertion].filter(Boolean));
+    await onAnswer?.(ctx.oidc.params, ctx.body);
   });
   const grants = [];
   async function grantTo(accountId, scope) {
