@@ -144,6 +144,51 @@ describe("an execution", () => {
   });
 });
 
+describe("a preview", () => {
+  const TOOLS = `export const wait = (path: string) => get(path);
+    export const send = (path: string) => post(path);
+    export const once = async (ctx: Context) => { await ctx.kv.put("r", Math.random()); await get("/kill"); return add(ctx); };
+    /** @durable */ export const steps = async (ctx: Context) => { await add(ctx); await get("/kill"); return add(ctx); };
+    /** @approval */ export const gated = () => 0;`;
+  const SEND = 'await tools.t_send({ path: "/mail" });';
+
+  test.each([
+    ["a script", 'await tools.t_wait({ path: "/kill" }); return 1;', 1],
+    ["a durable call, whose error the script would catch", "return tools.t_steps().catch(() => -1);", 2],
+    ["a call that cannot be replayed", "return tools.t_once().catch(() => -1);", 1],
+  ])("of %s starts again, and lists each effect once", async (_, code, result) => {
+    const { api, posts } = await withKiller(TOOLS);
+    const { preview } = (await api.post("/executions", { code: SEND + code, dryRun: true })).body;
+    expect(preview).toMatchObject({ status: "completed", result, effects: [{ call: "fetch" }] });
+    expect(posts()).toEqual([]);
+  });
+
+  test("of a paused call that has had an effect starts again, and can be approved", async () => {
+    const { api, posts } = await withKiller(
+      'export async function f() { await post("/free"); await post("/gated"); await get("/kill"); return post("/gated"); }',
+    );
+    await api.put("/policy", { requests: [{ host: "*", path: "/gated", action: "ask" }] });
+    const { executionId, approval } = (await api.call("t_f")).body;
+    const { preview } = (await api.post(`/executions/${executionId}/preview`)).body;
+    expect(preview).toMatchObject({ status: "completed", effects: [{ needsApproval: true }, { needsApproval: true }] });
+    const ended = await api.events("preview.ended");
+    expect(ended).toMatchObject([{ data: { status: "cut_short" } }, { data: { status: "completed" } }]);
+    const { execution } = (await api.post(`/approvals/${approval.id}/approve`, { preview: preview.id })).body;
+    expect(execution.status).toBe("completed");
+    expect(posts()).toEqual(["/free", "/gated", "/gated"]);
+  });
+
+  test("that loses its runner every time is unavailable", async () => {
+    const api = new Api(server.url);
+    const mock = await startMock(() => killAll("runner"));
+    const source = `/** @durable */ export const f = async () => (await fetch("${mock.url}")).status;`;
+    await api.deploy("t", withCapabilities({ net: [mock.host] }, source));
+    const { error } = await api.post("/executions", { code: "return tools.t_f();", dryRun: true });
+    expect(error).toMatchObject({ code: "unavailable" });
+    expect(mock.requests).toHaveLength(5);
+  });
+});
+
 test("deploys and replacements in files go through while builders and runners are killed", async () => {
   const { server: own, api } = await ownServer();
   await api.execute('for (let n = 0; n < 300; n++) await state.writeFile({ path: "/d/" + n, content: "a" })');

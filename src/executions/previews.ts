@@ -4,6 +4,7 @@ import { WhittleError } from "../contract/errors.ts";
 import { actorOf, isSameCaller, type Caller } from "../contract/roles.ts";
 import type { Preview } from "../contract/shapes.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
+import { MAX_FAULTS } from "../kernel/passes.ts";
 import type { Kernel } from "../kernel/perform.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
 import { PreviewJournal } from "../kernel/preview-journal.ts";
@@ -27,12 +28,20 @@ export interface PreviewsDependencies {
 }
 
 type Ending = Pick<Preview, "status" | "result" | "error">;
+type Subject = { executionId?: string; code?: string };
+
+interface Made {
+  preview: Preview;
+  record: PreviewRecord;
+  /** The platform failed under it, so it does not show what the code would do. */
+  fault: WhittleError | undefined;
+}
 
 function endingOf(outcome: GuestOutcome, failure: WhittleError | undefined): Ending {
   if (outcome.ok && !failure) return { status: "completed", result: outcome.value };
   const { code = "code_failed", message, stack } = failure ?? (outcome as Extract<GuestOutcome, { ok: false }>).error;
   return {
-    status: code === "limit_exceeded" ? "cut_short" : "failed",
+    status: code === "limit_exceeded" || failure?.code === "unavailable" ? "cut_short" : "failed",
     error: { code, message, stack: failure ? undefined : stack },
   };
 }
@@ -82,16 +91,32 @@ export class Previews {
       throw new WhittleError("conflict", `Only a paused execution has a preview, and this one is ${status}.`);
   }
 
+  /** A preview keeps no journal to replay. It has changed nothing, so after a fault it starts from its top. */
   async #run(
     what: (record: PreviewRecord) => Interpretation,
     parent: Run,
     request: Run,
-    { executionId, code }: { executionId?: string; code?: string },
-  ): Promise<{ preview: Preview; record: PreviewRecord }> {
+    subject: Subject,
+  ): Promise<Made> {
+    for (let faults = 1; ; faults++) {
+      const made = await this.#try(what, parent, request, subject);
+      if (!made.fault) return made;
+      if (faults === MAX_FAULTS)
+        throw new WhittleError("unavailable", `The preview could not be made. Try again. ${made.fault.message}`);
+      request.checkLive();
+    }
+  }
+
+  async #try(
+    what: (record: PreviewRecord) => Interpretation,
+    parent: Run,
+    request: Run,
+    { executionId, code }: Subject,
+  ): Promise<Made> {
     const { audit, interpreter } = this.deps;
     let cutShort: WhittleError | undefined;
-    const stop = (why: string): void => {
-      cutShort ??= new WhittleError("limit_exceeded", why);
+    const stop = (why: string, cause: "limit_exceeded" | "unavailable" = "limit_exceeded"): void => {
+      cutShort ??= new WhittleError(cause, why);
       run.stopBelow(stopped(why));
     };
     const record = new PreviewRecord(stop);
@@ -103,6 +128,7 @@ export class Previews {
       .during(async (): Promise<Preview> => {
         audit.append("preview.started", request.caller, ids, code === undefined ? undefined : { code });
         const { outcome, pass } = await interpreter.run(what(record), run);
+        if (!outcome.ok && outcome.isFault) stop(outcome.error.message, "unavailable");
         const files = await this.#files(run, request.caller);
         return {
           id: record.id,
@@ -116,7 +142,7 @@ export class Previews {
     const { status, effects, files } = preview;
     const counts = { status, effects: effects.length, needApproval: record.gated.length, files: files.length };
     audit.append("preview.ended", request.caller, { ...ids, ...counts }, { effects, files });
-    return { preview, record };
+    return { preview, record, fault: cutShort?.code === "unavailable" ? cutShort : undefined };
   }
 
   /** A diff shows what a file holds, so an agent gets one only of a file that it may read. */

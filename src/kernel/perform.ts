@@ -164,6 +164,8 @@ export class Kernel {
     } catch (thrown) {
       if (thrown instanceof Paused) throw thrown;
       const cause = checks.logIfOverQuota(attempt, toWhittleError(thrown));
+      // A preview's code must not go on from a fault: the real run would not have it.
+      if (cause.code === "unavailable") attempt.run.preview?.cutShort(cause.message, cause.code);
       const error = assessFailure(attempt, checks.logIfRefusal(attempt, cause));
       intents.close(attempt, { ok: false, error });
       throw error;

@@ -19,8 +19,8 @@ export class PreviewRecord {
   #hasStoodIn = false;
   #bytes = 0;
 
-  /** `cutShort` ends the preview. */
-  constructor(private readonly cutShort: (why: string) => void) {}
+  /** `cutShort` ends the preview at a limit, or with "unavailable" at a fault of the platform. */
+  constructor(readonly cutShort: (why: string, code?: "unavailable") => void) {}
 
   /** Gives nothing for an effect that is simply performed: a read, or a write to the overlay. */
   consider(attempt: Attempt, needsApproval: NeedsApproval | undefined): "stand in" | "as if approved" | undefined {
