@@ -16,7 +16,7 @@ const app = createApp();
 async function answer(request: Request, env: Env, ctx: ExecutionContext): Promise<Response> {
   const isSupervisors =
     request.url.includes("/supervisor/") && new URL(request.url).pathname.startsWith("/supervisor/");
-  const isRefused = shutdown.hasBegun && !isSupervisors;
+  const isRefused = shutdown.isRefusing && !isSupervisors;
   shutdown.setBusy(request, !isSupervisors && !isRefused);
   try {
     const response = isRefused ? errorResponse(STOPPING) : await app.fetch(request, env, ctx);

@@ -1,9 +1,7 @@
 // Vendors' own SDKs with a placeholder as their key, S3 against SeaweedFS, and large public OpenAPI documents. It needs
 // the npm registry, so the short form leaves it out. The S3 trial needs `weed` on the PATH.
-import { execFile, spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
+import { execFile } from "node:child_process";
 import fs from "node:fs";
-import net from "node:net";
 import { promisify } from "node:util";
 import { dump } from "js-yaml";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -13,10 +11,10 @@ import { startProvider } from "../test/support/oauth.ts";
 import { scratchFolder } from "../test/support/server.ts";
 import { AWS_KEYS } from "../test/support/sigv4.ts";
 import { IS_FULL } from "../test/support/sized.ts";
+import { hasWeed, startSeaweed } from "./cluster/seaweed.ts";
 import { report } from "./support.ts";
 
 const run = promisify(execFile);
-const hasWeed = !spawnSync("weed", ["version"]).error;
 
 function scratch() {
   const folder = scratchFolder();
@@ -41,52 +39,10 @@ async function withSdk(api, host, dependencies, imports, body) {
   return answers.map(({ body: { result } }) => result);
 }
 
-async function freePort() {
-  const server = net.createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = server.address() as net.AddressInfo;
-  server.close();
-  return port;
-}
-
-async function startSeaweed() {
-  const folder = scratch();
-  const credentials = [{ accessKey: AWS_KEYS.accessKeyId, secretKey: AWS_KEYS.secretAccessKey }];
-  fs.writeFileSync(
-    `${folder}/s3.json`,
-    JSON.stringify({ identities: [{ name: "trial", credentials, actions: ["Admin"] }] }),
-  );
-  const ports = [];
-  for (const part of ["s3", "master", "volume", "filer"])
-    ports.push(`-${part}.port=${await freePort()}`, `-${part}.port.grpc=${await freePort()}`);
-  const flags = [
-    "-ip=127.0.0.1",
-    "-ip.bind=127.0.0.1",
-    `-dir=${folder}`,
-    "-s3",
-    `-s3.config=${folder}/s3.json`,
-    "-s3.port.iceberg=0",
-    "-master.telemetry=false",
-  ];
-  const weed = spawn("weed", ["server", ...flags, ...ports], { cwd: folder, stdio: "ignore" });
-  onTestFinished(async () => void (weed.kill("SIGKILL") && (await once(weed, "exit"))));
-  const host = `127.0.0.1:${ports[0].split("=")[1]}`;
-  await expect
-    .poll(
-      () =>
-        fetch(`http://${host}`).then(
-          ({ status }) => status,
-          () => 0,
-        ),
-      { timeout: 60_000 },
-    )
-    .toBe(403);
-  return host;
-}
-
 describe.runIf(IS_FULL)("a vendor's SDK works with the placeholder as its key", () => {
   test.runIf(hasWeed)("AWS, against SeaweedFS", async () => {
-    const [api, host] = [newSession(), await startSeaweed()];
+    const [api, { host, dispose }] = [newSession(), await startSeaweed()];
+    onTestFinished(dispose);
     const secret = {
       type: "aws",
       hosts: [host],

@@ -12,6 +12,7 @@ import { type AccountObject, type Env, settingsOf } from "../session/settings.ts
 import { type Answer, openRequest, type SignedRequest } from "../session/signed-request.ts";
 import { Database } from "../storage/database.ts";
 import { DIRECTORY_MIGRATIONS, migrate } from "../storage/migrate.ts";
+import { within } from "../storage/pace.ts";
 import { RETRY_MS } from "./visits.ts";
 import { type OpenAccount, openAccount } from "./wiring.ts";
 
@@ -58,10 +59,14 @@ export class Account extends DurableObject<Env> implements AccountObject {
     return JSON.stringify(library[method]!(...args) ?? null);
   }
 
+  /** For node-watch.ts. */
+  ping(): void {}
+
   override async alarm(): Promise<void> {
     const { visits, feed } = this.#account;
     feed.runDue();
-    await Promise.race([visits.work(), scheduler.wait(ALARM_MS)]);
+    // A timer that is left running would keep a node from handing the account over.
+    await within(ALARM_MS, visits.work()).catch(() => undefined);
     this.#armedFor = Infinity;
     this.#rearm();
   }

@@ -2,6 +2,9 @@
 import { type ErrorBody, WhittleError } from "../contract/errors.ts";
 import { type Route, ROUTES } from "./routes.ts";
 
+/** A takeover needs up to 30 s, and the account's may follow a session's. */
+const TAKEOVER_MS = 60_000;
+
 export interface ClientOptions {
   /** Where Whittle listens, such as http://127.0.0.1:8787. */
   url: string;
@@ -10,7 +13,10 @@ export interface ClientOptions {
   /** By default the token's own, or `default` for the admin key. */
   session?: string;
   fetch?: typeof fetch;
-  /** How often a request is tried again after a lost connection, a 429 or a 503. The default is 4. */
+  /**
+   * How often a request is tried again after a lost connection, a 429 or a 503. The default is 4. Unless it is 0, a
+   * request is also tried for up to a minute while a cluster takes a lost node's sessions over.
+   */
   retries?: number;
 }
 
@@ -90,7 +96,8 @@ export async function send(
     headers["idempotency-key"] = idempotencyKey ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
   const repeatable = route.method === "POST" ? route.keyed : !(input as { append?: boolean }).append;
 
-  for (let tries = 0; ; tries++) {
+  let takeoverEndsAt: number | undefined;
+  for (let tries = 0; ; ) {
     let error: WhittleError;
     try {
       const response = await request(target, { method: route.method, headers, body: body as string, signal });
@@ -104,8 +111,10 @@ export async function send(
         `Could not reach Whittle at ${options.url}: ${cause?.message || message}.`,
       );
     }
-    if (tries >= retries || !(error.code === "rate_limited" || (error.code === "unavailable" && repeatable)))
-      throw error;
+    const mayRepeat = error.code === "rate_limited" || (error.code === "unavailable" && repeatable);
+    if (!mayRepeat || tries >= retries) throw error;
     await pause(Number(error.details?.retryAfter ?? 0) * 1000 || 100 * 2 ** tries * (1 + Math.random()), signal);
+    const isTakeover = !!error.details?.takeover && Date.now() < (takeoverEndsAt ??= Date.now() + TAKEOVER_MS);
+    if (!isTakeover) tries++;
   }
 }

@@ -7,7 +7,7 @@ import type { GatewayOperation, Input, Output } from "../contract/operations.ts"
 import { SYSTEM } from "../contract/roles.ts";
 import type { Approval } from "../contract/shapes.ts";
 import { streamOf } from "../contract/stream.ts";
-import { shutdown } from "../kernel/shutdown.ts";
+import { shutdown, STOPPING } from "../kernel/shutdown.ts";
 import { pageSize } from "../storage/page.ts";
 import { type Env, settingsOf } from "../session/settings.ts";
 import { fork } from "./fork.ts";
@@ -93,7 +93,10 @@ async function exported(
 }
 
 export const gatewayHandlers: GatewayHandlers = {
-  health: () => ({ ok: true }),
+  health() {
+    if (shutdown.hasBegun) throw STOPPING;
+    return { ok: true };
+  },
   openapi: () => openApiDocument(),
   jwks: (_, { env }) => ({ keys: settingsOf(env).jwks.keys.map((key) => ({ ...key })) }),
   guide: () => guide,

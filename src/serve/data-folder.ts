@@ -5,7 +5,7 @@ import path from "node:path";
 import { generateKeys, Keys, randomKey } from "../../capabilities/keys.ts";
 import { Problem } from "./problem.ts";
 
-const FORMAT = 8;
+export const FORMAT = 8;
 
 /** server.json. `socket` answers for as long as that server lives, which a process id could not tell. */
 export interface Holder {
@@ -32,6 +32,24 @@ export class DataFolder {
   get isFull(): boolean {
     const { bavail, bsize } = fs.statfsSync(this.path);
     return bavail * bsize < 2 ** 20;
+  }
+
+  /** The installation of which it is a node's folder, if it is. Its databases are then only copies of the bucket's. */
+  get cluster(): { id: string; bucket: string } | undefined {
+    return JSON.parse(this.read("cluster.json") || "null") ?? undefined;
+  }
+
+  /** A node's databases would run in two places without their cluster, and a cluster would write over one machine's. */
+  checkIsFor(isCluster: boolean): void {
+    const { cluster } = this;
+    if (cluster && !isCluster)
+      throw new Problem(
+        `${this.path} is the folder of a node of ${cluster.bucket}. Start it with --cluster, or choose another with --data.`,
+      );
+    if (!cluster && isCluster && fs.readdirSync(this.file("objects")).length > 0)
+      throw new Problem(
+        `${this.path} holds the sessions of one machine, and a cluster does not take those in. Start the node on a new folder with --data, and bring each session over with \`whittle sessions move\`.`,
+      );
   }
 
   file(name: string): string {

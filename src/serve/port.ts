@@ -8,14 +8,25 @@ import { Problem } from "./problem.ts";
 export interface HeldPort {
   port: number;
   fd: number;
+  /** For a long wait: requests are answered with 503, until the result is called. */
+  refuse(): () => void;
   close(): Promise<unknown>;
 }
 
 export async function holdPort(dist: string, port: number, host: string): Promise<HeldPort> {
-  const thread = new Worker(path.join(dist, "port-thread.js"), { workerData: { port, host } });
+  const isRefusing = new Int32Array(new SharedArrayBuffer(4));
+  const thread = new Worker(path.join(dist, "port-thread.js"), { workerData: { port, host, isRefusing } });
+  const refuse = (): (() => void) => {
+    Atomics.store(isRefusing, 0, 1);
+    Atomics.notify(isRefusing, 0);
+    return () => {
+      Atomics.store(isRefusing, 0, 0);
+      thread.postMessage("stand still");
+    };
+  };
   try {
-    const [held] = (await once(thread, "message")) as [Omit<HeldPort, "close">];
-    return { ...held, close: () => thread.terminate() };
+    const [held] = (await once(thread, "message")) as [Pick<HeldPort, "port" | "fd">];
+    return { ...held, refuse, close: () => thread.terminate() };
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     throw new Problem(

@@ -7,6 +7,7 @@ import path from "node:path";
 import { randomKey } from "../../capabilities/keys.ts";
 import { BrowserService } from "./browser.ts";
 import { findBrowser } from "./chromium.ts";
+import { checkAddressIsFree, clusterOf } from "./cluster.ts";
 import { DataFolder } from "./data-folder.ts";
 import { holdPort } from "./port.ts";
 import { makeRunFolder } from "./run-folder.ts";
@@ -22,11 +23,15 @@ export interface ServeOptions {
   data: string;
   /** The build's output. */
   dist: string;
+  /** Where this node listens for the others, if it is one of a cluster. */
+  cluster?: string;
 }
 
 export interface Server extends Started {
   url: string;
   data: string;
+  /** Where the sessions are kept, if that is not the data folder. */
+  bucket?: string;
   adminKey: string;
   /** Whether the key came from WHITTLE_ADMIN_KEY, and so is not ours to print. */
   keyWasGiven: boolean;
@@ -49,9 +54,11 @@ function npmRegistry(): Promise<string> {
   );
 }
 
-export async function serve({ port, host, data: folder, dist }: ServeOptions): Promise<Server> {
+export async function serve(options: ServeOptions): Promise<Server> {
+  const { port, host, data: folder, dist } = options;
   const given = givenVariables();
   const sizes = sizesFor(thisMachine(), given);
+  const cluster = clusterOf(options.cluster, process.env, sizes.drainMs);
   const collector = collectorOf(process.env);
   const traces = collector && new TraceRelay(collector);
 
@@ -69,8 +76,10 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
 
     const data = new DataFolder(folder);
     cleanUps.push(await data.open(holder));
+    data.checkIsFor(!!cluster);
     const held = await holdPort(dist, port, host);
     cleanUps.push(() => held.close());
+    if (cluster) await checkAddressIsFree(cluster);
     const ownPort = held.port;
     const url = `http://${["0.0.0.0", "::"].includes(host) ? "127.0.0.1" : host.includes(":") ? `[${host}]` : host}:${ownPort}`;
     data.write("server.json", JSON.stringify({ ...holder, url }));
@@ -87,6 +96,7 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
       WHITTLE_SUPERVISOR_KEY: randomKey(),
       WHITTLE_BROWSER: program ?? "",
       WHITTLE_OWN_PORT: String(ownPort),
+      WHITTLE_LEASE_MS: cluster ? String(cluster.leaseMs) : "",
     };
     const layout = { dist, run, objects: data.file("objects") };
     const supervisor = new Supervisor({
@@ -94,7 +104,10 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
       data,
       variables,
       sizes,
-      socket: held.fd,
+      port: held,
+      cluster,
+      // Its sessions have gone to other nodes, and nothing would close their pages.
+      onLeaseLost: async () => browser?.stop(),
       tracedShare: collector?.sampleRatio,
     });
     cleanUps.push((hurry) => supervisor.stop(hurry));
@@ -116,7 +129,8 @@ export async function serve({ port, host, data: folder, dist }: ServeOptions): P
       }
     });
     const started = await supervisor.start();
-    return { url, data: data.path, adminKey, keyWasGiven: given.WHITTLE_ADMIN_KEY !== undefined, ...started, stop };
+    const keyWasGiven = given.WHITTLE_ADMIN_KEY !== undefined;
+    return { url, data: data.path, bucket: cluster?.bucket, adminKey, keyWasGiven, ...started, stop };
   } catch (error) {
     await stop();
     throw error;

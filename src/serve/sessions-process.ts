@@ -1,9 +1,10 @@
 // The process that holds the sessions, the keys and the disk. It is started again only if it dies or stops answering.
 import fs from "node:fs";
 import http from "node:http";
-import { text } from "node:stream/consumers";
+import type { Cluster } from "./cluster.ts";
 import { Problem } from "./problem.ts";
-import { Workerd, workerdCommand } from "./workerd.ts";
+import { requestTo } from "./unix-request.ts";
+import { certificateSettings, Workerd, workerdCommand } from "./workerd.ts";
 import { type Layout, type RunnerName, workerSocket, writeSessionsConfig } from "./workerd-config.ts";
 import { isRoutine } from "./workerd-log.ts";
 
@@ -16,6 +17,7 @@ export interface SessionsOptions {
   socket: number;
   /** The share of traces to export, if there is a collector. */
   tracedShare?: number;
+  cluster?: Cluster;
 }
 
 export class SessionsProcess extends Workerd {
@@ -24,12 +26,11 @@ export class SessionsProcess extends Workerd {
   readonly #options: SessionsOptions;
 
   constructor(options: SessionsOptions) {
-    const { layout, variables, runners, socket, tracedShare } = options;
+    const { layout, variables, runners, socket, tracedShare, cluster } = options;
     fs.rmSync(workerSocket(layout), { force: true });
-    const { SSL_CERT_FILE, SSL_CERT_DIR } = process.env;
     // With this, workerd closes its databases as it exits.
-    const env = { ...variables, SSL_CERT_FILE, SSL_CERT_DIR, KJ_CLEAN_SHUTDOWN: "1" };
-    const config = writeSessionsConfig(layout, Object.keys(variables), runners, tracedShare);
+    const env = { ...variables, ...cluster?.env, ...certificateSettings(), KJ_CLEAN_SHUTDOWN: "1" };
+    const config = writeSessionsConfig(layout, Object.keys(variables), runners, { tracedShare, cluster });
     super(workerdCommand(config, env, "--socket-fd=http=4"), {
       scratch: layout.run,
       socket,
@@ -41,10 +42,7 @@ export class SessionsProcess extends Workerd {
 
   /** Rejects with a `Problem` if it does not start, or its settings are wrong. */
   async whenHealthy(): Promise<void> {
-    await this.started;
-    // Its two sockets open one after the other.
-    for (let tries = 0; !fs.existsSync(workerSocket(this.#options.layout)) && tries < 1000; tries++)
-      await new Promise((resolve) => setTimeout(resolve, 5));
+    await Promise.all([this.started, this.whenListening("private")]);
     await this.ask("/health").catch(({ message }: Error) => {
       throw new Problem(message);
     });
@@ -54,19 +52,13 @@ export class SessionsProcess extends Workerd {
   async ask<Answer>(path: string, body?: object): Promise<Answer> {
     const { layout, variables } = this.#options;
     const options = {
-      socketPath: workerSocket(layout),
       agent: this.#agent,
       path,
       method: body ? "POST" : "GET",
       headers: { authorization: `Bearer ${variables.WHITTLE_SUPERVISOR_KEY}` },
     };
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      http
-        .request(options, resolve)
-        .on("error", reject)
-        .end(body && JSON.stringify(body));
-    });
-    const answer = JSON.parse(await text(response)) as Answer & { error?: { message: string } };
+    const { text } = await requestTo(workerSocket(layout), options, body && JSON.stringify(body));
+    const answer = JSON.parse(text) as Answer & { error?: { message: string } };
     if (answer.error) throw new Error(answer.error.message);
     return answer;
   }

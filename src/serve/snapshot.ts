@@ -1,10 +1,9 @@
 // A copy of the data folder as it was at one moment. It is what a crash would leave, and opens in the same way.
 import fs from "node:fs";
-import http from "node:http";
 import path from "node:path";
-import { text } from "node:stream/consumers";
 import type { DataFolder, Holder } from "./data-folder.ts";
 import { Problem } from "./problem.ts";
+import { requestTo } from "./unix-request.ts";
 
 /** Nothing may write meanwhile. Gives the copy's folder, which is the caller's to remove. */
 export function takeSnapshot(data: DataFolder): string {
@@ -28,10 +27,7 @@ export function takeSnapshot(data: DataFolder): string {
 
 /** Has a running server's supervisor take one. */
 export async function askForSnapshot({ socket }: Holder): Promise<string> {
-  const response = await new Promise<http.IncomingMessage>((resolve, reject) =>
-    http.request({ socketPath: socket, method: "POST", path: "/snapshot" }, resolve).on("error", reject).end(),
-  );
-  const answer = await text(response);
-  if (response.statusCode !== 200) throw new Problem(answer);
-  return answer;
+  const { status, text } = await requestTo(socket, { method: "POST", path: "/snapshot" });
+  if (status !== 200) throw new Problem(text);
+  return text;
 }

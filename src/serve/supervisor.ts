@@ -2,9 +2,13 @@
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Bucket } from "./bucket.ts";
 import { foldLogs } from "./checkpoint.ts";
+import type { Cluster } from "./cluster.ts";
 import { whyNotConfined } from "./confine.ts";
 import type { DataFolder } from "./data-folder.ts";
+import { register, WrongNode } from "./installation.ts";
+import type { HeldPort } from "./port.ts";
 import { everyRunner, Runners } from "./runners.ts";
 import { type SessionsOptions, SessionsProcess } from "./sessions-process.ts";
 import type { Sizes } from "./sizes.ts";
@@ -19,10 +23,13 @@ const PROBE_MS = 5000;
 const SESSIONS_HANG_MS = 120_000;
 /** Once the work has ended, this long for its answers to leave and the databases to close. */
 const EXIT_MS = 2000;
+const REJOIN_MS = 1000;
 /** The first few rounds count most, and the rest are spread out. */
 const WARM_UP = { eager: 12, pauseMs: 500 };
 
-export interface SupervisorOptions extends Omit<SessionsOptions, "runners"> {
+export interface SupervisorOptions extends Omit<SessionsOptions, "runners" | "socket"> {
+  port: HeldPort;
+  onLeaseLost(): Promise<void>;
   data: DataFolder;
   sizes: Sizes;
 }
@@ -48,7 +55,7 @@ export class Supervisor {
 
   /** Resolves once requests are being served. */
   async start(): Promise<Started> {
-    const [sessions, runners] = await Promise.allSettled([this.#startSessions(), this.#startRunners()]);
+    const [sessions, runners] = await Promise.allSettled([this.#start(), this.#startRunners()]);
     if (sessions.status === "rejected") throw sessions.reason;
     if (runners.status === "rejected") throw runners.reason;
     await this.#runners!.tell();
@@ -58,14 +65,16 @@ export class Supervisor {
   }
 
   /** New work is refused, and the rest has the drain's time to end, or until `hurry` resolves. */
-  async stop(hurry?: Promise<unknown>): Promise<void> {
+  async stop(hurry: Promise<unknown> = new Promise(() => undefined)): Promise<void> {
     this.#isStopping = true;
     const sessions = this.#sessions;
-    if (sessions && this.#isServing) await this.#drain(sessions, hurry);
+    const { cluster } = this.options;
+    if (sessions && this.#isServing)
+      await (cluster ? this.#handOver(sessions, cluster, hurry) : this.#drain(sessions, hurry));
     clearInterval(this.#watch);
     await sessions?.kill();
     await this.#runners?.stop();
-    await foldLogs(this.options.layout.objects);
+    if (!cluster) await foldLogs(this.options.layout.objects);
   }
 
   /** Runs `work` while the sessions' process stands still. It is synchronous, so no watch takes that for a hang. */
@@ -80,7 +89,7 @@ export class Supervisor {
     }
   }
 
-  async #drain(sessions: SessionsProcess, hurry: Promise<unknown> = new Promise(() => undefined)): Promise<void> {
+  async #drain(sessions: SessionsProcess, hurry: Promise<unknown>): Promise<void> {
     const ms = this.options.sizes.drainMs;
     const cutShort = Promise.race([hurry, sleep(ms + EXIT_MS, undefined, { ref: false })]);
     const { unfinished } = await Promise.race([
@@ -96,9 +105,63 @@ export class Supervisor {
     console.error(`whittle: stopping with work unfinished${where}. It is settled at the next start, as after a crash.`);
   }
 
+  /** workerd lets each session finish its work, and then gives it to the next node that is asked for it. */
+  async #handOver(sessions: SessionsProcess, { stopMs }: Cluster, hurry: Promise<unknown>): Promise<void> {
+    const leave = async (): Promise<void> => {
+      await sessions.ask("/supervisor/leave", {}).catch(() => undefined);
+      sessions.signal("SIGTERM");
+      await sessions.ended;
+    };
+    await inTime(Promise.race([leave(), hurry]), stopMs + EXIT_MS);
+  }
+
+  /** A node is checked again once it listens, so that of two that start together with different keys, one sees the other. */
+  async #start(): Promise<void> {
+    const { cluster, layout, data } = this.options;
+    if (!cluster) return this.#startSessions();
+    const bucket = new Bucket(cluster, layout.run);
+    try {
+      await register(cluster, bucket, data);
+      if (this.#isStopping) return;
+      await this.#startSessions();
+      await register(cluster, bucket, data);
+    } finally {
+      bucket.close();
+    }
+  }
+
+  async #restart(): Promise<void> {
+    await this.#start().catch(async (error: unknown) => {
+      const wasKilled = (await inTime(this.#sessions!.ended, EXIT_MS)) && (await this.#sessions!.ended) === "SIGKILL";
+      if (!wasKilled) throw error;
+    });
+  }
+
+  /** workerd ends when it loses its lease, and cannot start without the bucket. That may be away for any time. */
+  async #rejoin(): Promise<void> {
+    const stopRefusing = this.options.port.refuse();
+    await this.options.onLeaseLost();
+    for (let said = ""; !this.#isStopping; await sleep(REJOIN_MS)) {
+      try {
+        await this.#start();
+        console.error("whittle: this node is back in its cluster.");
+        break;
+      } catch (error) {
+        if (error instanceof WrongNode) throw error;
+        this.#isServing = false;
+        await this.#sessions!.kill();
+        const { message } = error as Error;
+        if (message !== said) console.error(`whittle: ${message} This node answers 503, and goes on trying.`);
+        said = message;
+      }
+    }
+    stopRefusing();
+  }
+
   async #startSessions(): Promise<void> {
     const sessions = (this.#sessions = new SessionsProcess({
       ...this.options,
+      socket: this.options.port.fd,
       runners: everyRunner(this.options.sizes),
     }));
     await sessions.whenHealthy();
@@ -150,23 +213,23 @@ export class Supervisor {
       this.#isServing = false;
       console.error(`whittle: restarting the sessions' process. ${why} No guest is to blame.`);
       await sessions.kill();
-      await this.#startSessions().catch(async (error: unknown) => {
-        const wasKilled = (await inTime(this.#sessions!.ended, EXIT_MS)) && (await this.#sessions!.ended) === "SIGKILL";
-        if (!wasKilled) throw error;
-      });
+      await (this.options.cluster ? this.#rejoin() : this.#restart());
       await this.#runners!.tell();
     }
   }
 
   async #whenHung(sessions: SessionsProcess): Promise<string> {
+    // A node that is silent for its lease has lost its sessions already.
+    const hangMs = this.options.cluster?.leaseMs ?? SESSIONS_HANG_MS;
+    const probeMs = Math.min(PROBE_MS, hangMs / 5);
     let missed = 0;
-    while (sessions === this.#sessions && missed * PROBE_MS < SESSIONS_HANG_MS) {
+    while (sessions === this.#sessions && missed * probeMs < hangMs) {
       const answered = sessions.ask("/health").catch(() => undefined);
       // Counted, and not timed, so that a machine's sleep is one miss.
-      for (missed = 0; missed * PROBE_MS < SESSIONS_HANG_MS && !(await inTime(answered, PROBE_MS));) missed++;
-      await sleep(PROBE_MS, undefined, { ref: false });
+      for (missed = 0; missed * probeMs < hangMs && !(await inTime(answered, probeMs));) missed++;
+      await sleep(probeMs, undefined, { ref: false });
     }
-    return `It has not answered for ${SESSIONS_HANG_MS / 1000} s.`;
+    return `It has not answered for ${hangMs / 1000} s.`;
   }
 
   async #warmUp(): Promise<void> {

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { METADATA_ADDRESSES } from "../../capabilities/hosts.ts";
 import { bindingOf, type PoolName } from "../../runtime/runner/supervision.ts";
+import type { Cluster } from "./cluster.ts";
 
 interface Wrangler {
   compatibility_date: string;
@@ -60,7 +61,7 @@ export function writeSessionsConfig(
   layout: Layout,
   variables: string[],
   runners: RunnerName[],
-  tracedShare?: number,
+  { tracedShare, cluster }: { tracedShare?: number; cluster?: Cluster } = {},
 ): string {
   const { dist, run, objects } = layout;
   const wrangler = JSON.parse(fs.readFileSync(path.join(dist, "wrangler.json"), "utf8")) as Wrangler;
@@ -91,6 +92,9 @@ export function writeSessionsConfig(
     tracedShare === undefined
       ? ""
       : `, tracing = (otlp = "supervisor", protocol = httpJson, batchDelay = 250, sampleRatio = ${tracedShare})`;
+  const joining = cluster
+    ? `, cluster = (address = ${text(cluster.address)}, stopTimeoutMs = ${cluster.stopMs}, unsafeTimeDivisor = ${cluster.timeDivisor})`
+    : "";
   return writeConfig(
     run,
     sockets,
@@ -113,8 +117,15 @@ export function writeSessionsConfig(
         (each) => `(name = ${nameOf(each)}, external = (address = ${unix(runnerSocket(layout, each))}, ${RPC}))`,
       ),
     ],
-    tracing,
+    tracing + joining,
   );
+}
+
+/** For a workerd that only serves a folder of the bucket. */
+export function writeBucketConfig(folder: string, socket: string): string {
+  const sockets = [`(name = "http", address = ${unix(socket)}, http = (), service = "own")`];
+  const services = ['(name = "own", bucket = (path = "own"))'];
+  return writeConfig(folder, sockets, services, ', cluster = (address = "127.0.0.1:0", stopTimeoutMs = 1000)');
 }
 
 /** Makes the runner's folder afresh: nothing that the one before it left is used. */

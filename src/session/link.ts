@@ -6,7 +6,8 @@ import { ACCOUNT, checkSessionName, CONDUCTOR, DEFAULT_SESSION } from "../contra
 import type { AccountOperation, OperationName, Output, Sent, SessionOperation } from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { RemoteLibrary } from "../extensions/library-store.ts";
-import { type Env, settingsOf } from "./settings.ts";
+import { NodeWatch, nodeLost, type Pingable } from "./node-watch.ts";
+import { type AccountObject, type Env, settingsOf } from "./settings.ts";
 import { type Answer, type SessionRequest, SIGNED_HEADER, type SignedRequest, signRequest } from "./signed-request.ts";
 
 /** What an emptied session aborts with. */
@@ -24,6 +25,11 @@ export interface Principal {
 
 type Address = Pick<SessionRequest, "session" | "caller" | "addressed">;
 type Options = Pick<SessionRequest, "idempotencyKey" | "admitOnly">;
+
+function watchOf(env: Env, object: Pingable): NodeWatch | undefined {
+  const { leaseMs } = settingsOf(env);
+  return leaseMs === undefined ? undefined : new NodeWatch(object, leaseMs);
+}
 
 abstract class Link<Names extends OperationName> {
   /** How far the object's clock is ahead of this one. */
@@ -64,7 +70,17 @@ abstract class Link<Names extends OperationName> {
 }
 
 /** Its name is that of the first release, in which it only listed the sessions. */
-const accountOf = (env: Env): ReturnType<Env["DIRECTORY"]["getByName"]> => env.DIRECTORY.getByName("directory");
+const ACCOUNT_OBJECT = "directory";
+
+/** An error that the account meant has a code. */
+async function askAccount<T>(env: Env, ask: (account: DurableObjectStub<AccountObject>) => Promise<T>): Promise<T> {
+  const account = env.DIRECTORY.getByName(ACCOUNT_OBJECT);
+  const watch = watchOf(env, account);
+  if (!watch) return ask(account);
+  return watch.answer(ask(account)).catch((error: Error) => {
+    throw "code" in error ? error : nodeLost("The account");
+  });
+}
 
 export class AccountLink extends Link<AccountOperation> {
   constructor(env: Env, { caller, accountToken }: Principal) {
@@ -72,13 +88,15 @@ export class AccountLink extends Link<AccountOperation> {
   }
 
   protected async deliver(signed: SignedRequest): Promise<Answer> {
-    return accountOf(this.env).handle(signed);
+    return askAccount<Answer>(this.env, (account) => account.handle(signed));
   }
 }
 
 export function remoteLibrary(env: Env): RemoteLibrary {
-  return async (method, ...args) =>
-    (JSON.parse(await accountOf(env).library(method, JSON.stringify(args))) ?? undefined) as never;
+  return async (method, ...args) => {
+    const json = await askAccount(env, (account) => account.library(method, JSON.stringify(args)));
+    return (JSON.parse(json) ?? undefined) as never;
+  };
 }
 
 /** A token that names another session is sent to its own, which records the attempt and refuses it. */
@@ -123,21 +141,38 @@ export class SessionLink extends Link<SessionOperation> {
       );
     const signed = this.sign({ ...this.address, operation: "chat.follow", input: {} });
     const headers = { upgrade: "websocket", [SIGNED_HEADER]: encodeURIComponent(JSON.stringify(signed)) };
-    return this.env.SESSIONS.getByName(this.session).fetch("https://session/chat", { headers });
+    const object = this.env.SESSIONS.getByName(this.session);
+    const upgrading = object.fetch("https://session/chat", { headers });
+    const watch = watchOf(this.env, object);
+    if (!watch) return upgrading;
+    const response = await watch.answer(upgrading).catch((error: Error) => Promise.reject(this.#explained(error)));
+    const { webSocket } = response;
+    return webSocket ? new Response(null, { status: 101, webSocket: watch.socket(webSocket) }) : response;
   }
 
   protected async deliver(signed: SignedRequest): Promise<Answer> {
     const { env, principal, session } = this;
     if (principal.accountToken) await new AccountLink(env, principal).call("accountTokens.use", { session });
     try {
-      return await env.SESSIONS.getByName(session).handle(signed);
+      const object = env.SESSIONS.getByName(session);
+      const watch = watchOf(env, object);
+      if (!watch) return await object.handle(signed);
+      const answer = await watch.answer<Answer>(object.handle(signed));
+      return "stream" in answer && answer.stream ? { ...answer, stream: watch.stream(answer.stream) } : answer;
     } catch (error) {
-      if ((error as Error).message === DELETED)
-        throw new WhittleError("conflict", `The session ${session} was deleted while this request was under way.`);
-      // A session gives its errors as answers. This is all that the runtime says when it cannot open the database.
-      if (!isPlatformFault(error) && (error as Error).message.startsWith("internal error"))
-        throw sessionDamaged(session, "could not be opened, and may be damaged");
-      throw error;
+      throw this.#explained(error as Error);
     }
+  }
+
+  /** A session gives its own errors as answers, so this one is the runtime's. */
+  #explained(error: Error): Error {
+    const { env, session } = this;
+    if (error.message === DELETED)
+      return new WhittleError("conflict", `The session ${session} was deleted while this request was under way.`);
+    if (settingsOf(env).leaseMs) return nodeLost(`The session ${session}`);
+    // This is all that it says when it cannot open the database. In a cluster it says the same of a failed write to the bucket.
+    if (!isPlatformFault(error) && error.message.startsWith("internal error"))
+      return sessionDamaged(session, "could not be opened, and may be damaged");
+    return error;
   }
 }

@@ -67,6 +67,9 @@ export class Session extends DurableObject<Env> {
     }
   }
 
+  /** For node-watch.ts. */
+  ping(): void {}
+
   async onJob({ job }: { job: { time: number } }): Promise<{ rescheduleAt: number } | undefined> {
     const rescheduleAt = (await this.#awake()).scheduler.round(job.time);
     return rescheduleAt === undefined ? undefined : { rescheduleAt };

@@ -26,6 +26,7 @@ type Variable = `WHITTLE_${string}`;
 export interface AccountObject extends Rpc.DurableObjectBranded {
   handle(signed: SignedRequest): Promise<Answer>;
   library(method: keyof LibraryStore, json: string): string;
+  ping(): void;
 }
 
 export interface Env extends Partial<Record<Variable, string>> {
@@ -64,6 +65,8 @@ export interface Settings {
   approvalSeconds: number;
   requestsPerSecond: number;
   ownPort?: number;
+  /** Only a node of a cluster has a lease. */
+  leaseMs?: number;
   privateHosts: string[];
   browser?: { kind: "rendering" | "local"; binding: Fetcher };
   publicUrl?: string;
@@ -187,6 +190,7 @@ function read(env: Env): Settings {
     },
     browser: browserOf(env),
     ownPort: positive(env, "WHITTLE_OWN_PORT"),
+    leaseMs: env.SUPERVISOR && positive(env, "WHITTLE_LEASE_MS"),
     privateHosts: privateHostsOf(env),
     mcpOrigins: originsOf(env),
     publicUrl: env.WHITTLE_PUBLIC_URL?.replace(/\/+$/, "") || undefined,

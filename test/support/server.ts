@@ -13,7 +13,7 @@ export const CLI = path.resolve("dist/cli.js");
 /** The developer's own settings must not reach a test's server. Reading certificates and compiling are a third of the CLI's start. */
 export const cleanEnv = {
   ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^(WHITTLE_|OTEL_|npm_|NODE_EXTRA_CA_CERTS)/.test(name)),
+    Object.entries(process.env).filter(([name]) => !/^(WHITTLE_|OTEL_|AWS_|npm_|NODE_EXTRA_CA_CERTS)/.test(name)),
   ),
   NODE_COMPILE_CACHE: path.resolve("node_modules/.cache/node"),
 };
@@ -30,6 +30,7 @@ function workerdsUnder(supervisor) {
   const all = lines.map((line) => line.trim().split(/\s+/));
   const children = new Set(all.filter(([, parent]) => parent === String(supervisor)).map(([pid]) => pid));
   return all
+    .filter(([, , , , , config]) => !config?.includes("/bucket-"))
     .filter(([pid, parent, , program]) => program?.endsWith("/workerd") && (children.has(pid) || children.has(parent)))
     .map(([pid, , kib, , , config = ""]) => {
       const [, role = "sessions", index] = /\/(runner|builder)(\d+)\/config/.exec(config) ?? [];
@@ -46,7 +47,7 @@ function copyOf(file, data, options = {}) {
 }
 
 /** A real `whittle serve` on a free port. `under` is a command that ends by becoming it. */
-export async function startServer(env = {}, { data = scratchFolder(), port = 0, under = [], cli = CLI } = {}) {
+export async function startServer(env = {}, { data = scratchFolder(), port = 0, under = [], cli = CLI, flags = [] } = {}) {
   const [command, ...args] = [
     ...under,
     process.execPath,
@@ -57,6 +58,7 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
     String(port),
     "--data",
     data,
+    ...flags,
   ];
   const child = spawn(command, args, {
     // Many tests end with a call still held.
@@ -102,7 +104,7 @@ export async function startServer(env = {}, { data = scratchFolder(), port = 0, 
     /** SIGKILL, then a new server on the same folder and port. */
     async crash(newEnv = env) {
       await server.end("SIGKILL");
-      return Object.assign(this, await startServer(newEnv, { data, cli, port: Number(new URL(url).port) }));
+      return Object.assign(this, await startServer(newEnv, { data, cli, flags, port: Number(new URL(url).port) }));
     },
     /** How many rows each matching table of its one session has. */
     rows(tables) {

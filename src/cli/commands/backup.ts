@@ -20,6 +20,10 @@ export function addBackup(program: Command): void {
     async ([file = ""], flags) => {
       const { data, holder } = await findData(flags.data);
       if (!data.read("format")) throw new Problem(`${data.path} is not a data folder. Name one with --data.`);
+      if (data.cluster)
+        throw new Problem(
+          `${data.path} is a node's folder, and has only copies of some sessions. Back up ${data.cluster.bucket} instead: docs/cluster.md says how.`,
+        );
       if (fs.existsSync(file)) throw new Problem(`${file} exists. Choose another name, or remove it.`);
       const partial = `${file}.partial`;
       const snapshot = holder ? await askForSnapshot(holder) : takeSnapshot(data);

@@ -10,14 +10,14 @@ function portNumber(text: string): number {
   throw new InvalidArgumentError("A port is a number from 0 to 65535.");
 }
 
-function welcome({ url, data, adminKey, keyWasGiven }: Server): string {
+function welcome({ url, data, bucket, adminKey, keyWasGiven }: Server): string {
   const authorization = `-H "Authorization: Bearer ${keyWasGiven ? "$WHITTLE_ADMIN_KEY" : adminKey}"`;
   // A key that was given stays out of log files.
   const link = keyWasGiven && !process.stdout.isTTY ? url : `${url}/#key=${encodeURIComponent(adminKey)}`;
   return `Whittle is listening on ${url}
   Console:   ${link}
   Admin key: ${keyWasGiven ? "as set in WHITTLE_ADMIN_KEY" : adminKey}
-  Data:      ${data}
+  Data:      ${bucket ? `${bucket}, with copies in ${data}` : data}
 
 Deploy a tool, then call it:
 
@@ -50,13 +50,14 @@ function toldToStop(): Promise<void> {
 export function addServe(program: Command): void {
   program
     .command("serve")
-    .description("Run Whittle on this machine")
+    .description("Run Whittle on this machine, alone or as a node of a cluster")
     .option("--port <number>", "the port to listen on; 0 takes any free one", portNumber, 8787)
     .option("--host <address>", "the address to listen on", "127.0.0.1")
     .option("--data <folder>", "where sessions and keys are kept", ".whittle")
+    .option("--cluster <host:port>", "join the cluster of WHITTLE_BUCKET, and listen there for its other nodes")
     .option("--json", "print one line of JSON once it is listening")
     .addHelpText("after", "\nExample:\n  whittle serve --port 8787 --data .whittle")
-    .action(async (options: { port: number; host: string; data: string; json?: boolean }) => {
+    .action(async (options: { port: number; host: string; data: string; cluster?: string; json?: boolean }) => {
       // A closed terminal or pipe must not take the server down with it.
       for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
       const stopped = toldToStop();

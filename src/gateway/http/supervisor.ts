@@ -53,6 +53,10 @@ export const supervisorRoutes = new Hono<{ Bindings: Env; Variables: { principal
     await record(context.env, context.get("principal"), suspect, reason);
     return context.json({});
   })
+  .post("/leave", (context) => {
+    shutdown.begin();
+    return context.json({});
+  })
   .post("/drain", async (context) => {
     const { ms } = await context.req.json<{ ms: number }>();
     return context.json(await shutdown.drain(ms));

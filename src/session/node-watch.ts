@@ -1,0 +1,100 @@
+// In a cluster an object may be on another node. If that one freezes, or its machine vanishes, no connection breaks, and
+// what waits for it would wait for ever. Work may rightly take many minutes, so there is no deadline for the work itself.
+// While it goes on the object is pinged, and a ping has a deadline: one lease, after which that node can commit nothing.
+import { WhittleError } from "../contract/errors.ts";
+import { within } from "../storage/pace.ts";
+
+const PINGS_PER_LEASE = 5;
+/** WebSocket's code for "try again later". */
+const TRY_AGAIN = 1013;
+
+export interface Pingable {
+  ping(): Promise<void>;
+}
+
+/** `takeover` tells a client that this may last longer than its usual few tries. */
+export function nodeLost(what: string): WhittleError {
+  return new WhittleError(
+    "unavailable",
+    `${what} is out of reach: its node or the cluster's bucket does not answer. A node's sessions are taken over within 30 s. This request may or may not have run. Try again, with the same Idempotency-Key for a POST.`,
+    { retryAfter: 1, takeover: true },
+  );
+}
+
+export class NodeWatch {
+  constructor(
+    private readonly object: Pingable,
+    private readonly leaseMs: number,
+  ) {}
+
+  /** Rejects if the node falls silent first. */
+  async answer<T>(pending: Promise<T>): Promise<T> {
+    const { promise: silent, reject } = Promise.withResolvers<never>();
+    const stop = this.#start(reject);
+    try {
+      return await Promise.race([pending, silent]);
+    } finally {
+      stop();
+    }
+  }
+
+  /** The same bytes, which break off if the node falls silent. */
+  stream(source: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> {
+    const reader = source.getReader();
+    return new ReadableStream({
+      type: "bytes",
+      pull: async (controller): Promise<void> => {
+        const { done, value } = await this.answer(reader.read());
+        if (done) controller.close();
+        else controller.enqueue(value as Uint8Array<ArrayBuffer>);
+      },
+      cancel: (reason): Promise<void> => reader.cancel(reason),
+    });
+  }
+
+  /** A socket for the client that passes every frame on, and is closed if the node falls silent. */
+  socket(far: WebSocket): WebSocket {
+    const { 0: client, 1: near } = new WebSocketPair();
+    const close = (code: number, reason: string): void => {
+      stop();
+      for (const end of [near, far]) if (end.readyState !== WebSocket.CLOSED) end.close(code, reason);
+    };
+    const lost = (): void => close(TRY_AGAIN, "The session's node does not answer. Connect again.");
+    const stop = this.#start(lost);
+    const relay = (from: WebSocket, to: WebSocket): void => {
+      from.binaryType = "arraybuffer";
+      from.accept();
+      from.addEventListener("message", ({ data }) => {
+        if (to.readyState === WebSocket.OPEN) to.send(data as string | ArrayBuffer);
+      });
+      // 1005 and 1006 say that there was no code, and cannot be sent.
+      from.addEventListener("close", ({ code, reason }) => {
+        if (code === 1006) lost();
+        else close(code === 1005 ? 1000 : code, reason);
+      });
+      from.addEventListener("error", lost);
+    };
+    relay(near, far);
+    relay(far, near);
+    return client;
+  }
+
+  /** Most answers come before the first ping, and cost one timer. The result ends the watch. */
+  #start(onSilence: (error: Error) => void): () => void {
+    let timer: ReturnType<typeof setTimeout>;
+    let isWatching = true;
+    const pingLater = (): void => {
+      if (isWatching) timer = setTimeout(ping, this.leaseMs / PINGS_PER_LEASE);
+    };
+    const ping = (): void => {
+      within(this.leaseMs, this.object.ping()).then(pingLater, () => {
+        if (isWatching) onSilence(new Error("The node does not answer."));
+      });
+    };
+    pingLater();
+    return () => {
+      isWatching = false;
+      clearTimeout(timer);
+    };
+  }
+}
