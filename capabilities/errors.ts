@@ -19,6 +19,7 @@ export const ERROR_STATUS = {
   idempotency_conflict: 409,
   outcome_unknown: 409,
   not_connected: 409,
+  moved: 410,
   too_large: 413,
   compile_failed: 422,
   examples_failed: 422,

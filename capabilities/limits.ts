@@ -159,6 +159,7 @@ export const LIMITS = {
   templateGraceSeconds: 30,
   rolloutSessions: 4,
   labels: 32,
+  moveDrainSeconds: 30,
   accountEvents: 10_000_000,
   deletedEventDays: 7,
   usageDays: 400,

@@ -45,7 +45,7 @@ export class Account extends DurableObject<Env> implements AccountObject {
       const handler = handlers[name as AccountOperation] as (input: unknown, caller: Caller) => unknown;
       const output = await handler(parseInput(operation.input, input), caller);
       // What sessions ask all the time leaves nothing to do.
-      if (operation.route || name === "account.forget") this.#startWork();
+      if (operation.route || name === "account.forget" || name === "account.arrive") this.#startWork();
       return { status: statusOf(operation, output), json: JSON.stringify(output) };
     } catch (error) {
       return { error: toErrorBody(error) };

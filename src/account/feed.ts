@@ -62,12 +62,13 @@ export class Feed {
       this.audit.append("session.diverged", SYSTEM, data);
     }
     this.#add(session.name, events);
-    const sql = "UPDATE sessions SET seq = ?, hash = ?, last_at = ? WHERE name = ?";
-    if (last) db.run(sql, last.seq, last.hash, last.at, session.name);
+    const sql = "UPDATE sessions SET seq = ?, hash = ?, last_at = ?, is_moving = ? WHERE name = ?";
+    const hasStopped = last?.type === "session.leaving";
+    if (last) db.run(sql, last.seq, last.hash, last.at, Number(hasStopped), session.name);
     db.run(
       "UPDATE sessions SET reported_at = ?, complete_at = ? WHERE name = ?",
       Date.now(),
-      report.isLast ? undefined : report.completeAt,
+      report.isLast || hasStopped ? undefined : report.completeAt,
       session.name,
     );
     return last?.seq ?? session.seq;
@@ -77,6 +78,11 @@ export class Feed {
   sessionDeleted(session: string): void {
     const due = Date.now() + LIMITS.deletedEventDays * DAY_MS;
     this.db.run("INSERT INTO deleted VALUES (?, ?, ?)", this.head, session, due);
+  }
+
+  /** For a session that has come back. False if its events, which were deleted at `position`, have begun to go. */
+  sessionReturned(position: number): boolean {
+    return !!this.db.one("DELETE FROM deleted WHERE position = ? AND due > ? RETURNING 1", position, Date.now());
   }
 
   runDue(): void {

@@ -11,6 +11,7 @@ import type { AccountAccess } from "./access.ts";
 import type { FeedReader } from "./feed-reader.ts";
 import type { Feed } from "./feed.ts";
 import type { SessionLifecycle } from "./lifecycle.ts";
+import type { SessionMoves } from "./moves.ts";
 import type { Rollouts } from "./rollouts.ts";
 import type { SessionIndex } from "./sessions.ts";
 import type { TemplateChanges } from "./template-changes.ts";
@@ -111,8 +112,11 @@ export function memberHandlers(
   templates: Templates,
   feed: Feed,
   usage: AccountUsage,
-): AccountHandlers<"account.membership" | "account.announce" | "account.report"> {
+  moves: SessionMoves,
+): AccountHandlers<`account.${"membership" | "announce" | "report" | "expect" | "arrive"}`> {
   return {
+    "account.expect": (input) => moves.checkMayArrive(input),
+    "account.arrive": (input, caller) => moves.arrive(input, caller),
     "account.membership": ({ session, template: known, stamp }) => {
       const row = sessions.find(session);
       // One that is not listed was half deleted. It must not lose its template by that.
@@ -121,6 +125,7 @@ export function memberHandlers(
       return {
         hasData: !!row?.has_data,
         createdBy: row?.created_by ? (JSON.parse(row.created_by) as Actor) : undefined,
+        movedTo: row ? undefined : moves.urlOf(session),
         binding: session === CONDUCTOR ? templates.conductorBinding() : own,
       };
     },

@@ -8,6 +8,7 @@ import type { Caller } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
 import type { Feed } from "./feed.ts";
+import type { SessionMoves } from "./moves.ts";
 import type { SessionIndex } from "./sessions.ts";
 import type { Templates } from "./templates.ts";
 import type { Visits } from "./visits.ts";
@@ -19,6 +20,7 @@ export interface LifecycleDependencies {
   templates: Templates;
   visits: Visits;
   feed: Feed;
+  moves: SessionMoves;
   sign: Sign;
   /** Has a session delete itself. */
   end(session: string, by: Caller): Promise<void>;
@@ -65,16 +67,19 @@ export class SessionLifecycle {
   }
 
   /** The checkpoint is of the last event that the session reported, so that an export of its log can still be verified. */
-  async forget({ session, isWhole }: Input<"account.forget">, by: Caller): Promise<void> {
-    const { db, audit, sessions, feed, sign } = this.deps;
+  async forget({ session, isWhole, movedTo, neverRan }: Input<"account.forget">, by: Caller): Promise<void> {
+    const { db, audit, sessions, feed, moves, sign } = this.deps;
     const row = sessions.find(session);
+    if (!movedTo && !neverRan) moves.forget(session);
     if (!row) return;
     const { seq, hash, template } = row;
     const checkpoint = await sign("checkpoint", { session, seq, hash });
     db.transaction(() => {
       sessions.remove(session);
-      audit.append("session.deleted", by, { session, template: template ?? undefined, seq, hash, checkpoint, isWhole });
+      const data = { session, template: template ?? undefined, seq, hash, checkpoint, isWhole, to: movedTo };
+      audit.append(movedTo ? "session.moved" : "session.deleted", by, data);
       feed.sessionDeleted(session);
+      if (movedTo) moves.recordDeparture(row, movedTo);
     });
   }
 

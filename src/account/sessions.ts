@@ -27,6 +27,7 @@ export interface SessionRow {
   hash: string | null;
   last_at: number | null;
   suspended: string | null;
+  incarnation: string | null;
 }
 
 type ListedRow = SessionRow & Use & Pick<ListedSession, "health"> & { spent: string | null };
@@ -37,6 +38,7 @@ const SILENT_MS = 30_000;
 
 /** Its two parameters are today, and the time by which a report was due. */
 const WITH_HEALTH = `(SELECT *, CASE
+    WHEN is_moving THEN 'moving'
     WHEN problem IS NOT NULL THEN 'install_failed'
     WHEN complete_at IS NOT NULL AND reported_at < ?2 THEN 'not_reporting'
     WHEN spent IS NOT NULL THEN 'over_quota'
@@ -59,6 +61,7 @@ function viewOf(row: ListedRow): ListedSession {
   const { calls, cpuMs, requests, modelTokens, denials, failures, storageBytes, health } = row;
   const problems = {
     ok: undefined,
+    moving: "It does not run until `whittle sessions move` has finished, or has been run with --cancel.",
     install_failed: row.problem ?? undefined,
     not_reporting: "It has events that the account has not been told of, and has gone silent.",
     over_quota: `It has used up its ${row.spent}.`,
@@ -136,7 +139,7 @@ export class SessionIndex {
   }
 
   /** It does not exist yet, and comes into being when it is first visited. */
-  create({ name, template, labels = {} }: Input<"sessions.create">, by: Actor): void {
+  create({ name, template, labels = {} }: Input<"sessions.create">, by: Actor, movedFrom?: string): void {
     const { db, audit } = this;
     if (this.find(name))
       throw new WhittleError("conflict", `There is a session ${name} already. PATCH /sessions/${name} changes it.`);
@@ -150,7 +153,7 @@ export class SessionIndex {
         JSON.stringify(labels),
         JSON.stringify(actorOf(by)),
       );
-      audit.append("session.created", by, { session: name, template: template ?? undefined, labels });
+      audit.append("session.created", by, { session: name, template: template ?? undefined, labels, movedFrom });
     });
   }
 

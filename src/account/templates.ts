@@ -65,6 +65,10 @@ export class Templates {
     return { ...shown, name, id: row.id, version: row.version, sealed };
   }
 
+  has(name: string): boolean {
+    return !!this.db.one("SELECT 1 FROM templates WHERE name = ?", name);
+  }
+
   get(name: string): StoredTemplate {
     const found = this.find(name);
     if (found) return found;

@@ -26,6 +26,7 @@ export class AccountUsage {
   /** Call within a transaction. A report has a day's counts so far, so one that comes twice adds nothing. */
   take(session: string, { incarnation, use, suspended }: Report): void {
     const { db, totals } = this;
+    if (use.length === 0) return;
     for (const { day, ...now } of use) {
       const key = [day, session, incarnation];
       const before = db.one<Use>("SELECT * FROM usage WHERE day = ? AND session = ? AND incarnation = ?", ...key);

@@ -22,6 +22,7 @@ import {
 } from "./handlers.ts";
 import { SessionLifecycle } from "./lifecycle.ts";
 import { metricsText } from "./metrics.ts";
+import { SessionMoves } from "./moves.ts";
 import { Rollouts } from "./rollouts.ts";
 import { SessionIndex } from "./sessions.ts";
 import { TemplateChanges } from "./template-changes.ts";
@@ -62,7 +63,8 @@ export function openAccount(db: Database, env: Env, keepAwake: () => void): Open
     return linkTo(name, { role: "admin", subject, origin: "" }).call("template.sync", { extensions });
   });
   const end = (session: string, by: Caller): Promise<void> => linkTo(session, { ...by, tokenId: undefined }).end();
-  const lifecycle = new SessionLifecycle({ db, audit, sessions, templates, visits, feed, sign, end, keepAwake });
+  const moves = new SessionMoves(db, sessions, templates, feed);
+  const lifecycle = new SessionLifecycle({ db, audit, sessions, templates, visits, feed, moves, sign, end, keepAwake });
   const reader = new FeedReader(db, feed, sessions, async (session, wanted) => {
     const { payloads } = await linkTo(session, SYSTEM).call("audit.payloads", { events: wanted });
     return payloads;
@@ -73,7 +75,7 @@ export function openAccount(db: Database, env: Env, keepAwake: () => void): Open
     ...sessionHandlers(sessions, lifecycle),
     ...tokenHandlers(tokens, access),
     ...readingHandlers(audit, reader, usage, visits, () => metricsText(db, totals, sessions, rollouts), sign),
-    ...memberHandlers(db, sessions, templates, feed, usage),
+    ...memberHandlers(db, sessions, templates, feed, usage, moves),
   };
   return { access, handlers, library, visits, feed };
 }

@@ -31,11 +31,20 @@ export async function findData(named: string | undefined): Promise<{ data: DataF
   return running[0] ?? open(".whittle");
 }
 
+/** People leave it out. An empty text stays empty. */
+export function withScheme(url: string): string {
+  return url.trim().replace(/^(?!https?:\/\/|$)/, "http://");
+}
+
+export function givenKey(given: Connection): string | undefined {
+  return (given.key ?? (process.env.WHITTLE_KEY || process.env.WHITTLE_ADMIN_KEY))?.trim();
+}
+
 export async function connect(given: Connection): Promise<Client> {
   const { env } = process;
   const session = given.session ?? (env.WHITTLE_SESSION || undefined);
-  const url = (given.url ?? (given.data ? "" : env.WHITTLE_URL))?.trim().replace(/^(?!https?:\/\/|$)/, "http://");
-  let key = (given.key ?? (env.WHITTLE_KEY || env.WHITTLE_ADMIN_KEY))?.trim();
+  const url = withScheme(given.url ?? (given.data ? "" : env.WHITTLE_URL) ?? "");
+  let key = givenKey(given);
   if (url && key) return createClient({ url, key, session });
   const { data, holder } = await findData(given.data);
   if (!url && !holder?.url)

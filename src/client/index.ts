@@ -29,6 +29,7 @@ export type {
   Remembered,
   Tool,
 } from "../contract/shapes.ts";
+export { cancelMove, type MoveOptions, moveSession } from "./move.ts";
 export type { ClientOptions, RequestOptions } from "./transport.ts";
 
 type Stream = ReadableStream<Uint8Array>;

@@ -97,7 +97,7 @@ export async function send(
   const repeatable = route.method === "POST" ? route.keyed : !(input as { append?: boolean }).append;
 
   let takeoverEndsAt: number | undefined;
-  for (let tries = 0; ; ) {
+  for (let tries = 0; ;) {
     let error: WhittleError;
     try {
       const response = await request(target, { method: route.method, headers, body: body as string, signal });

@@ -52,3 +52,7 @@ export function sessionDamaged(session: string, problem: string): WhittleError {
     { session },
   );
 }
+
+export function sessionMoved(session: string, url: string): WhittleError {
+  return new WhittleError("moved", `The session ${session} has moved to ${url}. Use it there.`, { url });
+}

@@ -29,6 +29,8 @@ export interface Membership {
   hasData: boolean;
   /** For one that was made by POST /sessions. */
   createdBy?: Actor;
+  /** Where it went, if it is no longer here. */
+  movedTo?: string;
   binding?: Binding | "unchanged";
 }
 

@@ -1,4 +1,4 @@
-// The API as data. Routes, OpenAPI, authorization and the client all derive from these three tables.
+// The API as data. Routes, OpenAPI, authorization and the client all derive from these tables.
 import type * as z from "zod";
 import { accountLogOperations } from "./operations/account.ts";
 import { apiOperations } from "./operations/apis.ts";
@@ -13,6 +13,7 @@ import { fileOperations } from "./operations/files.ts";
 import { gatewayOperations } from "./operations/gateway.ts";
 import { libraryOperations } from "./operations/library.ts";
 import { modelOperations } from "./operations/model.ts";
+import { moveOperations } from "./operations/move.ts";
 import { policyOperations } from "./operations/policy.ts";
 import { secretOperations } from "./operations/secrets.ts";
 import { sessionIndexOperations } from "./operations/sessions.ts";
@@ -46,9 +47,10 @@ export const sessionOperations = {
 /** What the account object runs. */
 export const accountOperations = { ...templateOperations, ...sessionIndexOperations, ...accountLogOperations };
 
-export const operations = { ...gatewayOperations, ...accountOperations, ...sessionOperations };
+export const operations = { ...gatewayOperations, ...accountOperations, ...sessionOperations, ...moveOperations };
 
 export type SessionOperation = keyof typeof sessionOperations;
+export type MoveOperation = keyof typeof moveOperations;
 export type AccountOperation = keyof typeof accountOperations;
 export type GatewayOperation = keyof typeof gatewayOperations;
 export type OperationName = keyof typeof operations;

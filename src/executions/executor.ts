@@ -265,7 +265,7 @@ export class Executor {
       const wakeAt = journal.earliestWake(TOP);
       const isDue = wakeAt !== undefined && wakeAt <= Date.now();
       if (!isDue) executions.pause(head, { logs }, wakeAt);
-      if (!isDue || !(shutdown.hasBegun && head.isDurable)) return isDue;
+      if (!isDue || !(shutdown.covers(this.deps.session) && head.isDurable)) return isDue;
       store.setStatus(id, "running", 0);
       events.emit("scheduleChanged", undefined);
       return false;

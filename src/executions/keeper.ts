@@ -8,11 +8,13 @@ import type { JournalEntry } from "../kernel/journal.ts";
 import type { Keeper } from "../kernel/passes.ts";
 import { countOthers } from "../kernel/policy.ts";
 import { identityOf } from "../kernel/preview.ts";
+import { shutdown } from "../kernel/shutdown.ts";
 import type { Database } from "../storage/database.ts";
 import type { Leaves } from "./leaves.ts";
 import type { ExecutionStore, Head, Replay } from "./store.ts";
 
 export interface KeeperDependencies {
+  session: string;
   db: Database;
   audit: AuditLog;
   events: Events;
@@ -63,6 +65,10 @@ export class ExecutionKeeper implements Keeper {
 
   get isUnwatched(): boolean {
     return !this.watch.isWatching;
+  }
+
+  get isStopping(): boolean {
+    return shutdown.covers(this.deps.session);
   }
 
   onDecision(listener: () => void): () => void {

@@ -80,7 +80,10 @@ export class Events {
   ): Promise<void> {
     if (timeoutMs <= 0 || signal?.aborted || holds()) return;
     const { promise, resolve } = Promise.withResolvers<void>();
-    const timer = setTimeout(() => resolve(), shutdown.hasBegun ? Math.min(timeoutMs, STOPPING_WAIT_MS) : timeoutMs);
+    const timer = setTimeout(
+      () => resolve(),
+      shutdown.covers(this.session) ? Math.min(timeoutMs, STOPPING_WAIT_MS) : timeoutMs,
+    );
     const stops = names.map((name) => this.after(name, (event) => holds(event) && resolve()));
     stops.push(shutdown.onBegin(this.session, resolve));
     signal?.addEventListener("abort", () => resolve());

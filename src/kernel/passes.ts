@@ -14,7 +14,6 @@ import type { JournalEntry, PassJournal } from "./journal.ts";
 import { Pass } from "./pass.ts";
 import type { Kernel } from "./perform.ts";
 import type { Run } from "./run.ts";
-import { shutdown } from "./shutdown.ts";
 
 /** An effect that needs a person, and has no approval yet. */
 export type Ask = NeedsApproval & { seq: number; origin: Approval["origin"] };
@@ -26,6 +25,8 @@ export interface Keeper {
   readonly isDurable: boolean;
   /** No request is waiting to be told that it has paused. */
   readonly isUnwatched: boolean;
+  /** Its server is stopping, or its session is about to move. */
+  readonly isStopping: boolean;
   /** How often people have decided on its effects since this keeper was made. */
   readonly decisions: number;
   /** `listener` hears of each of those. The result removes it. */
@@ -85,10 +86,10 @@ export class Passes {
     return Date.now() + this.skippedMs;
   }
 
-  /** The server is stopping, and the execution will go on after that. So it starts nothing that the stop could cut short. */
+  /** The session is stopping, and the execution will go on after that. So it starts nothing that the stop could cut short. */
   get isParking(): boolean {
     const { keeper } = this.options;
-    return shutdown.hasBegun && !!keeper?.isDurable && keeper.isUnwatched;
+    return !!keeper?.isStopping && keeper.isDurable && keeper.isUnwatched;
   }
 
   /** Whether a person has been asked about a pending effect, or will be at the next pause. */
@@ -99,7 +100,8 @@ export class Passes {
   /** Whether to wait this long in memory, rather than pause. */
   mayLinger(ms: number): boolean {
     const isYoung = Date.now() - this.#startedAt < LINGER.passMs && this.#count - this.#countBefore < LINGER.effects;
-    const isQuiet = !!this.options.keeper?.isUnwatched && this.asking.size === 0 && !shutdown.hasBegun;
+    const { keeper } = this.options;
+    const isQuiet = !!keeper?.isUnwatched && this.asking.size === 0 && !keeper.isStopping;
     return ms <= LINGER.sleepMs && isYoung && isQuiet;
   }
 

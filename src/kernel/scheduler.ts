@@ -21,6 +21,7 @@ export class Scheduler {
   #armedFor = Infinity;
 
   constructor(
+    private readonly session: string,
     private readonly tasks: readonly Task[],
     private readonly audit: AuditLog,
     private readonly setAlarm: (time: number) => Promise<unknown>,
@@ -42,7 +43,7 @@ export class Scheduler {
   /** For the alarm that was set for `dueAt`. Gives the time of the next round, if there is to be one. */
   round(dueAt: number): number | undefined {
     // What is due is started after the restart.
-    if (shutdown.hasBegun) return Date.now() + 1000;
+    if (shutdown.covers(this.session)) return Date.now() + 1000;
     this.audit.checkClock();
     // The alarm that is running needs no bringing forward.
     this.#armedFor = -Infinity;

@@ -30,7 +30,7 @@ class Shutdown {
 
   /** For a session that wakes: whatever it was doing before has gone. */
   forget(session: string): void {
-    this.#stoppedSessions.delete(session);
+    this.resume(session);
     for (const [who, name] of this.#busy) if (name === session) this.#busy.delete(who);
     for (const [listener, name] of this.#listeners) if (name === session) this.#listeners.delete(listener);
   }
@@ -62,7 +62,7 @@ class Shutdown {
       : { unfinished: [...this.#busy.values()].filter((session) => session !== undefined) };
   }
 
-  /** The same for one session, which must refuse new work itself. Gives whether it came to rest. If not, it goes on. */
+  /** The same for one session, which must refuse new work itself. Gives whether it came to rest. */
   async drainSession(session: string, ms: number): Promise<boolean> {
     this.#stoppedSessions.add(session);
     for (const [listener, name] of this.#listeners) if (name === session) listener();
@@ -71,8 +71,11 @@ class Shutdown {
       quietLooks = isBusy() ? 0 : quietLooks + 1;
       if (quietLooks > 1) return true;
     }
-    this.#stoppedSessions.delete(session);
     return false;
+  }
+
+  resume(session: string): void {
+    this.#stoppedSessions.delete(session);
   }
 }
 

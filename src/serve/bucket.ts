@@ -15,13 +15,17 @@ const CURES: [RegExp, string][] = [
   [/set aws_access_key_id/, "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. A profile in ~/.aws is not read."],
   [/SignatureDoesNotMatch/, "Check AWS_SECRET_ACCESS_KEY."],
   [/InvalidAccessKeyId/, "Check AWS_ACCESS_KEY_ID."],
-  [/ExpiredToken|InvalidToken/, "Renew AWS_SESSION_TOKEN, or have AWS_CREDENTIALS_FILE name a file that is kept fresh."],
+  [
+    /ExpiredToken|InvalidToken/,
+    "Renew AWS_SESSION_TOKEN, or have AWS_CREDENTIALS_FILE name a file that is kept fresh.",
+  ],
   [/NoSuchBucket/, "Make that bucket, or correct WHITTLE_BUCKET."],
   [/AccessDenied|\b403\b/, "The bucket must exist, and the key must read, write, list and delete under the prefix."],
   [/Redirect|AuthorizationHeaderMalformed|\b30[17]\b/, "Set AWS_REGION to the bucket's region."],
   [/conditional write/, "A cluster needs a store that honours If-Match and If-None-Match on a PUT."],
 ];
-const OTHER_CURE = "Check that the store is running, and that AWS_ENDPOINT_URL is its address, with http:// or https://.";
+const OTHER_CURE =
+  "Check that the store is running, and that AWS_ENDPOINT_URL is its address, with http:// or https://.";
 
 export interface StoredText {
   text: string;

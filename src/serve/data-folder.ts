@@ -5,7 +5,7 @@ import path from "node:path";
 import { generateKeys, Keys, randomKey } from "../../capabilities/keys.ts";
 import { Problem } from "./problem.ts";
 
-export const FORMAT = 8;
+export const FORMAT = 9;
 
 /** server.json. `socket` answers for as long as that server lives, which a process id could not tell. */
 export interface Holder {
@@ -36,7 +36,7 @@ export class DataFolder {
 
   /** The installation of which it is a node's folder, if it is. Its databases are then only copies of the bucket's. */
   get cluster(): { id: string; bucket: string } | undefined {
-    return JSON.parse(this.read("cluster.json") || "null") ?? undefined;
+    return (JSON.parse(this.read("cluster.json") || "null") as DataFolder["cluster"]) ?? undefined;
   }
 
   /** A node's databases would run in two places without their cluster, and a cluster would write over one machine's. */

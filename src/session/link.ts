@@ -3,7 +3,14 @@ import { isPlatformFault } from "../../runtime/sandbox/faults.ts";
 import { CONDUCTOR_TOOLS } from "../contract/conductor.ts";
 import { sessionDamaged, WhittleError } from "../contract/errors.ts";
 import { ACCOUNT, checkSessionName, CONDUCTOR, DEFAULT_SESSION } from "../contract/names.ts";
-import type { AccountOperation, OperationName, Output, Sent, SessionOperation } from "../contract/operations.ts";
+import type {
+  AccountOperation,
+  MoveOperation,
+  OperationName,
+  Output,
+  Sent,
+  SessionOperation,
+} from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { RemoteLibrary } from "../extensions/library-store.ts";
 import { NodeWatch, nodeLost, type Pingable } from "./node-watch.ts";
@@ -12,6 +19,9 @@ import { type Answer, type SessionRequest, SIGNED_HEADER, type SignedRequest, si
 
 /** What an emptied session aborts with. */
 export const DELETED = "The session was deleted.";
+
+/** What a session aborts with as it stops for a move. */
+export const STOPPED = "The session stopped, to be moved.";
 
 export type GoodAnswer = Exclude<Answer, { error: unknown }>;
 
@@ -111,7 +121,7 @@ function addressOf({ caller, session: own }: Principal, addressed: string | unde
   };
 }
 
-export class SessionLink extends Link<SessionOperation> {
+export class SessionLink extends Link<SessionOperation | MoveOperation> {
   constructor(
     env: Env,
     readonly principal: Principal,
@@ -154,14 +164,21 @@ export class SessionLink extends Link<SessionOperation> {
     const { env, principal, session } = this;
     if (principal.accountToken) await new AccountLink(env, principal).call("accountTokens.use", { session });
     try {
-      const object = env.SESSIONS.getByName(session);
-      const watch = watchOf(env, object);
-      if (!watch) return await object.handle(signed);
-      const answer = await watch.answer<Answer>(object.handle(signed));
-      return "stream" in answer && answer.stream ? { ...answer, stream: watch.stream(answer.stream) } : answer;
+      // Nothing was running when it stopped, so a request that this cut off had not begun, or is the one that asked for it.
+      return await this.#ask(signed).catch((error: Error) =>
+        error.message === STOPPED ? this.#ask(signed) : Promise.reject(error),
+      );
     } catch (error) {
       throw this.#explained(error as Error);
     }
+  }
+
+  async #ask(signed: SignedRequest): Promise<Answer> {
+    const object = this.env.SESSIONS.getByName(this.session);
+    const watch = watchOf(this.env, object);
+    if (!watch) return object.handle(signed);
+    const answer = await watch.answer<Answer>(object.handle(signed));
+    return "stream" in answer && answer.stream ? { ...answer, stream: watch.stream(answer.stream) } : answer;
   }
 
   /** A session gives its own errors as answers, so this one is the runtime's. */

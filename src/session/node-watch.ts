@@ -46,7 +46,7 @@ export class NodeWatch {
       pull: async (controller): Promise<void> => {
         const { done, value } = await this.answer(reader.read());
         if (done) controller.close();
-        else controller.enqueue(value as Uint8Array<ArrayBuffer>);
+        else controller.enqueue(value);
       },
       cancel: (reason): Promise<void> => reader.cancel(reason),
     });

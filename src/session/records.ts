@@ -1,9 +1,9 @@
 // The part of a session's wiring that comes before any feature: its log, its template, and who may do what. And the part
 // that tells the account of those.
 import type { Sign } from "../../capabilities/jwt.ts";
-import { sessionDamaged } from "../contract/errors.ts";
+import { sessionDamaged, sessionMoved } from "../contract/errors.ts";
 import { SYSTEM } from "../contract/roles.ts";
-import { Vault } from "../credentials/vault.ts";
+import { sessionVault, type Vault } from "../credentials/vault.ts";
 import type { Catalog } from "../extensions/catalog.ts";
 import { ApprovalQueue } from "../kernel/approvals.ts";
 import { AuditLog } from "../kernel/audit/log.ts";
@@ -50,8 +50,9 @@ export async function openRecords({ session, db, env, sign }: Place & { sign: Si
   const audit = new AuditLog(db, events);
   const membership = audit.isEmpty ? await ask({}) : undefined;
   if (membership?.hasData) throw sessionDamaged(session, "is missing");
+  if (membership?.movedTo) throw sessionMoved(session, membership.movedTo);
 
-  const vault = new Vault(keyFor(`vault/${session}`));
+  const vault = sessionVault(db, keyFor, session);
   const template = new TemplateCopy({ db, audit, events, vault, ask });
   const policy = new SessionPolicy(db, audit, template);
   await policy.load();

@@ -22,7 +22,7 @@ export interface ReporterDependencies {
   db: Database;
   audit: AuditLog;
   events: Events;
-  usage: Usage;
+  usage: Pick<Usage, "since">;
   suspended(): string[];
   /** Gives the last event that the account has. */
   send(report: Report): Promise<number>;
@@ -66,7 +66,7 @@ export class Reporter implements Task {
 
   /** For a session that is being deleted: no report follows these. Gives whether the account has all of its events. */
   async end(): Promise<boolean> {
-    await this.#catchUp();
+    await this.catchUp();
     return this.#locks.with("", () => {
       const isWhole = !this.#isBehind;
       this.#hasEnded = true;
@@ -75,7 +75,7 @@ export class Reporter implements Task {
   }
 
   /** Resolves once the account has every event that there is now. */
-  async #catchUp(): Promise<void> {
+  async catchUp(): Promise<void> {
     const { seq } = this.deps.audit.head();
     while (this.#reported < seq && !this.#hasEnded && !shutdown.hasBegun) await this.#report();
   }
@@ -83,7 +83,7 @@ export class Reporter implements Task {
   async #run(): Promise<void> {
     await scheduler.wait(FIRST_MS);
     for (let round = 1; !shutdown.hasBegun && !this.#hasEnded; round++) {
-      if (this.#isBehind) await this.#catchUp();
+      if (this.#isBehind) await this.catchUp();
       else if ((await this.#report()) && !this.#isBehind) return;
       await scheduler.wait(Math.min(round * WAIT_MS.step, WAIT_MS.most));
     }

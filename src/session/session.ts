@@ -5,17 +5,26 @@ import { WebSockets } from "agents/websockets";
 import type { ToolSet } from "ai";
 import { DurableObject } from "cloudflare:workers";
 import type { Sign } from "../../capabilities/jwt.ts";
-import { sessionDamaged, toErrorBody } from "../contract/errors.ts";
+import { LIMITS } from "../../capabilities/limits.ts";
+import { sessionDamaged, toErrorBody, WhittleError } from "../contract/errors.ts";
 import { CONDUCTOR } from "../contract/names.ts";
 import type { Caller } from "../contract/roles.ts";
+import { AuditLog } from "../kernel/audit/log.ts";
+import { Events } from "../kernel/events.ts";
+import { shutdown } from "../kernel/shutdown.ts";
 import { nameSpan } from "../kernel/tracing.ts";
 import { Database } from "../storage/database.ts";
+import { Contents } from "../storage/files/contents.ts";
+import { Locks } from "../storage/locks.ts";
 import { migrate, SESSION_MIGRATIONS } from "../storage/migrate.ts";
 import { embed, Embedded } from "../tools/embedded.ts";
 import { HostConnectors } from "../tools/host-connectors.ts";
 import { conductorTools } from "./conductor.ts";
 import { FormerTurnJobs } from "./former-jobs.ts";
-import { AccountLink, DELETED } from "./link.ts";
+import { AccountLink, DELETED, STOPPED } from "./link.ts";
+import type { MoveHost } from "./move/host.ts";
+import { answerMove, isMoveRequest } from "./move/mover.ts";
+import { onItsWay, storedMove } from "./move/state.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
 import { type OpenSession, openSession } from "./wiring.ts";
@@ -35,8 +44,12 @@ export class Session extends DurableObject<Env> {
     .use(new FormerTurnJobs(() => this.#awake()))
     .use({ onWebSocketUpgrade: ({ request }) => void this.#callerIn(request) })
     .use(this.#webSockets);
-  #isErased = false;
+  /** Once it has been emptied: what it aborts with at its next request, to start afresh. */
+  #erasedAs: string | undefined;
+  #isStopping = false;
   #waking: Promise<OpenSession> | undefined;
+  #opened: Database | undefined;
+  readonly #moveSteps = new Locks();
 
   /** A developer who embeds Whittle overrides this, to give every session tools of their own. */
   protected tools(): ToolSet | Promise<ToolSet> {
@@ -52,13 +65,13 @@ export class Session extends DurableObject<Env> {
     try {
       const request = this.#open(signed);
       nameSpan(request.session, request.operation);
-      if (this.#isErased) this.ctx.abort(DELETED);
+      if (this.#erasedAs) this.ctx.abort(this.#erasedAs);
       const answer = await this.#answer(request).catch((error: unknown): Answer => ({ error: toErrorBody(error) }));
       const error = "error" in answer ? answer.error : undefined;
       const isDamaged = error?.code === "storage_damaged";
-      if (request.operation === "session.end" && request.caller.role === "admin" && (!error || isDamaged)) {
-        await this.#erase(request.caller, isDamaged);
-        return { status: 204 };
+      if (request.operation === "session.end" && request.caller.role === "admin") {
+        const isGone = error?.code === "moved" || (!!error && !isDamaged && this.#isReleased);
+        if (!error || isDamaged || isGone) return await this.#delete(request.caller, !error);
       }
       if (isDamaged && !error.details) throw sessionDamaged(request.session, "is damaged");
       return answer;
@@ -71,12 +84,16 @@ export class Session extends DurableObject<Env> {
   ping(): void {}
 
   async onJob({ job }: { job: { time: number } }): Promise<{ rescheduleAt: number } | undefined> {
+    // Its alarm is set again when it starts.
+    if (!this.#waking && storedMove(this.#db)) return undefined;
     const rescheduleAt = (await this.#awake()).scheduler.round(job.time);
     return rescheduleAt === undefined ? undefined : { rescheduleAt };
   }
 
   async #answer(request: SessionRequest): Promise<Answer> {
     await this.lifecycle.start();
+    if (isMoveRequest(request)) return this.#moveSteps.with("", () => answerMove(this.#moveHost(request), request));
+    if (this.#isStopping) throw onItsWay(request.session);
     const { dispatcher, listing, scheduler, connectors } = await this.#awake();
     void connectors.retry();
     try {
@@ -87,16 +104,80 @@ export class Session extends DurableObject<Env> {
     }
   }
 
-  /** Nothing else runs meanwhile, and the object starts afresh at its next request. */
-  async #erase(caller: Caller, isDamaged: boolean): Promise<void> {
-    const isWhole = !isDamaged && (await (await this.#awake()).reporter.end());
+  get #db(): Database {
+    if (this.#opened) return this.#opened;
+    const db = new Database(this.ctx.storage);
+    migrate(db, SESSION_MIGRATIONS);
+    return (this.#opened = db);
+  }
+
+  get #sign(): Sign {
+    const { Signer: signer } = this.ctx.exports as unknown as { Signer: { sign: Sign } };
+    return (kind, claims) => signer.sign(kind, claims);
+  }
+
+  get #isReleased(): boolean {
+    return !!this.#opened && storedMove(this.#opened)?.status === "released";
+  }
+
+  async #delete(caller: Caller, isRunning: boolean): Promise<Answer> {
+    const isWhole = isRunning && (await (await this.#awake()).reporter.end());
     const session = this.lifecycle.name;
+    await this.#erase(DELETED, () =>
+      new AccountLink(this.env, { caller }).call("account.forget", { session, isWhole }),
+    );
+    return { status: 204 };
+  }
+
+  /** Nothing else runs meanwhile. */
+  #erase(reason: string, tellAccount: () => Promise<void>): Promise<void> {
     return this.ctx.blockConcurrencyWhile(async () => {
-      this.#isErased = true;
-      await new AccountLink(this.env, { caller }).call("account.forget", { session, isWhole });
+      this.#erasedAs = reason;
+      await tellAccount();
       await this.lifecycle.disableAlarms();
       await this.ctx.storage.deleteAll();
     });
+  }
+
+  #moveHost({ session, caller }: SessionRequest): MoveHost {
+    // A step that waited for its turn may find the object emptied.
+    if (this.#erasedAs) this.ctx.abort(this.#erasedAs);
+    const db = this.#db;
+    const events = new Events(db, session);
+    return {
+      session,
+      db,
+      audit: new AuditLog(db, events),
+      events,
+      contents: new Contents(db, session, this.env.BUCKET),
+      settings: settingsOf(this.env),
+      account: new AccountLink(this.env, { caller }),
+      sign: this.#sign,
+      awake: () => this.#awake(),
+      stop: (last) => this.#stop(session, last),
+      erase: (tellAccount) => this.#erase(STOPPED, tellAccount),
+    };
+  }
+
+  async #stop(session: string, last: () => void | Promise<void>): Promise<never> {
+    this.#isStopping = true;
+    try {
+      await this.#waking?.catch(() => undefined);
+      if (!(await shutdown.drainSession(session, LIMITS.moveDrainSeconds * 1000)))
+        throw new WhittleError(
+          "conflict",
+          `${session} was still at work after ${LIMITS.moveDrainSeconds} s, and goes on. Try again later, or cancel its running executions and its chat's turn.`,
+        );
+      await last();
+    } catch (error) {
+      this.#isStopping = false;
+      shutdown.resume(session);
+      throw error;
+    }
+    for (const connection of this.#webSockets.getConnections()) connection.close(1012, "The session is being moved.");
+    await this.ctx.storage.sync();
+    this.ctx.abort(STOPPED);
+    throw new Error(STOPPED);
   }
 
   #open(signed: SignedRequest): SessionRequest {
@@ -126,14 +207,14 @@ export class Session extends DurableObject<Env> {
 
   async #wake(): Promise<OpenSession> {
     const embedded = await this.#embedded();
-    const db = new Database(this.ctx.storage);
-    migrate(db, SESSION_MIGRATIONS);
-    const { Signer: signer } = this.ctx.exports as unknown as { Signer: { sign: Sign } };
+    const session = this.lifecycle.name;
+    const move = storedMove(this.#db);
+    if (move) throw onItsWay(session, move);
     return openSession({
-      session: this.lifecycle.name,
-      db,
+      session,
+      db: this.#db,
       env: this.env,
-      sign: (kind, claims) => signer.sign(kind, claims),
+      sign: this.#sign,
       embedded,
       connections: () => this.#webSockets.getConnections(),
       setAlarm: (time) => this.lifecycle.jobs.push({ id: "upkeep", fn: "upkeep", time }),

@@ -30,6 +30,7 @@ import { Reviews } from "../extensions/reviews.ts";
 import { TemplateExtensions } from "../extensions/template.ts";
 import { ExtensionViews } from "../extensions/views.ts";
 import { SessionWarnings } from "../extensions/warnings.ts";
+import type { AuditLog } from "../kernel/audit/log.ts";
 import { AuditReader } from "../kernel/audit/reader.ts";
 import { CallHistory } from "../kernel/calls/history.ts";
 import { CallReader } from "../kernel/calls/reader.ts";
@@ -91,11 +92,14 @@ export interface SessionHost {
 /** The ways into a session that is awake. */
 export interface OpenSession {
   dispatcher: Dispatcher;
+  audit: AuditLog;
   scheduler: Scheduler;
   listing: Listing;
   reporter: Reporter;
   sockets: ChatSockets;
   connectors: HostConnectors;
+  /** Closes the browser's pages, which cannot go with a session that moves. */
+  releasePages: () => Promise<unknown>;
 }
 
 export async function openSession(host: SessionHost): Promise<OpenSession> {
@@ -376,7 +380,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     [history, fiberStore, idempotency, ...erasables],
   );
   const tasks = [approvals, waker, fibers, webhook, queue, listing, reporter, erasure];
-  const scheduler = new Scheduler(tasks, audit, host.setAlarm);
+  const scheduler = new Scheduler(session, tasks, audit, host.setAlarm);
   const retention = new Retention(
     db,
     [executions, approvals, fiberStore, turns, tokens],
@@ -395,5 +399,14 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   if (queue.nextDue) scheduler.rearm();
   void resumer.resumeDue();
   reporter.runDue();
-  return { dispatcher, scheduler, listing, reporter, sockets, connectors: embedded.connectors };
+  return {
+    dispatcher,
+    audit,
+    scheduler,
+    listing,
+    reporter,
+    sockets,
+    connectors: embedded.connectors,
+    releasePages: () => Promise.all(executionStore.open().map((id) => kernel.release(id))),
+  };
 }

@@ -3,7 +3,7 @@ import { Pace } from "./pace.ts";
 
 /** A row may hold 2 MB on Cloudflare. Three inline texts of this many characters still fit in one. */
 const INLINE_CHARACTERS = 200_000;
-const CHUNK_BYTES = 1_000_000;
+export const CHUNK_BYTES = 1_000_000;
 
 /** Deferred writes wait for another commit for this long, and while there are no more than this many. */
 const DEFERRED = { ms: 25, writes: 100 };

@@ -5,6 +5,7 @@ import type { Database } from "./database.ts";
 import directory1 from "./migrations/directory-1.sql";
 import directory2 from "./migrations/directory-2.sql";
 import directory3 from "./migrations/directory-3.sql";
+import directory4 from "./migrations/directory-4.sql";
 import session1 from "./migrations/session-1.sql";
 import session2 from "./migrations/session-2.sql";
 import session3 from "./migrations/session-3.sql";
@@ -13,9 +14,20 @@ import session5 from "./migrations/session-5.sql";
 import session6 from "./migrations/session-6.sql";
 import session7 from "./migrations/session-7.sql";
 import session8 from "./migrations/session-8.sql";
+import session9 from "./migrations/session-9.sql";
 
-export const SESSION_MIGRATIONS = [session1, session2, session3, session4, session5, session6, session7, session8];
-export const DIRECTORY_MIGRATIONS = [directory1, directory2, directory3];
+export const SESSION_MIGRATIONS = [
+  session1,
+  session2,
+  session3,
+  session4,
+  session5,
+  session6,
+  session7,
+  session8,
+  session9,
+];
+export const DIRECTORY_MIGRATIONS = [directory1, directory2, directory3, directory4];
 
 /** Brings a database to the last of `steps`; step n makes format n. Refuses one that a later release wrote. */
 export function migrate(db: Database, steps: string[]): void {

@@ -35,6 +35,17 @@ function wantedBy(target: Target | undefined): Set<string> {
 
 export const newWebhookSecret = (): string => `whsec_${randomBytes(32).toString("base64")}`;
 
+/** For a session that has moved, so that the links in its messages lead to where it is now. */
+export function pointWebhookAt(db: Database, vault: Vault, origin: string): void {
+  const sealed = db.value<ArrayBuffer>("SELECT sealed FROM webhook");
+  const json = sealed && vault.open("webhook", sealed);
+  if (!json) return;
+  db.run(
+    "UPDATE webhook SET sealed = ?",
+    vault.seal("webhook", JSON.stringify({ ...(JSON.parse(json) as Target), origin })),
+  );
+}
+
 export class Webhook implements Task {
   #sending = 0;
   /** The types of event that it is told of. Every event asks. */

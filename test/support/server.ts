@@ -47,7 +47,10 @@ function copyOf(file, data, options = {}) {
 }
 
 /** A real `whittle serve` on a free port. `under` is a command that ends by becoming it. */
-export async function startServer(env = {}, { data = scratchFolder(), port = 0, under = [], cli = CLI, flags = [] } = {}) {
+export async function startServer(
+  env = {},
+  { data = scratchFolder(), port = 0, under = [], cli = CLI, flags = [] } = {},
+) {
   const [command, ...args] = [
     ...under,
     process.execPath,

@@ -69,6 +69,11 @@ export function mediaIn(json: string): number {
   return size;
 }
 
+/** What the search index has of a message. */
+export function wordsOf(parts: UIMessage["parts"]): string {
+  return indexable(textOf({ parts }).slice(0, 300_000));
+}
+
 export class Messages {
   constructor(private readonly db: Database) {}
 
@@ -170,11 +175,7 @@ export class Messages {
         db.pack(json),
         seq,
       );
-      db.run(
-        "INSERT OR REPLACE INTO message_words (rowid, text) VALUES (?, ?)",
-        seq,
-        indexable(textOf({ parts }).slice(0, 300_000)),
-      );
+      db.run("INSERT OR REPLACE INTO message_words (rowid, text) VALUES (?, ?)", seq, wordsOf(parts));
     });
   }
 

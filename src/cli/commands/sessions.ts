@@ -4,6 +4,7 @@ import { parseLabel } from "../../contract/names.ts";
 import { Problem } from "../../serve/problem.ts";
 import { everything, group, remote } from "../command.ts";
 import { jsonText, table, write } from "../output.ts";
+import { addMove } from "./move.ts";
 
 interface Membership {
   template?: string;
@@ -28,7 +29,7 @@ export function addSessions(program: Command): void {
   const sessions = group(
     program,
     "sessions",
-    "List, make, export and delete sessions",
+    "List, make, export, move and delete sessions",
     "whittle sessions export work > work.ndjson",
   );
   remote<Omit<Sent<"sessions.list">, "waiting">>(
@@ -101,6 +102,7 @@ export function addSessions(program: Command): void {
         await write(`${jsonText(JSON.parse(line))}\n`);
     },
   );
+  addMove(sessions);
   remote<{ yes?: boolean }>(
     sessions,
     {

@@ -23,6 +23,7 @@ const HEALTH = {
   not_ok: "Anything wrong",
   install_failed: "Install failed",
   over_quota: "Over a quota",
+  moving: "Being moved",
   suspended: "An extension suspended",
   not_reporting: "Not reporting",
 };

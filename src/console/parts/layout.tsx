@@ -13,7 +13,7 @@ const UNITS: [Intl.RelativeTimeFormatUnit, number][] = [
 ];
 const TONES = {
   good: /^(ok|completed|approved|done|live|connected)$/,
-  warn: /^(paused|pending|running|unknown|scheduled|not_connected|over_quota|not_reporting)$/,
+  warn: /^(paused|pending|running|unknown|scheduled|not_connected|over_quota|not_reporting|moving)$/,
   bad: /^(failed|install_failed|rejected|suspended|denied|revoked)$/,
 };
 

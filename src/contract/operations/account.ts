@@ -155,7 +155,28 @@ export const accountLogOperations = {
   "account.forget": operation({
     description: "A session is about to be erased. `isWhole` says that it has reported all of its events.",
     roles: [],
-    input: OfSession.extend({ isWhole: z.boolean() }),
+    input: OfSession.extend({
+      isWhole: z.boolean(),
+      movedTo: z.string().optional(),
+      neverRan: z.boolean().optional().describe("It is a copy whose move was cancelled."),
+    }),
     output: Nothing,
+  }),
+  "account.expect": operation({
+    description: "Refuses unless a session of this name and template could be moved here.",
+    roles: [],
+    input: OfSession.extend({ template: z.string().optional() }),
+    output: Nothing,
+  }),
+  "account.arrive": operation({
+    description: "List a session that has been copied here. Gives the last of its events that the account still has.",
+    roles: [],
+    input: OfSession.extend({
+      template: z.string().optional(),
+      labels: z.record(z.string(), z.string()),
+      incarnation: z.string(),
+      from: z.string(),
+    }),
+    output: z.object({ seq: z.int() }),
   }),
 };

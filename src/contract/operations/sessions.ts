@@ -5,7 +5,7 @@ import { accountOperation, Flag, Next, Paging, Query, wholeNumber } from "../ope
 import { Time, USE_COUNTS, Use } from "../shapes.ts";
 import { TemplateName } from "./templates.ts";
 
-export const HEALTH = ["ok", "install_failed", "not_reporting", "over_quota", "suspended"] as const;
+export const HEALTH = ["ok", "install_failed", "not_reporting", "over_quota", "suspended", "moving"] as const;
 
 const LABEL_NAME = "a label's name is up to 64 letters, digits and _ . / -";
 const Labels = z

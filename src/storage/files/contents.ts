@@ -2,7 +2,7 @@
 // write replaced costs one row. A large one is a list of blocks, which it shares with every content that has the same.
 import { Buffer } from "node:buffer";
 import { WhittleError } from "../../contract/errors.ts";
-import type { Database } from "../database.ts";
+import { CHUNK_BYTES, type Database } from "../database.ts";
 import { sha256 } from "../ids.ts";
 import { Pace } from "../pace.ts";
 import { blocksOf, MAX_BLOCK_BYTES, MIN_BLOCK_BYTES } from "./blocks.ts";
@@ -91,6 +91,19 @@ export class Contents {
       if (objects.length === 0) return;
       await this.bucket.delete(objects.map(({ key }) => key));
     }
+  }
+
+  /** For a move: an upload in the pieces that the database would keep it in. Undefined past its end. */
+  async uploadedChunk(id: string, n: number): Promise<Uint8Array | undefined> {
+    const offset = n * CHUNK_BYTES;
+    const size = (await this.bucket?.head(this.#key(id)))?.size;
+    if (size !== undefined && offset >= size) return undefined;
+    return this.#readOwn(id, { range: { offset, length: Math.min(CHUNK_BYTES, (size ?? Infinity) - offset) } });
+  }
+
+  /** Once all those pieces have arrived. */
+  keepUploadsInDatabase(): void {
+    this.db.run("UPDATE contents SET in_bucket = 0 WHERE in_bucket");
   }
 
   #partsOf(id: string): Part[] | undefined {
