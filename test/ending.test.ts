@@ -70,3 +70,25 @@ test("a call that is in flight as its session is deleted is told so", async () =
   expect((await api.delete("")).status).toBe(204);
   expect(await call).toMatchObject({ status: 409, error: { message: expect.stringContaining("was deleted") } });
 });
+
+test("a session that is deleted under a call and a wait leaves nothing behind in its process", async () => {
+  const [{ api, server }, held] = [await ownServer(), await startHeldMock()];
+  await api.deploy(
+    "x",
+    withCapabilities(
+      { net: [held.host] },
+      `export async function get() { void fetch("${held.url}"); await new Promise((r) => setTimeout(r, 20_000)); }`,
+    ),
+  );
+  const call = api.call("x_get");
+  const events = await fetch(`${api.base}/events`, { headers: { authorization: `Bearer ${api.key}` } });
+  await eventually(() => held.requests).toHaveLength(1);
+  expect((await api.delete("")).status).toBe(204);
+  await Promise.allSettled([call, events.text()]);
+
+  // Whatever still listened for the supervisor's notices, or for the stop, would be woken by these.
+  process.kill(server.pool("runner")[0].pid, "SIGKILL");
+  await eventually(server.log).toContain("restarting runner");
+  await server.end();
+  expect(server.log()).toMatch(/^whittle: restarting runner .*\n$/);
+});

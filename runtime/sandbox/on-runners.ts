@@ -23,9 +23,9 @@ function fault(message: string): Error {
 }
 
 /** Resolves at the supervisor's next notice, once `ms` have passed, or with `other`. */
-async function nextNotice(ms: number | undefined, other?: Promise<unknown>): Promise<void> {
+async function nextNotice(job: Job, ms: number | undefined, other?: Promise<unknown>): Promise<void> {
   const { promise, resolve } = Promise.withResolvers<void>();
-  const stopListening = pool.onUpdate(resolve);
+  const stopListening = pool.onUpdate(job.suspect.session, resolve);
   const timer = ms === undefined ? undefined : setTimeout(() => resolve(), ms);
   await (other ? Promise.race([promise, other]) : promise).finally(() => {
     stopListening();
@@ -55,7 +55,7 @@ export class OnRunners implements Isolates {
 
   async #waitForRunner(job: Job): Promise<Runner> {
     for (const end = Date.now() + Math.max(job.wallMs, 30_000); Date.now() < end;) {
-      await nextNotice(end - Date.now());
+      await nextNotice(job, end - Date.now());
       const runner = pool.choose(job);
       if (runner) return runner;
     }
@@ -110,11 +110,11 @@ export class OnRunners implements Isolates {
       while (!answer && !runner.hasEnded && !state.isOver) {
         const isBlocked = state.mayMove && pool.isBlockedFor(job.suspect.session, runner);
         if (isBlocked && this.#shouldMove(job, runner)) return "blocked";
-        await nextNotice(isBlocked ? RECHECK_MS : undefined, answered);
+        await nextNotice(job, isBlocked ? RECHECK_MS : undefined, answered);
       }
     } catch (error) {
       if (!isPlatformFault(error) && !(error as Error).message.startsWith("internal error")) throw error;
-      for (const end = Date.now() + NOTICE_MS; !runner.hasEnded && Date.now() < end;) await nextNotice(RECHECK_MS);
+      for (const end = Date.now() + NOTICE_MS; !runner.hasEnded && Date.now() < end;) await nextNotice(job, RECHECK_MS);
     }
     if (answer) return answer;
     if (attempt.blamed) throw new JobOverLimit(await attempt.blamed);

@@ -50,7 +50,8 @@ class Pool {
   });
   readonly #tries = new Map<string, Try>();
   readonly #suspectTags = new WeakMap<Suspect, string>();
-  readonly #listeners = new Set<() => void>();
+  /** With the session that each is for. */
+  readonly #listeners = new Map<() => void, string>();
 
   /** Takes the supervisor's word on which runners there are. */
   update(states: RunnerState[]): void {
@@ -70,13 +71,19 @@ class Pool {
       this.#runners.set(keyOf(state), runner);
     }
     for (const [key, runner] of before) runner.hasEnded = !this.#runners.has(key);
-    for (const listener of this.#listeners) listener();
+    for (const listener of this.#listeners.keys()) listener();
   }
 
   /** `listener` runs in the supervisor's request, so it may only settle a promise. The result removes it. */
-  onUpdate(listener: () => void): () => void {
-    this.#listeners.add(listener);
+  onUpdate(session: string, listener: () => void): () => void {
+    this.#listeners.set(listener, session);
     return () => this.#listeners.delete(listener);
+  }
+
+  /** For a session whose object has ended. Its jobs ended with it, and had no turn in which to clean up. */
+  forget(session: string): void {
+    for (const [listener, name] of this.#listeners) if (name === session) this.#listeners.delete(listener);
+    for (const [trace, { suspect }] of this.#tries) if (suspect.session === session) this.#tries.delete(trace);
   }
 
   /** Gives the suspect, if its job is still under way. Its other jobs share the blame, or each would hang a runner in turn. */

@@ -6,6 +6,7 @@ import type { ToolSet } from "ai";
 import { DurableObject } from "cloudflare:workers";
 import type { Sign } from "../../capabilities/jwt.ts";
 import { LIMITS } from "../../capabilities/limits.ts";
+import { pool } from "../../runtime/sandbox/pool.ts";
 import { sessionDamaged, toErrorBody, WhittleError } from "../contract/errors.ts";
 import { CONDUCTOR } from "../contract/names.ts";
 import type { Caller } from "../contract/roles.ts";
@@ -65,7 +66,7 @@ export class Session extends DurableObject<Env> {
     try {
       const request = this.#open(signed);
       nameSpan(request.session, request.operation);
-      if (this.#erasedAs) this.ctx.abort(this.#erasedAs);
+      if (this.#erasedAs) this.#abort(this.#erasedAs);
       const answer = await this.#answer(request).catch((error: unknown): Answer => ({ error: toErrorBody(error) }));
       const error = "error" in answer ? answer.error : undefined;
       const isDamaged = error?.code === "storage_damaged";
@@ -141,7 +142,7 @@ export class Session extends DurableObject<Env> {
 
   #moveHost({ session, caller }: SessionRequest): MoveHost {
     // A step that waited for its turn may find the object emptied.
-    if (this.#erasedAs) this.ctx.abort(this.#erasedAs);
+    if (this.#erasedAs) this.#abort(this.#erasedAs);
     const db = this.#db;
     const events = new Events(db, session);
     return {
@@ -176,8 +177,15 @@ export class Session extends DurableObject<Env> {
     }
     for (const connection of this.#webSockets.getConnections()) connection.close(1012, "The session is being moved.");
     await this.ctx.storage.sync();
-    this.ctx.abort(STOPPED);
+    this.#abort(STOPPED);
     throw new Error(STOPPED);
+  }
+
+  /** No `finally` runs after this, so what the process holds of the session's work is dropped first. */
+  #abort(reason: string): void {
+    shutdown.forget(this.lifecycle.name);
+    pool.forget(this.lifecycle.name);
+    this.ctx.abort(reason);
   }
 
   #open(signed: SignedRequest): SessionRequest {
@@ -206,6 +214,8 @@ export class Session extends DurableObject<Env> {
   }
 
   async #wake(): Promise<OpenSession> {
+    // The runtime may have ended its last object.
+    pool.forget(this.lifecycle.name);
     const embedded = await this.#embedded();
     const session = this.lifecycle.name;
     const move = storedMove(this.#db);
