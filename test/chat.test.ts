@@ -1,9 +1,9 @@
 import { parseJsonEventStream, readUIMessageStream, uiMessageChunkSchema } from "ai";
-import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { Api, eventually, newSession, withCapabilities } from "./support/api.ts";
 import { withEffects } from "./support/executions.ts";
 import { calling, expectEachExtends, MODEL_KEY, PROVIDERS, withModel } from "./support/model.ts";
+import { connect } from "./support/socket.ts";
 
 const SSE = { accept: "text/event-stream" };
 const said = async (api) =>
@@ -18,30 +18,6 @@ async function messageOf(text) {
     }),
   );
   return (await Array.fromAsync(readUIMessageStream({ stream, terminateOnError: true }))).at(-1);
-}
-
-async function connect(api) {
-  const socket = new WebSocket(`${api.base.replace("http", "ws")}/chat?token=${api.key}`);
-  const frames = [];
-  socket.addEventListener("message", ({ data }) => frames.push(JSON.parse(data)));
-  await Promise.race([once(socket, "open"), once(socket, "close").then(() => Promise.reject(new Error("refused")))]);
-  const send = (type, fields = {}) => socket.send(JSON.stringify({ type: `cf_agent_${type}`, ...fields }));
-  const ask = (id, text, more = {}) =>
-    send("use_chat_request", {
-      id,
-      init: {
-        body: JSON.stringify({ messages: [{ id: `m-${id}`, role: "user", parts: [{ type: "text", text }] }], ...more }),
-      },
-    });
-  const text = () => frames.map(({ body, error }) => (body && !error && JSON.parse(body).delta) || "").join("");
-  return {
-    socket,
-    frames,
-    send,
-    ask,
-    text,
-    endings: () => frames.filter(({ done }) => done).map(({ outcome, body }) => `${outcome} ${body}`.trim()),
-  };
 }
 
 describe.each(PROVIDERS)("with %s", (provider) => {

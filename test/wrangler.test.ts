@@ -4,7 +4,9 @@ import fs from "node:fs";
 import path from "node:path";
 import { parse } from "smol-toml";
 import { expect, onTestFinished, test } from "vitest";
-import { Api, eventually, fixture, withCapabilities } from "./support/api.ts";
+import { createClient, moveSession } from "../src/client/index.ts";
+import { unique } from "./support/account.ts";
+import { Api, eventually, fixture, newSession, withCapabilities } from "./support/api.ts";
 import { newKeys, startUnderWrangler } from "./support/wrangler.ts";
 
 async function underWrangler(changes) {
@@ -55,6 +57,16 @@ test("the main job runs, and large files go to R2", async () => {
   expect(error.message).toMatch(/\/big is not UTF-/);
   await api.delete("/files/big");
   await eventually(inBucket).toBe(0);
+
+  // A session moves with what it has in R2, to one machine and back.
+  const [session, machine] = [unique("mover"), newSession()];
+  const [cloudflare, local] = [api, machine].map(({ url, key }) => createClient({ url, key }));
+  await cloudflare.in(session).files.put({ path: "big", content: bytes });
+  expect(inBucket()).toBe(1);
+  await moveSession({ session, from: cloudflare, to: local });
+  expect(inBucket()).toBe(0);
+  await moveSession({ session, from: local, to: cloudflare });
+  expect((await new Api(url, session, api.key).get("/files/big")).bytes.equals(bytes)).toBe(true);
 });
 
 test("a developer's own ToolSet joins the tools, typed, with needsApproval honoured", async () => {

@@ -5,6 +5,7 @@ import { LIMITS } from "../../capabilities/limits.ts";
 import { signJwt } from "./jwt.ts";
 import { Scrubber } from "./scrubber.ts";
 import { needlesOf, type Secret } from "./secret.ts";
+import { Timeout } from "../storage/pace.ts";
 
 export type Grant =
   | { type: "refresh_token"; refreshToken: string }
@@ -116,7 +117,8 @@ export class TokenEndpoint {
     let response: Response;
     let answer: z.output<typeof Answer>;
     try {
-      response = await this.#request(grant, inBody);
+      using timeout = new Timeout(LIMITS.tokenRequestSeconds * 1000);
+      response = await this.#request(grant, inBody, timeout.signal);
       answer = Answer.parse(await bodyOf(response));
     } catch (error) {
       throw new ProviderError(this.#scrubbed(`${host} did not answer (${(error as Error).message})`));
@@ -132,13 +134,12 @@ export class TokenEndpoint {
     return { accessToken, refreshToken: answer.refresh_token, lifeMs, postsClientSecret: inBody };
   }
 
-  async #request(grant: Grant, inBody: boolean): Promise<Response> {
+  async #request(grant: Grant, inBody: boolean, signal: AbortSignal): Promise<Response> {
     const { secret } = this;
     const { tokenUrl, clientId, assertion } = secret;
     const server = serverOf(secret);
     const client = { client_id: clientId };
     const auth = clientAuthOf(secret, inBody);
-    const signal = AbortSignal.timeout(LIMITS.tokenRequestSeconds * 1000);
     // Plain HTTP was refused when the secret was set, but for this machine and its private network.
     const transport = { signal, [oauth.allowInsecureRequests]: true, [oauth.customFetch]: this.send };
     // Zoom has a word of its own for client credentials.

@@ -23,6 +23,12 @@ export const DELETED = "The session was deleted.";
 /** What a session aborts with as it stops for a move. */
 export const STOPPED = "The session stopped, to be moved.";
 
+class SessionDeleted extends WhittleError {
+  constructor(session: string) {
+    super("conflict", `The session ${session} was deleted while this request was under way.`);
+  }
+}
+
 export type GoodAnswer = Exclude<Answer, { error: unknown }>;
 
 export interface Principal {
@@ -135,9 +141,10 @@ export class SessionLink extends Link<SessionOperation | MoveOperation> {
   }
 
   async end(): Promise<void> {
-    await this.send("session.end", {});
-    // The emptied object restarts at its next request, which fails. This is that request.
-    await this.admit("me").catch(() => undefined);
+    await this.send("session.end", {}).catch((error: Error) => {
+      // That is how the object says that it has done so.
+      if (!(error instanceof SessionDeleted)) throw error;
+    });
   }
 
   /** Opens the chat's WebSocket. The client's own headers and query stay here. */
@@ -184,8 +191,7 @@ export class SessionLink extends Link<SessionOperation | MoveOperation> {
   /** A session gives its own errors as answers, so this one is the runtime's. */
   #explained(error: Error): Error {
     const { env, session } = this;
-    if (error.message === DELETED)
-      return new WhittleError("conflict", `The session ${session} was deleted while this request was under way.`);
+    if (error.message === DELETED) return new SessionDeleted(session);
     if (settingsOf(env).leaseMs) return nodeLost(`The session ${session}`);
     // This is all that it says when it cannot open the database. In a cluster it says the same of a failed write to the bucket.
     if (!isPlatformFault(error) && error.message.startsWith("internal error"))

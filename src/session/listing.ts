@@ -1,3 +1,4 @@
+import type { WhittleError } from "../contract/errors.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Task } from "../kernel/scheduler.ts";
@@ -32,7 +33,12 @@ export class Listing implements Task {
 
   runDue(): void {
     this.#isListed = true;
-    this.#reporting = this.#reporting.then(() => this.#update()).catch(console.error);
+    this.#reporting = this.#reporting
+      .then(() => this.#update())
+      .catch((error: WhittleError) => {
+        // The alarm tries again.
+        if (error.code !== "unavailable") console.error(error);
+      });
   }
 
   /** Resolves once the account knows of what has been committed, or could not be told. */

@@ -45,8 +45,6 @@ export class Session extends DurableObject<Env> {
     .use(new FormerTurnJobs(() => this.#awake()))
     .use({ onWebSocketUpgrade: ({ request }) => void this.#callerIn(request) })
     .use(this.#webSockets);
-  /** Once it has been emptied: what it aborts with at its next request, to start afresh. */
-  #erasedAs: string | undefined;
   #isStopping = false;
   #waking: Promise<OpenSession> | undefined;
   #opened: Database | undefined;
@@ -66,7 +64,6 @@ export class Session extends DurableObject<Env> {
     try {
       const request = this.#open(signed);
       nameSpan(request.session, request.operation);
-      if (this.#erasedAs) this.#abort(this.#erasedAs);
       const answer = await this.#answer(request).catch((error: unknown): Answer => ({ error: toErrorBody(error) }));
       const error = "error" in answer ? answer.error : undefined;
       const isDamaged = error?.code === "storage_damaged";
@@ -94,14 +91,16 @@ export class Session extends DurableObject<Env> {
   async #answer(request: SessionRequest): Promise<Answer> {
     await this.lifecycle.start();
     if (isMoveRequest(request)) return this.#moveSteps.with("", () => answerMove(this.#moveHost(request), request));
-    if (this.#isStopping) throw onItsWay(request.session);
     const { dispatcher, listing, scheduler, connectors } = await this.#awake();
+    if (this.#isStopping) throw onItsWay(request.session);
+    shutdown.setBusy(request, true, request.session);
     void connectors.retry();
     try {
       return await dispatcher.answer(request);
     } finally {
       await listing.settled();
       await scheduler.settled();
+      shutdown.setBusy(request, false);
     }
   }
 
@@ -121,28 +120,35 @@ export class Session extends DurableObject<Env> {
     return !!this.#opened && storedMove(this.#opened)?.status === "released";
   }
 
-  async #delete(caller: Caller, isRunning: boolean): Promise<Answer> {
+  async #delete(caller: Caller, isRunning: boolean): Promise<never> {
     const isWhole = isRunning && (await (await this.#awake()).reporter.end());
     const session = this.lifecycle.name;
-    await this.#erase(DELETED, () =>
+    return this.#erase(DELETED, () =>
       new AccountLink(this.env, { caller }).call("account.forget", { session, isWhole }),
     );
-    return { status: 204 };
   }
 
   /** Nothing else runs meanwhile. */
-  #erase(reason: string, tellAccount: () => Promise<void>): Promise<void> {
+  #erase(reason: string, tellAccount: () => Promise<void>): Promise<never> {
     return this.ctx.blockConcurrencyWhile(async () => {
-      this.#erasedAs = reason;
       await tellAccount();
       await this.lifecycle.disableAlarms();
       await this.ctx.storage.deleteAll();
+      return this.#restart(reason);
     });
   }
 
+  /** Ends all that is in the object's memory. Every request in flight fails with `reason`, which link.ts knows. */
+  async #restart(reason: string): Promise<never> {
+    await this.ctx.storage.sync();
+    // No `finally` runs after an abort, so what the process holds of the session's work is dropped first.
+    shutdown.forget(this.lifecycle.name);
+    pool.forget(this.lifecycle.name);
+    this.ctx.abort(reason);
+    throw new Error(reason);
+  }
+
   #moveHost({ session, caller }: SessionRequest): MoveHost {
-    // A step that waited for its turn may find the object emptied.
-    if (this.#erasedAs) this.#abort(this.#erasedAs);
     const db = this.#db;
     const events = new Events(db, session);
     return {
@@ -176,16 +182,7 @@ export class Session extends DurableObject<Env> {
       throw error;
     }
     for (const connection of this.#webSockets.getConnections()) connection.close(1012, "The session is being moved.");
-    await this.ctx.storage.sync();
-    this.#abort(STOPPED);
-    throw new Error(STOPPED);
-  }
-
-  /** No `finally` runs after this, so what the process holds of the session's work is dropped first. */
-  #abort(reason: string): void {
-    shutdown.forget(this.lifecycle.name);
-    pool.forget(this.lifecycle.name);
-    this.ctx.abort(reason);
+    return this.#restart(STOPPED);
   }
 
   #open(signed: SignedRequest): SessionRequest {

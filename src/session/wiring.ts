@@ -123,6 +123,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const callMs = sandboxes.budget.wallMs;
   const apiStore = new ApiStore(db);
   const mcp = new McpServers({
+    session,
     db,
     audit,
     policy,

@@ -42,6 +42,26 @@ export function runToEnd(steps: Iterable<unknown>): void {
   for (const _ of steps);
 }
 
+/**
+ * For `using`. The timer of `AbortSignal.timeout` runs on after its work has ended, and until it rings the object counts as
+ * busy: it is not put to sleep, nor handed to another node.
+ */
+export class Timeout implements Disposable {
+  readonly #controller = new AbortController();
+  readonly signal = this.#controller.signal;
+  readonly #timer: ReturnType<typeof setTimeout>;
+
+  constructor(ms: number) {
+    const late = (): void =>
+      this.#controller.abort(new DOMException("The operation was aborted due to timeout", "TimeoutError"));
+    this.#timer = setTimeout(late, ms);
+  }
+
+  [Symbol.dispose](): void {
+    clearTimeout(this.#timer);
+  }
+}
+
 /** Stops waiting for `work`, which goes on. */
 export async function within<T>(
   ms: number,

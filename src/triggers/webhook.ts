@@ -16,6 +16,7 @@ import type { TemplateCopy } from "../kernel/template.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
 import type { WebhookMessages } from "./webhook-messages.ts";
+import { Timeout } from "../storage/pace.ts";
 
 const RETRY_SECONDS = [1, 5, 30, 300, 1800, 7200, 18_000, 36_000];
 const TIMEOUT_MS = 10_000;
@@ -177,12 +178,13 @@ export class Webhook implements Task {
       "webhook-timestamp": timestamp,
       "webhook-signature": `v1,${signature}`,
     };
+    using timeout = new Timeout(TIMEOUT_MS);
     const response = await send(target.url, {
       method: "POST",
       headers,
       body,
       redirect: "manual",
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: timeout.signal,
     });
     await response.body?.cancel();
     return response.ok ? undefined : `It answered ${response.status}.`;

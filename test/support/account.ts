@@ -14,7 +14,7 @@ export async function accountToken(api, role, sessions, fields = {}) {
 
 /** Publishes the next version of an entry, and gives that as a template names it. */
 export async function publish(api, name, source) {
-  const workshop = new Api(api.url, "workshop");
+  const workshop = new Api(api.url, "workshop", api.key);
   await workshop.deploy(name, source);
   const { status, text, body } = await workshop.post("/library", { extension: name });
   expect(status, text).toBe(201);
@@ -34,7 +34,7 @@ export async function newTemplate(api, definition = {}, name = unique("plan")) {
     change: async (fields) => ok(await root.patch(path, fields)),
     async session(session = unique("cust"), labels?) {
       ok(await root.post("/sessions", { name: session, template: name, labels }));
-      return new Api(api.url, session);
+      return new Api(api.url, session, api.key);
     },
     /** Its rollout, once that no longer runs. */
     async settled() {

@@ -1,9 +1,14 @@
 // Real nodes of one cluster, on loopback.
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
+import { onTestFinished } from "vitest";
 import { generateKeys } from "../../capabilities/keys.ts";
 import { startServer } from "../../test/support/server.ts";
+import { sized } from "../../test/support/sized.ts";
 import { BUCKET, freePort } from "./seaweed.ts";
+
+const TIME_DIVISOR = sized(1, 4);
+export const LEASE_MS = 20_000 / TIME_DIVISOR;
 
 /** What every node of a new installation is given. */
 export async function installationEnv(store) {
@@ -14,6 +19,7 @@ export async function installationEnv(store) {
     // Three nodes share this machine.
     WHITTLE_RUNNERS: "1",
     WHITTLE_DRAIN_SECONDS: "30",
+    WHITTLE_UNSAFE_TIME_DIVISOR: String(TIME_DIVISOR),
   };
 }
 
@@ -45,7 +51,15 @@ export async function startNode(env, options = {}) {
   });
 }
 
-export async function stopNodes(nodes) {
+async function stopNodes(nodes) {
   for (const node of nodes) node.thaw();
   await Promise.all(nodes.map((node) => node.lose()));
+}
+
+/** `count` nodes of a new installation, which last as long as the test. */
+export async function startCluster(store, count, more = {}) {
+  const env = { ...(await installationEnv(store)), ...more };
+  const nodes = await Promise.all(Array.from({ length: count }, () => startNode(env)));
+  onTestFinished(() => stopNodes(nodes));
+  return { env, nodes };
 }

@@ -9,7 +9,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { scratchFolder } from "../../test/support/server.ts";
 import { AWS_KEYS } from "../../test/support/sigv4.ts";
 
-export const hasWeed = !spawnSync("weed", ["version"]).error;
+/** In CI a trial that needs it fails without it, and is not left out. */
+export const hasWeed = !!process.env.CI || !spawnSync("weed", ["version"]).error;
 
 export const BUCKET = "whittle";
 

@@ -7,6 +7,7 @@ import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { nameOf, versionOf } from "../../../runtime/bundler/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { Npmrc, type RegistrySettings } from "./npmrc.ts";
+import { Timeout } from "../../storage/pace.ts";
 
 const TIMEOUT_MS = 30_000;
 const ACCEPT = "application/vnd.npm.install-v1+json, application/json;q=0.8, */*;q=0.1";
@@ -115,7 +116,8 @@ export class Registry {
       for (let hops = 0; ; hops++) {
         const authorization = url.origin === base.origin && npmrc.authorizationFor(base, url);
         const headers = { accept: ACCEPT, ...(authorization && { authorization }) };
-        const response = await this.send(url, { headers, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
+        using timeout = new Timeout(TIMEOUT_MS);
+        const response = await this.send(url, { headers, redirect: "manual", signal: timeout.signal });
         const { status } = response;
         if (response.ok) return await readUpTo(response, limit, what);
         await response.body?.cancel();

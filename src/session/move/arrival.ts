@@ -63,6 +63,8 @@ export class Arrival {
       );
     const checkIsFree = (): void => {
       if (!db.one("SELECT 1 FROM audit")) return;
+      if (db.value("SELECT incarnation FROM session") === incarnation)
+        throw conflict(`The destination has this very session. Is it the source itself, or restored from its backup?`);
       throw conflict(`The destination has a session ${session} already. Delete it there, if it is not needed.`);
     };
     checkIsFree();

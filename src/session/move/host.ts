@@ -26,8 +26,8 @@ export interface MoveHost {
    * which ends whatever is left in its memory. The request that asked for this is sent again, to the new object.
    */
   stop(last: () => void | Promise<void>): Promise<never>;
-  /** Empties the object, once the account has been told. */
-  erase(tell: () => Promise<void>): Promise<void>;
+  /** Empties the object, once the account has been told. It then restarts, in the same way. */
+  erase(tell: () => Promise<void>): Promise<never>;
 }
 
 type Result<Name extends MoveOperation> = Output<Name> extends undefined ? void : Output<Name>;

@@ -47,7 +47,7 @@ async function statusIn({ db, session, account }: MoveHost): Promise<MoveStatus>
 
 export async function answerMove(host: MoveHost, { operation: name, input, caller }: SessionRequest): Promise<Answer> {
   if (host.session === CONDUCTOR)
-    throw new WhittleError("forbidden", `${CONDUCTOR} belongs to its installation, and cannot be moved.`);
+    throw new WhittleError("invalid_name", `${CONDUCTOR} belongs to its installation, and cannot be moved.`);
   const status = (): Promise<MoveStatus> => statusIn(host);
   const handlers: MoveHandlers = {
     "move.status": status,

@@ -1,5 +1,6 @@
 // The way to one outside MCP server. Connections come and go, and the server's session is kept across them.
 import { WhittleError } from "../../contract/errors.ts";
+import { shutdown } from "../../kernel/shutdown.ts";
 import { connect, type Connection, endSession, type Target } from "./connection.ts";
 import { NotSent, ServerError } from "./errors.ts";
 
@@ -17,12 +18,13 @@ type Work<T> = (connection: Connection) => Promise<T>;
 
 export class McpLink {
   #current: Shared | undefined;
-  #idle: ReturnType<typeof setTimeout> | undefined;
+  #stopResting: (() => void) | undefined;
   #isEnded = false;
   readonly #inFlight = new Set<Promise<unknown>>();
 
   /** `onSession` is called once `target.session` has changed. */
   constructor(
+    private readonly session: string,
     readonly target: Target,
     private readonly send: typeof fetch,
     readonly callMs: number,
@@ -64,7 +66,7 @@ export class McpLink {
   async #attempt<T>(work: Work<T>, isGone: (error: unknown) => boolean, isRepeatable: boolean): Promise<T> {
     if (this.#isEnded) throw new NotSent("it was detached or replaced");
     if (this.#current?.opened?.isClosed) this.#retire();
-    if (this.#idle) clearTimeout(this.#idle);
+    this.#stopResting?.();
     const shared = (this.#current ??= { opening: this.#connect(), users: 0 });
     shared.users++;
     try {
@@ -106,13 +108,22 @@ export class McpLink {
     this.onSession("lost");
   }
 
+  /** An open connection would keep a node that is stopping from handing the session over. */
   #rest(shared: Shared): void {
-    if (shared !== this.#current) shared.opened?.close();
-    else this.#idle = setTimeout(() => this.#retire(), IDLE_MS[this.target.transport ?? "http"]);
+    if (shared !== this.#current) return shared.opened?.close();
+    if (shutdown.covers(this.session)) return this.#retire();
+    const { promise: isOver, resolve } = Promise.withResolvers<void>();
+    const timer = setTimeout(() => resolve(), IDLE_MS[this.target.transport ?? "http"]);
+    const stopListening = shutdown.onBegin(this.session, resolve);
+    this.#stopResting = () => {
+      clearTimeout(timer);
+      stopListening();
+    };
+    void isOver.then(() => shared === this.#current && shared.users === 0 && this.#retire());
   }
 
   #retire(): void {
-    if (this.#idle) clearTimeout(this.#idle);
+    this.#stopResting?.();
     if (this.#current?.users === 0) this.#current.opened?.close();
     this.#current = undefined;
   }

@@ -8,6 +8,7 @@ import type { Scrubber } from "../../credentials/scrubber.ts";
 import type { Connection } from "./connection.ts";
 import { headerParametersOf } from "./headers.ts";
 import type { McpLink } from "./link.ts";
+import { Timeout } from "../../storage/pace.ts";
 
 /** A server may filter a page down to nothing. After this many in a row with nothing new, it is going round. */
 const MAX_BARREN_PAGES = 10;
@@ -37,7 +38,7 @@ export interface Listing {
 
 /** Of several entries with one name, the last counts. */
 async function entriesOf(connection: Connection, timeoutMs: number): Promise<unknown[]> {
-  const signal = AbortSignal.timeout(timeoutMs);
+  using timeout = new Timeout(timeoutMs);
   const entries = new Map<string | undefined, unknown>();
   const cursors = new Set<unknown>();
   let cursor: unknown;
@@ -45,7 +46,7 @@ async function entriesOf(connection: Connection, timeoutMs: number): Promise<unk
   do {
     if (entries.size > LIMITS.mcpTools) throw new Error(`it lists more than ${LIMITS.mcpTools} tools`);
     cursors.add(cursor);
-    const page = await connection.request("tools/list", cursor ? { cursor } : {}, { signal });
+    const page = await connection.request("tools/list", cursor ? { cursor } : {}, { signal: timeout.signal });
     const tools = isObject(page) ? (page.tools ?? []) : undefined;
     if (!isObject(page) || !Array.isArray(tools)) throw new Error("its answer has no list of tools");
     const before = entries.size;

@@ -25,6 +25,7 @@ import { McpLink } from "./link.ts";
 import { listTools } from "./listing.ts";
 
 export interface McpDependencies {
+  session: string;
   db: Database;
   audit: AuditLog;
   policy: SessionPolicy;
@@ -258,9 +259,9 @@ export class McpServers {
   }
 
   #newLink(server: string, target: Target): McpLink {
-    const { db, audit, credentials, privateHosts, callMs } = this.deps;
+    const { session, db, audit, credentials, privateHosts, callMs } = this.deps;
     const send = withSecrets(target, this.deps.send, credentials, privateHosts);
-    const link: McpLink = new McpLink(target, send, callMs, (change) => {
+    const link: McpLink = new McpLink(session, target, send, callMs, (change) => {
       if (this.#links.get(server) !== link) return;
       db.transaction(() => {
         db.run("UPDATE mcp_servers SET sealed = ? WHERE name = ?", this.#seal(server, link), server);

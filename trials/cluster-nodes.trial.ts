@@ -1,0 +1,190 @@
+// What a node serves, what it refuses at its start, and what a client sees when another node falls silent.
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { once } from "node:events";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { generateKeys, rotateKeys } from "../capabilities/keys.ts";
+import { createClient, moveSession } from "../src/client/index.ts";
+import { unique } from "../test/support/account.ts";
+import { Api, eventually, newSession } from "../test/support/api.ts";
+import { verifiedEvents } from "../test/support/audit.ts";
+import { browserPath } from "../test/support/browser.ts";
+import { terminal } from "../test/support/cli.ts";
+import { withEffects } from "../test/support/executions.ts";
+import { startMock } from "../test/support/mock.ts";
+import { startModel } from "../test/support/model.ts";
+import { ADMIN_KEY, startServer } from "../test/support/server.ts";
+import { connect } from "../test/support/socket.ts";
+import { installationEnv, startCluster, startNode } from "./cluster/nodes.ts";
+import { BUCKET, freePort, hasWeed, startSeaweed } from "./cluster/seaweed.ts";
+
+const PATIENCE = { timeout: 60_000, interval: 100 };
+
+/** What a node says as it refuses to start. */
+const refusal = (env, options = {}) =>
+  startNode(env, options).then(
+    (node) => node.lose().then(() => "It started."),
+    ({ message }) => message,
+  );
+
+const clientOf = ({ url }, session?) => createClient({ url, key: ADMIN_KEY, session });
+
+describe.runIf(hasWeed)("a cluster", async () => {
+  const store = hasWeed ? await startSeaweed() : undefined;
+  afterAll(() => store.dispose());
+
+  test("a bad bucket is refused at the start, with the cure", async () => {
+    const env = await installationEnv(store);
+    const lax = await startMock(({ method }, response) => {
+      if (method === "GET") response.writeHead(404).end("<Error><Code>NoSuchKey</Code></Error>");
+      else response.writeHead(200, { etag: '"1"' }).end();
+    });
+    const cases: [object, string][] = [
+      [{ AWS_SECRET_ACCESS_KEY: "wrong" }, "Check AWS_SECRET_ACCESS_KEY"],
+      [{ AWS_ACCESS_KEY_ID: "wrong" }, "Check AWS_ACCESS_KEY_ID"],
+      [{ AWS_ACCESS_KEY_ID: "", AWS_SECRET_ACCESS_KEY: "" }, "Set AWS_ACCESS_KEY_ID and"],
+      [{ WHITTLE_BUCKET: "s3://no-such-bucket/x" }, "The bucket must exist"],
+      [{ AWS_ENDPOINT_URL: `http://127.0.0.1:${await freePort()}` }, "Check that the store is running"],
+      [{ AWS_ENDPOINT_URL: lax.url }, "honours If-Match"],
+    ];
+    for (const [change, cure] of cases) {
+      const said = await refusal({ ...env, ...change });
+      expect(said).toContain(cure);
+      expect(said).toMatch(/^whittle: Cannot use s3:[^\n]*\n$/);
+    }
+  });
+
+  test("keys that differ are refused, and those that may change do so once every node has stopped", async () => {
+    const { env, nodes } = await startCluster(store, 1);
+    const [first] = nodes;
+    const api = new Api(first.url);
+    await api.deploy("x", "export const f = () => 1;");
+    const rotated = JSON.stringify(await rotateKeys(JSON.parse(env.WHITTLE_KEYS)));
+    const changed = { ...env, WHITTLE_KEYS: rotated, WHITTLE_ADMIN_KEY: "a-new-admin-key" };
+    expect(await refusal({ ...env, WHITTLE_KEYS: JSON.stringify(await generateKeys()) })).toContain(
+      "WHITTLE_KEYS is not the one",
+    );
+    expect(await refusal(changed)).toContain(
+      `differs from the running ${first.address} in WHITTLE_ADMIN_KEY and the signing key`,
+    );
+    expect((await terminal().whittle("backup", "x.tgz", "--data", first.data)).err).toContain("Back up s3://");
+
+    await first.end();
+    const data = first.data;
+    expect(await refusal({ ...env, WHITTLE_BUCKET: `${env.WHITTLE_BUCKET}-typo` }, { data })).toContain(
+      "Correct WHITTLE_BUCKET",
+    );
+    await expect(startServer({}, { data })).rejects.toThrow("Start it with --cluster");
+    await first.crash(changed);
+    expect(await new Api(first.url, api.session, "a-new-admin-key").result("x_f")).toBe(1);
+    expect(await refusal(env)).toContain("from before the last rotation");
+  });
+
+  test("any node serves any session, and gives an honest answer once the session's node is frozen", async () => {
+    const model = await startModel();
+    const { nodes } = await startCluster(store, 2, model.env);
+    const session = unique("s");
+    const [own, other] = nodes.map(({ url }) => new Api(url, session));
+    const held = Promise.withResolvers();
+    const { effects } = await withEffects(own, ({ body }) => body.includes("held") && held.promise);
+
+    const stop = new AbortController();
+    onTestFinished(() => stop.abort());
+    const heard = [];
+    void (async () => {
+      for await (const { type } of clientOf(other, session).events({ after: 0, signal: stop.signal })) heard.push(type);
+    })();
+    const mcp = new Client({ name: "trial", version: "1" });
+    const headers = { authorization: `Bearer ${ADMIN_KEY}` };
+    await mcp.connect(new StreamableHTTPClientTransport(new URL(`${other.base}/mcp`), { requestInit: { headers } }));
+    onTestFinished(() => mcp.close());
+    const callOverMcp = async (value) =>
+      (await mcp.callTool({ name: "fx_free", arguments: { value } })).structuredContent;
+    expect(await callOverMcp("mcp")).toMatchObject({ result: "mcp" });
+    const chat = await connect(other);
+    chat.ask("one", "Hello");
+    await eventually(chat.text).toBe("ok");
+    const { approval } = (await other.call("fx_gated", { value: "gated" })).body;
+    await eventually(() => heard).toContain("approval.requested");
+
+    model.say({ text: "Half", hold: new Promise(() => undefined) });
+    const body = JSON.stringify({ message: "Go on", stream: true });
+    const streamed = (await fetch(`${other.base}/chat`, { method: "POST", headers, body }))
+      .text()
+      .catch(() => "broken");
+    const key = { "idempotency-key": "k" };
+    const inFlight = other.post("/tools/fx_free", { value: "held" }, key);
+    await eventually(effects).toContain('free "held"');
+    const closed = once(chat.socket, "close");
+
+    nodes[0].freeze();
+    const approving = clientOf(other, session).approvals.approve({ id: approval.id });
+    const sentToTheFrozen = own.post(`/approvals/${approval.id}/approve`).catch(() => ({ status: 0 }));
+    expect(await inFlight).toMatchObject({
+      status: 503,
+      error: { message: expect.stringContaining("may or may not have run"), details: { takeover: true } },
+    });
+    expect((await closed)[0].code).toBe(1013);
+    expect(await streamed).not.toContain("[DONE]");
+    expect((await approving).execution).toMatchObject({ status: "completed" });
+    expect((await other.post("/tools/fx_free", { value: "held" }, key)).error.code).toBe("outcome_unknown");
+    expect(await callOverMcp("after")).toMatchObject({ result: "after" });
+    await eventually(() => heard).toContain("approval.approved");
+
+    nodes[0].thaw();
+    held.resolve({});
+    expect((await sentToTheFrozen).status).not.toBe(200);
+    await expect.poll(nodes[0].log, PATIENCE).toContain("back in its cluster");
+    await verifiedEvents(own);
+    expect(effects()).toEqual(['free "mcp"', 'free "held"', 'gated "gated"', 'free "after"']);
+  });
+
+  test("a node that stops is not ready, finishes its work, and hands its sessions over without their pages", async () => {
+    const { nodes } = await startCluster(store, 2, { WHITTLE_BROWSER: browserPath ?? "none" });
+    const session = unique("s");
+    const [own, other] = nodes.map(({ url }) => new Api(url, session));
+    const held = Promise.withResolvers();
+    const { mock, effects } = await withEffects(own, ({ body }) => body.includes("held") && held.promise);
+    await own.put("/policy", { capabilities: { net: [mock.host] } });
+    const browsing = `await cdp.open({ url: "${mock.url}" }); await tools.fx_gated({ value: 1 });
+      const lost = await cdp.text({ selector: "body" }).catch((error) => error.message);
+      return [lost, (await cdp.open({ url: "${mock.url}" })).status];`;
+    const paused = browserPath && (await own.execute(browsing));
+    mock.requests.length = 0;
+    const calling = other.result("fx_free", { value: "held" });
+    await eventually(() => mock.requests.filter(({ method }) => method === "POST")).toHaveLength(1);
+
+    const stopped = nodes[0].end();
+    await eventually(nodes[0].health).toBe(503);
+    held.resolve({});
+    expect(await calling).toBe("held");
+    await stopped;
+    expect((await other.get("/me")).status).toBe(200);
+    expect(effects()).toEqual(['free "held"']);
+    expect(nodes[0].log()).toBe("");
+    if (!paused) return;
+    const { execution } = (await other.post(`/approvals/${paused.approvals[0].id}/approve`)).body;
+    expect(execution.result).toEqual([expect.stringContaining("page is gone. Open it again"), 200]);
+  });
+
+  test("a session moves in from one machine, and a copy of the stopped cluster's prefix is a backup", async () => {
+    const machine = newSession();
+    const { effects } = await withEffects(machine);
+    const { approval } = (await machine.call("fx_gated", { value: 1 })).body;
+    const { env, nodes } = await startCluster(store, 1);
+    const [node] = nodes;
+    await moveSession({ session: machine.session, from: clientOf(machine), to: clientOf(node) });
+    await node.end();
+
+    const prefix = `${env.WHITTLE_BUCKET.slice(`s3://${BUCKET}/`.length)}/`;
+    for (const { key } of await store.list(prefix)) {
+      const body = await (await store.send("GET", `/${key}`)).arrayBuffer();
+      await store.send("PUT", `/backup-of-${key}`, { body });
+    }
+    const restored = await startNode({ ...env, WHITTLE_BUCKET: `s3://${BUCKET}/backup-of-${prefix}` });
+    onTestFinished(restored.lose);
+    const api = new Api(restored.url, machine.session);
+    expect((await api.post(`/approvals/${approval.id}/approve`)).body.execution.status).toBe("completed");
+    expect(effects()).toEqual(["gated 1"]);
+    await verifiedEvents(api);
+  });
+});
