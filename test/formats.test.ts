@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { createClient, moveSession } from "../src/client/index.ts";
 import { Api, eventually, ownServer } from "./support/api.ts";
 import { hashes, verifiedEvents } from "./support/audit.ts";
 import { terminal } from "./support/cli.ts";
@@ -55,11 +56,46 @@ async function useAccount(api, mock, { templates, events }) {
   expect((await api.root.get("/sessions/cust-1")).body.session.labels).toEqual({ plan: "pro" });
 }
 
-test.each(formats)("a data folder of format %i opens whole, and its work goes on", async (format) => {
+async function useMoves({ url }, mock) {
+  await new Api(url, "arrived").result("send_to", { url: mock.url });
+  expect(mock.requests.at(-1).headers.key).toBe("from-abroad");
+  expect((await new Api(url, "gone").get("/files/a")).error.code).toBe("moved");
+  const leaving = new Api(url, "leaving");
+  expect((await leaving.get("/files/a")).error.message).toContain("is being moved");
+  await leaving.delete("/departure");
+  expect((await leaving.get("/files/a")).text).toBe("kept");
+}
+
+async function restored(format) {
   const { whittle, cwd } = terminal();
   await whittle("restore", path.resolve(`test/formats/${format}.tar.gz`));
   const server = await startServer({}, { data: `${cwd}/.whittle` });
   onTestFinished(() => server.end());
+  return server;
+}
+
+test.each([1, Math.max(...formats)])("a session of format %i moves, and answers as it did", async (format) => {
+  const [source, { server: target }] = await Promise.all([restored(format), ownServer()]);
+  const [here, there] = [source, target].map(({ url }) => new Api(url, "kept"));
+  const routes = Object.keys(JSON.parse(fs.readFileSync(`test/formats/${format}.json`, "utf8"))).filter(
+    (route) => !/^(account|\/library|\/audit)/.test(route),
+  );
+  // Grants and triggers' URLs are signed by their installation.
+  const read = async (api, route) =>
+    (await api.get(route)).text.replaceAll(api.url, "").replaceAll(/"grant":"[^"]+"|\/hooks\/[^"]+/g, "");
+  const before = await Promise.all(routes.map((route) => read(here, route)));
+  const [from, to] = [here, there].map(({ url, key }) => createClient({ url, key }));
+  await moveSession({ session: "kept", from, to });
+  for (const [n, route] of routes.entries()) expect(await read(there, route), route).toBe(before[n]);
+  expect(await there.result("npm_f")).toBe(7);
+  const [{ id }] = (await there.get("/approvals")).body.approvals;
+  expect((await there.post(`/approvals/${id}/approve`)).body.execution.result).toEqual([true, "BEFORE"]);
+  await verifiedEvents(there);
+  expect(source.log() + target.log()).toBe("");
+});
+
+test.each(formats)("a data folder of format %i opens whole, and its work goes on", async (format) => {
+  const server = await restored(format);
   const api = new Api(server.url, "kept");
   // The port that the stored grant names.
   const mock = await startMock(() => ({ access_token: "new" }), 18931);
@@ -91,6 +127,7 @@ test.each(formats)("a data folder of format %i opens whole, and its work goes on
   expect(await api.result("npm_f")).toBe(7);
   if (format >= 7) await useIntegrations(api, mock);
   if (account) await useAccount(api, mock, account);
+  if (format >= 9) await useMoves(api, mock);
   await reported(api);
   const inFeed = await accountEvents(api, "session=kept&payloads=false");
   expect(hashes(await verifiedEvents(api)).slice(0, inFeed.length)).toEqual(hashes(inFeed));

@@ -2,7 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
-import { Api, eventually, fixture, ownServer, withCapabilities } from "../support/api.ts";
+import { createClient, moveSession } from "../../src/client/index.ts";
+import { Api, eventually, fixture, newSession, ownServer, withCapabilities } from "../support/api.ts";
 import { terminal } from "../support/cli.ts";
 import { startMock } from "../support/mock.ts";
 import { calling, startModel } from "../support/model.ts";
@@ -33,6 +34,11 @@ const READ = [
   "/webhook",
   "/audit?limit=1000",
 ];
+
+const SEND = withCapabilities(
+  { net: ["127.0.0.1:18931"], secrets: ["KEY"] },
+  "export const to = async (url: string, ctx: Context) => (await fetch(url, { headers: { key: ctx.secrets.KEY } })).status;",
+);
 
 /** A refresh token that has been rotated, an API that uses it, a delivery that has run, and an adopted job. */
 async function integrate(api) {
@@ -72,6 +78,21 @@ async function organize(api) {
   await reported(api, customer);
 }
 
+/** A session that came from another installation with a secret, one that has gone there, and one that is on its way. */
+async function move(api) {
+  const other = newSession();
+  const [here, there] = [api, other].map(({ url, key }) => createClient({ url, key }));
+  const immigrant = new Api(other.url, "arrived");
+  await immigrant.put("/secrets/KEY", { value: "from-abroad", hosts: ["127.0.0.1:18931"] });
+  await immigrant.deploy("send", SEND);
+  await moveSession({ session: "arrived", from: there, to: here });
+  for (const session of ["gone", "leaving"]) await new Api(api.url, session).put("/files/a", "kept");
+  await moveSession({ session: "gone", from: here, to: there });
+  const { format, incarnation } = await here.in("leaving").move.status();
+  const { key } = await there.in("leaving").arrival.begin({ from: api.url, format, incarnation });
+  await here.in("leaving").departure.begin({ to: other.url, key });
+}
+
 test("a session with one of everything", async () => {
   const [model, registry] = [await startModel(), await startRegistry()];
   const { server } = await ownServer({
@@ -93,13 +114,7 @@ test("a session with one of everything", async () => {
     source: 'import { n } from "lib"; export const f = () => n;',
   });
   await api.put("/secrets/KEY", { value: "hush-hush", hosts: ["127.0.0.1:18931"] });
-  await api.deploy(
-    "send",
-    withCapabilities(
-      { net: ["127.0.0.1:18931"], secrets: ["KEY"] },
-      "export const to = async (url: string, ctx: Context) => (await fetch(url, { headers: { key: ctx.secrets.KEY } })).status;",
-    ),
-  );
+  await api.deploy("send", SEND);
   await api.rules("deny cdp.*");
   await api.put("/files/notes/large", "é".repeat(600_000));
   await api.put("/snippets/double", { code: "(n) => n * 2" });
@@ -116,6 +131,7 @@ test("a session with one of everything", async () => {
   );
 
   await organize(api);
+  await move(api);
 
   const answers = {};
   for (const route of READ) answers[route] = JSON.parse((await api.get(route)).text.replaceAll(server.url, "<origin>"));
