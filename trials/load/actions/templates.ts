@@ -1,7 +1,7 @@
 // What an operator does to the template that all the sessions have. Its policies and releases are numbered, and only go up.
 import { expect } from "vitest";
 import { all } from "../../support.ts";
-import { PatientApi, unlessOvertaken } from "../requests.ts";
+import { PatientApi, Refused, unlessOvertaken } from "../requests.ts";
 import { shopSource } from "../sources.ts";
 
 export const TEMPLATE = "customer";
@@ -65,13 +65,24 @@ export async function release(operator) {
   plan.release.acknowledged = number;
 }
 
-export async function newcomer({ account, plan: { newcomers }, id }) {
-  const present = [...newcomers.keys()].filter((name) => newcomers.get(name) !== "deleted");
-  for (const name of present.slice(0, -NEWCOMERS)) {
-    newcomers.set(name, "deleting");
+async function remove({ account, plan: { newcomers } }, name) {
+  const before = newcomers.get(name);
+  newcomers.set(name, "deleting");
+  try {
     await account("DELETE", `/sessions/${name}`);
-    newcomers.set(name, "deleted");
+  } catch (error) {
+    // A request that was cut short may have deleted it, or never have made it.
+    const isGone = error instanceof Refused && error.answer.status === 404;
+    if (!isGone || (before === "made" && !error.answer.wasResent)) throw error;
   }
+  newcomers.set(name, "deleted");
+}
+
+export async function newcomer(operator) {
+  const { account, id } = operator;
+  const { newcomers } = operator.plan;
+  const present = [...newcomers.keys()].filter((name) => newcomers.get(name) !== "deleted");
+  for (const name of present.slice(0, -NEWCOMERS)) await remove(operator, name);
   newcomers.set(id, "tried");
   await account("POST", "/sessions", { name: id, template: TEMPLATE });
   newcomers.set(id, "made");
@@ -84,7 +95,11 @@ export async function expectTemplateEverywhere({ admin, urlOf, plan }, sessions)
   const listed = (await all(admin.root, `/sessions?template=${TEMPLATE}`, "sessions")).map(({ name }) => name);
   const named = (state) => [...plan.newcomers.keys()].filter((name) => plan.newcomers.get(name) === state);
   expect(listed, "the template's sessions").toEqual(expect.arrayContaining([...sessions, ...named("made")]));
-  for (const name of named("deleted")) expect(listed, "the template's sessions").not.toContain(name);
+  const everyName = (await all(admin.root, "/sessions", "sessions")).map(({ name }) => name);
+  for (const name of named("deleted")) {
+    expect.soft(everyName, "the sessions, after a deletion").not.toContain(name);
+    expect.soft(await new PatientApi(urlOf, name).events(), `what is left of ${name}`).toEqual([]);
+  }
 
   // One whose deletion was cut short is promised nothing.
   const members = listed.filter((name) => plan.newcomers.get(name) !== "deleting");
