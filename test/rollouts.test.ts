@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, expect, test } from "vitest";
 import { accountEvents, newTemplate, publish, unique } from "./support/account.ts";
 import { Api, eventually, withCapabilities } from "./support/api.ts";
+import { faultyServer } from "./support/faulty.ts";
 import { startServer } from "./support/server.ts";
 
 const server = await startServer();
@@ -102,6 +104,26 @@ test("sessions that come and go during a rollout end on its version", async () =
   expect(await template.settled()).toMatchObject({ status: "done", sessions: 4, done: 4 });
   expect(await versions()).toEqual([2, 2, 2, 2]);
   expect((await root.get(`/sessions/${gone.session}`)).status).toBe(404);
+});
+
+test("an install that a deletion stops does not stop the rollout", async () => {
+  const { api, setFaults } = await faultyServer();
+  const slow = `export const wait = () => new Promise<number>((r) => setTimeout(() => r(1), 1500));
+    export const examples = [{ tool: "wait", input: {}, output: 1 }];`;
+  const pin = await publish(api, "app", version(1, slow));
+  const template = await newTemplate(api);
+  const [leaving, staying] = [await template.session("a"), await template.session("b")];
+  await template.change({ extensions: [pin] });
+  await sleep(700);
+  // Its deletion gets no further than stopping its work, since it cannot report its last events.
+  await setFaults({ cutOffSession: leaving.session });
+  await leaving.put("/files/last", "words");
+  expect((await leaving.delete("")).status).toBe(503);
+  await sleep(1500);
+  await setFaults({ cutOffSession: null });
+  expect((await leaving.delete("")).status).toBe(204);
+  expect(await template.settled()).toMatchObject({ status: "done", sessions: 1, done: 1 });
+  expect(await staying.result("app_version")).toBe(1);
 });
 
 test("a session that cannot be given its template is not made", async () => {

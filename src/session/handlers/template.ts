@@ -1,3 +1,4 @@
+import { WhittleError } from "../../contract/errors.ts";
 import type { TemplateExtensions } from "../../extensions/template.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { TemplateCopy } from "../../kernel/template.ts";
@@ -16,7 +17,11 @@ export function templateHandlers(
     "template.sync": async ({ extensions: pins }, run) => {
       await template.renew();
       // A session that was deleted as the account set out must not come back.
-      if (pins && !audit.isEmpty) await extensions.install(template.name ? pins : [], run);
+      if (!pins || audit.isEmpty) return;
+      await extensions.install(template.name ? pins : [], run).catch((error: unknown) => {
+        // A deletion stops it. That is no fault of the version's, and the account comes again if the session is still there.
+        throw run.isStopped ? new WhittleError("unavailable", "The install was stopped.") : error;
+      });
     },
   };
 }
