@@ -6,11 +6,12 @@ import { oneProcess, peers, server } from "./contestants.ts";
 import { durable } from "./durable.ts";
 import { figures, ratios } from "./measure.ts";
 import { neighbours } from "./neighbours.ts";
+import { scale } from "./scale.ts";
 import { versus } from "./versus.ts";
 
 const { values: flags } = parseArgs({ options: { json: { type: "boolean" }, only: { type: "string" } } });
-const sections = { ...versus, ...neighbours, ...alone, ...durable, ...audit };
-const ONLY_BY_NAME = ["soak", "fiveMinutes", "millionEvents"];
+const sections = { ...versus, ...neighbours, ...alone, ...durable, ...audit, ...scale };
+const ONLY_BY_NAME = ["soak", "fiveMinutes", "millionEvents", "use", "cluster"];
 
 try {
   for (const name of flags.only?.split(",") ?? Object.keys(sections).filter((each) => !ONLY_BY_NAME.includes(each)))
