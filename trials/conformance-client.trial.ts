@@ -1,4 +1,4 @@
-// Runs @modelcontextprotocol/conformance with Whittle as the client, and holds docs/mcp-servers.md to what passes.
+// Runs @modelcontextprotocol/conformance with Whittle as the client, and holds docs/conformance.md to what passes.
 import fs from "node:fs";
 import { expect, test } from "vitest";
 import { newSession } from "../test/support/api.ts";
@@ -25,7 +25,8 @@ async function passes(scenario, version) {
 }
 
 function listedAfter(words) {
-  const paragraph = fs.readFileSync("docs/mcp-servers.md", "utf8").split(words)[1].split("\n\n")[0];
+  const [, section] = fs.readFileSync("docs/conformance.md", "utf8").split("## Whittle as an MCP client");
+  const paragraph = section.split(words)[1].split("\n\n")[0];
   return [...paragraph.matchAll(/`([\w-]+)`/g)].map(([, name]) => name).sort();
 }
 

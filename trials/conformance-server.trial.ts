@@ -1,4 +1,4 @@
-// Runs @modelcontextprotocol/conformance with Whittle as the server, and holds docs/mcp.md to what passes.
+// Runs @modelcontextprotocol/conformance with Whittle as the server, and holds docs/conformance.md to what passes.
 import fs from "node:fs";
 import http from "node:http";
 import path from "node:path";
@@ -55,7 +55,7 @@ async function run(revision, scenarios) {
   });
 }
 
-const DOCS = fs.readFileSync("docs/mcp.md", "utf8");
+const DOCS = fs.readFileSync("docs/conformance.md", "utf8");
 const quotedIn = (text) => [...text.matchAll(/`([\w*-]+)`/g)].map(([, name]) => name);
 
 /** The cells of the table whose header starts so. */

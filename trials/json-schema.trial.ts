@@ -35,7 +35,7 @@ function run(draft, prepare) {
 /** The docs' table has these figures, in the row that starts with `label`. */
 function expectRow(label, { valid, invalid, refused, accepted, crashed }) {
   const row = fs
-    .readFileSync("docs/mcp-servers.md", "utf8")
+    .readFileSync("docs/conformance.md", "utf8")
     .split("\n")
     .map((line) => line.split("|").map((cell) => cell.trim()))
     .find(([, first]) => first === label);

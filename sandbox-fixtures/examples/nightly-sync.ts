@@ -1,5 +1,5 @@
 // Copies a CRM's changed contacts into the workspace. CRM is an oauth2 secret, and a fiber runs `sync` each night:
-// docs/credentials.md and docs/fibers.md have the commands.
+// docs/oauth.md and docs/fibers.md have the commands.
 import type { Context } from "whittle";
 
 export const capabilities = { net: ["crm.example.com"], secrets: ["CRM"], kv: true, state: { write: ["/crm"] } };

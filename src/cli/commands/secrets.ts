@@ -43,7 +43,7 @@ async function readInput(type: Fields["type"]): Promise<Fields> {
     throw new Problem("Standard input is not valid JSON. Look for a comment, a comma too many, or text around it.");
   const key = type === "aws" ? "" : " A PEM file goes in --signing-key.";
   throw new Problem(
-    `For the type ${type}, standard input is its fields as one JSON object. docs/credentials.md lists them.${key}`,
+    `For the type ${type}, standard input is its fields as one JSON object. docs/secrets.md lists them.${key}`,
   );
 }
 
