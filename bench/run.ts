@@ -11,7 +11,7 @@ import { versus } from "./versus.ts";
 
 const { values: flags } = parseArgs({ options: { json: { type: "boolean" }, only: { type: "string" } } });
 const sections = { ...versus, ...neighbours, ...alone, ...durable, ...audit, ...scale };
-const ONLY_BY_NAME = ["soak", "fiveMinutes", "millionEvents", "use", "cluster"];
+const ONLY_BY_NAME = ["soak", "fiveMinutes", "millionEvents", "millionSessions", "use", "cluster"];
 
 try {
   for (const name of flags.only?.split(",") ?? Object.keys(sections).filter((each) => !ONLY_BY_NAME.includes(each)))

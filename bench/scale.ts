@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
+import { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createClient, moveSession } from "../dist/client/index.js";
 import { buildWith } from "../test/support/embedded-build.ts";
@@ -127,6 +128,44 @@ export const scale = {
     });
     await metered.dispose();
     fs.rmSync(folder, { recursive: true });
+  },
+
+  /** Only the account's index is filled, with copies of one real session's rows. */
+  async millionSessions() {
+    const filled = await startServer(SETTINGS);
+    const { url, data } = filled;
+    const [whittle] = await (await customers(filled))();
+    await call(whittle);
+    await sleep(SETTLE_MS);
+    await filled.end();
+    const [file] = fs.globSync(`${data}/objects/directory/*.sqlite`).filter((name) => /[0-9a-f]{64}/.test(name));
+    const db = new DatabaseSync(file);
+    const copy = (table, column, count) => {
+      const before = fs.statSync(file).size;
+      const columns = db.prepare(`PRAGMA table_info(${table})`).all();
+      const values = columns.map(({ name }) => (name === column ? "printf('copy-%07d', n)" : name));
+      db.exec(`WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${count})
+        INSERT INTO ${table} SELECT ${values} FROM numbers, (SELECT * FROM ${table} WHERE ${column} = 'cust-0');
+        PRAGMA wal_checkpoint(TRUNCATE)`);
+      figures[`${table}BytesEach`] = (fs.statSync(file).size - before) / count;
+    };
+    copy("sessions", "name", 1e6);
+    copy("usage", "session", 1e5);
+    db.close();
+    await filled.crash();
+    const get = (path) => async () =>
+      (await fetch(url + path, { headers: { authorization: `Bearer ${ADMIN_KEY}` } })).text();
+    let made = 0;
+    await race("With a million sessions in the account", 4, {
+      "a call": () => call(whittle),
+      "a new session": () => request(`${url}/sessions`, { name: `new-${made++}`, template: "plan" }),
+      "a page": get("/sessions?limit=100"),
+      "a search": get("/sessions?search=nothing"),
+      "/metrics": get("/metrics"),
+      "the template": get("/templates/plan"),
+      "the log": get("/account/audit?limit=100"),
+    });
+    await filled.dispose();
   },
 
   async move() {

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { CLOUDFLARE_LIMITS, formatBytes, LIMITS } from "../capabilities/limits.ts";
 import { ERROR_STATUS } from "../src/contract/errors.ts";
 import { EVENT_TYPES } from "../src/contract/events.ts";
-import { Api, newSession } from "./support/api.ts";
+import { Api, newSession, ownServer } from "./support/api.ts";
 import { browserPath } from "./support/browser.ts";
 import { calling, withModel } from "./support/model.ts";
 import { followPage, isAsShown, Reader, SHOWN, stepsOf } from "./support/pages.ts";
@@ -56,7 +56,7 @@ const ACCOUNT_PAGES = ["account", "library", "quotas", "retention", "rollouts", 
   (name) => `docs/${name}.md`,
 );
 
-const WITH_A_TEST_OF_THEIR_OWN = ["docs/tutorial.md", "docs/packages.md", "docs/browser.md"];
+const WITH_A_TEST_OF_THEIR_OWN = ["docs/tutorial.md", "docs/packages.md", "docs/browser.md", "docs/moving.md"];
 
 describe("each page's example goes as it says", { timeout: 120_000 }, () => {
   const special = [...Object.keys(MODEL_SCRIPTS), ...ACCOUNT_PAGES, ...WITH_A_TEST_OF_THEIR_OWN];
@@ -100,6 +100,11 @@ describe("each page's example goes as it says", { timeout: 120_000 }, () => {
     model.say(...script);
     await followPage(page, api);
     expect(model.script, "the steps that the model has not taken").toEqual([]);
+  });
+
+  test("docs/moving.md, with a second installation", async () => {
+    const { server } = await ownServer({ WHITTLE_ADMIN_KEY: "other-key" });
+    await followPage("docs/moving.md", newSession(), { "http://127.0.0.1:8788": server.url });
   });
 
   test("docs/packages.md, with a registry on loopback", async () => {

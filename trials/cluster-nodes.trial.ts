@@ -1,5 +1,6 @@
 // What a node serves, what it refuses at its start, and what a client sees when another node falls silent.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { generateKeys, rotateKeys } from "../capabilities/keys.ts";
@@ -26,6 +27,7 @@ const refusal = (env, options = {}) =>
     ({ message }) => message,
   );
 
+const prefixOf = (env) => `${env.WHITTLE_BUCKET.slice(`s3://${BUCKET}/`.length)}/`;
 const clientOf = ({ url }, session?) => createClient({ url, key: ADMIN_KEY, session });
 
 describe.runIf(hasWeed)("a cluster", async () => {
@@ -166,6 +168,20 @@ describe.runIf(hasWeed)("a cluster", async () => {
     expect(execution.result).toEqual([expect.stringContaining("page is gone. Open it again"), 200]);
   });
 
+  test("a session that has moved out leaves the bucket once another node has been asked for it", async () => {
+    const { env, nodes } = await startCluster(store, 1);
+    const [api, machine] = [new Api(nodes[0].url), newSession()];
+    const large = randomBytes(2_000_000);
+    await api.put("/files/large", large);
+    await moveSession({ session: api.session, from: clientOf(api), to: clientOf(machine) });
+    expect((await new Api(machine.url, api.session).get("/files/large")).bytes.equals(large)).toBe(true);
+    await nodes[0].end();
+    await nodes[0].crash(env);
+    expect((await api.get("/move")).body.status).toBe("moved");
+    const bytes = async () => (await store.list(prefixOf(env))).reduce((sum, { size }) => sum + size, 0);
+    await eventually(bytes).toBeLessThan(large.length);
+  });
+
   test("a session moves in from one machine, and a copy of the stopped cluster's prefix is a backup", async () => {
     const machine = newSession();
     const { effects } = await withEffects(machine);
@@ -175,7 +191,7 @@ describe.runIf(hasWeed)("a cluster", async () => {
     await moveSession({ session: machine.session, from: clientOf(machine), to: clientOf(node) });
     await node.end();
 
-    const prefix = `${env.WHITTLE_BUCKET.slice(`s3://${BUCKET}/`.length)}/`;
+    const prefix = prefixOf(env);
     for (const { key } of await store.list(prefix)) {
       const body = await (await store.send("GET", `/${key}`)).arrayBuffer();
       await store.send("PUT", `/backup-of-${key}`, { body });

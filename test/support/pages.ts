@@ -171,12 +171,13 @@ export class Reader implements AsyncDisposable {
 }
 
 /** Follows a page in the session of `api`, from a terminal that is set up as docs/README.md says. */
-export async function followPage(page: string, api) {
+export async function followPage(page: string, api, standIns: Record<string, string> = {}) {
   await using reader = new Reader();
   await reader.run(`export WHITTLE_URL=${api.url} WHITTLE_KEY=${api.key} WHITTLE_SESSION=${api.session}`);
   await reader.run("source docs/demo/env.sh");
   reader.standIn(SHOWN.url, api.url);
   reader.standIn(SHOWN.session, api.session);
+  for (const [shown, real] of Object.entries(standIns)) reader.standIn(shown, real);
   if (fs.readFileSync(page, "utf8").includes(SHOWN.demoHost)) await reader.startDemoApi();
   await reader.follow(stepsOf(page));
 }
