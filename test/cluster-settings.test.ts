@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { generateKeys } from "../capabilities/keys.ts";
 import { createClient } from "../src/client/index.ts";
-import { clusterOf } from "../src/serve/cluster.ts";
+import { clusterOf } from "../src/serve/cluster/settings.ts";
 import { startMock } from "./support/mock.ts";
 import { scratchFolder, startServer } from "./support/server.ts";
 

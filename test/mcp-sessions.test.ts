@@ -42,7 +42,7 @@ test("a session lasts through a pause and a restart, which also finds the defini
 
 test.each(["2025", "sse"])("a session lasts through idle minutes (%s)", async (dialect) => {
   const odd = await startOddServer(dialect);
-  const link = new McpLink("s", { url: odd.url, headers: {} }, fetch, 5000, () => {});
+  const link = new McpLink({ url: odd.url, headers: {} }, fetch, 5000, () => {});
   const call = () => link.use({ isRepeatable: false }, (to) => to.request("tools/call", { arguments: {} }, {}));
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
   try {

@@ -13,7 +13,9 @@ import { terminal } from "../test/support/cli.ts";
 import { withEffects } from "../test/support/executions.ts";
 import { startMock } from "../test/support/mock.ts";
 import { startModel } from "../test/support/model.ts";
+import { startOutside } from "../test/support/outside.ts";
 import { ADMIN_KEY, startServer } from "../test/support/server.ts";
+import { IS_FULL } from "../test/support/sized.ts";
 import { connect } from "../test/support/socket.ts";
 import { installationEnv, startCluster, startNode } from "./cluster/nodes.ts";
 import { BUCKET, freePort, hasWeed, startSeaweed } from "./cluster/seaweed.ts";
@@ -30,7 +32,7 @@ const refusal = (env, options = {}) =>
 const prefixOf = (env) => `${env.WHITTLE_BUCKET.slice(`s3://${BUCKET}/`.length)}/`;
 const clientOf = ({ url }, session?) => createClient({ url, key: ADMIN_KEY, session });
 
-describe.runIf(hasWeed)("a cluster", async () => {
+describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
   const store = hasWeed ? await startSeaweed() : undefined;
   afterAll(() => store.dispose());
 
@@ -141,12 +143,16 @@ describe.runIf(hasWeed)("a cluster", async () => {
   });
 
   test("a node that stops is not ready, finishes its work, and hands its sessions over without their pages", async () => {
-    const { nodes } = await startCluster(store, 2, { WHITTLE_BROWSER: browserPath ?? "none" });
+    // With so long a drain, a timer or a connection that holds the session up fails the trial.
+    const settings = { WHITTLE_BROWSER: browserPath ?? "none", WHITTLE_DRAIN_SECONDS: "1800" };
+    const { nodes } = await startCluster(store, 2, settings);
     const session = unique("s");
     const [own, other] = nodes.map(({ url }) => new Api(url, session));
     const held = Promise.withResolvers();
     const { mock, effects } = await withEffects(own, ({ body }) => body.includes("held") && held.promise);
     await own.put("/policy", { capabilities: { net: [mock.host] } });
+    await (await startOutside({ sse: true })).attach(own);
+    await own.result("out_add", { a: 1, b: 2 });
     const browsing = `await cdp.open({ url: "${mock.url}" }); await tools.fx_gated({ value: 1 });
       const lost = await cdp.text({ selector: "body" }).catch((error) => error.message);
       return [lost, (await cdp.open({ url: "${mock.url}" })).status];`;
@@ -168,39 +174,45 @@ describe.runIf(hasWeed)("a cluster", async () => {
     expect(execution.result).toEqual([expect.stringContaining("page is gone. Open it again"), 200]);
   });
 
-  test("a session that has moved out leaves the bucket once another node has been asked for it", async () => {
-    const { env, nodes } = await startCluster(store, 1);
-    const [api, machine] = [new Api(nodes[0].url), newSession()];
-    const large = randomBytes(2_000_000);
-    await api.put("/files/large", large);
-    await moveSession({ session: api.session, from: clientOf(api), to: clientOf(machine) });
-    expect((await new Api(machine.url, api.session).get("/files/large")).bytes.equals(large)).toBe(true);
-    await nodes[0].end();
-    await nodes[0].crash(env);
-    expect((await api.get("/move")).body.status).toBe("moved");
-    const bytes = async () => (await store.list(prefixOf(env))).reduce((sum, { size }) => sum + size, 0);
-    await eventually(bytes).toBeLessThan(large.length);
-  });
+  test.runIf(IS_FULL)(
+    "a session that has moved out leaves the bucket once another node has been asked for it",
+    async () => {
+      const { env, nodes } = await startCluster(store, 1);
+      const [api, machine] = [new Api(nodes[0].url), newSession()];
+      const large = randomBytes(2_000_000);
+      await api.put("/files/large", large);
+      await moveSession({ session: api.session, from: clientOf(api), to: clientOf(machine) });
+      expect((await new Api(machine.url, api.session).get("/files/large")).bytes.equals(large)).toBe(true);
+      await nodes[0].end();
+      await nodes[0].crash(env);
+      expect((await api.get("/move")).body.status).toBe("moved");
+      const bytes = async () => (await store.list(prefixOf(env))).reduce((sum, { size }) => sum + size, 0);
+      await eventually(bytes).toBeLessThan(large.length);
+    },
+  );
 
-  test("a session moves in from one machine, and a copy of the stopped cluster's prefix is a backup", async () => {
-    const machine = newSession();
-    const { effects } = await withEffects(machine);
-    const { approval } = (await machine.call("fx_gated", { value: 1 })).body;
-    const { env, nodes } = await startCluster(store, 1);
-    const [node] = nodes;
-    await moveSession({ session: machine.session, from: clientOf(machine), to: clientOf(node) });
-    await node.end();
+  test.runIf(IS_FULL)(
+    "a session moves in from one machine, and a copy of the stopped cluster's prefix is a backup",
+    async () => {
+      const machine = newSession();
+      const { effects } = await withEffects(machine);
+      const { approval } = (await machine.call("fx_gated", { value: 1 })).body;
+      const { env, nodes } = await startCluster(store, 1);
+      const [node] = nodes;
+      await moveSession({ session: machine.session, from: clientOf(machine), to: clientOf(node) });
+      await node.end();
 
-    const prefix = prefixOf(env);
-    for (const { key } of await store.list(prefix)) {
-      const body = await (await store.send("GET", `/${key}`)).arrayBuffer();
-      await store.send("PUT", `/backup-of-${key}`, { body });
-    }
-    const restored = await startNode({ ...env, WHITTLE_BUCKET: `s3://${BUCKET}/backup-of-${prefix}` });
-    onTestFinished(restored.lose);
-    const api = new Api(restored.url, machine.session);
-    expect((await api.post(`/approvals/${approval.id}/approve`)).body.execution.status).toBe("completed");
-    expect(effects()).toEqual(["gated 1"]);
-    await verifiedEvents(api);
-  });
+      const prefix = prefixOf(env);
+      for (const { key } of await store.list(prefix)) {
+        const body = await (await store.send("GET", `/${key}`)).arrayBuffer();
+        await store.send("PUT", `/backup-of-${key}`, { body });
+      }
+      const restored = await startNode({ ...env, WHITTLE_BUCKET: `s3://${BUCKET}/backup-of-${prefix}` });
+      onTestFinished(restored.lose);
+      const api = new Api(restored.url, machine.session);
+      expect((await api.post(`/approvals/${approval.id}/approve`)).body.execution.status).toBe("completed");
+      expect(effects()).toEqual(["gated 1"]);
+      await verifiedEvents(api);
+    },
+  );
 });

@@ -56,7 +56,8 @@ async function copy(source: Client, target: Client, known: MoveStatus, options: 
 /** Resolves once the session runs at `to`, and is erased at `from`. If it was so already, nothing is done. */
 export async function moveSession(options: MoveOptions): Promise<void> {
   const { session } = options;
-  const [source, target] = [options.from.in(session), options.to.in(session)];
+  const source = options.from.in(session);
+  const target = options.to.in(session);
   const here = await source.move.status();
   const there = await target.move.status();
   if (here.status === "moved" && here.url === urlOf(target)) return;
@@ -78,7 +79,8 @@ export async function moveSession(options: MoveOptions): Promise<void> {
  */
 export async function cancelMove(options: MoveOptions & { force?: boolean }): Promise<WhittleError | undefined> {
   const { session, force } = options;
-  const [source, target] = [options.from.in(session), options.to.in(session)];
+  const source = options.from.in(session);
+  const target = options.to.in(session);
   const here = await source.move.status();
   checkIsAtSource(here, session);
   if (here.url !== undefined && here.url !== urlOf(target))

@@ -38,7 +38,9 @@ export class BrowserService {
     const act = async (): Promise<object> => {
       const body = (await json(request)) as Request;
       if (request.url?.endsWith("/open")) return { result: await this.#open(body.hosts) };
-      return request.url?.endsWith("/send") ? this.#send(body) : this.#close(body.handle).then(() => ({}));
+      if (request.url?.endsWith("/send")) return this.#send(body);
+      await this.#close(body.handle);
+      return {};
     };
     response.end(JSON.stringify(await act().catch(({ message }: Error) => ({ error: message }))));
   }
@@ -62,10 +64,8 @@ export class BrowserService {
       throw new Error(`${LIMITS.browserContexts} executions already have a page open. Decide or cancel some.`);
     clearTimeout(this.#idle);
     const chromium = (this.#chromium ??= this.#start());
-    const [handle, context]: [string, Context] = [
-      randomUUID(),
-      { chromium, proxy: new BrowserProxy(hosts, this.ownPort) },
-    ];
+    const handle = randomUUID();
+    const context: Context = { chromium, proxy: new BrowserProxy(hosts, this.ownPort) };
     this.#contexts.set(handle, context);
     try {
       const proxied = { proxyServer: `127.0.0.1:${await context.proxy.listen()}`, proxyBypassList: "<-loopback>" };

@@ -16,7 +16,10 @@ export interface Holder {
 
 function answers(socket: string): Promise<boolean> {
   return new Promise((resolve) => {
-    const connection = net.connect(socket, () => resolve(!!connection.destroy()));
+    const connection = net.connect(socket, () => {
+      connection.destroy();
+      resolve(true);
+    });
     connection.on("error", () => resolve(false));
   });
 }

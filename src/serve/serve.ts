@@ -1,5 +1,4 @@
 // `whittle serve`: the Worker on workerd, on this machine.
-import { execFile } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
@@ -7,12 +6,14 @@ import path from "node:path";
 import { randomKey } from "../../capabilities/keys.ts";
 import { BrowserService } from "./browser.ts";
 import { findBrowser } from "./chromium.ts";
-import { checkAddressIsFree, clusterOf } from "./cluster.ts";
+import { ClusterNode } from "./cluster/node.ts";
+import { checkAddressIsFree, clusterOf } from "./cluster/settings.ts";
+import { controlRoutes } from "./control.ts";
 import { DataFolder } from "./data-folder.ts";
+import { OneMachine } from "./one-machine.ts";
 import { holdPort } from "./port.ts";
 import { makeRunFolder } from "./run-folder.ts";
 import { sizesFor, thisMachine } from "./sizes.ts";
-import { takeSnapshot } from "./snapshot.ts";
 import { type Started, Supervisor } from "./supervisor.ts";
 import { collectorOf, TraceRelay } from "./traces.ts";
 import { supervisorSocket } from "./workerd-config.ts";
@@ -47,11 +48,9 @@ function givenVariables(): Record<string, string> {
   );
 }
 
-/** Asked when it is first needed, since npm takes a while to start. Empty if there is no npm. */
-function npmRegistry(): Promise<string> {
-  return new Promise((resolve) =>
-    execFile("npm", ["config", "get", "registry"], (_, printed) => resolve(printed.trim())),
-  );
+function urlOf(host: string, port: number): string {
+  if (host === "0.0.0.0" || host === "::") return `http://127.0.0.1:${port}`;
+  return host.includes(":") ? `http://[${host}]:${port}` : `http://${host}:${port}`;
 }
 
 export async function serve(options: ServeOptions): Promise<Server> {
@@ -81,7 +80,7 @@ export async function serve(options: ServeOptions): Promise<Server> {
     cleanUps.push(() => held.close());
     if (cluster) await checkAddressIsFree(cluster);
     const ownPort = held.port;
-    const url = `http://${["0.0.0.0", "::"].includes(host) ? "127.0.0.1" : host.includes(":") ? `[${host}]` : host}:${ownPort}`;
+    const url = urlOf(host, ownPort);
     data.write("server.json", JSON.stringify({ ...holder, url }));
 
     const program = findBrowser(given.WHITTLE_BROWSER);
@@ -99,35 +98,21 @@ export async function serve(options: ServeOptions): Promise<Server> {
       WHITTLE_LEASE_MS: cluster ? String(cluster.leaseMs) : "",
     };
     const layout = { dist, run, objects: data.file("objects") };
+    const hosting = cluster
+      ? new ClusterNode({ cluster, data, run, port: held, browser })
+      : new OneMachine(layout.objects, sizes.drainMs);
     const supervisor = new Supervisor({
       layout,
       data,
       variables,
       sizes,
-      port: held,
+      hosting,
+      socket: held.fd,
       cluster,
-      // Its sessions have gone to other nodes, and nothing would close their pages.
-      onLeaseLost: async () => browser?.stop(),
       tracedShare: collector?.sampleRatio,
     });
     cleanUps.push((hurry) => supervisor.stop(hurry));
-    let registry: Promise<string> | undefined;
-    control.on("request", (request, response) => {
-      const { url = "" } = request;
-      try {
-        if (url === "/registry") void (registry ??= npmRegistry()).then((address) => response.end(address));
-        else if (url === "/v1/traces" && traces) void traces.answer(request, response);
-        else if (url === "/disk") response.end(data.isFull ? "full" : "");
-        else if (url === "/snapshot") response.end(supervisor.whileFrozen(() => takeSnapshot(data)));
-        else if (url.startsWith("/sessions/")) {
-          data.removeSession(url.slice("/sessions/".length));
-          response.end();
-        } else if (browser) void browser.answer(request, response);
-        else response.end('{"gone":true}');
-      } catch (error) {
-        response.writeHead(500).end((error as Error).message);
-      }
-    });
+    control.on("request", controlRoutes({ data, supervisor, browser, traces }));
     const started = await supervisor.start();
     const keyWasGiven = given.WHITTLE_ADMIN_KEY !== undefined;
     return { url, data: data.path, bucket: cluster?.bucket, adminKey, keyWasGiven, ...started, stop };

@@ -1,7 +1,7 @@
 // The process that holds the sessions, the keys and the disk. It is started again only if it dies or stops answering.
 import fs from "node:fs";
 import http from "node:http";
-import type { Cluster } from "./cluster.ts";
+import type { Cluster } from "./cluster/settings.ts";
 import { Problem } from "./problem.ts";
 import { requestTo } from "./unix-request.ts";
 import { certificateSettings, Workerd, workerdCommand } from "./workerd.ts";

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { METADATA_ADDRESSES } from "../../capabilities/hosts.ts";
 import { bindingOf, type PoolName } from "../../runtime/runner/supervision.ts";
-import type { Cluster } from "./cluster.ts";
+import type { Cluster } from "./cluster/settings.ts";
 
 interface Wrangler {
   compatibility_date: string;

@@ -1,10 +1,8 @@
-// The part of a session's wiring that comes before any feature: its log, its template, and who may do what. And the part
-// that tells the account of those.
+// The part of a session's wiring that comes before any feature: its log, its template, and who may do what.
 import type { Sign } from "../../capabilities/jwt.ts";
 import { sessionDamaged, sessionMoved } from "../contract/errors.ts";
 import { SYSTEM } from "../contract/roles.ts";
 import { sessionVault, type Vault } from "../credentials/vault.ts";
-import type { Catalog } from "../extensions/catalog.ts";
 import { ApprovalQueue } from "../kernel/approvals.ts";
 import { AuditLog } from "../kernel/audit/log.ts";
 import { Tallies } from "../kernel/audit/tallies.ts";
@@ -16,12 +14,10 @@ import { Usage } from "../kernel/usage.ts";
 import type { Database } from "../storage/database.ts";
 import { Access } from "./access.ts";
 import { AccountLink } from "./link.ts";
-import { Listing } from "./listing.ts";
 import { RateLimit } from "./rate-limit.ts";
-import { Reporter, type ReporterDependencies } from "./reporter.ts";
 import { type Env, settingsOf } from "./settings.ts";
 
-interface Place {
+export interface Place {
   session: string;
   db: Database;
   env: Env;
@@ -69,24 +65,5 @@ export async function openRecords({ session, db, env, sign }: Place & { sign: Si
     approvals: new ApprovalQueue(db, audit, events, { session, lifeSeconds: approvalSeconds }),
     access: new Access({ session, audit, tokens, template, rate: new RateLimit(requestsPerSecond), isExplicit }),
     isNew: !!(membership?.createdBy ?? membership?.binding),
-  };
-}
-
-export function createReports(
-  deps: Place & Pick<Records, "audit" | "events" | "approvals" | "template" | "usage"> & { catalog: Catalog },
-): { listing: Listing; reporter: Reporter } {
-  const { session, env, db, audit, events, approvals, template, usage, catalog } = deps;
-  const account = new AccountLink(env, { caller: SYSTEM });
-  const announce = (pending: number): Promise<void> =>
-    account.call("account.announce", { session, template: template.name, pending });
-  const send: ReporterDependencies["send"] = async (report) => {
-    const answer = await account.call("account.report", { session, template: template.name, report });
-    // A session that was restored from before it had a template would never ask for one.
-    if (answer.template !== template.name) await template.renew();
-    return answer.seq;
-  };
-  return {
-    listing: new Listing(db, audit, approvals, announce),
-    reporter: new Reporter({ db, audit, events, usage, send, suspended: () => catalog.suspendedNames() }),
   };
 }

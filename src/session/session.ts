@@ -5,9 +5,8 @@ import { WebSockets } from "agents/websockets";
 import type { ToolSet } from "ai";
 import { DurableObject } from "cloudflare:workers";
 import type { Sign } from "../../capabilities/jwt.ts";
-import { LIMITS } from "../../capabilities/limits.ts";
 import { pool } from "../../runtime/sandbox/pool.ts";
-import { sessionDamaged, toErrorBody, WhittleError } from "../contract/errors.ts";
+import { type ErrorBody, sessionDamaged, toErrorBody } from "../contract/errors.ts";
 import { CONDUCTOR } from "../contract/names.ts";
 import type { Caller } from "../contract/roles.ts";
 import { AuditLog } from "../kernel/audit/log.ts";
@@ -28,6 +27,7 @@ import { answerMove, isMoveRequest } from "./move/mover.ts";
 import { onItsWay, storedMove } from "./move/state.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
+import { Stopper } from "./stopper.ts";
 import { type OpenSession, openSession } from "./wiring.ts";
 
 export class Session extends DurableObject<Env> {
@@ -45,7 +45,11 @@ export class Session extends DurableObject<Env> {
     .use(new FormerTurnJobs(() => this.#awake()))
     .use({ onWebSocketUpgrade: ({ request }) => void this.#callerIn(request) })
     .use(this.#webSockets);
-  #isStopping = false;
+  readonly #stopper = new Stopper({
+    ctx: this.ctx,
+    lifecycle: this.lifecycle,
+    connections: () => this.#webSockets.getConnections(),
+  });
   #waking: Promise<OpenSession> | undefined;
   #opened: Database | undefined;
   readonly #moveSteps = new Locks();
@@ -66,12 +70,9 @@ export class Session extends DurableObject<Env> {
       nameSpan(request.session, request.operation);
       const answer = await this.#answer(request).catch((error: unknown): Answer => ({ error: toErrorBody(error) }));
       const error = "error" in answer ? answer.error : undefined;
-      const isDamaged = error?.code === "storage_damaged";
-      if (request.operation === "session.end" && request.caller.role === "admin") {
-        const isGone = error?.code === "moved" || (!!error && !isDamaged && this.#isReleased);
-        if (!error || isDamaged || isGone) return await this.#delete(request.caller, !error);
-      }
-      if (isDamaged && !error.details) throw sessionDamaged(request.session, "is damaged");
+      if (request.operation === "session.end" && request.caller.role === "admin" && this.#mayDelete(error))
+        return await this.#delete(request.caller, !error);
+      if (error?.code === "storage_damaged" && !error.details) throw sessionDamaged(request.session, "is damaged");
       return answer;
     } catch (error) {
       return { error: toErrorBody(error) };
@@ -92,7 +93,7 @@ export class Session extends DurableObject<Env> {
     await this.lifecycle.start();
     if (isMoveRequest(request)) return this.#moveSteps.with("", () => answerMove(this.#moveHost(request), request));
     const { dispatcher, listing, scheduler, connectors } = await this.#awake();
-    if (this.#isStopping) throw onItsWay(request.session);
+    if (this.#stopper.isStopping) throw onItsWay(request.session);
     shutdown.setBusy(request, true, request.session);
     void connectors.retry();
     try {
@@ -116,36 +117,18 @@ export class Session extends DurableObject<Env> {
     return (kind, claims) => signer.sign(kind, claims);
   }
 
-  get #isReleased(): boolean {
+  /** One that cannot run is deleted all the same if it is damaged, or is only what a move has left behind. */
+  #mayDelete(error: ErrorBody | undefined): boolean {
+    if (!error || error.code === "storage_damaged" || error.code === "moved") return true;
     return !!this.#opened && storedMove(this.#opened)?.status === "released";
   }
 
   async #delete(caller: Caller, isRunning: boolean): Promise<never> {
     const isWhole = isRunning && (await (await this.#awake()).reporter.end());
     const session = this.lifecycle.name;
-    return this.#erase(DELETED, () =>
+    return this.#stopper.erase(DELETED, () =>
       new AccountLink(this.env, { caller }).call("account.forget", { session, isWhole }),
     );
-  }
-
-  /** Nothing else runs meanwhile. */
-  #erase(reason: string, tellAccount: () => Promise<void>): Promise<never> {
-    return this.ctx.blockConcurrencyWhile(async () => {
-      await tellAccount();
-      await this.lifecycle.disableAlarms();
-      await this.ctx.storage.deleteAll();
-      return this.#restart(reason);
-    });
-  }
-
-  /** Ends all that is in the object's memory. Every request in flight fails with `reason`, which link.ts knows. */
-  async #restart(reason: string): Promise<never> {
-    await this.ctx.storage.sync();
-    // No `finally` runs after an abort, so what the process holds of the session's work is dropped first.
-    shutdown.forget(this.lifecycle.name);
-    pool.forget(this.lifecycle.name);
-    this.ctx.abort(reason);
-    throw new Error(reason);
   }
 
   #moveHost({ session, caller }: SessionRequest): MoveHost {
@@ -161,28 +144,13 @@ export class Session extends DurableObject<Env> {
       account: new AccountLink(this.env, { caller }),
       sign: this.#sign,
       awake: () => this.#awake(),
-      stop: (last) => this.#stop(session, last),
-      erase: (tellAccount) => this.#erase(STOPPED, tellAccount),
+      stop: async (last) => {
+        // A wake-up that is under way would undo the stop.
+        await this.#waking?.catch(() => undefined);
+        return this.#stopper.stop(last);
+      },
+      erase: (tellAccount) => this.#stopper.erase(STOPPED, tellAccount),
     };
-  }
-
-  async #stop(session: string, last: () => void | Promise<void>): Promise<never> {
-    this.#isStopping = true;
-    try {
-      await this.#waking?.catch(() => undefined);
-      if (!(await shutdown.drainSession(session, LIMITS.moveDrainSeconds * 1000)))
-        throw new WhittleError(
-          "conflict",
-          `${session} was still at work after ${LIMITS.moveDrainSeconds} s, and goes on. Try again later, or cancel its running executions and its chat's turn.`,
-        );
-      await last();
-    } catch (error) {
-      this.#isStopping = false;
-      shutdown.resume(session);
-      throw error;
-    }
-    for (const connection of this.#webSockets.getConnections()) connection.close(1012, "The session is being moved.");
-    return this.#restart(STOPPED);
   }
 
   #open(signed: SignedRequest): SessionRequest {

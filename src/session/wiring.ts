@@ -41,6 +41,7 @@ import { Kernel } from "../kernel/perform.ts";
 import { Retention } from "../kernel/retention.ts";
 import { Runs } from "../kernel/run.ts";
 import { Scheduler } from "../kernel/scheduler.ts";
+import { shutdown } from "../kernel/shutdown.ts";
 import { Slots } from "../kernel/slots.ts";
 import type { Database } from "../storage/database.ts";
 import { Contents } from "../storage/files/contents.ts";
@@ -74,8 +75,9 @@ import { Idempotency } from "./idempotency.ts";
 import { remoteLibrary } from "./link.ts";
 import type { Listing } from "./listing.ts";
 import { connectChat, connectEmbedded, connectUpkeep, connectWork } from "./reactions.ts";
-import { createReports, openRecords } from "./records.ts";
+import { openRecords } from "./records.ts";
 import type { Reporter } from "./reporter.ts";
+import { createReports } from "./reports.ts";
 import { type Env, settingsOf } from "./settings.ts";
 
 /** What the Durable Object brings. */
@@ -123,7 +125,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const callMs = sandboxes.budget.wallMs;
   const apiStore = new ApiStore(db);
   const mcp = new McpServers({
-    session,
+    stop: { hasBegun: () => shutdown.covers(session), onBegin: (listener) => shutdown.onBegin(session, listener) },
     db,
     audit,
     policy,

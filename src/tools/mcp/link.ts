@@ -1,6 +1,5 @@
 // The way to one outside MCP server. Connections come and go, and the server's session is kept across them.
 import { WhittleError } from "../../contract/errors.ts";
-import { shutdown } from "../../kernel/shutdown.ts";
 import { connect, type Connection, endSession, type Target } from "./connection.ts";
 import { NotSent, ServerError } from "./errors.ts";
 
@@ -14,6 +13,12 @@ interface Shared {
   users: number;
 }
 
+/** Of Whittle's own session. The result of `onBegin` removes the listener. */
+export interface Stop {
+  hasBegun(): boolean;
+  onBegin(listener: () => void): () => void;
+}
+
 type Work<T> = (connection: Connection) => Promise<T>;
 
 export class McpLink {
@@ -24,11 +29,11 @@ export class McpLink {
 
   /** `onSession` is called once `target.session` has changed. */
   constructor(
-    private readonly session: string,
     readonly target: Target,
     private readonly send: typeof fetch,
     readonly callMs: number,
     private readonly onSession: (change: "opened" | "lost") => void,
+    private readonly stop?: Stop,
   ) {}
 
   /** Work is tried a second time only if the server said that its session is gone, and so that it did not run; or if it `isRepeatable`. */
@@ -111,13 +116,13 @@ export class McpLink {
   /** An open connection would keep a node that is stopping from handing the session over. */
   #rest(shared: Shared): void {
     if (shared !== this.#current) return shared.opened?.close();
-    if (shutdown.covers(this.session)) return this.#retire();
+    if (this.stop?.hasBegun()) return this.#retire();
     const { promise: isOver, resolve } = Promise.withResolvers<void>();
     const timer = setTimeout(() => resolve(), IDLE_MS[this.target.transport ?? "http"]);
-    const stopListening = shutdown.onBegin(this.session, resolve);
+    const stopListening = this.stop?.onBegin(resolve);
     this.#stopResting = () => {
       clearTimeout(timer);
-      stopListening();
+      stopListening?.();
     };
     void isOver.then(() => shared === this.#current && shared.users === 0 && this.#retire());
   }

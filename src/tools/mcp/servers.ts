@@ -21,11 +21,11 @@ import { type McpTool, subjectOf } from "../tool.ts";
 import type { Target } from "./connection.ts";
 import { scrubberFor, secretsOf, withSecrets } from "./credentials.ts";
 import { definitionOf, definitionsOf, type StoredDefinition } from "./definitions.ts";
-import { McpLink } from "./link.ts";
+import { McpLink, type Stop } from "./link.ts";
 import { listTools } from "./listing.ts";
 
 export interface McpDependencies {
-  session: string;
+  stop: Stop;
   db: Database;
   audit: AuditLog;
   policy: SessionPolicy;
@@ -259,15 +259,16 @@ export class McpServers {
   }
 
   #newLink(server: string, target: Target): McpLink {
-    const { session, db, audit, credentials, privateHosts, callMs } = this.deps;
+    const { db, audit, credentials, privateHosts, callMs, stop } = this.deps;
     const send = withSecrets(target, this.deps.send, credentials, privateHosts);
-    const link: McpLink = new McpLink(session, target, send, callMs, (change) => {
+    const onSession = (change: "opened" | "lost"): void => {
       if (this.#links.get(server) !== link) return;
       db.transaction(() => {
         db.run("UPDATE mcp_servers SET sealed = ? WHERE name = ?", this.#seal(server, link), server);
         if (change === "lost") audit.append("mcp_server.session_lost", SYSTEM, { name: server });
       });
-    });
+    };
+    const link = new McpLink(target, send, callMs, onSession, stop);
     return link;
   }
 

@@ -5,9 +5,9 @@ import { once } from "node:events";
 import net from "node:net";
 import * as z from "zod";
 import type { Bucket } from "./bucket.ts";
-import { type Cluster, parseAddress } from "./cluster.ts";
-import { type DataFolder, FORMAT } from "./data-folder.ts";
-import { Problem } from "./problem.ts";
+import { type Cluster, parseAddress } from "./settings.ts";
+import { type DataFolder, FORMAT } from "../data-folder.ts";
+import { Problem } from "../problem.ts";
 
 const RECORD = "installation.json";
 const CONNECT_MS = 2000;

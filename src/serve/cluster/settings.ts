@@ -3,8 +3,8 @@
 import { hkdfSync } from "node:crypto";
 import { once } from "node:events";
 import net from "node:net";
-import { Keys } from "../../capabilities/keys.ts";
-import { Problem } from "./problem.ts";
+import { Keys } from "../../../capabilities/keys.ts";
+import { Problem } from "../problem.ts";
 
 /** workerd's, and not ours to choose. */
 const LEASE_MS = 20_000;

@@ -3,11 +3,11 @@
 // is about to be refused must not join the real one.
 import fs from "node:fs";
 import path from "node:path";
-import type { Cluster } from "./cluster.ts";
-import { Problem } from "./problem.ts";
-import { requestTo } from "./unix-request.ts";
-import { certificateSettings, Workerd, workerdCommand } from "./workerd.ts";
-import { writeBucketConfig } from "./workerd-config.ts";
+import type { Cluster } from "./settings.ts";
+import { Problem } from "../problem.ts";
+import { requestTo } from "../unix-request.ts";
+import { certificateSettings, Workerd, workerdCommand } from "../workerd.ts";
+import { writeBucketConfig } from "../workerd-config.ts";
 
 const ANSWER_MS = 30_000;
 
