@@ -150,7 +150,10 @@ describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
     const [own, other] = nodes.map(({ url }) => new Api(url, session));
     const held = Promise.withResolvers();
     const { mock, effects } = await withEffects(own, ({ body }) => body.includes("held") && held.promise);
-    await own.put("/policy", { capabilities: { net: [mock.host] } });
+    await own.put("/policy", {
+      capabilities: { net: [mock.host] },
+      calls: [{ match: "tools.out_*", action: "allow" }],
+    });
     await (await startOutside({ sse: true })).attach(own);
     await own.result("out_add", { a: 1, b: 2 });
     const browsing = `await cdp.open({ url: "${mock.url}" }); await tools.fx_gated({ value: 1 });
