@@ -1,11 +1,14 @@
 // What `--cluster` refuses before it reaches a bucket. The rest needs one, and is in trials/cluster-*.trial.ts.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import fs from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { generateKeys } from "../capabilities/keys.ts";
 import { createClient } from "../src/client/index.ts";
 import { clusterOf } from "../src/serve/cluster/settings.ts";
+import { Api, eventually } from "./support/api.ts";
 import { startMock } from "./support/mock.ts";
-import { scratchFolder, startServer } from "./support/server.ts";
+import { cleanEnv, CLI, freePort, scratchFolder, startServer } from "./support/server.ts";
 
 const env = {
   WHITTLE_BUCKET: "s3://bucket/prefix",
@@ -52,6 +55,21 @@ test("one machine's folder, and an address that is taken, are refused", async ()
   await expect(startServer(env, { data, flags })).rejects.toThrow("is already in use. Give --cluster a port");
   fs.mkdirSync(`${data}/objects/session`);
   await expect(startServer(env, { data, flags })).rejects.toThrow("whittle sessions move");
+});
+
+test("a node that waits for its bucket answers 503, and stops when it is told to", async () => {
+  const [bucket, port, data] = [await startMock(() => new Promise(() => undefined)), await freePort(), scratchFolder()];
+  onTestFinished(() => fs.rmSync(data, { recursive: true }));
+  const args = ["serve", "--port", String(port), "--data", data, "--cluster", `127.0.0.1:${await freePort()}`];
+  const node = spawn(process.execPath, [CLI, ...args], { env: { ...cleanEnv, ...env, AWS_ENDPOINT_URL: bucket.url } });
+  onTestFinished(() => void node.kill("SIGKILL"));
+  await eventually(() => bucket.requests).not.toEqual([]);
+  expect((await new Api(`http://127.0.0.1:${port}`, null).get("/health")).error).toMatchObject({
+    code: "unavailable",
+    details: { takeover: true },
+  });
+  node.kill("SIGTERM");
+  expect(await once(node, "exit")).toEqual([0, null]);
 });
 
 test("the client tries for as long as a takeover lasts, unless it is told not to try again", async () => {

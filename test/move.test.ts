@@ -13,6 +13,7 @@ import { makeFiber } from "./support/fibers.ts";
 import { startHeldMock, startMock } from "./support/mock.ts";
 import { deliver, SECRET } from "./support/senders.ts";
 import { startServer } from "./support/server.ts";
+import { connect } from "./support/socket.ts";
 
 const OTHER_KEY = "the-other-admin-key";
 const [{ server: home, setFaults }, abroad] = await Promise.all([
@@ -128,7 +129,7 @@ test("nothing that passes between the two shows a secret, and the source's templ
   const name = unique("plan");
   const plan = async (api, value) => {
     const definition = {
-      extensions: [await publish(api, "ping", source)],
+      extensions: [await publish(api, "ping", `${source} export const whose = () => "${api.url}";`)],
       secrets: { SHARED: { value, hosts: [mock.host] } },
     };
     return newTemplate(api, definition, name);
@@ -151,6 +152,8 @@ test("nothing that passes between the two shows a secret, and the source's templ
   for (const value of ["of-the-source", "of-the-session"]) expect(passed).not.toContain(value);
   await there.result("ping_f");
   expect(mock.requests.map(({ headers }) => headers.key)).toEqual(["of-the-source", "of-the-destination"]);
+  // Each library has a ping@1 of its own.
+  await eventually(() => there.result("ping_whose")).toBe(abroad.url);
 });
 
 test("cut off at any request, it runs in at most one place, and a second run finishes it", async () => {
@@ -189,6 +192,7 @@ test("it goes on from where it was after both servers crash, and what fell due m
   expect((await here.get("/files/mark")).error.message).toContain(`is being moved to ${abroad.url}`);
   expect((await here.root.get(`/sessions/${here.session}`)).body.session.health).toBe("moving");
   expect((await here.delete("")).status).toBe(503);
+  expect((await here.patch("", { labels: { lost: "if it were taken" } })).status).toBe(409);
   expect(effects()).toEqual([]);
 
   const progress = [];
@@ -205,11 +209,14 @@ test("work that is under way ends first, and new work is refused", async () => {
   const source = `export const f = async () => (await fetch("${held.url}", { method: "POST" })).status;`;
   await here.deploy("slow", withCapabilities({ net: [held.host] }, source));
   const calling = here.result("slow_f");
+  const chat = await connect(here);
   const following = fetch(`${here.base}/events`, { headers: { authorization: `Bearer ${here.key}` } });
   await eventually(() => held.requests).toHaveLength(1);
 
   const refused = move().catch((error) => error);
   await eventually(async () => (await here.get("/me")).status).toBe(503);
+  chat.ask("late", "Hello");
+  await eventually(() => chat.socket.readyState).toBeGreaterThan(WebSocket.OPEN);
   await setFaults({ clockMs: 31_000 });
   expect(await refused).toMatchObject({ code: "conflict", message: expect.stringContaining("still at work") });
   await setFaults({ clockMs: 0 });
@@ -223,6 +230,7 @@ test("work that is under way ends first, and new work is refused", async () => {
   await (await following).text();
   expect(await there.events("tool.invoked")).toMatchObject([{ payload: { result: 200 } }]);
   expect(held.requests).toHaveLength(1);
+  expect((await there.get("/messages")).body.messages).toEqual([]);
 });
 
 test("of moves at once, to one place or two, with a cancel among them, one copy is left running", async () => {
@@ -286,7 +294,41 @@ test("a move is cancelled, and one that was released only by force", async () =>
   await expect(move(stopBefore("/departure/end"))).rejects.toThrow("cut");
   expect((await there.get("/files/mark")).text).toBe("changed since");
   await expect(cancelMove({ ...ends(), force: true })).rejects.toThrow("runs at");
+  expect((await cli(here, "--to", abroad.url, "--cancel", "--force")).err).toContain("Give the admin key");
+  await expect(moveSession({ ...ends(), from: ends().to, to: ends().from })).rejects.toThrow("Finish that move");
   expect((await there.events("session.stayed")).map(({ data }) => data.wasReleased)).toEqual([false, true]);
+
+  const third = newSession();
+  await moveSession({ ...ends(), from: ends().to, to: clientOf(third) });
+  await expect(cancelMove({ ...ends(), force: true })).rejects.toThrow(`moved on to ${third.url}`);
+  expect((await cli(here, ...toAbroad)).err).toContain("--force alone");
+  expect((await cli(here, ...toAbroad, "--force")).exit).toBe(0);
+  expect((await here.get("/me")).status).toBe(410);
+});
+
+test("a session that is released cannot be deleted, and a copy that has not started can", async () => {
+  const { here, there, move, ends } = pair();
+  await here.put("/files/mark", "x");
+  await expect(move(stopBefore("/arrival/page"))).rejects.toThrow("cut");
+  expect((await there.delete("")).status).toBe(204);
+  await expect(move(stopBefore("/arrival/start"))).rejects.toThrow("cut");
+  expect((await here.delete("")).status).toBe(503);
+
+  await cancelMove({ ...ends(), force: true });
+  expect([await statusOf(here), await statusOf(there)]).toEqual(["here", "none"]);
+  await move();
+  await there.delete("");
+  await expect(move()).rejects.toThrow("is no longer there");
+});
+
+test("a refusal that comes once the session has stopped says that it has", async () => {
+  const { here, there, move } = pair();
+  const name = unique("plan");
+  await (await newTemplate(here, {}, name)).session(here.session);
+  await newTemplate(there, {}, name);
+  await expect(move(stopBefore("/arrival/check"))).rejects.toThrow("cut");
+  await there.root.delete(`/templates/${name}`);
+  expect((await cli(here, ...toAbroad)).err).toMatch(/Make it there first.*\n.*is stopped.*--cancel/);
 });
 
 test("it can come back, with its old secrets and its new, and the account's log has each event once", async () => {
@@ -297,7 +339,11 @@ test("it can come back, with its old secrets and its new, and the account's log 
   await here.deploy("x", withCapabilities({ net: [mock.host], secrets: ["A", "B"] }, source));
   await move();
   await there.put("/secrets/B", { value: "set-abroad", hosts: [mock.host] });
-  await moveSession({ session: here.session, from: ends().to, to: ends().from });
+  const back = (options?) => ({ session: here.session, from: ends(options).to, to: ends(options).from });
+  await expect(moveSession(back(stopBefore("/departure/release")))).rejects.toThrow("cut");
+  await cancelMove(back());
+  expect((await here.delete("")).status).toBe(204);
+  await moveSession(back());
   await here.result("x_f");
   expect(mock.requests[0].headers).toMatchObject({ a: "set-at-home", b: "set-abroad" });
   await reported(here);
@@ -317,7 +363,6 @@ test("what cannot be moved is refused with the cure, and goes on where it is", a
   const said = await Promise.all([
     refusal(here),
     refusal(here, "--to", abroad.url),
-    refusal(here, "--to", "http://127.0.0.1:1", "--force"),
     refusal(here, "--to", `${abroad.url}/#key=x`),
     refusal(here, "--to", home.url.replace("http://", "")),
     refusal(here, ...toAbroad),
@@ -327,7 +372,6 @@ test("what cannot be moved is refused with the cure, and goes on where it is", a
     [
       "with --to <url>",
       `Give the admin key of ${abroad.url}`,
-      "only with --cancel",
       "URL alone",
       "has this very session",
       "has a session",

@@ -2,6 +2,7 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { generateKeys, rotateKeys } from "../capabilities/keys.ts";
 import { createClient, moveSession } from "../src/client/index.ts";
@@ -14,11 +15,11 @@ import { withEffects } from "../test/support/executions.ts";
 import { startMock } from "../test/support/mock.ts";
 import { startModel } from "../test/support/model.ts";
 import { startOutside } from "../test/support/outside.ts";
-import { ADMIN_KEY, startServer } from "../test/support/server.ts";
+import { ADMIN_KEY, freePort, startServer } from "../test/support/server.ts";
 import { IS_FULL } from "../test/support/sized.ts";
 import { connect } from "../test/support/socket.ts";
-import { installationEnv, startCluster, startNode } from "./cluster/nodes.ts";
-import { BUCKET, freePort, hasWeed, startSeaweed } from "./cluster/seaweed.ts";
+import { installationEnv, LEASE_MS, startCluster, startNode } from "./cluster/nodes.ts";
+import { BUCKET, hasWeed, startSeaweed } from "./cluster/seaweed.ts";
 
 const PATIENCE = { timeout: 60_000, interval: 100 };
 
@@ -58,7 +59,11 @@ describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
   });
 
   test("keys that differ are refused, and those that may change do so once every node has stopped", async () => {
-    const { env, nodes } = await startCluster(store, 1);
+    const { WHITTLE_BUCKET } = await installationEnv(store);
+    // A first node that never served has not made the bucket its own.
+    const misset = { ...(await installationEnv(store)), WHITTLE_BUCKET, WHITTLE_SESSIONS: "sometimes" };
+    expect(await refusal(misset)).toContain("WHITTLE_SESSIONS must be");
+    const { env, nodes } = await startCluster(store, 1, { WHITTLE_BUCKET });
     const [first] = nodes;
     const api = new Api(first.url);
     await api.deploy("x", "export const f = () => 1;");
@@ -144,7 +149,11 @@ describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
 
   test("a node that stops is not ready, finishes its work, and hands its sessions over without their pages", async () => {
     // With so long a drain, a timer or a connection that holds the session up fails the trial.
-    const settings = { WHITTLE_BROWSER: browserPath ?? "none", WHITTLE_DRAIN_SECONDS: "1800" };
+    const settings = {
+      WHITTLE_BROWSER: browserPath ?? "none",
+      WHITTLE_DRAIN_SECONDS: "1800",
+      WHITTLE_WALL_MS: "60000",
+    };
     const { nodes } = await startCluster(store, 2, settings);
     const session = unique("s");
     const [own, other] = nodes.map(({ url }) => new Api(url, session));
@@ -166,6 +175,8 @@ describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
 
     const stopped = nodes[0].end();
     await eventually(nodes[0].health).toBe(503);
+    // Work that outlasts a lease is not taken for a frozen node's.
+    await sleep(1.4 * LEASE_MS);
     held.resolve({});
     expect(await calling).toBe("held");
     await stopped;

@@ -8,6 +8,7 @@ import { type AccountOperation, accountOperations } from "../contract/operations
 import { parseInput } from "../contract/parse.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { LibraryStore } from "../extensions/library-store.ts";
+import { type Beat, heartbeat } from "../session/node-watch.ts";
 import { type AccountObject, type Env, settingsOf } from "../session/settings.ts";
 import { type Answer, openRequest, type SignedRequest } from "../session/signed-request.ts";
 import { Database } from "../storage/database.ts";
@@ -30,8 +31,9 @@ export class Account extends DurableObject<Env> implements AccountObject {
     return (this.#opened = openAccount(this.#db, this.env, () => this.#rearm()));
   }
 
-  async handle(signed: SignedRequest): Promise<Answer> {
+  async handle(signed: SignedRequest, beat?: Beat): Promise<Answer> {
     try {
+      using _ = beat && heartbeat(beat, settingsOf(this.env).leaseMs!);
       const {
         operation: name,
         caller,
@@ -58,9 +60,6 @@ export class Account extends DurableObject<Env> implements AccountObject {
     const library = this.#account.library as unknown as Record<string, (...args: unknown[]) => unknown>;
     return JSON.stringify(library[method]!(...args) ?? null);
   }
-
-  /** For node-watch.ts. */
-  ping(): void {}
 
   override async alarm(): Promise<void> {
     const { visits, feed } = this.#account;

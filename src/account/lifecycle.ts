@@ -55,7 +55,8 @@ export class SessionLifecycle {
     const { sessions } = this.deps;
     const { name } = input;
     const error = await this.#change(input, () => {
-      sessions.get(name);
+      if (sessions.get(name).health === "moving")
+        throw new WhittleError("conflict", `${name} is being moved, and the change would be lost. Make it afterwards.`);
       sessions.update(input, by);
     });
     if (!error) return sessions.get(name);
@@ -70,7 +71,7 @@ export class SessionLifecycle {
   async forget({ session, isWhole, movedTo, neverRan }: Input<"account.forget">, by: Caller): Promise<void> {
     const { db, audit, sessions, feed, moves, sign } = this.deps;
     const row = sessions.find(session);
-    if (!movedTo && !neverRan) moves.forget(session);
+    if (!movedTo && !neverRan) moves.freeName(session);
     if (!row) return;
     const { seq, hash, template } = row;
     const checkpoint = await sign("checkpoint", { session, seq, hash });
@@ -80,6 +81,7 @@ export class SessionLifecycle {
       audit.append(movedTo ? "session.moved" : "session.deleted", by, data);
       feed.sessionDeleted(session);
       if (movedTo) moves.recordDeparture(row, movedTo);
+      else moves.recordDiscard(row);
     });
   }
 

@@ -17,7 +17,7 @@ export class SessionMoves {
 
   /** So a client that still comes here is told, and does not get a new, empty session with no policy. */
   urlOf(session: string): string | undefined {
-    return this.db.value("SELECT url FROM moved WHERE name = ?", session);
+    return this.db.value("SELECT url FROM moved WHERE name = ? AND url != ''", session);
   }
 
   /** Call within the transaction that has just told the feed of it. */
@@ -26,8 +26,14 @@ export class SessionMoves {
     this.db.run(sql, name, url, incarnation, seq, hash, this.feed.head);
   }
 
-  forget(session: string): void {
-    this.db.run("DELETE FROM moved WHERE name = ?", session);
+  /** The name is free again. Where its events ended is kept, in case it returns. */
+  freeName(session: string): void {
+    this.db.run("UPDATE moved SET url = '' WHERE name = ?", session);
+  }
+
+  /** For a return that was cancelled: its old events are due to go again. Call as for `recordDeparture`. */
+  recordDiscard({ name, hash }: SessionRow): void {
+    this.db.run("UPDATE moved SET position = ? WHERE name = ? AND hash = ?", this.feed.head, name, hash);
   }
 
   checkMayArrive({ session, template }: Input<"account.expect">): void {

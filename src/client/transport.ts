@@ -5,6 +5,9 @@ import { type Route, ROUTES } from "./routes.ts";
 /** A takeover needs up to 30 s, and the account's may follow a session's. */
 const TAKEOVER_MS = 60_000;
 
+/** The details of an error that is not Whittle's own answer. */
+const NOT_REACHED = { reached: false };
+
 export interface ClientOptions {
   /** Where Whittle listens, such as http://127.0.0.1:8787. */
   url: string;
@@ -78,6 +81,7 @@ async function errorOf(response: Response): Promise<WhittleError> {
   return new WhittleError(
     response.status >= 502 ? "unavailable" : "internal",
     `${response.url} answered ${response.status}, and not as Whittle does. Check the URL.`,
+    NOT_REACHED,
   );
 }
 
@@ -97,7 +101,8 @@ export async function send(
   const repeatable = route.method === "POST" ? route.keyed : !(input as { append?: boolean }).append;
 
   let takeoverEndsAt: number | undefined;
-  for (let tries = 0; ;) {
+  let tries = 0;
+  for (;;) {
     let error: WhittleError;
     try {
       const response = await request(target, { method: route.method, headers, body: body as string, signal });
@@ -109,6 +114,7 @@ export async function send(
       error = new WhittleError(
         "unavailable",
         `Could not reach Whittle at ${options.url}: ${cause?.message || message}.`,
+        NOT_REACHED,
       );
     }
     const mayRepeat = error.code === "rate_limited" || (error.code === "unavailable" && repeatable);

@@ -13,6 +13,11 @@ export class Vault {
     private readonly formerKeys: Uint8Array[] = [],
   ) {}
 
+  /** Only a session that has come from another installation has. */
+  get hasFormerKeys(): boolean {
+    return this.formerKeys.length > 0;
+  }
+
   seal(purpose: string, text: string): Uint8Array {
     return managedNonce(gcm)(this.key, Buffer.from(purpose)).encrypt(Buffer.from(text));
   }

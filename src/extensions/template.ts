@@ -16,6 +16,8 @@ export class TemplateExtensions {
     private readonly catalog: Catalog,
     private readonly library: Library,
     private readonly deployer: Deployer,
+    /** What it installed at another installation was that library's "orders@2", which may be other code. */
+    private readonly hasMoved: boolean,
   ) {}
 
   /** `pins` are entries of the library, as "orders@2". Nothing is removed unless all of them could be installed. */
@@ -34,8 +36,9 @@ export class TemplateExtensions {
     const { name, version } = parsePin(pin);
     const template = this.template.name;
     const live = this.catalog.live(name);
-    if (live?.installedFrom === pin && live.template === template && !live.suspended) return;
+    const isPinned = live?.installedFrom === pin && live.template === template && !live.suspended;
     try {
+      if (isPinned && (!this.hasMoved || live.digest === (await this.library.get(name, version)).entry.digest)) return;
       await this.library.install({ name, version }, run, template);
     } catch (thrown) {
       const { code, message } = toWhittleError(thrown);

@@ -67,9 +67,12 @@ class Shutdown {
     this.#stoppedSessions.add(session);
     for (const [listener, name] of this.#listeners) if (name === session) listener();
     const isBusy = (): boolean => this.#busy.values().some((name) => name === session);
-    for (let quietLooks = 0, end = Date.now() + ms; Date.now() < end; await scheduler.wait(POLL_MS)) {
+    const end = Date.now() + ms;
+    let quietLooks = 0;
+    while (Date.now() < end) {
       quietLooks = isBusy() ? 0 : quietLooks + 1;
       if (quietLooks > 1) return true;
+      await scheduler.wait(POLL_MS);
     }
     return false;
   }

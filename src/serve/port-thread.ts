@@ -10,7 +10,7 @@ const REFUSAL = JSON.stringify({
   error: {
     code: "unavailable",
     message: "This node is out of its cluster, and nothing was done. Try again, or try another node.",
-    details: { retryAfter: 1 },
+    details: { retryAfter: 1, takeover: true },
   },
 });
 const HEADERS = {
@@ -27,7 +27,10 @@ function standStill(): void {
   Atomics.wait(isRefusing, 0, 0);
 }
 
-parentPort!.on("message", standStill);
+parentPort!.on("message", () => {
+  parentPort!.postMessage("standing still");
+  standStill();
+});
 server.listen({ port, host, backlog: 4096 }, () => {
   const { fd } = (server as unknown as { _handle: { fd: number } })._handle;
   parentPort!.postMessage({ fd, port: (server.address() as net.AddressInfo).port });

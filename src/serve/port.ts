@@ -9,19 +9,20 @@ export interface HeldPort {
   port: number;
   fd: number;
   /** For a long wait: requests are answered with 503, until the result is called. */
-  refuse(): () => void;
+  refuse(): () => Promise<void>;
   close(): Promise<unknown>;
 }
 
 export async function holdPort(dist: string, port: number, host: string): Promise<HeldPort> {
   const isRefusing = new Int32Array(new SharedArrayBuffer(4));
   const thread = new Worker(path.join(dist, "port-thread.js"), { workerData: { port, host, isRefusing } });
-  const refuse = (): (() => void) => {
+  const refuse = (): (() => Promise<void>) => {
     Atomics.store(isRefusing, 0, 1);
     Atomics.notify(isRefusing, 0);
-    return () => {
+    return async () => {
       Atomics.store(isRefusing, 0, 0);
       thread.postMessage("stand still");
+      await once(thread, "message");
     };
   };
   try {

@@ -26,6 +26,8 @@ export interface ServeOptions {
   dist: string;
   /** Where this node listens for the others, if it is one of a cluster. */
   cluster?: string;
+  /** Resolves if it is told to stop. A node may be waiting for its bucket, and then does not start. */
+  stopped: Promise<void>;
 }
 
 export interface Server extends Started {
@@ -53,7 +55,7 @@ function urlOf(host: string, port: number): string {
   return host.includes(":") ? `http://[${host}]:${port}` : `http://${host}:${port}`;
 }
 
-export async function serve(options: ServeOptions): Promise<Server> {
+export async function serve(options: ServeOptions): Promise<Server | undefined> {
   const { port, host, data: folder, dist } = options;
   const given = givenVariables();
   const sizes = sizesFor(thisMachine(), given);
@@ -113,7 +115,12 @@ export async function serve(options: ServeOptions): Promise<Server> {
     });
     cleanUps.push((hurry) => supervisor.stop(hurry));
     control.on("request", controlRoutes({ data, supervisor, browser, traces }));
-    const started = await supervisor.start();
+    const starting = supervisor.start();
+    const started = await (cluster ? Promise.race([starting, options.stopped]) : starting);
+    if (!started) {
+      await stop();
+      return undefined;
+    }
     const keyWasGiven = given.WHITTLE_ADMIN_KEY !== undefined;
     return { url, data: data.path, bucket: cluster?.bucket, adminKey, keyWasGiven, ...started, stop };
   } catch (error) {

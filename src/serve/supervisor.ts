@@ -150,11 +150,12 @@ export class Supervisor implements Launcher {
   async #whenHung(sessions: SessionsProcess): Promise<string> {
     const { hangMs } = this.options.hosting;
     const probeMs = Math.min(PROBE_MS, hangMs / 5);
-    let missed = 0;
-    while (sessions === this.#sessions && missed * probeMs < hangMs) {
+    while (sessions === this.#sessions) {
       const answered = sessions.ask("/health").catch(() => undefined);
       // Counted, and not timed, so that a machine's sleep is one miss.
-      for (missed = 0; missed * probeMs < hangMs && !(await inTime(answered, probeMs));) missed++;
+      let missedMs = 0;
+      while (missedMs < hangMs && !(await inTime(answered, probeMs))) missedMs += probeMs;
+      if (missedMs >= hangMs) break;
       await sleep(probeMs, undefined, { ref: false });
     }
     return `It has not answered for ${hangMs / 1000} s.`;

@@ -13,7 +13,7 @@ import type {
 } from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { RemoteLibrary } from "../extensions/library-store.ts";
-import { NodeWatch, nodeLost, type Pingable } from "./node-watch.ts";
+import { type Beat, nodeLost, NodeWatch, unlessSilent } from "./node-watch.ts";
 import { type AccountObject, type Env, settingsOf } from "./settings.ts";
 import { type Answer, type SessionRequest, SIGNED_HEADER, type SignedRequest, signRequest } from "./signed-request.ts";
 
@@ -41,11 +41,6 @@ export interface Principal {
 
 type Address = Pick<SessionRequest, "session" | "caller" | "addressed">;
 type Options = Pick<SessionRequest, "idempotencyKey" | "admitOnly">;
-
-function watchOf(env: Env, object: Pingable): NodeWatch | undefined {
-  const { leaseMs } = settingsOf(env);
-  return leaseMs === undefined ? undefined : new NodeWatch(object, leaseMs);
-}
 
 abstract class Link<Names extends OperationName> {
   /** How far the object's clock is ahead of this one. */
@@ -89,11 +84,14 @@ abstract class Link<Names extends OperationName> {
 const ACCOUNT_OBJECT = "directory";
 
 /** An error that the account meant has a code. */
-async function askAccount<T>(env: Env, ask: (account: DurableObjectStub<AccountObject>) => Promise<T>): Promise<T> {
+async function askAccount<T>(
+  env: Env,
+  ask: (account: DurableObjectStub<AccountObject>, beat?: Beat) => Promise<T>,
+): Promise<T> {
   const account = env.DIRECTORY.getByName(ACCOUNT_OBJECT);
-  const watch = watchOf(env, account);
-  if (!watch) return ask(account);
-  return watch.answer(ask(account)).catch((error: Error) => {
+  const { leaseMs } = settingsOf(env);
+  if (!leaseMs) return ask(account);
+  return unlessSilent(leaseMs, (beat) => ask(account, beat)).catch((error: Error) => {
     throw "code" in error ? error : nodeLost("The account");
   });
 }
@@ -104,7 +102,7 @@ export class AccountLink extends Link<AccountOperation> {
   }
 
   protected async deliver(signed: SignedRequest): Promise<Answer> {
-    return askAccount<Answer>(this.env, (account) => account.handle(signed));
+    return askAccount<Answer>(this.env, (account, beat) => account.handle(signed, beat));
   }
 }
 
@@ -160,11 +158,13 @@ export class SessionLink extends Link<SessionOperation | MoveOperation> {
     const headers = { upgrade: "websocket", [SIGNED_HEADER]: encodeURIComponent(JSON.stringify(signed)) };
     const object = this.env.SESSIONS.getByName(this.session);
     const upgrading = object.fetch("https://session/chat", { headers });
-    const watch = watchOf(this.env, object);
-    if (!watch) return upgrading;
-    const response = await watch.answer(upgrading).catch((error: Error) => Promise.reject(this.#explained(error)));
-    const { webSocket } = response;
-    return webSocket ? new Response(null, { status: 101, webSocket: watch.socket(webSocket) }) : response;
+    const { leaseMs } = settingsOf(this.env);
+    if (!leaseMs) return upgrading;
+    const response = await unlessSilent(leaseMs, () => upgrading).catch((error: Error) => {
+      throw this.#explained(error);
+    });
+    if (!response.webSocket) return response;
+    return new Response(null, { status: 101, webSocket: new NodeWatch(object, leaseMs).socket(response.webSocket) });
   }
 
   protected async deliver(signed: SignedRequest): Promise<Answer> {
@@ -182,10 +182,11 @@ export class SessionLink extends Link<SessionOperation | MoveOperation> {
 
   async #ask(signed: SignedRequest): Promise<Answer> {
     const object = this.env.SESSIONS.getByName(this.session);
-    const watch = watchOf(this.env, object);
-    if (!watch) return object.handle(signed);
-    const answer = await watch.answer<Answer>(object.handle(signed));
-    return "stream" in answer && answer.stream ? { ...answer, stream: watch.stream(answer.stream) } : answer;
+    const { leaseMs } = settingsOf(this.env);
+    if (!leaseMs) return object.handle(signed);
+    const answer = await unlessSilent<Answer>(leaseMs, (beat) => object.handle(signed, beat));
+    if (!("stream" in answer && answer.stream)) return answer;
+    return { ...answer, stream: new NodeWatch(object, leaseMs).stream(answer.stream) };
   }
 
   /** A session gives its own errors as answers, so this one is the runtime's. */

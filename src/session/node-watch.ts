@@ -1,16 +1,21 @@
 // In a cluster an object may be on another node. If that one freezes, or its machine vanishes, no connection breaks, and
 // what waits for it would wait for ever. Work may rightly take many minutes, so there is no deadline for the work itself.
-// While it goes on the object is pinged, and a ping has a deadline: one lease, after which that node can commit nothing.
+// The object gives signs of life while it works, and those have a deadline: one lease, after which its node can commit nothing.
 import { WhittleError } from "../contract/errors.ts";
 import { within } from "../storage/pace.ts";
 
-const PINGS_PER_LEASE = 5;
+const SIGNS_PER_LEASE = 5;
 /** WebSocket's code for "try again later". */
 const TRY_AGAIN = 1013;
 
-export interface Pingable {
+/** A caller's function, which the object calls to say that it is still at work on the request. */
+export type Beat = () => unknown;
+
+interface Pingable {
   ping(): Promise<void>;
 }
+
+const silence = (): Error => new Error("The node does not answer.");
 
 /** `takeover` tells a client that this may last longer than its usual few tries. */
 export function nodeLost(what: string): WhittleError {
@@ -21,22 +26,37 @@ export function nodeLost(what: string): WhittleError {
   );
 }
 
+/** For `using`, in the object. Most requests end before the first beat. */
+export function heartbeat(beat: Beat, leaseMs: number): Disposable {
+  const timer = setInterval(() => void Promise.resolve(beat()).catch(() => undefined), leaseMs / SIGNS_PER_LEASE);
+  return { [Symbol.dispose]: () => clearInterval(timer) };
+}
+
+/** Rejects if neither the answer nor a beat comes in time. A ping would not do: a node that is stopping holds new requests back. */
+export async function unlessSilent<T>(leaseMs: number, ask: (beat: Beat) => Promise<T>): Promise<T> {
+  const { promise: silent, reject } = Promise.withResolvers<never>();
+  const wait = (): ReturnType<typeof setTimeout> =>
+    setTimeout(() => reject(silence()), leaseMs + leaseMs / SIGNS_PER_LEASE);
+  let timer = wait();
+  let isOver = false;
+  const beat = (): void => {
+    clearTimeout(timer);
+    if (!isOver) timer = wait();
+  };
+  try {
+    return await Promise.race([ask(beat), silent]);
+  } finally {
+    isOver = true;
+    clearTimeout(timer);
+  }
+}
+
+/** For what outlasts its request, and so has no beat. The object is pinged instead. */
 export class NodeWatch {
   constructor(
     private readonly object: Pingable,
     private readonly leaseMs: number,
   ) {}
-
-  /** Rejects if the node falls silent first. */
-  async answer<T>(pending: Promise<T>): Promise<T> {
-    const { promise: silent, reject } = Promise.withResolvers<never>();
-    const stop = this.#start(reject);
-    try {
-      return await Promise.race([pending, silent]);
-    } finally {
-      stop();
-    }
-  }
 
   /** The same bytes, which break off if the node falls silent. */
   stream(source: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> {
@@ -44,7 +64,8 @@ export class NodeWatch {
     return new ReadableStream({
       type: "bytes",
       pull: async (controller): Promise<void> => {
-        const { done, value } = await this.answer(reader.read());
+        const { promise: silent, reject } = Promise.withResolvers<never>();
+        const { done, value } = await Promise.race([reader.read(), silent]).finally(this.#start(reject));
         if (done) controller.close();
         else controller.enqueue(value);
       },
@@ -79,16 +100,16 @@ export class NodeWatch {
     return client;
   }
 
-  /** Most answers come before the first ping, and cost one timer. The result ends the watch. */
+  /** The result ends the watch. */
   #start(onSilence: (error: Error) => void): () => void {
     let timer: ReturnType<typeof setTimeout>;
     let isWatching = true;
     const pingLater = (): void => {
-      if (isWatching) timer = setTimeout(ping, this.leaseMs / PINGS_PER_LEASE);
+      if (isWatching) timer = setTimeout(ping, this.leaseMs / SIGNS_PER_LEASE);
     };
     const ping = (): void => {
       within(this.leaseMs, this.object.ping()).then(pingLater, () => {
-        if (isWatching) onSilence(new Error("The node does not answer."));
+        if (isWatching) onSilence(silence());
       });
     };
     pingLater();

@@ -24,10 +24,11 @@ import { FormerTurnJobs } from "./former-jobs.ts";
 import { AccountLink, DELETED, STOPPED } from "./link.ts";
 import type { MoveHost } from "./move/host.ts";
 import { answerMove, isMoveRequest } from "./move/mover.ts";
-import { onItsWay, storedMove } from "./move/state.ts";
+import { isArriving, onItsWay, storedMove } from "./move/state.ts";
+import { type Beat, heartbeat } from "./node-watch.ts";
 import { type Env, settingsOf } from "./settings.ts";
 import { type Answer, openRequest, type SessionRequest, SIGNED_HEADER, type SignedRequest } from "./signed-request.ts";
-import { Stopper } from "./stopper.ts";
+import { Stopper, turnAway } from "./stopper.ts";
 import { type OpenSession, openSession } from "./wiring.ts";
 
 export class Session extends DurableObject<Env> {
@@ -37,7 +38,11 @@ export class Session extends DurableObject<Env> {
         connection.setState({ caller: this.#callerIn(request) });
         (await this.#awake()).sockets.followers.welcome(connection);
       },
-      onMessage: async (connection, message) => (await this.#awake()).sockets.receive(connection, message),
+      onMessage: async (connection, message) => {
+        const { sockets } = await this.#awake();
+        if (this.#stopper.isStopping) turnAway(connection);
+        else await sockets.receive(connection, message);
+      },
       onClose: async (connection) => (await this.#waking)?.sockets.followers.forget(connection),
     },
   });
@@ -45,7 +50,7 @@ export class Session extends DurableObject<Env> {
     .use(new FormerTurnJobs(() => this.#awake()))
     .use({ onWebSocketUpgrade: ({ request }) => void this.#callerIn(request) })
     .use(this.#webSockets);
-  readonly #stopper = new Stopper({
+  readonly #stopper: Stopper = new Stopper({
     ctx: this.ctx,
     lifecycle: this.lifecycle,
     connections: () => this.#webSockets.getConnections(),
@@ -64,8 +69,9 @@ export class Session extends DurableObject<Env> {
     return [];
   }
 
-  async handle(signed: SignedRequest): Promise<Answer> {
+  async handle(signed: SignedRequest, beat?: Beat): Promise<Answer> {
     try {
+      using _ = beat && heartbeat(beat, settingsOf(this.env).leaseMs!);
       const request = this.#open(signed);
       nameSpan(request.session, request.operation);
       const answer = await this.#answer(request).catch((error: unknown): Answer => ({ error: toErrorBody(error) }));
@@ -117,10 +123,13 @@ export class Session extends DurableObject<Env> {
     return (kind, claims) => signer.sign(kind, claims);
   }
 
-  /** One that cannot run is deleted all the same if it is damaged, or is only what a move has left behind. */
+  /**
+   * One that cannot run is deleted all the same if it is damaged, is only the name of one that has moved, or is a copy that
+   * its source still has. One that is leaving is not: its destination may be waiting for it.
+   */
   #mayDelete(error: ErrorBody | undefined): boolean {
     if (!error || error.code === "storage_damaged" || error.code === "moved") return true;
-    return !!this.#opened && storedMove(this.#opened)?.status === "released";
+    return !!this.#opened && isArriving(storedMove(this.#opened));
   }
 
   async #delete(caller: Caller, isRunning: boolean): Promise<never> {

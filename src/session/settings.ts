@@ -17,6 +17,7 @@ import type { LibraryStore } from "../extensions/library-store.ts";
 import type { RegistrySettings } from "../extensions/packages/npmrc.ts";
 import type { Sandbox } from "./container.ts";
 import { type Issuer, issuerOf } from "./issuer.ts";
+import type { Beat } from "./node-watch.ts";
 import type { Session } from "./session.ts";
 import type { Answer, SignedRequest } from "./signed-request.ts";
 
@@ -24,9 +25,8 @@ type Variable = `WHITTLE_${string}`;
 
 /** The account's Durable Object, as others reach it. */
 export interface AccountObject extends Rpc.DurableObjectBranded {
-  handle(signed: SignedRequest): Promise<Answer>;
+  handle(signed: SignedRequest, beat?: Beat): Promise<Answer>;
   library(method: keyof LibraryStore, json: string): string;
-  ping(): void;
 }
 
 export interface Env extends Partial<Record<Variable, string>> {

@@ -16,6 +16,10 @@ export interface StopperHost {
   connections(): Iterable<Connection>;
 }
 
+export function turnAway(connection: Connection): void {
+  connection.close(RESTARTING, "The session is being moved.");
+}
+
 export class Stopper {
   /** New requests are to be refused. */
   isStopping = false;
@@ -38,7 +42,7 @@ export class Stopper {
       shutdown.resume(session);
       throw error;
     }
-    for (const connection of this.host.connections()) connection.close(RESTARTING, "The session is being moved.");
+    for (const connection of this.host.connections()) turnAway(connection);
     return this.#restart(STOPPED);
   }
 

@@ -100,8 +100,8 @@ export interface OpenSession {
   reporter: Reporter;
   sockets: ChatSockets;
   connectors: HostConnectors;
-  /** Closes the browser's pages, which cannot go with a session that moves. */
-  releasePages: () => Promise<unknown>;
+  /** They cannot go with a session that moves. */
+  closeBrowserPages: () => Promise<unknown>;
 }
 
 export async function openSession(host: SessionHost): Promise<OpenSession> {
@@ -281,7 +281,12 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     ...auditHandlers(session, audit, new AuditReader(db, tallies), events, sign),
     ...extensionHandlers(deployer, views, catalog),
     ...libraryHandlers(library, store, template),
-    ...templateHandlers(audit, template, new TemplateExtensions(template, catalog, library, deployer), usage),
+    ...templateHandlers(
+      audit,
+      template,
+      new TemplateExtensions(template, catalog, library, deployer, vault.hasFormerKeys),
+      usage,
+    ),
     ...mcpServerHandlers(mcp),
     ...apiHandlers(apis),
     ...effectHandlers(kernel, tools, executor, executionViews, access),
@@ -410,6 +415,6 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     reporter,
     sockets,
     connectors: embedded.connectors,
-    releasePages: () => Promise.all(executionStore.open().map((id) => kernel.release(id))),
+    closeBrowserPages: () => Promise.all(executionStore.open().map((id) => kernel.release(id))),
   };
 }

@@ -1,6 +1,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import net from "node:net";
 import os from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
@@ -23,6 +24,21 @@ const WARM_UP = process.env.VITEST_WORKER_ID ? { WHITTLE_WARM_UP: "0" } : {};
 
 export function scratchFolder() {
   return fs.mkdtempSync(path.join(os.tmpdir(), "whittle-test-"));
+}
+
+/** Below the range that the OS hands out, so that nothing takes a port while its owner is down. */
+export async function freePort() {
+  for (;;) {
+    const port = 12_000 + Math.floor(Math.random() * 20_000);
+    const server = net.createServer();
+    try {
+      await once(server.listen(port, "127.0.0.1"), "listening");
+      await once(server.close(), "close");
+      return port;
+    } catch {
+      // It is taken.
+    }
+  }
 }
 
 function workerdsUnder(supervisor) {

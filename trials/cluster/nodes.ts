@@ -3,9 +3,9 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import { onTestFinished } from "vitest";
 import { generateKeys } from "../../capabilities/keys.ts";
-import { startServer } from "../../test/support/server.ts";
+import { freePort, startServer } from "../../test/support/server.ts";
 import { sized } from "../../test/support/sized.ts";
-import { BUCKET, freePort } from "./seaweed.ts";
+import { BUCKET } from "./seaweed.ts";
 
 const TIME_DIVISOR = sized(1, 4);
 export const LEASE_MS = 20_000 / TIME_DIVISOR;

@@ -4,9 +4,8 @@ import { spawn, spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
-import net from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { scratchFolder } from "../../test/support/server.ts";
+import { freePort, scratchFolder } from "../../test/support/server.ts";
 import { AWS_KEYS } from "../../test/support/sigv4.ts";
 
 /** In CI a trial that needs it fails without it, and is not left out. */
@@ -16,21 +15,6 @@ export const BUCKET = "whittle";
 
 /** Like a company's key for a service: it may use one bucket, and make none. */
 const NODE_KEYS = { accessKey: "node-key", secretKey: "node-secret" };
-
-/** Below the range that the OS hands out, so that nothing takes a port while its owner is down. */
-export async function freePort() {
-  for (;;) {
-    const port = 12_000 + Math.floor(Math.random() * 20_000);
-    const server = net.createServer();
-    try {
-      await once(server.listen(port, "127.0.0.1"), "listening");
-      await once(server.close(), "close");
-      return port;
-    } catch {
-      // It is taken.
-    }
-  }
-}
 
 export async function startSeaweed() {
   const folder = scratchFolder();

@@ -36,18 +36,33 @@ async function checkIsAdminOf(to: Client, session: string): Promise<void> {
   }
 }
 
+function unlessGone(error: WhittleError): void {
+  if (error.details?.reached !== false) throw error;
+}
+
 function showProgress({ rows, of }: { rows: number; of: number }): void {
   if (process.stderr.isTTY) process.stderr.write(`\rCopied ${rows} of ${of} rows${rows === of ? "\r\x1b[K" : ""}`);
 }
 
-async function move(from: Client, to: Client, session: string): Promise<Reply> {
+/** Adds to an error that the session is down, if it is or may be. */
+async function withCure(error: unknown, source: Client): Promise<never> {
+  if (!(error instanceof WhittleError)) throw error;
+  const { status } = await source.move.status().catch(() => ({ status: undefined }));
+  const mayBeStopped = status === undefined && error.code === "unavailable";
+  if (status !== "leaving" && status !== "released" && !mayBeStopped) throw error;
+  const state = mayBeStopped ? "may be stopped" : "is stopped";
+  const cure = `Nothing is lost, and the session ${state}. Run this again to go on, or with --cancel to keep it where it was.`;
+  throw new WhittleError(error.code, `${error.message}\n${cure}`, error.details);
+}
+
+async function move(from: Client, to: Client, session: string, force?: boolean): Promise<Reply> {
   const { url } = to.options;
   await checkIsAdminOf(to, session);
-  await moveSession({ from, to, session, onProgress: showProgress }).catch((error: unknown) => {
-    if (!(error instanceof WhittleError && error.code === "unavailable")) throw error;
-    const cure = "Nothing is lost. Run this again to go on, or with --cancel to keep the session where it was.";
-    throw new WhittleError(error.code, `${error.message}\n${cure}`, error.details);
-  });
+  await moveSession({ from, to, session, force, onProgress: showProgress }).catch((error: unknown) =>
+    withCure(error, from.in(session)),
+  );
+  if ((await to.in(session).move.status()).status !== "here")
+    return { value: { moved: session, to: url, triggers: [] }, text: plain(`What was left of ${session} is erased.`) };
   const triggers = (await everything(to.in(session), "triggers.list")).map(({ name, url }) => ({ name, url }));
   const lines = [
     `${session} now runs at ${url}.`,
@@ -58,6 +73,7 @@ async function move(from: Client, to: Client, session: string): Promise<Reply> {
 }
 
 async function cancel(from: Client, to: Client, session: string, force?: boolean): Promise<Reply> {
+  if (force) await checkIsAdminOf(to, session).catch(unlessGone);
   const leftWith = await cancelMove({ from, to, session, force });
   const left = leftWith && ` What was copied to ${to.options.url} is still there: ${leftWith.message}`;
   return { value: { stayed: session, isCopyLeft: !!leftWith }, text: plain(`${session} goes on here.${left ?? ""}`) };
@@ -74,13 +90,12 @@ export function addMove(sessions: Command): void {
         ["--to <url>", "the other installation"],
         ["--to-key <key>", "its admin key, or WHITTLE_TO_KEY; by default, that of --key"],
         ["--cancel", "undo a move that has not finished"],
-        ["--force", "with --cancel: even one that was released, whose destination is gone for good"],
+        ["--force", "for a session that was released, whose destination no longer has it: see docs/moving.md"],
       ],
     },
     async (from, [name = ""], flags) => {
-      if (flags.force && !flags.cancel) throw new Problem("--force goes only with --cancel.");
       const to = destinationOf(flags);
-      return flags.cancel ? cancel(from, to, name, flags.force) : move(from, to, name);
+      return flags.cancel ? cancel(from, to, name, flags.force) : move(from, to, name, flags.force);
     },
   );
 }

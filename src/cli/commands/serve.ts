@@ -61,7 +61,8 @@ export function addServe(program: Command): void {
       // A closed terminal or pipe must not take the server down with it.
       for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
       const stopped = toldToStop();
-      const server = await serve({ ...options, dist: path.dirname(fileURLToPath(import.meta.url)) });
+      const server = await serve({ ...options, stopped, dist: path.dirname(fileURLToPath(import.meta.url)) });
+      if (!server) process.exit(0);
       const { url, data, adminKey, keyWasGiven } = server;
       if (server.whyNotConfined) console.error(unconfined(server.whyNotConfined));
       console.log(options.json ? JSON.stringify({ url, data, ...(!keyWasGiven && { adminKey }) }) : welcome(server));

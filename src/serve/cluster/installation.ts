@@ -16,7 +16,8 @@ const NODES_KEPT = 200;
 
 const Installation = z.looseObject({
   id: z.string(),
-  format: z.int(),
+  /** That of the latest node that got as far as serving. Until one has, the bucket is no one's. */
+  format: z.int().optional(),
   /** These two are fingerprints, which give no key away. */
   sealing: z.string(),
   admin: z.string(),
@@ -29,12 +30,16 @@ type Installation = z.infer<typeof Installation>;
 /** Unlike a bucket that is away, this does not pass by waiting. */
 export class WrongNode extends Problem {}
 
-function ownRecord({ keys, adminKey, address }: Cluster, stored: Installation | undefined): Installation {
+function ownRecord(
+  { keys, adminKey, address }: Cluster,
+  stored: Installation | undefined,
+  isServing: boolean,
+): Installation {
   const fingerprint = (text: string): string => createHmac("sha256", keys.sealing).update(text).digest("hex");
   return {
     ...stored,
     id: stored?.id ?? randomUUID(),
-    format: FORMAT,
+    format: isServing ? FORMAT : stored?.format,
     sealing: fingerprint("sealing"),
     admin: fingerprint(`admin ${adminKey}`),
     signing: keys.signing[0]!.kid,
@@ -63,8 +68,8 @@ async function isRunning(address: string): Promise<boolean> {
     .finally(() => socket.destroy());
 }
 
-async function check(stored: Installation, own: Installation, cluster: Cluster): Promise<void> {
-  const { bucket, keys, address } = cluster;
+function checkOpensItsData(stored: Installation, own: Installation, { bucket, keys }: Cluster): void {
+  if (stored.format === undefined) return;
   if (stored.format > FORMAT)
     throw new WrongNode(
       `${bucket} is in storage format ${stored.format}, and this release reads up to ${FORMAT}. Upgrade Whittle.`,
@@ -77,11 +82,13 @@ async function check(stored: Installation, own: Installation, cluster: Cluster):
     throw new WrongNode(
       `WHITTLE_KEYS is from before the last rotation: it lacks the signing key ${stored.signing}. Give this machine the other nodes' value.`,
     );
+}
 
+async function checkMatchesOthers(stored: Installation, own: Installation, { address }: Cluster): Promise<void> {
   const changes = [
     stored.admin !== own.admin && "WHITTLE_ADMIN_KEY",
     stored.signing !== own.signing && "the signing key in WHITTLE_KEYS",
-    stored.format !== own.format && "this release's storage format",
+    (stored.format ?? FORMAT) !== FORMAT && "this release's storage format",
   ].filter((change) => change !== false);
   if (changes.length === 0) return;
   const others = stored.nodes.filter((node) => node !== address);
@@ -93,17 +100,25 @@ async function check(stored: Installation, own: Installation, cluster: Cluster):
 }
 
 /** Throws unless this node belongs with the bucket and the nodes that are running. The first node makes the record. */
-export async function register(cluster: Cluster, bucket: Bucket, data: DataFolder): Promise<void> {
+export async function register(
+  cluster: Cluster,
+  bucket: Bucket,
+  data: DataFolder,
+  { isServing }: { isServing: boolean },
+): Promise<void> {
   for (;;) {
     const found = await bucket.read(RECORD);
     const stored = found && parse(found.text, cluster);
-    const own = ownRecord(cluster, stored);
+    const own = ownRecord(cluster, stored, isServing);
     const served = data.cluster;
     if (served && served.id !== own.id)
       throw new WrongNode(
         `${data.path} has served the installation in ${served.bucket}, and ${cluster.bucket} holds ${stored ? "another" : "none"}. Correct WHITTLE_BUCKET, or choose a new folder with --data.`,
       );
-    if (stored) await check(stored, own, cluster);
+    if (stored) {
+      checkOpensItsData(stored, own, cluster);
+      await checkMatchesOthers(stored, own, cluster);
+    }
     const text = JSON.stringify(own);
     if (text === found?.text || (await bucket.replace(RECORD, text, found?.version)))
       return data.write("cluster.json", JSON.stringify({ id: own.id, bucket: cluster.bucket }));

@@ -28,18 +28,10 @@ export class ClusterNode implements Hosting {
     return this.options.cluster.leaseMs;
   }
 
-  /** It is checked again once it listens, so that of two that start together with different keys, one sees the other. */
   async start(launcher: Launcher): Promise<void> {
-    const { cluster, data, run } = this.options;
-    const bucket = new Bucket(cluster, run);
-    try {
-      await register(cluster, bucket, data);
-      if (launcher.isStopping) return;
-      await launcher.launch();
-      await register(cluster, bucket, data);
-    } finally {
-      bucket.close();
-    }
+    const stopRefusing = this.options.port.refuse();
+    await this.#join(launcher);
+    await stopRefusing();
   }
 
   /** workerd ends when it loses its lease, and cannot start without the bucket. That may be away for any time. */
@@ -48,20 +40,35 @@ export class ClusterNode implements Hosting {
     const stopRefusing = port.refuse();
     // Its sessions have gone to other nodes, and nothing else would close their pages.
     await browser?.stop();
-    for (let said = ""; !launcher.isStopping; await sleep(REJOIN_MS)) {
+    let lastSaid = "";
+    while (!launcher.isStopping) {
       try {
-        await this.start(launcher);
-        console.error("whittle: this node is back in its cluster.");
-        break;
+        await this.#join(launcher);
+        await stopRefusing();
+        return console.error("whittle: this node is back in its cluster.");
       } catch (error) {
         if (error instanceof WrongNode) throw error;
         await launcher.kill();
         const { message } = error as Error;
-        if (message !== said) console.error(`whittle: ${message} This node answers 503, and goes on trying.`);
-        said = message;
+        if (message !== lastSaid) console.error(`whittle: ${message} This node answers 503, and goes on trying.`);
+        lastSaid = message;
       }
+      await sleep(REJOIN_MS);
     }
-    stopRefusing();
+  }
+
+  /** It is checked again once it listens, so that of two that start together with different keys, one sees the other. */
+  async #join(launcher: Launcher): Promise<void> {
+    const { cluster, data, run } = this.options;
+    const bucket = new Bucket(cluster, run);
+    try {
+      await register(cluster, bucket, data, { isServing: false });
+      if (launcher.isStopping) return;
+      await launcher.launch();
+      await register(cluster, bucket, data, { isServing: true });
+    } finally {
+      bucket.close();
+    }
   }
 
   /** workerd lets each session finish its work, and then gives it to the next node that is asked for it. */

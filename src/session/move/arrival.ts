@@ -1,7 +1,6 @@
 // The destination's side of a move. contract/operations/move.ts has the steps.
 import { compactDecrypt, exportJWK, generateKeyPair, importJWK, type JWK } from "jose";
 import { createVerifier } from "../../../capabilities/jwt.ts";
-import { WhittleError } from "../../contract/errors.ts";
 import type { Input } from "../../contract/operations.ts";
 import type { Manifest, MoveStatus } from "../../contract/operations/move.ts";
 import type { Caller } from "../../contract/roles.ts";
@@ -11,10 +10,8 @@ import { dayOf, sha256 } from "../../storage/ids.ts";
 import { SESSION_MIGRATIONS } from "../../storage/migrate.ts";
 import { pointWebhookAt } from "../../triggers/webhook.ts";
 import { type MoveHandlers, type MoveHost, resume } from "./host.ts";
-import { decodePage, Pages } from "./pages.ts";
-import { type Arriving, isArriving, storedMove, storeMove } from "./state.ts";
-
-const conflict = (message: string): WhittleError => new WhittleError("conflict", message);
+import { decodePage, Rows } from "./rows.ts";
+import { type Arriving, conflict, isArriving, storedMove, storeMove } from "./state.ts";
 
 function checkFormat(format: number): void {
   const own = SESSION_MIGRATIONS.length;
@@ -61,6 +58,8 @@ export class Arrival {
       throw conflict(
         `Another session named ${session} is arriving from ${move.url}. Finish or cancel that move first.`,
       );
+    if (move)
+      throw conflict(`${session} has not finished leaving the destination for ${move.url}. Finish that move first.`);
     const checkIsFree = (): void => {
       if (!db.one("SELECT 1 FROM audit")) return;
       if (db.value("SELECT incarnation FROM session") === incarnation)
@@ -91,7 +90,7 @@ export class Arrival {
     checkFormat(manifest.format);
     await this.#formerKeys(move, manifest);
     db.transaction(() => {
-      new Pages(db, contents).clear();
+      new Rows(db, contents).clear();
       storeMove(db, { ...move, status: "arriving", manifest, after: "", rows: 0 });
     });
   }
@@ -103,7 +102,7 @@ export class Arrival {
     if (page.after !== move.after) return;
     const rows = move.rows + (page.table in move.manifest.rows ? page.rows.length : 0);
     db.transaction(() => {
-      new Pages(db, contents).write(page);
+      new Rows(db, contents).write(page);
       storeMove(db, { ...move, after: page.next, rows });
     });
   }
@@ -143,7 +142,7 @@ export class Arrival {
   #checkIsWhole({ after, manifest }: Arriving & { manifest: Manifest }): void {
     const { db, session, contents } = this.host;
     if (after !== null) throw conflict(`Not all of ${session} has arrived. Run the move again.`);
-    const counts = new Pages(db, contents).count();
+    const counts = new Rows(db, contents).count();
     const short = Object.keys(manifest.rows).filter((table) => (counts[table] ?? 0) !== manifest.rows[table]);
     const hash = db.value("SELECT hash FROM audit ORDER BY seq DESC LIMIT 1");
     if (short.length === 0 && hash === manifest.hash) return;

@@ -12,10 +12,8 @@ import { newId, sha256 } from "../../storage/ids.ts";
 import { SESSION_MIGRATIONS } from "../../storage/migrate.ts";
 import { Reporter } from "../reporter.ts";
 import { type MoveHandlers, type MoveHost, resume } from "./host.ts";
-import { encodePage, Pages } from "./pages.ts";
-import { isArriving, isLeaving, type Leaving, storedMove, storeMove } from "./state.ts";
-
-const conflict = (message: string): WhittleError => new WhittleError("conflict", message);
+import { encodePage, Rows } from "./rows.ts";
+import { conflict, isArriving, isLeaving, type Leaving, storedMove, storeMove } from "./state.ts";
 
 export class Departure {
   constructor(private readonly host: MoveHost) {}
@@ -25,7 +23,7 @@ export class Departure {
     "departure.page": async ({ after }) => {
       const { db, contents } = this.host;
       const { departureId } = this.#current().manifest;
-      return encodePage({ departureId, after, ...(await new Pages(db, contents).read(after)) });
+      return encodePage({ departureId, after, ...(await new Rows(db, contents).read(after)) });
     },
     "departure.release": ({ departureId }) => {
       const move = this.#current(departureId);
@@ -52,6 +50,7 @@ export class Departure {
     if (move && (move.url !== to || move.status === "released"))
       throw conflict(`${session} is being moved to ${move.url}. Finish that move, or cancel it, first.`);
     const sealedKeys = await this.#sealKeysFor(key);
+    // This never returns. The object restarts, and the request is sent again, to find the session stopped.
     if (!move) return this.#stop(to, by);
     // It has just stopped; or the destination has thrown its copy away and begun again, with a new key.
     await this.#reportTheRest();
@@ -74,11 +73,11 @@ export class Departure {
 
   async #stop(url: string, by: Caller): Promise<never> {
     const { db, session } = this.host;
-    const { audit, reporter, releasePages } = await this.host.awake();
+    const { audit, reporter, closeBrowserPages } = await this.host.awake();
     if (audit.isEmpty) throw new WhittleError("not_found", `There is no session ${session}. GET /sessions lists them.`);
     return this.host.stop(async () => {
       await reporter.catchUp();
-      await releasePages();
+      await closeBrowserPages();
       db.transaction(() => {
         audit.append("session.leaving", by, { to: url });
         storeMove(db, { status: "leaving", url });
@@ -120,7 +119,7 @@ export class Departure {
       jwks: { keys: settings.jwks.keys.map((key) => ({ ...key })) },
       template,
       labels,
-      rows: new Pages(db, contents).count(),
+      rows: new Rows(db, contents).count(),
     };
   }
 

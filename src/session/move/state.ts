@@ -45,6 +45,10 @@ export function storeMove(db: Database, move: Move | undefined): void {
   else db.run("DELETE FROM move");
 }
 
+export function conflict(message: string): WhittleError {
+  return new WhittleError("conflict", message);
+}
+
 /** What every other request is answered with meanwhile. */
 export function onItsWay(session: string, move?: Move): WhittleError {
   const where = move && ` ${isLeaving(move) ? "to" : "here from"} ${move.url}`;

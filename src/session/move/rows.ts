@@ -20,8 +20,11 @@ const UPLOADS = "uploads";
 /** JSON has neither bytes nor infinity. */
 type Cell = string | number | null | { bytes: string } | { number: string };
 
-/** A row, and the key after which the next is found. */
-type Found = [key: SqlStorageValue[], values: (SqlStorageValue | Uint8Array)[]];
+interface Row {
+  /** After this the next row is found. */
+  key: SqlStorageValue[];
+  values: (SqlStorageValue | Uint8Array)[];
+}
 
 export interface Page {
   departureId: string;
@@ -65,7 +68,7 @@ export function decodePage(bytes: Uint8Array): Page {
   throw new WhittleError("invalid_input", "This page is not as its source gave it. Get it and send it again.");
 }
 
-export class Pages {
+export class Rows {
   readonly #tables: Table[];
 
   constructor(
@@ -100,21 +103,27 @@ export class Pages {
   /** A cursor is "" at the start, and else a table's name with the key of the last row that was read of it. */
   async read(after: string): Promise<Pick<Page, "table" | "rows" | "next">> {
     const names = [...this.#tables.map(({ name }) => name), UPLOADS];
-    const [start, ...from] = this.#parse(after) ?? [names[0]!];
-    for (let key = from, index = names.indexOf(start); index < names.length; key = [], index++) {
-      const table = names[index]!;
-      const rows: Cell[][] = [];
-      let bytes = 0;
-      for (const [own, values] of table === UPLOADS ? await this.#upload(key) : this.#rows(table, key)) {
-        const cells = values.map(toCell);
-        rows.push(cells);
-        bytes += JSON.stringify(cells).length;
-        key = own;
-        if (rows.length >= PAGE.rows || bytes >= PAGE.bytes) break;
-      }
-      if (rows.length > 0) return { table, rows, next: JSON.stringify([table, ...key]) };
+    const [start, ...key] = this.#parse(after) ?? [names[0]!];
+    for (const table of names.slice(names.indexOf(start))) {
+      const page = await this.#pageOf(table, table === start ? key : []);
+      if (page) return page;
     }
     return { table: UPLOADS, rows: [], next: null };
+  }
+
+  /** Undefined if the table has no more. */
+  async #pageOf(table: string, after: SqlStorageValue[]): Promise<Pick<Page, "table" | "rows" | "next"> | undefined> {
+    const rows: Cell[][] = [];
+    let bytes = 0;
+    let last: Row | undefined;
+    for (const row of table === UPLOADS ? await this.#upload(after) : this.#rows(table, after)) {
+      const cells = row.values.map(toCell);
+      rows.push(cells);
+      bytes += JSON.stringify(cells).length;
+      last = row;
+      if (bytes >= PAGE.bytes) break;
+    }
+    return last && { table, rows, next: JSON.stringify([table, ...last.key]) };
   }
 
   /** Call within a transaction. */
@@ -148,12 +157,14 @@ export class Pages {
     throw new WhittleError("invalid_input", "`after` must be what the destination last answered with.");
   }
 
-  *#rows(name: string, after: SqlStorageValue[]): Iterable<Found> {
+  *#rows(name: string, after: SqlStorageValue[]): Iterable<Row> {
     const { db } = this;
     if (name === MESSAGE_WORDS) {
       const sql = "SELECT seq FROM messages WHERE seq > ? ORDER BY seq LIMIT ?";
-      for (const { seq } of db.all<{ seq: number }>(sql, after[0] ?? 0, PAGE.rows))
-        yield [[seq], [seq, wordsOf(db.json("SELECT parts FROM messages WHERE seq = ?", seq)!)]];
+      for (const { seq } of db.all<{ seq: number }>(sql, after[0] ?? 0, PAGE.rows)) {
+        const words = wordsOf(db.json("SELECT parts FROM messages WHERE seq = ?", seq)!);
+        yield { key: [seq], values: [seq, words] };
+      }
       return;
     }
     const { columns, key } = this.#table(name);
@@ -161,19 +172,14 @@ export class Pages {
     const where = after.length > 0 ? `WHERE (${quoted(key)}) > (${marks(key)})` : "";
     const sql = `SELECT ${selected} FROM "${name}" ${where} ORDER BY ${quoted(key)} LIMIT ${PAGE.rows}`;
     for (const row of db.each<Record<string, SqlStorageValue>>(sql, ...after))
-      yield [key.map((column) => row[column]!), columns.map((column) => row[column]!)];
+      yield { key: key.map((column) => row[column]!), values: columns.map((column) => row[column]!) };
   }
 
   /** The next chunk of this file, or the first of the next. */
-  async #upload([id = "", n = -1]: SqlStorageValue[]): Promise<Found[]> {
-    const bytes = id ? await this.contents.uploadedChunk(id as string, Number(n) + 1) : undefined;
-    if (bytes)
-      return [
-        [
-          [id, Number(n) + 1],
-          [id, Number(n) + 1, bytes],
-        ],
-      ];
+  async #upload([id = "", last = -1]: SqlStorageValue[]): Promise<Row[]> {
+    const n = Number(last) + 1;
+    const bytes = id ? await this.contents.uploadedChunk(id as string, n) : undefined;
+    if (bytes) return [{ key: [id, n], values: [id, n, bytes] }];
     const next = this.db.value<string>("SELECT id FROM contents WHERE in_bucket AND id > ? ORDER BY id LIMIT 1", id);
     return next ? this.#upload([next]) : [];
   }
