@@ -177,3 +177,15 @@ test.for(sized(PROVIDERS, ["anthropic"]))("%s takes its tools, and the CLI shows
   expect(await whittle("approvals", "approve", id, "--session", "_conductor")).toMatchObject({ exit: 0 });
   expect((await read()).policy).toEqual(TWO_PEOPLE);
 });
+
+test("the command that the CLI prints for a proposal approves it, also with WHITTLE_SESSION set", async () => {
+  const { api, model } = await withConductor();
+  const { name, read } = await newTemplate(api);
+  const { whittle, env } = terminal(api);
+  expect(env.WHITTLE_SESSION).toBeTruthy();
+  model.say(calling("templates_update", { name, policy: TWO_PEOPLE }), "Please look.");
+  const { out } = await whittle("conductor", "make refunds above 500 need two people");
+  const [, printed] = /^ {2}whittle (approvals approve .*)$/m.exec(out);
+  expect(await whittle(...printed.split(" "))).toMatchObject({ exit: 0, err: "" });
+  expect((await read()).policy).toEqual(TWO_PEOPLE);
+});

@@ -9,6 +9,7 @@ import {
   type Sent,
   WhittleError,
 } from "../client/index.ts";
+import { CONDUCTOR } from "../contract/names.ts";
 import { Problem } from "../serve/problem.ts";
 import { connect, type Connection } from "./connect.ts";
 import { diagnosticsText, EXIT, jsonText, plain, printLogs } from "./output.ts";
@@ -39,9 +40,14 @@ export async function everything<Name extends Listing>(
   return items;
 }
 
+/** A proposal waits in the conductor's own session, whichever session the command was for. */
+function approveCommand({ id, session }: Approval): string {
+  return `whittle approvals approve ${id}${session === CONDUCTOR ? ` --session ${CONDUCTOR}` : ""}`;
+}
+
 export function waitsFor(value: unknown, approvals: Approval[]): Reply {
   const text = approvals
-    .map(({ id, reason, url }) => plain(`Waiting for a person: ${reason}\n  ${url}\n  whittle approvals approve ${id}`))
+    .map((each) => plain(`Waiting for a person: ${each.reason}\n  ${each.url}\n  ${approveCommand(each)}`))
     .join("\n");
   return { value, text, exit: EXIT.paused };
 }
