@@ -1,5 +1,6 @@
 // Executions, as the API shows them. A caller token sees only its own, and of those only how they stand.
 import { WhittleError } from "../contract/errors.ts";
+import { executionForCaller, outcomeForCaller } from "../contract/for-caller.ts";
 import { actorOf, type Caller } from "../contract/roles.ts";
 import type { Call, Execution } from "../contract/shapes.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
@@ -15,7 +16,8 @@ export class ExecutionViews {
 
   of(id: string, viewer: Caller): Execution {
     const standing = this.standing(id, viewer);
-    return viewer.role === "caller" ? { ...standing, calls: [] } : { ...standing, ...this.store.journal(id).views() };
+    if (viewer.role === "caller") return executionForCaller(standing);
+    return { ...standing, ...this.store.journal(id).views() };
   }
 
   /** The same without its calls, of which there may be many. */
@@ -25,13 +27,12 @@ export class ExecutionViews {
     const isCaller = viewer.role === "caller";
     if (isCaller && caller.tokenId !== viewer.tokenId) throw noExecution(id);
     const outcome = store.read(id, "outcome") ?? {};
-    const { result, error } = outcome;
     const pending = isOpen(status) ? approvals.pendingIds("execution_id", id) : [];
     return {
       id,
       status,
       logs: [],
-      ...(isCaller ? { result, error: error && { code: error.code, message: error.message } } : outcome),
+      ...(isCaller ? outcomeForCaller(outcome) : outcome),
       wakeAt: status === "paused" && wakeAt !== undefined ? isoTime(wakeAt) : undefined,
       approvals: pending.map((approval) => approvals.present(approvals.get(approval), viewer)),
       code: store.read(id, "code"),

@@ -2,6 +2,7 @@
 // up to the feature that asked.
 import { LIMITS } from "../../capabilities/limits.ts";
 import { WhittleError } from "../contract/errors.ts";
+import { approvalForCaller } from "../contract/for-caller.ts";
 import type { Input } from "../contract/operations.ts";
 import { type Actor, actorOf, type Caller, SYSTEM } from "../contract/roles.ts";
 import type { Approval } from "../contract/shapes.ts";
@@ -60,7 +61,7 @@ export class ApprovalQueue implements Task, Retained {
 
   present(approval: StoredApproval, { origin, role }: Caller): Approval {
     const { session } = this.options;
-    const shown = role === "caller" ? forCaller(approval) : approval;
+    const shown = role === "caller" ? approvalForCaller(approval) : approval;
     return { ...shown, session, url: `${origin}/#/sessions/${session}/approvals/${approval.id}` };
   }
 
@@ -273,19 +274,6 @@ export class ApprovalQueue implements Task, Retained {
     db.discard(packed);
     db.run("UPDATE approvals SET decision = ? WHERE id = ?", db.pack(JSON.stringify(decision)), id);
   }
-}
-
-/** A caller learns that it waits, and nothing of the tool's code, its requests or the policy. */
-function forCaller({
-  id,
-  kind,
-  status,
-  requestedAt,
-  requestedBy,
-  expiresAt,
-  executionId,
-}: StoredApproval): StoredApproval {
-  return { id, kind, status, reason: "It needs a person.", requestedAt, requestedBy, expiresAt, executionId };
 }
 
 function editOf({ args, editedArgs }: StoredApproval): object | undefined {

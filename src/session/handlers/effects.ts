@@ -1,5 +1,6 @@
 // The operations that are one effect.
-import { toWhittleError, WhittleError } from "../../contract/errors.ts";
+import { WhittleError } from "../../contract/errors.ts";
+import { answerForCaller, errorForCaller } from "../../contract/for-caller.ts";
 import type { Input, Output } from "../../contract/operations.ts";
 import type { Executor } from "../../executions/executor.ts";
 import type { ExecutionViews } from "../../executions/views.ts";
@@ -10,6 +11,7 @@ import type { ToolDirectory } from "../../tools/directory.ts";
 import type { Access } from "../access.ts";
 import { type HandlersOf, named } from "./handler.ts";
 
+/** An execution that fails with one of these passes it on to its direct call. Any other becomes `tool_failed`. */
 const OWN_CODES = [
   "limit_exceeded",
   "quota_exceeded",
@@ -51,20 +53,20 @@ export function effectHandlers(
       : { status: "completed", result: value, logs };
   }
 
+  async function callAsCaller(input: Input<"tools.call">, run: Run): Promise<Output<"tools.call">> {
+    access.authorizeTool(input.tool, run.caller);
+    await tools.refresh(input.tool);
+    tools.checkExists(input.tool, run.caller);
+    try {
+      return answerForCaller(await call(input, run));
+    } catch (thrown) {
+      throw errorForCaller(thrown);
+    }
+  }
+
   return {
     "tools.list": (page, { caller }) => named("tools", tools.list(page, caller)),
-    "tools.call": async (input, run) => {
-      if (run.caller.role !== "caller") return call(input, run);
-      access.authorizeTool(input.tool, run.caller);
-      await tools.refresh(input.tool);
-      tools.checkExists(input.tool, run.caller);
-      // A caller gets what a tool returns or says, and nothing of its insides.
-      const answer = await call(input, run).catch((thrown: unknown) => {
-        const { code, message, details } = toWhittleError(thrown);
-        throw new WhittleError(code, message, details && { ...details, stack: undefined, logs: undefined });
-      });
-      return answer.status === "completed" ? { ...answer, logs: [] } : answer;
-    },
+    "tools.call": (input, run) => (run.caller.role === "caller" ? callAsCaller(input, run) : call(input, run)),
     // A command is never durable.
     "shell.run": (args, run) => asExecution({ name: "shell.run", args }, run) as Promise<Output<"shell.run">>,
     "files.get": async (args, run) =>
