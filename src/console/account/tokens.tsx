@@ -1,52 +1,34 @@
 import type { JSX } from "preact";
+import { ACCOUNT_ROLES } from "../../contract/roles.ts";
 import { RemoveButton } from "../parts/controls.tsx";
-import { AddForm, type Credential, ShownOnce } from "../parts/form.tsx";
 import { Table, When } from "../parts/layout.tsx";
 import { Text } from "../parts/text.tsx";
+import { TokenForm } from "../parts/token-form.tsx";
 import { TokenList } from "../parts/token-list.tsx";
-import { useDraft, useFields } from "../state/drafts.ts";
+import { useFields } from "../state/drafts.ts";
 import { useHere } from "../state/here.ts";
 import { listIn } from "../state/input.ts";
 
-function TokenForm(): JSX.Element {
+function NewToken(): JSX.Element {
   const { client } = useHere();
   const fields = useFields("token for many sessions", { role: "approver", subject: "", sessions: "", days: "30" });
-  const minted = useDraft<Credential>("token for many sessions to copy", { isSecret: true });
-  const mint = async (): Promise<void> => {
-    const { role, subject, sessions, days } = fields.values;
-    const request = {
-      role: role as "approver",
-      subject,
-      sessions: listIn(sessions),
-      ttlSeconds: Number(days) * 86_400,
-    };
-    const made = await client.accountTokens.create(request);
-    minted.update(() => ({ about: `The ${made.role} token of ${made.subject}`, value: made.token }));
-    fields.discard();
-  };
-  if (minted.value) return <ShownOnce draft={minted} />;
+  const { role, subject, sessions } = fields.values;
   return (
-    <AddForm title="Mint a token for many sessions" button="Mint a token" add={mint}>
-      <label>
-        Role
-        <select {...fields.bind("role")}>
-          <option value="approver">approver</option>
-          <option value="auditor">auditor</option>
-        </select>
-      </label>
-      <label>
-        Subject
-        <input {...fields.bind("subject")} required placeholder="Its name in the audit log" />
-      </label>
+    <TokenForm
+      title="Mint a token for many sessions"
+      roles={ACCOUNT_ROLES}
+      needsSubject
+      fields={fields}
+      mintedDraft="token for many sessions to copy"
+      mint={(ttlSeconds) =>
+        client.accountTokens.create({ role: role as "approver", subject, sessions: listIn(sessions), ttlSeconds })
+      }
+    >
       <label>
         Sessions
         <input {...fields.bind("sessions")} required placeholder="cust-*" spellcheck={false} />
       </label>
-      <label>
-        Days
-        <input {...fields.bind("days")} type="number" min={1} max={365} required />
-      </label>
-    </AddForm>
+    </TokenForm>
   );
 }
 
@@ -54,7 +36,7 @@ export function AccountTokens(): JSX.Element {
   const { client } = useHere();
   return (
     <>
-      <TokenForm />
+      <NewToken />
       <TokenList
         source="accountTokens.list"
         name="account tokens"
