@@ -1,7 +1,7 @@
 // How the thing that a result's id names stands now: an approval, an execution, a fiber or a sub-agent.
 import { toErrorBody, WhittleError } from "../contract/errors.ts";
 import { isUnsettled, type ModelResult } from "../contract/model-result.ts";
-import type { Agent } from "../contract/operations/work.ts";
+import type { Agent } from "../contract/operations/agents.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { Approval } from "../contract/shapes.ts";
 import type { ExecutionViews } from "../executions/views.ts";

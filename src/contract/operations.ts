@@ -1,6 +1,7 @@
 // The API as data. Routes, OpenAPI, authorization and the client all derive from these tables.
 import type * as z from "zod";
 import { accountLogOperations } from "./operations/account.ts";
+import { agentOperations } from "./operations/agents.ts";
 import { apiOperations } from "./operations/apis.ts";
 import { approvalOperations } from "./operations/approvals.ts";
 import { auditOperations } from "./operations/audit.ts";
@@ -9,18 +10,20 @@ import { callOperations } from "./operations/calls.ts";
 import { chatOperations } from "./operations/chat.ts";
 import { executionOperations } from "./operations/executions.ts";
 import { extensionOperations } from "./operations/extensions.ts";
+import { fiberOperations } from "./operations/fibers.ts";
 import { fileOperations } from "./operations/files.ts";
 import { gatewayOperations } from "./operations/gateway.ts";
 import { libraryOperations } from "./operations/library.ts";
+import { mcpServerOperations } from "./operations/mcp-servers.ts";
 import { modelOperations } from "./operations/model.ts";
 import { moveOperations } from "./operations/move.ts";
 import { policyOperations } from "./operations/policy.ts";
 import { secretOperations } from "./operations/secrets.ts";
 import { sessionIndexOperations } from "./operations/sessions.ts";
+import { shellOperations } from "./operations/shell.ts";
 import { templateOperations } from "./operations/templates.ts";
 import { transcriptOperations } from "./operations/transcript.ts";
 import { triggerOperations } from "./operations/triggers.ts";
-import { workOperations } from "./operations/work.ts";
 
 export { gatewayOperations };
 
@@ -36,7 +39,10 @@ export const sessionOperations = {
   ...fileOperations,
   ...auditOperations,
   ...libraryOperations,
-  ...workOperations,
+  ...fiberOperations,
+  ...agentOperations,
+  ...mcpServerOperations,
+  ...shellOperations,
   ...triggerOperations,
   ...apiOperations,
   ...modelOperations,

@@ -14,6 +14,9 @@ export const Actor = z
   .meta({ id: "Actor" });
 export const Log = z.object({ level: z.string(), message: z.string() }).meta({ id: "Log" });
 
+/** An error or a warning, inside a good answer. */
+export const CodedMessage = z.object({ code: z.string(), message: z.string() });
+
 export const Diagnostic = z
   .object({
     file: z.string(),

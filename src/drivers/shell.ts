@@ -4,7 +4,7 @@ import type { ExportEntry } from "../../runtime/guest/protocol.ts";
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { knownAs } from "../contract/roles.ts";
-import { ShellInput } from "../contract/operations/work.ts";
+import { ShellInput } from "../contract/operations/shell.ts";
 import { parseInput } from "../contract/parse.ts";
 import type { Driver, Grant } from "../kernel/effect.ts";
 import { shellSubject } from "../tools/tool.ts";

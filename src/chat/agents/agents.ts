@@ -3,7 +3,7 @@ import { LIMITS } from "../../../capabilities/limits.ts";
 import { coversWildcard } from "../../../capabilities/wildcard.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Input } from "../../contract/operations.ts";
-import type { Agent } from "../../contract/operations/work.ts";
+import type { Agent } from "../../contract/operations/agents.ts";
 import { asAgent, type Caller } from "../../contract/roles.ts";
 import type { Run } from "../../kernel/run.ts";
 import type { Database } from "../../storage/database.ts";

@@ -3,8 +3,9 @@ import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { signatureOf } from "../../../runtime/json/typescript.ts";
 import type { ErrorBody } from "../../contract/errors.ts";
+import type { Agent } from "../../contract/operations/agents.ts";
+import type { Fiber } from "../../contract/operations/fibers.ts";
 import type { ModelResult } from "../../contract/operations/model.ts";
-import type { Agent, Fiber } from "../../contract/operations/work.ts";
 import type { Approval, Diagnostic, Execution, Extension, Log, Preview } from "../../contract/shapes.ts";
 
 const media = { data: z.base64(), mimeType: z.string() };

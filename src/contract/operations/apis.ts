@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { SecretName } from "../../../capabilities/schema.ts";
 import { Bytes, Next, Nothing, operation, Paging } from "../operation.ts";
-import { JsonObject, Time } from "../shapes.ts";
+import { CodedMessage, JsonObject, Time } from "../shapes.ts";
 
 const Api = z
   .object({
@@ -56,7 +56,7 @@ export const apiOperations = {
     output: z.object({
       api: Api,
       skipped: z.array(z.object({ tool: z.string(), reason: z.string() })).describe("Operations that cannot be used."),
-      warnings: z.array(z.object({ code: z.string(), message: z.string() })),
+      warnings: z.array(CodedMessage),
     }),
   }),
   "apis.list": operation({

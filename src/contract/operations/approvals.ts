@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { ById, Next, operation, Paging } from "../operation.ts";
-import { Approval, APPROVAL_STATUSES, Execution, Extension, Remember } from "../shapes.ts";
+import { Approval, APPROVAL_STATUSES, CodedMessage, Execution, Extension, Remember } from "../shapes.ts";
 
 const Note = z.string().max(4000).optional();
 const Continue = z
@@ -67,9 +67,7 @@ export const approvalOperations = {
       revisions: z.record(z.string(), z.int().min(0)).optional().describe("The `revision` to expect, by id."),
     }),
     output: z.object({
-      results: z.array(
-        z.object({ approval: Approval, error: z.object({ code: z.string(), message: z.string() }).optional() }),
-      ),
+      results: z.array(z.object({ approval: Approval, error: CodedMessage.optional() })),
     }),
   }),
   "approvals.withdraw": operation({

@@ -111,4 +111,10 @@ export const auditOperations = {
     output: Nothing,
     statuses: [204],
   }),
+  "events.next": operation({
+    description: "The events after a cursor, once there are any. With no cursor, only the cursor of the present.",
+    roles: ["agent", ...READERS],
+    input: z.strictObject({ after: wholeNumber(0).optional(), waitSeconds: z.number().min(0).max(30) }),
+    output: z.object({ events: z.array(AuditEvent), cursor: z.int() }),
+  }),
 };

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { Flag, Next, operation, Paging, Stream } from "../operation.ts";
-import { Actor, Approval, JsonObject } from "../shapes.ts";
+import { Actor, Approval, CodedMessage, JsonObject } from "../shapes.ts";
 import { ChosenId, Content, MessageId, Parts } from "./transcript.ts";
 
 const READERS = ["agent", "approver"] as const;
@@ -59,7 +59,7 @@ export const Turn = z
     messageId: z.string().optional(),
     approvals: z.array(Approval),
     toolCalls: z.array(z.object({ toolCallId: z.string(), tool: z.string(), input: z.unknown() })),
-    error: z.object({ code: z.string(), message: z.string() }).optional(),
+    error: CodedMessage.optional(),
     usage: Usage.optional().describe("As the provider counted it. A sub-agent's turns have their own."),
   })
   .meta({ id: "Turn" });

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { ById, Next, Nothing, operation, Paging, wholeNumber } from "../operation.ts";
-import { AuditEvent, Call, Execution, EXECUTION_STATUSES, Preview, Time } from "../shapes.ts";
+import { Call, Execution, EXECUTION_STATUSES, Preview, Time } from "../shapes.ts";
 
 const READERS = ["agent", "approver", "auditor"] as const;
 const One = z.object({ execution: Execution });
@@ -101,11 +101,5 @@ export const executionOperations = {
     input: z.strictObject({ name: SnippetName }),
     output: Nothing,
     statuses: [204],
-  }),
-  "events.next": operation({
-    description: "The events after a cursor, once there are any. With no cursor, only the cursor of the present.",
-    roles: READERS,
-    input: z.strictObject({ after: wholeNumber(0).optional(), waitSeconds: z.number().min(0).max(30) }),
-    output: z.object({ events: z.array(AuditEvent), cursor: z.int() }),
   }),
 };

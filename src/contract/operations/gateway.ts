@@ -1,7 +1,7 @@
 // Operations that the main Worker answers itself, by calling the account's or a session's.
 import * as z from "zod";
 import { Next, NoInput, Nothing, type Operation, Paging, Stream, wholeNumber } from "../operation.ts";
-import { Approval, JsonObject } from "../shapes.ts";
+import { Approval, CodedMessage, JsonObject } from "../shapes.ts";
 import { AccountFilter } from "./account.ts";
 import { AuditFilter, Listing } from "./audit.ts";
 import { chatOperations, Turn } from "./chat.ts";
@@ -105,7 +105,7 @@ export const gatewayOperations = {
       approvals: z.array(Approval),
       next: Next,
       unavailable: z
-        .array(z.object({ session: z.string(), error: z.object({ code: z.string(), message: z.string() }) }))
+        .array(z.object({ session: z.string(), error: CodedMessage }))
         .optional()
         .describe("Sessions that have approvals waiting, and did not answer."),
     }),

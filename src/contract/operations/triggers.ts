@@ -6,7 +6,7 @@ import { didYouMean } from "../../../runtime/json/nearest.ts";
 import { EVENT_TYPES } from "../events.ts";
 import { Bytes, Next, NoInput, Nothing, operation, Paging } from "../operation.ts";
 import { Time } from "../shapes.ts";
-import { Fiber } from "./work.ts";
+import { Fiber } from "./fibers.ts";
 
 export const SCHEMES = ["standard", "stripe", "github", "slack", "token"] as const;
 export type Scheme = (typeof SCHEMES)[number];

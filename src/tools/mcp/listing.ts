@@ -3,7 +3,7 @@ import * as z from "zod";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { jsonWithin } from "../../../runtime/json/depth.ts";
 import { isObject } from "../../../runtime/json/schema.ts";
-import type { SkippedTool } from "../../contract/operations/work.ts";
+import type { SkippedTool } from "../../contract/operations/mcp-servers.ts";
 import type { Scrubber } from "../../credentials/scrubber.ts";
 import type { Connection } from "./connection.ts";
 import { headerParametersOf } from "./headers.ts";

@@ -4,7 +4,7 @@ import { secretPlaceholder } from "../../../runtime/guest/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { checkExtensionName } from "../../contract/names.ts";
 import type { Input, Output } from "../../contract/operations.ts";
-import type { McpServer, SkippedTool } from "../../contract/operations/work.ts";
+import type { McpServer, SkippedTool } from "../../contract/operations/mcp-servers.ts";
 import { type Actor, SYSTEM } from "../../contract/roles.ts";
 import type { Credentials } from "../../credentials/authorize.ts";
 import type { Scrubber } from "../../credentials/scrubber.ts";

@@ -1,7 +1,7 @@
 // A job ends with the token that made it, unless a person gives it to the session.
 import { WhittleError } from "../../contract/errors.ts";
 import type { Output } from "../../contract/operations.ts";
-import type { Fiber } from "../../contract/operations/work.ts";
+import type { Fiber } from "../../contract/operations/fibers.ts";
 import { actorOf, ADOPTED, type Caller } from "../../contract/roles.ts";
 import { nextTick } from "./schedule.ts";
 import { canAdopt, hasLapsed, isJob, type StoredFiber } from "./store.ts";

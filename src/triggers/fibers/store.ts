@@ -1,7 +1,7 @@
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Input } from "../../contract/operations.ts";
-import type { Fiber } from "../../contract/operations/work.ts";
+import type { Fiber } from "../../contract/operations/fibers.ts";
 import { type Actor, actorOf, type Caller } from "../../contract/roles.ts";
 import type { ExecutionStore } from "../../executions/store.ts";
 import type { Erasable } from "../../kernel/erasure.ts";
