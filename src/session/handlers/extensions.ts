@@ -6,8 +6,6 @@ import type { ExtensionViews } from "../../extensions/views.ts";
 import type { TemplateCopy } from "../../kernel/template.ts";
 import { numericCursor, pageByName, pageSize } from "../../storage/page.ts";
 import { matchOf } from "../../storage/words.ts";
-import type { Apis } from "../../tools/apis/apis.ts";
-import type { McpServers } from "../../tools/mcp/servers.ts";
 import { type HandlersOf, named } from "./handler.ts";
 
 export function extensionHandlers(
@@ -57,21 +55,5 @@ export function libraryHandlers(
     "publishers.trust": (input, { caller }) => library.trust(input, caller),
     "publishers.list": async (page) => named("publishers", pageByName(await store("publishers"), page)),
     "publishers.delete": ({ name }, { caller }) => library.distrust(name, caller),
-  };
-}
-
-export function mcpServerHandlers(mcp: McpServers): HandlersOf<"mcpServers"> {
-  return {
-    "mcpServers.set": (input, { caller }) => mcp.set(input, caller),
-    "mcpServers.list": (page) => named("servers", pageByName(mcp.all(), page)),
-    "mcpServers.delete": ({ name }, { caller }) => mcp.delete(name, caller),
-  };
-}
-
-export function apiHandlers(apis: Apis): HandlersOf<"apis"> {
-  return {
-    "apis.set": (input, { caller }) => apis.set(input, caller),
-    "apis.list": (page, { caller }) => named("apis", pageByName(apis.all(caller), page)),
-    "apis.delete": ({ name }, { caller }) => apis.delete(name, caller),
   };
 }
