@@ -10,7 +10,7 @@ import { checkedForm } from "../credentials/forms.ts";
 import type { LibraryStore } from "../extensions/library-store.ts";
 import { checkConditions } from "../kernel/conditions.ts";
 import { canonicalJson } from "../storage/canonical.ts";
-import { newWebhookSecret } from "../triggers/webhook.ts";
+import { newWebhookSecret } from "../triggers/standard-webhooks.ts";
 import type { Rollouts } from "./rollouts.ts";
 import type { Definition, Templates } from "./templates.ts";
 

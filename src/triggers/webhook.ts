@@ -1,7 +1,5 @@
-// Tells the session's URL, and its template's, of the events that each asked for, in the Standard Webhooks format. A message is stored with its event, and kept
-// until it is delivered or its tries run out.
-import { Buffer } from "node:buffer";
-import { createHmac, randomBytes } from "node:crypto";
+// Tells the session's URL, and its template's, of the events that each asked for. A message is stored with its event, and
+// kept until it is delivered or its tries run out.
 import { LIMITS } from "../../capabilities/limits.ts";
 import { matchesWildcard } from "../../capabilities/wildcard.ts";
 import type { WebhookTarget as Target } from "../contract/membership.ts";
@@ -15,8 +13,9 @@ import type { Task } from "../kernel/scheduler.ts";
 import type { TemplateCopy } from "../kernel/template.ts";
 import type { Database } from "../storage/database.ts";
 import { newId } from "../storage/ids.ts";
-import type { WebhookMessages } from "./webhook-messages.ts";
 import { Timeout } from "../storage/pace.ts";
+import { newWebhookSecret, webhookSignature } from "./standard-webhooks.ts";
+import type { WebhookMessages } from "./webhook-messages.ts";
 
 const RETRY_SECONDS = [1, 5, 30, 300, 1800, 7200, 18_000, 36_000];
 const TIMEOUT_MS = 10_000;
@@ -33,8 +32,6 @@ function wantedBy(target: Target | undefined): Set<string> {
   const patterns = target ? (target.events ?? ["approval.requested"]) : [];
   return new Set(REPORTABLE.filter((type) => patterns.some((pattern) => matchesWildcard(pattern, type))));
 }
-
-export const newWebhookSecret = (): string => `whsec_${randomBytes(32).toString("base64")}`;
 
 /** For a session that has moved, so that the links in its messages lead to where it is now. */
 export function pointWebhookAt(db: Database, vault: Vault, origin: string): void {
@@ -170,13 +167,11 @@ export class Webhook implements Task {
     const target = isTemplates ? template.current?.webhook : this.target;
     if (!target) return undefined;
     const timestamp = String(Math.floor(Date.now() / 1000));
-    const key = Buffer.from(target.secret.slice("whsec_".length), "base64");
-    const signature = createHmac("sha256", key).update(`${id}.${timestamp}.${body}`).digest("base64");
     const headers = {
       "content-type": "application/json",
       "webhook-id": id,
       "webhook-timestamp": timestamp,
-      "webhook-signature": `v1,${signature}`,
+      "webhook-signature": webhookSignature(target.secret, id, timestamp, body),
     };
     using timeout = new Timeout(TIMEOUT_MS);
     const response = await send(target.url, {

@@ -1,10 +1,10 @@
 // How each kind of sender proves that a delivery is its own. All of it is over the bytes as they came.
-import { Buffer } from "node:buffer";
 import { createHmac } from "node:crypto";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Scheme } from "../../contract/operations/triggers.ts";
 import { isSameText } from "../../credentials/links.ts";
+import { webhookSignature } from "../standard-webhooks.ts";
 
 export interface Received {
   /** By names in lower case. */
@@ -36,8 +36,8 @@ function required(headers: Received["headers"], name: string): string {
   throw refused(`The header ${name} is missing. Check that the sender signs, and that the trigger has its scheme.`);
 }
 
-function mac(key: string | Uint8Array, before: string, content: Uint8Array, encoding: "hex" | "base64"): string {
-  return createHmac("sha256", key).update(before).update(content).digest(encoding);
+function hexMac(secret: string, before: string, content: Uint8Array): string {
+  return createHmac("sha256", secret).update(before).update(content).digest("hex");
 }
 
 function checkSignature(given: string[], expected: string): void {
@@ -53,15 +53,12 @@ function checkTime(seconds: string, now: number): void {
   throw refused(`Its timestamp is not within ${window} s of this server's clock. Sign each try anew, in seconds.`);
 }
 
-export const standardKey = (secret: string): Uint8Array => Buffer.from(secret.replace(/^whsec_/, ""), "base64");
-
 export const VERIFIERS: Record<Scheme, Verifier> = {
   standard: {
     verify({ headers, content }, secret, now) {
       const given = required(headers, "webhook-signature").split(" ");
       const timestamp = required(headers, "webhook-timestamp");
-      const before = `${required(headers, "webhook-id")}.${timestamp}.`;
-      checkSignature(given, `v1,${mac(standardKey(secret), before, content, "base64")}`);
+      checkSignature(given, webhookSignature(secret, required(headers, "webhook-id"), timestamp, content));
       checkTime(timestamp, now);
     },
     eventId: (headers) => required(headers, "webhook-id"),
@@ -74,7 +71,7 @@ export const VERIFIERS: Record<Scheme, Verifier> = {
         .split(",")
         .map((part) => part.trim());
       const timestamp = given.find((part) => part.startsWith("t="))?.slice(2) ?? "";
-      checkSignature(given, `v1=${mac(secret, `${timestamp}.`, content, "hex")}`);
+      checkSignature(given, `v1=${hexMac(secret, `${timestamp}.`, content)}`);
       checkTime(timestamp, now);
     },
     eventId: (_, json) => json.id,
@@ -83,7 +80,7 @@ export const VERIFIERS: Record<Scheme, Verifier> = {
 
   github: {
     verify({ headers, content }, secret) {
-      checkSignature([required(headers, "x-hub-signature-256")], `sha256=${mac(secret, "", content, "hex")}`);
+      checkSignature([required(headers, "x-hub-signature-256")], `sha256=${hexMac(secret, "", content)}`);
     },
     eventId: (headers) => headers["x-github-delivery"],
     proofs: ["x-hub-signature-256", "x-hub-signature"],
@@ -93,7 +90,7 @@ export const VERIFIERS: Record<Scheme, Verifier> = {
     verify({ headers, content }, secret, now) {
       const given = required(headers, "x-slack-signature");
       const timestamp = required(headers, "x-slack-request-timestamp");
-      checkSignature([given], `v0=${mac(secret, `v0:${timestamp}:`, content, "hex")}`);
+      checkSignature([given], `v0=${hexMac(secret, `v0:${timestamp}:`, content)}`);
       checkTime(timestamp, now);
     },
     eventId: (_, json) => json.event_id,

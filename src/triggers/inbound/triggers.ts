@@ -15,6 +15,7 @@ import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
 import type { ToolDirectory } from "../../tools/directory.ts";
+import { newWebhookSecret } from "../standard-webhooks.ts";
 import { type Received, VERIFIERS } from "./schemes.ts";
 
 export interface TriggerDependencies {
@@ -169,5 +170,5 @@ export class Triggers {
 function newSecret(scheme: Scheme): string {
   if (scheme === "stripe" || scheme === "slack")
     throw invalid(`send the signing secret that ${scheme === "slack" ? "Slack" : "Stripe"} shows.`);
-  return scheme === "standard" ? `whsec_${randomBytes(32).toString("base64")}` : randomBytes(32).toString("hex");
+  return scheme === "standard" ? newWebhookSecret() : randomBytes(32).toString("hex");
 }
