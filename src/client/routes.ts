@@ -1,7 +1,7 @@
 // The build replaces this module with its value, so that a client carries no schemas.
 import { type Operation, routeOf } from "../contract/operation.ts";
 import { operations } from "../contract/operations.ts";
-import type { GatewayTraits } from "../contract/operations/gateway.ts";
+import { type GatewayTraits, isInSession } from "../contract/operations/gateway.ts";
 
 export interface Route {
   method: string;
@@ -17,6 +17,6 @@ export const ROUTES: Record<string, Route> = Object.fromEntries(
     const { scope, body, secret } = operation;
     const route = routeOf(operation);
     const keyed = route?.method === "POST" && (!scope || name === "conductor.message") && !secret;
-    return route ? [[name, { ...route, inSession: (scope ?? "session") === "session", body, keyed }]] : [];
+    return route ? [[name, { ...route, inSession: isInSession(operation), body, keyed }]] : [];
   }),
 );

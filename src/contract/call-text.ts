@@ -1,7 +1,8 @@
 // A past call in words, for a terminal and for a model.
+import { clip } from "./clip.ts";
 import type { PastCall, SentRequest } from "./shapes.ts";
 
-export function requestLine({ method, url, status, durationMs, error }: SentRequest): string {
+function requestLine({ method, url, status, durationMs, error }: SentRequest): string {
   return `${method} ${url} -> ${status ?? "no answer"} in ${durationMs} ms${error ? `: ${error}` : ""}`;
 }
 
@@ -14,12 +15,7 @@ export function callLine({ endedAt, tool, version, status, durationMs, calledBy,
 export function callFacts(call: PastCall, most: number): [label: string, text: string][] {
   const { input, result, error, logs, requests, omittedRequests, truncated, withheld } = call;
   if (withheld) return [["hidden", "It is someone else's call, and the policy may keep from you what it did."]];
-  const json = (value: unknown): string => {
-    const text = truncated ? "(large)" : JSON.stringify(value ?? null);
-    return text.length > most
-      ? `${text.slice(0, most).toWellFormed()}... (${text.length - most} more characters)`
-      : text;
-  };
+  const json = (value: unknown): string => clip(truncated ? "(large)" : JSON.stringify(value ?? null), most);
   const facts: [string, string][] = [["input", json(input)]];
   if (omittedRequests) facts.push(["request", `(${omittedRequests} earlier ones are left out)`]);
   for (const request of requests) facts.push(["request", requestLine(request)]);

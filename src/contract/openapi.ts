@@ -3,7 +3,7 @@ import * as z from "zod";
 import { ERROR_STATUS } from "./errors.ts";
 import { Bytes, type Operation, routeOf, Stream } from "./operation.ts";
 import { operations } from "./operations.ts";
-import type { GatewayTraits } from "./operations/gateway.ts";
+import { type GatewayTraits, isInSession } from "./operations/gateway.ts";
 
 type Json = Record<string, unknown>;
 
@@ -100,8 +100,7 @@ export function openApiDocument(): Json {
   for (const [name, operation] of Object.entries<Operation & Partial<GatewayTraits>>(operations)) {
     const route = routeOf(operation);
     if (!route) continue;
-    const inSession = (operation.scope ?? "session") === "session";
-    for (const path of inSession ? [route.path, `/sessions/{session}${route.path}`] : [route.path]) {
+    for (const path of isInSession(operation) ? [route.path, `/sessions/{session}${route.path}`] : [route.path]) {
       const operationId = path === route.path ? name : `session.${name}`;
       (paths[path] ??= {})[route.method.toLowerCase()] = {
         operationId,

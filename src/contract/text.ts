@@ -12,6 +12,10 @@ export function encodingOf(bytes: Uint8Array): string | undefined {
   return undefined;
 }
 
+export function charsetOf(contentType: string): string | undefined {
+  return /;\s*charset="?([\w-]+)/i.exec(contentType)?.[1];
+}
+
 export function decodeText(bytes: Uint8Array, what: string, charset?: string, cure = NAME_IT): string {
   const encoding = encodingOf(bytes) ?? charset ?? "utf-8";
   try {

@@ -1,5 +1,6 @@
 // What a person's decision on a call does: it counts towards the quorum, and once that is met, lets the execution go on.
 import { decode } from "../../runtime/guest/codec.ts";
+import { isObject } from "../../runtime/json/schema.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { Input } from "../contract/operations.ts";
 import { type Actor, actorOf, type Caller, isSamePerson } from "../contract/roles.ts";
@@ -217,7 +218,7 @@ export class Decisions {
 function editedText(call: string, before: string, args: unknown): string {
   if (call !== "fetch") return JSON.stringify(args);
   const { id, redirect, ...request } = JSON.parse(before) as Record<string, unknown>;
-  if (typeof args !== "object" || args === null || Array.isArray(args))
+  if (!isObject(args))
     throw new WhittleError("invalid_input", "A request's `args` are { method, url, headers, body }.");
   return JSON.stringify({ ...request, ...args, id, redirect });
 }

@@ -2,10 +2,10 @@
 import type { FileUIPart } from "ai";
 import { Buffer } from "node:buffer";
 import { LIMITS } from "../../../capabilities/limits.ts";
+import { clip } from "../../contract/clip.ts";
 import { binaryOf, modelImage } from "../../contract/model-image.ts";
 import type { FileItem, Item } from "../../contract/model-result.ts";
 import { sha256 } from "../../storage/ids.ts";
-import { clip } from "../toolbox/results.ts";
 
 /** With more images than this, Anthropic takes only small ones. */
 const FEW = { images: 20, pixels: 2000 };

@@ -10,6 +10,7 @@ import {
   type UIMessage,
 } from "ai";
 import { createHash } from "node:crypto";
+import { isObject } from "../../../runtime/json/schema.ts";
 import { type Item, modelItems, modelOutput, type ModelResult, NO_TEXT } from "../../contract/model-result.ts";
 import type { ModelTool } from "../../contract/operations/model.ts";
 import { sha256 } from "../../storage/ids.ts";
@@ -161,7 +162,7 @@ class RequestBuilder {
       type: "tool-call",
       toolCallId,
       toolName: sentName(getToolName(part)),
-      input: typeof input === "object" && input !== null && !Array.isArray(input) ? input : {},
+      input: isObject(input) ? input : {},
       providerOptions: part.callProviderMetadata,
     };
   }

@@ -2,6 +2,7 @@
 import guide from "../../../docs/guide.md";
 import { signatureOf } from "../../../runtime/json/typescript.ts";
 import { callFacts, callLine } from "../../contract/call-text.ts";
+import { clip } from "../../contract/clip.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { ListedSecret } from "../../contract/operations/secrets.ts";
 import type { Caller } from "../../contract/roles.ts";
@@ -14,7 +15,6 @@ import type { ExtensionViews } from "../../extensions/views.ts";
 import type { CallReader } from "../../kernel/calls/reader.ts";
 import type { TemplateCopy } from "../../kernel/template.ts";
 import type { Description, Reference } from "../../tools/reference.ts";
-import { clip } from "./results.ts";
 
 const MATCH_CHARACTERS = 1200;
 

@@ -1,6 +1,7 @@
 // What a model is offered, the same in MCP and in chat, and how what it sends is read.
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { checkNumbers } from "../../../runtime/json/numbers.ts";
+import { isObject } from "../../../runtime/json/schema.ts";
 import { builtinDefinitions, BUILTINS, isBuiltin, isReadOnlyBuiltin } from "../../contract/builtins.ts";
 import type { ModelTool } from "../../contract/operations/model.ts";
 import { type Caller, mayUse } from "../../contract/roles.ts";
@@ -32,14 +33,9 @@ export function unquoted(input: unknown): unknown {
     checkNumbers(value, `The JSON in \`${field}\``);
     return [field, parsed];
   };
-  const isObject = typeof input === "object" && input !== null && !Array.isArray(input);
-  return isObject
-    ? Object.fromEntries(
-        Object.entries(input)
-          .filter(([, value]) => value !== null)
-          .map(parse),
-      )
-    : input;
+  if (!isObject(input)) return input;
+  const given = Object.entries(input).filter(([, value]) => value !== null);
+  return Object.fromEntries(given.map(parse));
 }
 
 /** The tool that a call is really for: whittle_call only passes it on. */

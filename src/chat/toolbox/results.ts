@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { signatureOf } from "../../../runtime/json/typescript.ts";
+import { clip } from "../../contract/clip.ts";
 import type { ErrorBody } from "../../contract/errors.ts";
 import type { Agent } from "../../contract/operations/agents.ts";
 import type { Fiber } from "../../contract/operations/fibers.ts";
@@ -35,12 +36,6 @@ const McpContent = z.strictObject({
 });
 
 const GOES_ON = "It goes on by itself. Do not send it again: whittle_status gives its outcome.";
-
-export function clip(text: string, length: number): string {
-  return text.length > length
-    ? `${text.slice(0, length).toWellFormed()}... (${text.length - length} more characters)`
-    : text;
-}
 
 function logsOf(logs: Log[] = []): string | undefined {
   return (

@@ -1,6 +1,7 @@
 // whittle_schedule.
 import { LIMITS } from "../../../capabilities/limits.ts";
 import type { BuiltinInput } from "../../contract/builtins.ts";
+import { clip } from "../../contract/clip.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { ModelResult } from "../../contract/model-result.ts";
 import type { Output, Sent } from "../../contract/operations.ts";
@@ -9,7 +10,6 @@ import type { Run } from "../../kernel/run.ts";
 import type { FiberStore } from "../../triggers/fibers/store.ts";
 import { jobKeyPrefix } from "../agents/store.ts";
 import { isOffered } from "./offer.ts";
-import { clip } from "./results.ts";
 
 type Operation = "fibers.create" | "fibers.cancel";
 

@@ -1,8 +1,8 @@
 // A tool as MCP and the providers take it.
 import type { JsonSchema } from "../../../runtime/json/schema.ts";
+import { clip } from "../../contract/clip.ts";
 import type { ModelTool } from "../../contract/operations/model.ts";
 import { isObject, listOf, PlainSchemas, requiredIn, targetOf, unionOf } from "./plain-schema.ts";
-import { clip } from "./results.ts";
 
 /** The nearest name that every provider takes. They refuse a whole request over one that they do not. */
 export const sentName = (name: string): string =>

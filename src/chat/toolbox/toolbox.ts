@@ -1,6 +1,7 @@
 // Runs a model's tool calls. The built-ins are the session's own operations, done as an agent.
 import { LIMITS } from "../../../capabilities/limits.ts";
 import { type Builtin, type BuiltinInput, BUILTINS, isBuiltin } from "../../contract/builtins.ts";
+import { clip } from "../../contract/clip.ts";
 import { toErrorBody, WhittleError } from "../../contract/errors.ts";
 import type { ModelResult } from "../../contract/model-result.ts";
 import { type Output, type Sent, sessionOperations } from "../../contract/operations.ts";
@@ -21,7 +22,7 @@ import type { TranscriptReader } from "../transcript/reader.ts";
 import { describe, type DescribeDependencies } from "./describe.ts";
 import { isOffered, unquoted } from "./offer.ts";
 import type { Overflow } from "./overflow.ts";
-import { clip, completed, deployed, executed, ofAgent, failed, paused, previewed } from "./results.ts";
+import { completed, deployed, executed, ofAgent, failed, paused, previewed } from "./results.ts";
 import { schedule } from "./schedule.ts";
 
 /** The operations that the built-ins are made of. */

@@ -1,11 +1,11 @@
 // Makes room in a turn's window: its older half gives way to the model's summary of it.
 import { LIMITS } from "../../../capabilities/limits.ts";
+import { clip } from "../../contract/clip.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { Database } from "../../storage/database.ts";
 import type { ActiveTurn } from "../active-turns.ts";
 import type { Model } from "../provider/model.ts";
-import { clip } from "../toolbox/results.ts";
 import type { Turns } from "../turns.ts";
 import { type Messages, type Node, textOf } from "./messages.ts";
 import { summarize, transcriptOf } from "./summary.ts";

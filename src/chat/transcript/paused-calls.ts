@@ -1,10 +1,10 @@
 // A call that paused has two outputs. People see its outcome in the call's place. The model was sent that it waits, and
 // what it was sent must not change: so that output is kept here, and the outcome follows it at the point where it came.
 import { getToolName, type UIMessage } from "ai";
+import { clip } from "../../contract/clip.ts";
 import type { Item } from "../../contract/model-result.ts";
 import type { Database } from "../../storage/database.ts";
 import { itemsOf } from "../provider/request.ts";
-import { clip } from "../toolbox/results.ts";
 import type { CallPart, Messages, Node } from "./messages.ts";
 import type { Window } from "./window.ts";
 

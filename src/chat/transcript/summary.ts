@@ -1,12 +1,12 @@
 // Has the model sum up a part of a conversation.
 import { generateText, getToolName, isToolUIPart, type LanguageModelUsage, type UIMessage } from "ai";
 import { LIMITS } from "../../../capabilities/limits.ts";
+import { clip } from "../../contract/clip.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { modelOutput } from "../../contract/model-result.ts";
 import { isOverflow } from "../provider/errors.ts";
 import type { Model } from "../provider/model.ts";
 import { itemsOf } from "../provider/request.ts";
-import { clip } from "../toolbox/results.ts";
 import type { Messages } from "./messages.ts";
 import type { Piece } from "./window.ts";
 import { Timeout } from "../../storage/pace.ts";

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { CORE_SCHEMA, load } from "js-yaml";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isObject } from "../../../runtime/json/schema.ts";
 import { type Client, type Template, WhittleError } from "../../client/index.ts";
 import { type Definition, definitionOf, rolloutText, templateDiff } from "../../client/templates.ts";
 import { Problem } from "../../serve/problem.ts";
@@ -41,7 +42,7 @@ async function readDefinition(file: string): Promise<Definition & { name?: strin
   const text = await readText(file);
   if (!text.trim()) throw new Problem(`${file} is empty. For a template with nothing in it, write {}.`);
   const parsed = /\.json$/i.test(file) || /^\s*\{/.test(text) ? parseJson(text, file) : parseYaml(text, file);
-  if (typeof parsed !== "object" || parsed === null || Array.isArray(parsed))
+  if (!isObject(parsed))
     throw new Problem(`${file} must be an object with fields such as policy, secrets and extensions.`);
   const { template } = parsed as { template?: Template };
   const { secrets, webhook, ...rest }: Definition = template ? definitionOf(template) : parsed;

@@ -14,6 +14,11 @@ export interface GatewayTraits {
   answers?: string;
 }
 
+/** Whether its route is also under /sessions/{session}. An operation with no scope is a session's own. */
+export function isInSession({ scope = "session" }: Partial<GatewayTraits>): boolean {
+  return scope === "session";
+}
+
 function gateway<In extends z.ZodObject, Out extends z.ZodType>(
   spec: Operation<In, Out> & GatewayTraits & { route: string },
 ): typeof spec {

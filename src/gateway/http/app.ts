@@ -12,7 +12,7 @@ import {
   operations,
   type SessionOperation,
 } from "../../contract/operations.ts";
-import type { GatewayTraits } from "../../contract/operations/gateway.ts";
+import { type GatewayTraits, isInSession } from "../../contract/operations/gateway.ts";
 import { parseInput } from "../../contract/parse.ts";
 import { authenticate, isMetricsKey } from "../authenticate.ts";
 import { type GatewayContext, gatewayHandlers } from "../handlers.ts";
@@ -162,7 +162,7 @@ export function createApp(): Hono<{ Bindings: Env }> {
     const route = routeOf(operation);
     if (!route) continue;
     paths.add(route.path);
-    for (const pattern of patternsOf(route.path, (operation.scope ?? "session") === "session")) {
+    for (const pattern of patternsOf(route.path, isInSession(operation))) {
       methods.set(pattern, [...(methods.get(pattern) ?? []), route.method]);
       app.on(route.method, pattern, (context) => {
         if (name in accountOperations) return toAccount(name as AccountOperation, context);

@@ -3,12 +3,11 @@ import { Buffer } from "node:buffer";
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { nestsDeeperThan } from "../../../runtime/json/depth.ts";
 import { checkNumbers } from "../../../runtime/json/numbers.ts";
+import { type Fields, isObject } from "../../../runtime/json/schema.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Operation } from "../../contract/operation.ts";
 import { screenMessage } from "../../contract/refused-input.ts";
-import { decodeText } from "../../contract/text.ts";
-
-type Fields = Record<string, unknown>;
+import { charsetOf, decodeText } from "../../contract/text.ts";
 
 const SKIP_MS = 10_000;
 
@@ -51,7 +50,7 @@ export async function afterBody({ body, bodyUsed, headers }: Request, response: 
 }
 
 async function readText(request: Request): Promise<string> {
-  const charset = /;\s*charset="?([\w-]+)/i.exec(request.headers.get("content-type") ?? "")?.[1];
+  const charset = charsetOf(request.headers.get("content-type") ?? "");
   return decodeText(await readBytes(request, LIMITS.bodyBytes), "The body", charset);
 }
 
@@ -88,7 +87,7 @@ export async function mcpMessageOf(request: Request): Promise<unknown> {
 
 function parseFields(text: string, cure?: string): Fields {
   const value = parseJson(text, cure);
-  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value as Fields;
+  if (isObject(value)) return value;
   throw new WhittleError("invalid_input", "The body must be a JSON object.");
 }
 

@@ -4,7 +4,7 @@ import { LIMITS } from "../../../capabilities/limits.ts";
 import { nestsDeeperThan } from "../../../runtime/json/depth.ts";
 import { parseKeepingDigits } from "../../../runtime/json/numbers.ts";
 import type { Scheme } from "../../contract/operations/triggers.ts";
-import { decodeText } from "../../contract/text.ts";
+import { charsetOf, decodeText } from "../../contract/text.ts";
 import type { Received } from "./schemes.ts";
 
 /** Those of the connection, and the credentials of whatever stood in between. */
@@ -19,7 +19,7 @@ export interface Body {
 
 function textOf({ headers, content }: Received): string | undefined {
   try {
-    return decodeText(content, "The body", /;\s*charset="?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1]);
+    return decodeText(content, "The body", charsetOf(headers["content-type"] ?? ""));
   } catch {
     return undefined;
   }
