@@ -40,6 +40,17 @@ export async function everything<Name extends Listing>(
   return items;
 }
 
+/** The first few. No page is asked for beyond those that they are on. */
+export async function firstOf<Each>(all: AsyncIterable<Each>, most: number): Promise<Each[]> {
+  const items: Each[] = [];
+  if (most === 0) return items;
+  for await (const item of all) {
+    items.push(item);
+    if (items.length === most) break;
+  }
+  return items;
+}
+
 /** A proposal waits in the conductor's own session, whichever session the command was for. */
 function approveCommand({ id, session }: Approval): string {
   return `whittle approvals approve ${id}${session === CONDUCTOR ? ` --session ${CONDUCTOR}` : ""}`;

@@ -82,9 +82,14 @@ export function parseJson(text: string, what: string): unknown {
   return value;
 }
 
-/** JSON itself, "@file", or "-" for standard input. */
+/** Text itself, "@file", or "-" for standard input. */
+export async function readArgument(given: string): Promise<string> {
+  return given === "-" || given.startsWith("@") ? readText(given.replace(/^@/, "")) : given;
+}
+
+/** The same, for JSON. */
 export async function readJson(given: string, what: string): Promise<unknown> {
-  return parseJson(given === "-" || given.startsWith("@") ? await readText(given.replace(/^@/, "")) : given, what);
+  return parseJson(await readArgument(given), what);
 }
 
 export interface Source {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Output } from "../../client/index.ts";
-import { everything, group, remote, type Reply, waitsFor } from "../command.ts";
+import { everything, group, listIn, remote, type Reply, waitsFor } from "../command.ts";
 import { EXIT, plain, table } from "../output.ts";
 
 export function addAgents(program: Command): void {
@@ -31,16 +31,15 @@ export function addAgents(program: Command): void {
       };
     },
   );
-  remote<{ tools?: string }>(
+  remote<{ tools?: string[] }>(
     agents,
     {
       usage: "start <task>",
       description: "Start one, and print its answer",
       example: 'whittle agents start "Sum the CSV files"',
-      options: [["--tools <names>", "all that it may use, with commas between"]],
+      options: [["--tools <names>", "all that it may use, with commas between", listIn]],
     },
-    async (client, [task = ""], { tools }) =>
-      reply(await client.agents.start({ task, tools: tools?.split(/[,\s]+/).filter(Boolean) })),
+    async (client, [task = ""], { tools }) => reply(await client.agents.start({ task, tools })),
   );
   remote(
     agents,

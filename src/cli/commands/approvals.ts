@@ -3,7 +3,7 @@ import { readInbox } from "../../client/inbox.ts";
 import { type Approval, type Client, WhittleError } from "../../client/index.ts";
 import { nameOf } from "../../client/readable.ts";
 import { Problem } from "../../serve/problem.ts";
-import { everything, group, remote, type Reply, waitsFor, wholeNumber } from "../command.ts";
+import { everything, firstOf, group, remote, type Reply, waitsFor, wholeNumber } from "../command.ts";
 import { argsText, diffText, previewText } from "../effects.ts";
 import { readJson } from "../files.ts";
 import { diagnosticsText, oneLine, paint, table } from "../output.ts";
@@ -129,9 +129,7 @@ export function addApprovals(program: Command): void {
       options: [["--limit <n>", "at most so many; 50 by default", wholeNumber]],
     },
     async (client, _, { limit = 50 }) => {
-      const ended: Approval[] = [];
-      for await (const approval of limit > 0 ? client.all("approvals.list", { status: "ended", order: "newest" }) : [])
-        if (ended.push(approval) === limit) break;
+      const ended = await firstOf(client.all("approvals.list", { status: "ended", order: "newest" }), limit);
       const rows = ended.map((each) => [
         each.id,
         subjectOf(each),

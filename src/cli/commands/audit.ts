@@ -8,7 +8,7 @@ import { type AuditEvent, type Client, lines, type Output, type Sent } from "../
 import { type Checkpoint, openCheckpoint, verifyChain } from "../../client/verify.ts";
 import { encodingOf } from "../../contract/text.ts";
 import { Problem } from "../../serve/problem.ts";
-import { group, local, remote, wholeNumber } from "../command.ts";
+import { firstOf, group, local, remote, wholeNumber } from "../command.ts";
 import { parseJson, readText } from "../files.ts";
 import { EXIT, jsonText, oneLine, paint, table, write } from "../output.ts";
 import { lastEventIn } from "../resume.ts";
@@ -84,9 +84,9 @@ async function list(
   const print = (event: Event): Promise<void> => write(`${flags.json ? jsonText(event) : eventLine(event)}\n`);
   const { warning } = await (flags.account ? client.account.audit : client.audit.list)({ ...filter, limit: 1 });
   if (warning) throw new Problem(warning);
-  const latest: Event[] = [];
-  for await (const event of client.all(name, { ...filter, order: "newest" }))
-    if (latest.push(event) >= (flags.limit ?? 50)) break;
+  // At least one, since --follow goes on from the newest.
+  const most = Math.max(flags.limit ?? 50, 1);
+  const latest = await firstOf<Event>(client.all(name, { ...filter, order: "newest" }), most);
   for (const event of latest.toReversed()) await print(event);
   for (let after = cursorOf(latest[0] ?? { seq: 0 }); flags.follow; await sleep(300)) {
     for await (const event of client.all(name, { ...filter, after })) {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Call, Execution } from "../../client/index.ts";
 import { nameOf } from "../../client/readable.ts";
-import { group, remote, waitsFor, wholeNumber } from "../command.ts";
+import { firstOf, group, remote, waitsFor, wholeNumber } from "../command.ts";
 import { argsText, indented, previewText } from "../effects.ts";
 import { EXIT, jsonText, oneLine, plain, table } from "../output.ts";
 
@@ -64,10 +64,7 @@ export function addExecutions(program: Command): void {
       isDefault: true,
     },
     async (client, _, { status, fiber, limit = LISTED }) => {
-      const all: Execution[] = [];
-      for await (const execution of limit > 0 ? client.all("executions.list", { status, fiber }) : []) {
-        if (all.push(execution) === limit) break;
-      }
+      const all = await firstOf(client.all("executions.list", { status, fiber }), limit);
       const rows = all.map(({ id, status, startedAt, code, calls }) => [
         id,
         status,

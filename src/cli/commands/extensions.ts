@@ -8,7 +8,7 @@ import { everything, type Flags, remote, type Reply, report, waitsFor, wholeNumb
 import { readSource, type Source } from "../files.ts";
 import { diagnosticsText, EXIT, paint, plain, table } from "../output.ts";
 
-const NAME: [string, string] = ["--name <name>", "the extension's name; by default, the file's or folder's"];
+export const NAME: [string, string] = ["--name <name>", "the extension's name; by default, the file's or folder's"];
 
 function printDiagnostics(diagnostics: Diagnostic[] = [], kind: "error" | "warning", source?: Source): void {
   if (diagnostics.length > 0) console.error(diagnosticsText(diagnostics, kind, source?.pathOf));

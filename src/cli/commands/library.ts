@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Output, Sent } from "../../client/index.ts";
+import { publisherOf } from "../../client/library.ts";
 import { everything, group, remote, type Reply, wholeNumber } from "../command.ts";
 import { parseJson, readText } from "../files.ts";
 import { jsonText, oneLine, table } from "../output.ts";
@@ -13,9 +14,7 @@ const VERSION: [string, string, typeof wholeNumber] = [
   wholeNumber,
 ];
 
-const publisherOf = ({ publisher }: Entry): string =>
-  `${publisher.subject} in ${publisher.session}${publisher.instance ? ` at ${publisher.instance}` : ""}`;
-const shelved = (value: { entry: Entry }): Reply => ({
+const entryReply = (value: { entry: Entry }): Reply => ({
   value,
   text: oneLine(
     `The library has ${value.entry.name} version ${value.entry.version}, from ${publisherOf(value.entry)}.`,
@@ -74,7 +73,7 @@ export function addLibrary(program: Command): void {
       options: [VERSION, ["--description <text>", "what it is for"]],
     },
     async (client, [extension = ""], { at, description }) =>
-      shelved(await client.library.publish({ extension, version: at, description })),
+      entryReply(await client.library.publish({ extension, version: at, description })),
   );
   remote<{ at?: number; as?: string; replace?: boolean }>(
     library,
@@ -112,7 +111,7 @@ export function addLibrary(program: Command): void {
       example: "whittle library import weather.json",
     },
     async (client, [file = ""]) =>
-      shelved(await client.library.import(parseJson(await readText(file), file) as Sent<"library.import">)),
+      entryReply(await client.library.import(parseJson(await readText(file), file) as Sent<"library.import">)),
   );
   remote(
     library,

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, type PastCall, type Sent, WhittleError } from "../../client/index.ts";
 import { callFacts, callLine } from "../../contract/call-text.ts";
-import { everything, remote, wholeNumber } from "../command.ts";
+import { everything, firstOf, remote, wholeNumber } from "../command.ts";
 import { jsonText, oneLine, paint, plain, write } from "../output.ts";
 
 type Filter = Pick<Sent<"calls.list">, "tool" | "extension" | "status">;
@@ -64,9 +64,9 @@ export function addLogs(program: Command): void {
       const filter = filterOf(name, failed);
       const print = (call: PastCall): Promise<void> =>
         write(`${json ? jsonText(call) : callText(call, SHOWN_CHARACTERS)}\n`);
-      const latest: PastCall[] = [];
-      for await (const call of client.all("calls.list", { ...filter, limit: limit || 1 }))
-        if (latest.push(call) >= limit) break;
+      // At least one, since --follow goes on from the newest.
+      const most = Math.max(limit, 1);
+      const latest = await firstOf(client.all("calls.list", { ...filter, limit: most }), most);
       for (const call of latest.slice(0, limit).toReversed()) await print(call);
       if (flags.follow) return follow(client, filter, latest[0]?.seq ?? 0, print);
       const none = `No ${failed ? "failed " : ""}call${name ? ` of ${oneLine(name)}` : ""} is kept. \`whittle ls\` lists the tools.`;

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Sent } from "../../client/index.ts";
 import { Problem } from "../../serve/problem.ts";
 import { everything, group, remote, wholeNumber } from "../command.ts";
-import { parseJson, readJson, readText } from "../files.ts";
+import { parseJson, readArgument, readJson, readText } from "../files.ts";
 import { jsonText, oneLine, table } from "../output.ts";
 
 type Question = Sent<"policy.explain">;
@@ -23,7 +23,7 @@ async function questionFrom([what = "", second, third]: string[], headersJson: s
   const [method, url, given] = isUrl(what)
     ? [second === undefined ? "GET" : "POST", what, second]
     : [what, second, third];
-  const body = given === "-" || given?.startsWith("@") ? await readText(given.replace(/^@/, "")) : given;
+  const body = given && (await readArgument(given));
   const own = headersJson === undefined ? {} : ((await readJson(headersJson, "--headers")) as Record<string, string>);
   const isLabelled = body === undefined || Object.keys(own).some((name) => name.toLowerCase() === "content-type");
   const type = /^\s*[[{]/.test(body ?? "") ? "application/json" : "application/x-www-form-urlencoded";

@@ -3,6 +3,7 @@ import type { Output } from "../../client/index.ts";
 import { remote } from "../command.ts";
 import { readSource } from "../files.ts";
 import { diagnosticsText, EXIT, oneLine, paint, plain, printLogs } from "../output.ts";
+import { NAME } from "./extensions.ts";
 
 type Example = NonNullable<Output<"extensions.check">["examples"]>[number];
 
@@ -22,7 +23,7 @@ export function addTest(program: Command): void {
       usage: "test [path]",
       description: "Run an extension's examples and list how each went. Nothing is sent or deployed",
       example: "whittle test weather/",
-      options: [["--name <name>", "the extension's name; by default, the file's or folder's"]],
+      options: [NAME],
     },
     async (client, [target = "."], { name, json }) => {
       const source = readSource(target);

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Item, Sent } from "../../client/index.ts";
+import { publisherOf } from "../../client/library.ts";
 import { ActionButton, UploadButton } from "../parts/controls.tsx";
 import { confirm, notify } from "../parts/dialogs.tsx";
 import { Empty, Failure, Header, Load, Table, When } from "../parts/layout.tsx";
@@ -11,8 +12,8 @@ import { linkHere, linkTo, replaceAddress, useGoOn, useParam } from "../state/ad
 import { may, useHere } from "../state/here.ts";
 import { download, parseJson, textOfFile } from "../state/input.ts";
 import { unlessMissing, useLoad } from "../state/server.ts";
+import { permissionsText } from "./permissions.ts";
 import { linkToDeployed } from "./source.ts";
-import { inWords, publisherOf } from "./words.ts";
 
 type Entry = Item<"library.list">;
 
@@ -66,7 +67,7 @@ function Versions({ name, shown }: { name: string; shown: number }): JSX.Element
             ) : (
               <a href={linkHere({ version: each.version })}>Version {each.version}</a>
             ),
-            <Text>{inWords(each)}</Text>,
+            <Text>{permissionsText(each)}</Text>,
             <span class="quiet">
               <Text>{publisherOf(each)}</Text>, <When at={each.publishedAt} />
             </span>,
@@ -111,7 +112,7 @@ function One({ name }: { name: string }): JSX.Element {
             </Header>
             <div class="card stack">
               <p>
-                <Text>{`Tools: ${entry.tools.map((tool) => tool.name).join(", ") || "none"}. It may ${inWords(entry)}.${packages && ` It uses ${packages}.`}`}</Text>
+                <Text>{`Tools: ${entry.tools.map((tool) => tool.name).join(", ") || "none"}. It may ${permissionsText(entry)}.${packages && ` It uses ${packages}.`}`}</Text>
               </p>
               {may(me, "agent") && <Install entry={entry} />}
               {Object.entries(files).map(([file, text]) => (
@@ -178,7 +179,7 @@ function All(): JSX.Element {
                 <span class="quiet">v{each.version}</span>
               </>,
               <Text>{each.description.slice(0, 200)}</Text>,
-              <Text>{inWords(each)}</Text>,
+              <Text>{permissionsText(each)}</Text>,
               <span class="quiet">
                 <Text>{publisherOf(each)}</Text>, <When at={each.publishedAt} />
               </span>,

@@ -1,6 +1,7 @@
 // One extension: its tools, its source, its versions and its packages.
 import type { JSX } from "preact";
 import type { Extension } from "../../client/index.ts";
+import { publisherOf } from "../../client/library.ts";
 import { ActionButton } from "../parts/controls.tsx";
 import { confirm } from "../parts/dialogs.tsx";
 import { Failure, Header, Load, Tabs, useTab } from "../parts/layout.tsx";
@@ -11,10 +12,10 @@ import { may, useHere } from "../state/here.ts";
 import { hasCode, unlessMissing, useLoad } from "../state/server.ts";
 import { draftNameOf, Editor } from "./editor.tsx";
 import { Packages } from "./packages.tsx";
+import { permissionsText } from "./permissions.ts";
 import { useVersion } from "./source.ts";
 import { TryTool } from "./try-tool.tsx";
 import { Versions } from "./versions.tsx";
-import { inWords, publisherOf } from "./words.ts";
 
 const TABS = ["Tools", "Source", "Versions", "Packages"] as const;
 
@@ -94,7 +95,7 @@ export function OneExtension({ name }: { name: string }): JSX.Element {
         about={
           isMissing
             ? "No version of it is live."
-            : live && <Text>{`Version ${live.version}. It may ${inWords(live)}.`}</Text>
+            : live && <Text>{`Version ${live.version}. It may ${permissionsText(live)}.`}</Text>
         }
       >
         <a href={withParams(linkTo(session, "calls"), { extension: name })}>Its calls</a>

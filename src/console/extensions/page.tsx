@@ -7,7 +7,7 @@ import { useDraftNames } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
 import { draftNameOf, Editor } from "./editor.tsx";
 import { OneExtension } from "./one.tsx";
-import { inWords } from "./words.ts";
+import { permissionsText } from "./permissions.ts";
 
 /** No extension can have this name. */
 const NEW = "_new";
@@ -44,7 +44,7 @@ function All(): JSX.Element {
             client.all("extensions.list"),
             paging,
             query,
-            (each) => `${each.name} ${each.tools.map(({ name }) => name).join(" ")} ${inWords(each)}`,
+            (each) => `${each.name} ${each.tools.map(({ name }) => name).join(" ")} ${permissionsText(each)}`,
           )
         }
         empty={
@@ -65,7 +65,7 @@ function All(): JSX.Element {
                 <span class="quiet">v{each.version}</span> {each.suspended && <Status is="suspended" />}
               </>,
               each.tools.length,
-              <Text>{inWords(each)}</Text>,
+              <Text>{permissionsText(each)}</Text>,
               <ByWhom actor={each.deployedBy} at={each.deployedAt} />,
             ]}
           />

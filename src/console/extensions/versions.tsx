@@ -10,8 +10,8 @@ import { Diff, Text } from "../parts/text.tsx";
 import { linkHere, replaceAddress, useGoOn, useParam } from "../state/address.ts";
 import { may, useHere } from "../state/here.ts";
 import { useLoad } from "../state/server.ts";
+import { permissionsText } from "./permissions.ts";
 import { filesOfVersion, linkToDeployed } from "./source.ts";
-import { inWords } from "./words.ts";
 
 export function Changes({ name, from, to }: { name: string; from: number; to: number }): JSX.Element {
   const load = async (client: Client): Promise<string> =>
@@ -81,7 +81,7 @@ export function Versions({ name, live }: { name: string; live?: Extension }): JS
   };
   const found = useLoad(["latest version", name], findLatest, { isOff: !!live, fresh: "slow" });
   const rollBack = async ({ version, capabilities }: Extension): Promise<void> => {
-    const detail = `Its code goes live as a new version${live ? `, in place of version ${live.version}` : ""}. It may ${inWords({ capabilities })}.`;
+    const detail = `Its code goes live as a new version${live ? `, in place of version ${live.version}` : ""}. It may ${permissionsText({ capabilities })}.`;
     if (!(await confirm({ title: `Roll ${name} back to version ${version}?`, detail, verb: "Roll back" }))) return;
     const answer = await client.extensions.rollback({ name, version, expectedVersion: live?.version ?? 0 });
     if ("approval" in answer) goOn(linkToDeployed(session, answer));
@@ -109,7 +109,7 @@ export function Versions({ name, live }: { name: string; live?: Extension }): JS
                     {each.version === live?.version && <Status is="live" />}
                     {each.rollbackOf && <span class="preview">A rollback to version {each.rollbackOf}</span>}
                   </>,
-                  <Text>{inWords(each)}</Text>,
+                  <Text>{permissionsText(each)}</Text>,
                   <ByWhom actor={each.deployedBy} at={each.deployedAt} />,
                   each.digest !== live?.digest && may(me, "agent") && (
                     <ActionButton look="link" act={() => rollBack(each)}>
