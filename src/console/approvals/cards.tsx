@@ -1,11 +1,12 @@
 // Approvals as cards, wherever they are shown. A card keeps its place once it is there: it stays when it is decided or
 // leaves the server's list, and new ones come last.
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useMemo, useReducer, useRef, useState } from "preact/hooks";
+import { useEffect, useReducer, useRef, useState } from "preact/hooks";
 import type { Approval, Client } from "../../client/index.ts";
+import { InSession } from "../parts/in-session.tsx";
 import { Load } from "../parts/layout.tsx";
 import { useDraftNames } from "../state/drafts.ts";
-import { HereContext, may, useHere } from "../state/here.ts";
+import { may, useHere } from "../state/here.ts";
 import { hasCode, useLoad } from "../state/server.ts";
 import { BatchBar } from "./batch.tsx";
 import { ApprovalCard, type CardProps, draftNameOf } from "./card.tsx";
@@ -32,12 +33,6 @@ function Follow({ id, onNews }: { id: string; onNews: (approval: Approval | unde
   const isGone = hasCode(error, "not_found");
   useEffect(() => void ((isGone || value) && onNews(isGone ? undefined : value?.approval)), [value, isGone]);
   return null;
-}
-
-function InSession({ session, children }: { session: string; children: ComponentChildren }): JSX.Element {
-  const { client, me } = useHere();
-  const here = useMemo(() => ({ client: client.in(session), session, me }), [client, session, me]);
-  return <HereContext.Provider value={here}>{children}</HereContext.Provider>;
 }
 
 export function Cards({

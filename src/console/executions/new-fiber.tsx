@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { Unsaved } from "../parts/controls.tsx";
+import { ToolSuggestions } from "../parts/form.tsx";
 import { Failure, Header, Switch } from "../parts/layout.tsx";
 import { useAction } from "../state/action.ts";
 import { linkTo, useGoOn } from "../state/address.ts";
 import { useFields } from "../state/drafts.ts";
 import { useHere } from "../state/here.ts";
 import { parseJson } from "../state/input.ts";
-import { useLoad } from "../state/server.ts";
 
 const WORK = ["A tool", "Code"];
 const TIMES = ["On a schedule", "Once", "When asked"];
@@ -27,9 +27,6 @@ export function NewFiber(): JSX.Element {
     retries: "0",
   });
   const { key, work, tool, code, input, time, cron, timezone, runAt, retries } = fields.values;
-  const { value: tools } = useLoad(["tools"], async (reader) => (await reader.tools.list({ listed: true })).tools, {
-    fresh: "slow",
-  });
   const action = useAction();
   const create = async (): Promise<void> => {
     if (time === "Once" && Date.parse(runAt) < Date.now() - 60_000)
@@ -72,11 +69,7 @@ export function NewFiber(): JSX.Element {
             <input {...fields.bind("tool")} list="tools" required autocomplete="off" />
           </label>
         )}
-        <datalist id="tools">
-          {tools?.map(({ name }) => (
-            <option value={name} />
-          ))}
-        </datalist>
+        <ToolSuggestions />
         <label>
           Input (JSON, optional)
           <textarea {...fields.bind("input")} rows={2} spellcheck={false} placeholder="{}" />

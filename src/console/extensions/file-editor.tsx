@@ -3,9 +3,8 @@ import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Diagnostic } from "../../client/index.ts";
 import { ActionButton, UploadButton } from "../parts/controls.tsx";
-import { confirm, Dialog } from "../parts/dialogs.tsx";
-import { count, Failure, Switch } from "../parts/layout.tsx";
-import { Block } from "../parts/text.tsx";
+import { confirm, confirmReplacingFiles, Dialog } from "../parts/dialogs.tsx";
+import { Failure, Switch } from "../parts/layout.tsx";
 import { focusOnce } from "../state/focus.ts";
 import { textOfFile } from "../state/input.ts";
 import type { Mounted } from "./codemirror.ts";
@@ -100,12 +99,7 @@ export function FileEditor({
     const replaced = added
       .filter(([name, text]) => !isExample && Object.hasOwn(files, name) && files[name] !== text)
       .map(([name]) => name);
-    const question = {
-      title: `Replace ${count(replaced.length, "file")}?`,
-      detail: <Block text={replaced.join("\n")} />,
-      verb: "Replace",
-    };
-    if (replaced.length > 0 && !(await confirm(question))) return;
+    if (!(await confirmReplacingFiles(replaced))) return;
     onChange!((old) => ({ ...old, ...Object.fromEntries(added) }));
     choose(added[0]![0]);
   };

@@ -7,7 +7,7 @@ import type { Client } from "../../client/index.ts";
 import type { FileEntry } from "../../contract/shapes.ts";
 import { decodeText } from "../../contract/text.ts";
 import { ActionButton, Icon, RemoveButton, UploadButton } from "../parts/controls.tsx";
-import { confirm, notify } from "../parts/dialogs.tsx";
+import { confirmReplacingFiles, notify } from "../parts/dialogs.tsx";
 import { count, Empty, Header, Load, Table, When } from "../parts/layout.tsx";
 import { List, type Page, type Paging, TextFilter } from "../parts/list.tsx";
 import { Block, Text } from "../parts/text.tsx";
@@ -80,12 +80,7 @@ function Upload({ folder }: { folder: string }): JSX.Element {
       );
     const there = await Promise.all(files.map((file) => entryAt(client, pathOf(file))));
     const replaced = there.flatMap((entry) => entry?.path ?? []);
-    const question = {
-      title: `Replace ${count(replaced.length, "file")}?`,
-      detail: <Block text={replaced.join("\n")} />,
-      verb: "Replace",
-    };
-    if (replaced.length > 0 && !(await confirm(question))) return;
+    if (!(await confirmReplacingFiles(replaced))) return;
     for (const file of files)
       await client.files.put({ path: pathOf(file), content: new Uint8Array(await file.arrayBuffer()) });
     notify(`${count(files.length, "file")} uploaded.`);

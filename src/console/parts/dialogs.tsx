@@ -2,7 +2,8 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useId, useLayoutEffect, useRef } from "preact/hooks";
 import { Store, useStore } from "../state/store.ts";
-import { Text } from "./text.tsx";
+import { count } from "./layout.tsx";
+import { Block, Text } from "./text.tsx";
 
 const GOOD_NEWS_MS = 5000;
 
@@ -57,6 +58,16 @@ export function confirm(asked: Question): Promise<boolean> {
       resolve(isYes);
     };
     question.set({ ...asked, answer });
+  });
+}
+
+/** For an upload. With no `names` there is nothing to ask. */
+export async function confirmReplacingFiles(names: string[]): Promise<boolean> {
+  if (names.length === 0) return true;
+  return confirm({
+    title: `Replace ${count(names.length, "file")}?`,
+    detail: <Block text={names.join("\n")} />,
+    verb: "Replace",
   });
 }
 

@@ -55,6 +55,20 @@ export function SecretChoice(control: ReturnType<Fields<string>["bind"]>): JSX.E
   );
 }
 
+/** The session's tools, for an input with `list="tools"` to suggest. */
+export function ToolSuggestions(): JSX.Element {
+  const { value: tools } = useLoad(["tools"], async (client) => (await client.tools.list({ listed: true })).tools, {
+    fresh: "slow",
+  });
+  return (
+    <datalist id="tools">
+      {tools?.map(({ name }) => (
+        <option value={name} />
+      ))}
+    </datalist>
+  );
+}
+
 export interface Credential {
   about: string;
   value: string;

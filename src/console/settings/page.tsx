@@ -10,10 +10,11 @@ import { may, useHere } from "../state/here.ts";
 import { download } from "../state/input.ts";
 import { cache } from "../state/server.ts";
 import { Apis } from "./apis.tsx";
-import { McpServers, Webhook } from "./connections.tsx";
+import { McpServers } from "./mcp-servers.tsx";
 import { Policy, POLICY_DRAFT } from "./policy.tsx";
 import { Secrets } from "./secrets.tsx";
 import { Tokens } from "./tokens.tsx";
+import { Webhook } from "./webhook.tsx";
 
 function Session(): JSX.Element {
   const { client, session: name, me } = useHere();

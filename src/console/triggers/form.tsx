@@ -1,11 +1,10 @@
 import type { JSX } from "preact";
 import type { Item } from "../../client/index.ts";
 import { confirm, notify } from "../parts/dialogs.tsx";
-import { AddForm, type Credential } from "../parts/form.tsx";
+import { AddForm, type Credential, ToolSuggestions } from "../parts/form.tsx";
 import { linkTo, useGoOn } from "../state/address.ts";
 import { type Draft, useDraft, useFields } from "../state/drafts.ts";
 import { useHere } from "../state/here.ts";
-import { useLoad } from "../state/server.ts";
 
 export type Trigger = Item<"triggers.list">;
 type Scheme = Trigger["verify"]["scheme"];
@@ -35,9 +34,6 @@ export function TriggerForm({ of }: { of?: Trigger }): JSX.Element {
   const fields = useFields(`trigger ${of?.name ?? "to make"}`, initial, { isSecret: true });
   const name = fields.values.name.trim();
   const made = useMadeSecret(name);
-  const { value: tools } = useLoad(["tools"], async (reader) => (await reader.tools.list({ listed: true })).tools, {
-    fresh: "slow",
-  });
   const set = async (): Promise<void> => {
     const { tool, secret, retries } = fields.values;
     const scheme = fields.values.scheme as Scheme;
@@ -76,11 +72,7 @@ export function TriggerForm({ of }: { of?: Trigger }): JSX.Element {
         Tool
         <input {...fields.bind("tool")} list="tools" required />
       </label>
-      <datalist id="tools">
-        {tools?.map((tool) => (
-          <option value={tool.name} />
-        ))}
-      </datalist>
+      <ToolSuggestions />
       <label>
         Verified as
         <select {...fields.bind("scheme")}>
