@@ -20,13 +20,13 @@ export interface ResumerDependencies {
 }
 
 export class Resumer {
-  readonly #inTurn = pLimit(1);
+  readonly #oneAtATime = pLimit(1);
 
   constructor(private readonly deps: ResumerDependencies) {}
 
   /** Never rejects. */
   resumeDue(): Promise<void> {
-    return this.#inTurn(() => {
+    return this.#oneAtATime(() => {
       for (const [conversation, waiting] of Map.groupBy(this.deps.waits.all(), (wait) => wait.conversation))
         this.#resume(conversation, waiting);
     }).catch(console.error);

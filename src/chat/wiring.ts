@@ -46,7 +46,7 @@ import type { Windows } from "./transcript/window.ts";
 import { Turns } from "./turns.ts";
 import { Waits } from "./waits.ts";
 
-export interface BelowChat extends Pick<SocketDependencies, "access" | "connections"> {
+export interface ChatFeatureDependencies extends Pick<SocketDependencies, "access" | "connections"> {
   db: Database;
   audit: AuditLog;
   events: Events;
@@ -87,13 +87,13 @@ export interface ChatFeatures {
   erasables: Erasable[];
 }
 
-export function createChat(below: BelowChat): ChatFeatures {
-  const { db, audit, events, tokens, approvals, kernel, runs, executions, fibers, fiberStore } = below;
-  const { messages, windows, reader, blocks, describing, access, connections } = below;
+export function createChat(deps: ChatFeatureDependencies): ChatFeatures {
+  const { db, audit, events, tokens, approvals, kernel, runs, executions, fibers, fiberStore } = deps;
+  const { messages, windows, reader, blocks, describing, access, connections } = deps;
   const { catalog, views, deployer } = describing;
 
   // Turns, and what they wait for.
-  const model = new Model(below.settings, below.usage);
+  const model = new Model(deps.settings, deps.usage);
   const turns = new Turns(db, audit, events);
   const active = new ActiveTurns(turns, runs);
   const paused = new PausedCalls(db, messages);
@@ -102,11 +102,11 @@ export function createChat(below: BelowChat): ChatFeatures {
   const transcript = new Transcript({ db, audit, events, messages, windows, reader, media, turns, blocks, model });
   const agentStore = new AgentStore(db, audit, events, turns, waits);
   const overflow = new Overflow(db);
-  const offer = new Offer(below.tools);
+  const offer = new Offer(deps.tools);
   const clientTools = new ClientToolStore(db);
   const outcomes = new Outcomes({
     approvals,
-    executions: below.executionViews,
+    executions: deps.executionViews,
     catalog,
     views,
     fiberStore,
@@ -144,7 +144,7 @@ export function createChat(below: BelowChat): ChatFeatures {
 
   // The loop.
   const toolbox = new Toolbox({
-    operations: below.operations,
+    operations: deps.operations,
     events,
     deployer,
     fiberStore,
@@ -156,7 +156,7 @@ export function createChat(below: BelowChat): ChatFeatures {
     describing,
   });
   const hooks = new ChatHooks(kernel, catalog, audit);
-  const prompts = new Prompts(db, messages, blocks, below.instructions);
+  const prompts = new Prompts(db, messages, blocks, deps.instructions);
   const requests = new Requests({ messages, paused, prompts, hooks, offer, clientTools });
   const refusals = new Refusals(db, model);
   const steps = new Steps({ db, audit, messages, windows, turns, active, model, requests, refusals, hooks });

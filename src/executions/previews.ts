@@ -30,7 +30,7 @@ export interface PreviewsDependencies {
 type Ending = Pick<Preview, "status" | "result" | "error">;
 type Subject = { executionId?: string; code?: string };
 
-interface Made {
+interface Attempt {
   preview: Preview;
   record: PreviewRecord;
   /** The platform failed under it, so it does not show what the code would do. */
@@ -50,13 +50,13 @@ export class Previews {
   constructor(private readonly deps: PreviewsDependencies) {}
 
   async dryRun({ code, program }: Script, request: Run): Promise<Preview> {
-    const what = ({ id }: PreviewRecord): Interpretation => ({
+    const interpretationOf = ({ id }: PreviewRecord): Interpretation => ({
       head: { id, startedAt: Date.now() },
       replay: newReplay({ program }),
       journal: new PreviewJournal(),
       code: () => code,
     });
-    return (await this.#run(what, request, request, { code })).preview;
+    return (await this.#run(interpretationOf, request, request, { code })).preview;
   }
 
   async ofExecution(id: string, request: Run): Promise<Preview> {
@@ -70,7 +70,7 @@ export class Previews {
     this.#checkPaused(id);
     return executor.betweenPasses(id, async () => {
       this.#checkPaused(id);
-      const what = (): Interpretation => ({
+      const interpretationOf = (): Interpretation => ({
         head: store.head(id),
         replay: store.read(id, "replay")!,
         journal: new PreviewJournal(store.journal(id)),
@@ -78,7 +78,7 @@ export class Previews {
       });
       const { preview, record } = await runs
         .startPass({ ...caller, setOffBy: isOwn ? undefined : actorOf(viewer) }, () => true)
-        .during((run) => this.#run(what, run, request, { executionId: id }));
+        .during((run) => this.#run(interpretationOf, run, request, { executionId: id }));
       this.#checkPaused(id);
       leaves.keep(id, record);
       return preview;
@@ -93,26 +93,26 @@ export class Previews {
 
   /** A preview keeps no journal to replay. It has changed nothing, so after a fault it starts from its top. */
   async #run(
-    what: (record: PreviewRecord) => Interpretation,
+    interpretationOf: (record: PreviewRecord) => Interpretation,
     parent: Run,
     request: Run,
     subject: Subject,
-  ): Promise<Made> {
+  ): Promise<Attempt> {
     for (let faults = 1; ; faults++) {
-      const made = await this.#try(what, parent, request, subject);
-      if (!made.fault) return made;
+      const attempt = await this.#try(interpretationOf, parent, request, subject);
+      if (!attempt.fault) return attempt;
       if (faults === MAX_FAULTS)
-        throw new WhittleError("unavailable", `The preview could not be made. Try again. ${made.fault.message}`);
+        throw new WhittleError("unavailable", `The preview could not be made. Try again. ${attempt.fault.message}`);
       request.checkLive();
     }
   }
 
   async #try(
-    what: (record: PreviewRecord) => Interpretation,
+    interpretationOf: (record: PreviewRecord) => Interpretation,
     parent: Run,
     request: Run,
     { executionId, code }: Subject,
-  ): Promise<Made> {
+  ): Promise<Attempt> {
     const { audit, interpreter } = this.deps;
     let cutShort: WhittleError | undefined;
     const stop = (why: string, cause: "limit_exceeded" | "unavailable" = "limit_exceeded"): void => {
@@ -127,7 +127,7 @@ export class Previews {
     const preview = await run
       .during(async (): Promise<Preview> => {
         audit.append("preview.started", request.caller, ids, code === undefined ? undefined : { code });
-        const { outcome, pass } = await interpreter.run(what(record), run);
+        const { outcome, pass } = await interpreter.run(interpretationOf(record), run);
         if (!outcome.ok && outcome.isFault) stop(outcome.error.message, "unavailable");
         const files = await this.#files(run, request.caller);
         return {

@@ -15,7 +15,7 @@ import { ExecutionStore } from "./store.ts";
 import { ExecutionViews } from "./views.ts";
 import { Waker } from "./waker.ts";
 
-type Needs = InterpreterDependencies &
+type ExecutionFeatureDependencies = InterpreterDependencies &
   Omit<KeeperDependencies, "store" | "leaves"> & { runs: Runs; usage: Usage; undo: Undo; connectors: HostConnectors };
 
 export interface ExecutionFeatures {
@@ -29,15 +29,15 @@ export interface ExecutionFeatures {
   waker: Waker;
 }
 
-export function createExecutions(needs: Needs): ExecutionFeatures {
-  const { session, db, audit, events, policy, approvals, kernel, runs, slots, sandboxes, compiler, undo } = needs;
+export function createExecutions(deps: ExecutionFeatureDependencies): ExecutionFeatures {
+  const { session, db, audit, events, policy, approvals, kernel, runs, slots, sandboxes, compiler, undo } = deps;
   const store = new ExecutionStore(db);
   const leaves = new Leaves(db);
   const executions = new Executions({ db, audit, events, approvals, store, undo, leaves });
   const interpreter = new Interpreter({ session, db, policy, kernel, slots, sandboxes, compiler });
   const executor = new Executor({
     session,
-    usage: needs.usage,
+    usage: deps.usage,
     db,
     audit,
     events,
@@ -57,7 +57,7 @@ export function createExecutions(needs: Needs): ExecutionFeatures {
     executor,
     decisions: new Decisions({ db, events, policy, approvals, kernel, store, leaves, executor }),
     previews: new Previews({ audit, policy, kernel, runs, store, leaves, interpreter, executor }),
-    rollbacks: new Rollbacks(kernel, store, needs.connectors),
+    rollbacks: new Rollbacks(kernel, store, deps.connectors),
     waker: new Waker(events, store, executor),
   };
 }

@@ -18,7 +18,7 @@ interface Inline {
 }
 
 export class MediaMover {
-  readonly #inTurn = pLimit(1);
+  readonly #oneAtATime = pLimit(1);
 
   constructor(
     private readonly messages: Messages,
@@ -32,7 +32,7 @@ export class MediaMover {
       for (const node of this.messages.withOldMedia(LIMITS.windowMediaBytes, LIMITS.inlineMediaBytes))
         await this.#move(node, run);
     };
-    return this.#inTurn(() => this.runs.start(by).during(moveAll)).catch((error: unknown) => {
+    return this.#oneAtATime(() => this.runs.start(by).during(moveAll)).catch((error: unknown) => {
       if (!(error instanceof WhittleError)) console.error(error);
     });
   }

@@ -1,5 +1,5 @@
-// The message tree. Messages that follow each other in the table and in a branch form a run, so a branch is read as a
-// few ranges of rows however long it is.
+// The message tree. Messages that follow each other in the table and in a branch form a range, so a branch is read as
+// a few ranges of rows however long it is.
 import { type DynamicToolUIPart, isToolUIPart, type ToolUIPart, type UIMessage } from "ai";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Database } from "../../storage/database.ts";
@@ -14,8 +14,8 @@ export interface Node {
   id: string;
   conversation: string;
   parent: number | null;
-  /** The first message of its run. */
-  run: number;
+  /** The first message of its range. The column is named `run`. */
+  rangeStart: number;
   role: UIMessage["role"];
   createdAt: number;
   /** Characters in all, and of those, in inline files. */
@@ -28,7 +28,7 @@ export interface Node {
 export type CallPart = ToolUIPart | DynamicToolUIPart;
 
 const NODE =
-  "SELECT seq, id, conversation, parent, run, role, created_at AS createdAt, size, media, record FROM messages";
+  "SELECT seq, id, conversation, parent, run AS rangeStart, role, created_at AS createdAt, size, media, record FROM messages";
 
 export function textOf({ parts }: Pick<UIMessage, "parts">): string {
   return parts.flatMap((part) => (part.type === "text" && part.text ? part.text : [])).join("\n\n");
@@ -152,7 +152,7 @@ export class Messages {
         message.id,
         conversation,
         parent?.seq,
-        parent?.seq === seq - 1 ? parent.run : seq,
+        parent?.seq === seq - 1 ? parent.rangeStart : seq,
         message.role,
         createdAt,
         parent?.record,
@@ -185,12 +185,12 @@ export class Messages {
   }
 
   /** The branch that ends at `leaf`, as ranges of `seq`, newest first. */
-  *runs(leaf: Node | undefined): Generator<[first: number, last: number]> {
-    for (let node = leaf; node; node = this.at(this.at(node.run)!.parent)) yield [node.run, node.seq];
+  *ranges(leaf: Node | undefined): Generator<[first: number, last: number]> {
+    for (let node = leaf; node; node = this.at(this.at(node.rangeStart)!.parent)) yield [node.rangeStart, node.seq];
   }
 
   isOnBranch(seq: number, leaf: Node | undefined): boolean {
-    return this.runs(leaf).some(([first, last]) => first <= seq && seq <= last);
+    return this.ranges(leaf).some(([first, last]) => first <= seq && seq <= last);
   }
 
   /** Every conversation's messages after a cursor, in the order written. */

@@ -24,7 +24,7 @@ export class TranscriptReader {
     const low = Math.max(cut?.seq ?? 0, newest ? 0 : (after ?? 0) + 1);
     const high = newest && after !== undefined ? after - 1 : Infinity;
     const seqs: number[] = [];
-    for (const [first, last] of newest ? messages.runs(leaf) : [...messages.runs(leaf)].reverse()) {
+    for (const [first, last] of newest ? messages.ranges(leaf) : [...messages.ranges(leaf)].reverse()) {
       const from = Math.max(first, low);
       const to = Math.min(last, high);
       for (let n = 0; n <= to - from && seqs.length <= size; n++) seqs.push(newest ? to - n : from + n);

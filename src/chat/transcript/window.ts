@@ -49,7 +49,7 @@ export class Windows {
   /** The nearest cut on the branch that ends at `leaf`; with `compacted`, the nearest that someone asked for. */
   cutAbove(leaf: Node | undefined, compacted: boolean): Cut | undefined {
     if (!this.db.one("SELECT 1 FROM cuts WHERE compacted >= ? LIMIT 1", Number(compacted))) return undefined;
-    for (const [first, last] of this.messages.runs(leaf)) {
+    for (const [first, last] of this.messages.ranges(leaf)) {
       const cut = this.db.one<Cut>(
         `SELECT seq, kept_from AS keptFrom, summary FROM cuts
          WHERE seq BETWEEN ? AND ? AND compacted >= ? ORDER BY seq DESC LIMIT 1`,

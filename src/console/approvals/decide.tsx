@@ -41,7 +41,7 @@ interface Props {
 }
 
 /** A button that cannot be clicked in the moment after it has come under the pointer. */
-export function DecisionButton({
+function DecisionButton({
   look,
   isOff,
   onDecide,

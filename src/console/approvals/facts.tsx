@@ -34,7 +34,7 @@ function Origin({
 }
 
 /** The script, and what it had done when the card was opened. */
-function Surroundings({ approval: { id, executionId = "", seq = 0 } }: { approval: Approval }): JSX.Element {
+function ExecutionSoFar({ approval: { id, executionId = "", seq = 0 } }: { approval: Approval }): JSX.Element {
   const { value: execution } = useLoad(
     ["execution when asked", id],
     async (client) => (await client.executions.get({ id: executionId })).execution,
@@ -77,7 +77,7 @@ export function CallFacts({ approval, showsCode }: { approval: Approval; showsCo
         <Arguments call={call} args={args} secrets={isEdited ? undefined : secrets} />
       </section>
       {origin?.tool && <Origin origin={origin} />}
-      {showsCode && <Surroundings approval={approval} />}
+      {showsCode && <ExecutionSoFar approval={approval} />}
     </>
   );
 }

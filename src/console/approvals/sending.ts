@@ -5,7 +5,7 @@ import type { RequestOptions } from "../../client/index.ts";
 import type { Here } from "../state/here.ts";
 
 const PATIENCE_MS = 700;
-const inTurn = pLimit(3);
+const fewAtATime = pLimit(3);
 
 async function areDecidedByMe({ client, me }: Here, ids: string[]): Promise<boolean> {
   for (const id of ids)
@@ -19,7 +19,7 @@ export function sendDecision<Answer>(
   ids: string[],
   request: (options: RequestOptions) => Promise<Answer>,
 ): Promise<Answer | undefined> {
-  return inTurn(async () => {
+  return fewAtATime(async () => {
     const stop = new AbortController();
     let isAnswered = false;
     const watch = async (): Promise<void> => {

@@ -10,9 +10,7 @@ export type Filter = Omit<Sent<"audit.export">, "after">;
 
 const NAMES = ["extension", "since", "until", "search", "type", "actor", "host", "secret", "path"] as const;
 const TYPES = Object.keys(EVENT_TYPES);
-export const DENIALS = [
-  ...new Set(TYPES.filter((type) => DENIAL.test(type)).map((type) => type.replace(/^\w+/, "*"))),
-].join();
+const DENIALS = [...new Set(TYPES.filter((type) => DENIAL.test(type)).map((type) => type.replace(/^\w+/, "*")))].join();
 const TYPE_CHOICES = Object.fromEntries([
   [DENIALS, "Denied or refused"],
   ...[...Map.groupBy(TYPES, (type) => type.replace(/\..*/, ".*"))].flatMap(([noun, types]) =>

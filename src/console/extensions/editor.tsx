@@ -31,12 +31,12 @@ interface SourceDraft {
 
 export const draftNameOf = (name = "a new extension"): string => `source of ${name}`;
 
-type Checked = Partial<Output<"extensions.check">> & { error?: Error };
+type CheckResult = Partial<Output<"extensions.check">> & { error?: Error };
 
 /** Gives the last check, and whether that is of the source as it now stands. */
-function useCheck(name: string, files: Files, isOff: boolean): [Checked | undefined, boolean] {
+function useCheck(name: string, files: Files, isOff: boolean): [CheckResult | undefined, boolean] {
   const { client } = useHere();
-  const [last, setLast] = useState<{ of: string; checked: Checked }>();
+  const [last, setLast] = useState<{ of: string; checked: CheckResult }>();
   const [tries, setTries] = useState(0);
   const source = JSON.stringify([name, files]);
   useEffect(() => {

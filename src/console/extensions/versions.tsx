@@ -54,7 +54,7 @@ function Compare({ name, latest }: { name: string; latest: number }): JSX.Elemen
 }
 
 /** The server lists them oldest first, by their numbers, which have no gaps. */
-async function pageOf(
+async function pageOfVersions(
   client: Client,
   name: string,
   latest: number,
@@ -95,7 +95,7 @@ export function Versions({ name, live }: { name: string; live?: Extension }): JS
           <List
             name={`versions/${name}/${latest}`}
             size={10}
-            load={(reader, paging) => pageOf(reader, name, latest, paging)}
+            load={(reader, paging) => pageOfVersions(reader, name, latest, paging)}
             empty={null}
           >
             {(versions) => (

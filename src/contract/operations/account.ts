@@ -8,7 +8,7 @@ import { AuditEvent, Time } from "../shapes.ts";
 import { AuditFilter, Listing } from "./audit.ts";
 import { Me, Subject, TokenSeconds } from "./authority.ts";
 
-export const SessionPatterns = z
+const SessionPatterns = z
   .array(
     z
       .string()

@@ -4,7 +4,7 @@ import { HostPattern, SecretName } from "../../../capabilities/schema.ts";
 import { Next, Nothing, operation, Paging } from "../operation.ts";
 import { JsonObject, Time } from "../shapes.ts";
 
-export const PLACES = ["header", "query", "path", "body"] as const;
+const PLACES = ["header", "query", "path", "body"] as const;
 export type Place = (typeof PLACES)[number];
 
 const ALGORITHMS = [

@@ -92,7 +92,7 @@ const Saved = One.extend({
   warnings: z.array(z.string()).optional(),
 });
 
-export const TemplatePatch = Change.extend({
+const TemplatePatch = Change.extend({
   policy: Plain.shape.policy.nullable(),
   extensions: Plain.shape.extensions,
   quotas: Plain.shape.quotas.nullable(),

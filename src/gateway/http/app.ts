@@ -27,7 +27,7 @@ import { inputOf, mcpMessageOf } from "./input.ts";
 import { METADATA_PATHS, signInRoutes } from "./sign-in.ts";
 import { supervisorRoutes } from "./supervisor.ts";
 import { TRIGGER_PATH, triggerRoutes } from "./triggers.ts";
-import { inTurn } from "./uploads.ts";
+import { oneAtATime } from "./uploads.ts";
 
 type HttpContext = Context<{ Bindings: Env }>;
 
@@ -58,7 +58,7 @@ async function toSession(name: SessionOperation, context: HttpContext): Promise<
     const input = await inputOf(operations[name], raw, paramsOf(context));
     return answerResponse(await link.send(name, input, { idempotencyKey: context.req.header("idempotency-key") }));
   };
-  return name === "files.put" || name === "apis.set" ? inTurn(link.session, raw, send) : send();
+  return name === "files.put" || name === "apis.set" ? oneAtATime(link.session, raw, send) : send();
 }
 
 /** A session's token is refused by its session, which records that. */
