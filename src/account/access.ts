@@ -16,11 +16,8 @@ export class AccountAccess {
   ) {}
 
   admit(name: OperationName, caller: Caller): void {
-    const { tokenId, person } = caller;
-    if (tokenId) this.rate.take(tokenId);
-    const ended = tokenId && this.tokens.ended(tokenId);
-    const signedOut = ended && person && new WhittleError("unauthorized", "This sign-in has ended. Sign in again.");
-    const refusal = ended ? signedOut || tokenEnded(ended) : refusalOfRole(name, caller);
+    if (caller.tokenId) this.rate.take(caller.tokenId);
+    const refusal = this.#refusalOfToken(caller) ?? refusalOfRole(name, caller);
     if (refusal) throw this.#logged(refusal, caller, { operation: name });
   }
 
@@ -29,6 +26,12 @@ export class AccountAccess {
     if (coversSession(caller, session)) return;
     const message = `This token is for ${caller.sessions!.join(", ")}, and not for "${session}". Name a session in the path, as /sessions/{name}/approvals.`;
     throw this.#logged(new WhittleError("forbidden", message), caller, { addressed: session });
+  }
+
+  #refusalOfToken({ tokenId, person }: Caller): WhittleError | undefined {
+    const ended = tokenId && this.tokens.ended(tokenId);
+    if (!ended) return undefined;
+    return person ? new WhittleError("unauthorized", "This sign-in has ended. Sign in again.") : tokenEnded(ended);
   }
 
   #logged(refusal: WhittleError, caller: Caller, data: object): WhittleError {

@@ -62,8 +62,8 @@ export function sessionHandlers(
     "account.sessions": (request, caller) => named("sessions", sessions.covered(request, caller)),
     "account.me": (_, caller) => {
       const { role, subject, person } = caller;
-      const first = role === "admin" ? undefined : sessions.covered({ limit: 1 }, caller).items[0]?.name;
-      const session = first ?? (role === "admin" ? DEFAULT_SESSION : "");
+      const session =
+        role === "admin" ? DEFAULT_SESSION : (sessions.covered({ limit: 1 }, caller).items[0]?.name ?? "");
       return { role, subject, person, session, sessions: caller.sessions };
     },
   };

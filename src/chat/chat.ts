@@ -18,7 +18,7 @@ import { MAIN, type Messages, noteToModel, textOf } from "./transcript/messages.
 import { partsOf } from "./transcript/transcript.ts";
 import type { Windows } from "./transcript/window.ts";
 import type { Opening, TurnRow, Turns } from "./turns.ts";
-import type { Waits } from "./waits.ts";
+import type { Wait, Waits } from "./waits.ts";
 
 export interface ChatDependencies {
   db: Database;
@@ -38,6 +38,13 @@ const GO_ON =
 
 function errorOf({ status, error }: TurnRow): Turn["error"] {
   return status === "failed" ? { code: "model_failed", message: error ?? "" } : undefined;
+}
+
+/** For a turn that has ended. */
+function statusOf({ status }: TurnRow, clientCalls: Turn["toolCalls"], waiting: Wait[]): Turn["status"] {
+  if (status === "failed" || status === "cancelled") return status;
+  if (clientCalls.length > 0) return "needs_input";
+  return waiting.length > 0 ? "paused" : "completed";
 }
 
 export class Chat {
@@ -146,7 +153,7 @@ export class Chat {
     const { turns, active, waits, outcomes } = this.deps;
     await active.ended(id);
     const turn = this.row(id);
-    const { status, messageId, conversation } = turn;
+    const { messageId, conversation } = turn;
     const { id: answerId, parts = [] } = this.#answerOf(id) ?? {};
     const toolCalls = this.#clientCalls(parts);
     const waiting = waits.all(conversation).filter((wait) => wait.messageId === messageId);
@@ -155,14 +162,7 @@ export class Chat {
       text: textOf({ parts }),
       messageId: answerId,
       toolCalls,
-      status:
-        status === "failed" || status === "cancelled"
-          ? status
-          : toolCalls.length > 0
-            ? "needs_input"
-            : waiting.length > 0
-              ? "paused"
-              : "completed",
+      status: statusOf(turn, toolCalls, waiting),
       approvals: waiting.flatMap(({ target }) => outcomes.approvalsOf(target, viewer)),
       error: errorOf(turn),
       usage: turns.usage(id),

@@ -10,12 +10,12 @@ import type { ExtensionViews } from "../extensions/views.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
 import { isoTime } from "../storage/ids.ts";
 import type { FiberStore } from "../triggers/fibers/store.ts";
-import type { AgentStore } from "./agents/store.ts";
+import type { AgentRow, AgentStore } from "./agents/store.ts";
 import type { Overflow } from "./toolbox/overflow.ts";
 import { deployed, edited, executed, failed, ofAgent, ofFiber, paused } from "./toolbox/results.ts";
 import { lastStepOf, type Messages, textOf } from "./transcript/messages.ts";
-import type { Turns } from "./turns.ts";
-import type { Waits } from "./waits.ts";
+import type { TurnRow, Turns } from "./turns.ts";
+import type { Wait, Waits } from "./waits.ts";
 
 export interface OutcomesDependencies {
   approvals: ApprovalQueue;
@@ -28,6 +28,12 @@ export interface OutcomesDependencies {
   waits: Waits;
   messages: Messages;
   overflow: Overflow;
+}
+
+function statusOfAgent({ cancelled }: AgentRow, latest: TurnRow, waiting: Wait[]): Agent["status"] {
+  if (cancelled) return "cancelled";
+  if (latest.status === "open") return "running";
+  return waiting.length > 0 ? "paused" : latest.status;
 }
 
 export class Outcomes {
@@ -67,13 +73,7 @@ export class Outcomes {
     const turn = turns.latest(id)!;
     const waiting = waits.all(id);
     const leaf = messages.leaf(id);
-    const status = row.cancelled
-      ? "cancelled"
-      : turn.status === "open"
-        ? "running"
-        : waiting.length > 0
-          ? "paused"
-          : turn.status;
+    const status = statusOfAgent(row, turn, waiting);
     const parts = leaf?.role === "assistant" ? messages.read(leaf).parts : [];
     return {
       id,

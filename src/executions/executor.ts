@@ -214,6 +214,7 @@ export class Executor {
       });
   }
 
+  /** Ends, pauses or puts off the execution, as its pass came out. Gives whether another pass is due at once. */
   #conclude(id: string, replay: Replay, { outcome, pass, asking }: Interpreted): boolean {
     const { executions, store } = this.deps;
     const head = store.head(id);
@@ -227,12 +228,8 @@ export class Executor {
     else if (outcome.ok) executions.end(id, "completed", { result: outcome.value, logs }, caller);
     else if (outcome.isFault && head.isDurable && (replay.faults ?? 0) < MAX_FAULTS) this.#retry(head, replay);
     else if (outcome.isFault && head.isResumable && !head.isDurable) executions.interrupt(id);
-    else
-      fail(
-        outcome.isFault ? "unavailable" : (outcome.error.code ?? "code_failed"),
-        outcome.error.message,
-        outcome.error,
-      );
+    else if (outcome.isFault) fail("unavailable", outcome.error.message, outcome.error);
+    else fail(outcome.error.code ?? "code_failed", outcome.error.message, outcome.error);
     return false;
   }
 
@@ -264,8 +261,12 @@ export class Executor {
       }
       const wakeAt = journal.earliestWake(TOP);
       const isDue = wakeAt !== undefined && wakeAt <= Date.now();
-      if (!isDue) executions.pause(head, { logs }, wakeAt);
-      if (!isDue || !(shutdown.covers(this.deps.session) && head.isDurable)) return isDue;
+      if (!isDue) {
+        executions.pause(head, { logs }, wakeAt);
+        return false;
+      }
+      const goesOnAfterRestart = shutdown.covers(this.deps.session) && head.isDurable;
+      if (!goesOnAfterRestart) return true;
       store.setStatus(id, "running", 0);
       events.emit("scheduleChanged", undefined);
       return false;

@@ -64,7 +64,8 @@ export async function authenticate(
     if (sameKey(credential, settings.adminKey)) return { caller: { role: "admin", subject: "admin", origin } };
     if (sameKey(credential, settings.supervisorKey))
       return { caller: { role: "system", subject: "supervisor", origin } };
-    verified.set(credential, (claims = await claimsOf(settings, credential)));
+    claims = await claimsOf(settings, credential);
+    verified.set(credential, claims);
   }
   return principalOf(claims, origin);
 }

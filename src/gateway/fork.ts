@@ -8,6 +8,7 @@ export async function fork({ fromMessageId, target }: Input<"fork">, link: Sessi
     await link.call("messages.branch", { fromMessageId });
     return { session: link.session, leafId: fromMessageId };
   }
+  // Only the admin may import. For anyone else this throws, and their own session logs the refusal.
   if (link.principal.caller.role !== "admin") await link.send("messages.import", {});
   if (target === link.session) throw new WhittleError("conflict", "To branch within this session, leave `target` out.");
   const copy = new SessionLink(link.env, link.principal, target);

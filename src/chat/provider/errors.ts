@@ -44,7 +44,8 @@ export function isOverflow(error: unknown): boolean {
  */
 export function isPassing(error: unknown, hasWritten: boolean): boolean {
   if (RetryError.isInstance(error)) return false;
-  const [status, words] = [statusOf(error), wordsOf(error)];
+  const status = statusOf(error);
+  const words = wordsOf(error);
   if ([408, 429, 502, 503, 504, 529].includes(status)) return true;
   if (status >= 400 && status < 500) return false;
   return BUSY.test(words) || DROPPED.test(words) || (!hasWritten && (status >= 500 || INTERNAL.test(words)));

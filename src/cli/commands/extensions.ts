@@ -50,10 +50,17 @@ async function watch(target: string, onChange: () => Promise<unknown>): Promise<
       return String(error);
     }
   };
-  for (let [deployed, seen] = ["", stateOf()]; ; await sleep(150)) {
+  let deployed = "";
+  let seen = stateOf();
+  for (;;) {
     const now = stateOf();
-    if (now === seen && now !== deployed) [deployed] = [now, await onChange()];
+    // The same twice in a row, so that a save which is half done is not deployed.
+    if (now === seen && now !== deployed) {
+      deployed = now;
+      await onChange();
+    }
     seen = now;
+    await sleep(150);
   }
 }
 

@@ -54,7 +54,10 @@ async function follow(client: Client, first: Template, waits: boolean | undefine
   for (let said = ""; waits && template.rollout.status === "running"; await sleep(POLL_MS)) {
     ({ template } = await client.templates.get({ name: template.name }));
     const now = rolloutText(template.rollout);
-    if (now !== said && template.rollout.status === "running") console.error((said = now));
+    if (now !== said && template.rollout.status === "running") {
+      console.error(now);
+      said = now;
+    }
   }
   const { name, version, rollout } = template;
   const lines = [

@@ -25,7 +25,8 @@ function One({ name }: { name: string }): JSX.Element {
 }
 
 export function ApiTools({ api, names }: { api: string; names: string[] }): JSX.Element {
-  const [chosen, search] = [useParam("tool"), useParam("q")];
+  const chosen = useParam("tool");
+  const search = useParam("q");
   if (chosen) return <One key={chosen} name={chosen} />;
   return (
     <>

@@ -61,7 +61,8 @@ async function introspect(provider: Provider, token: string): Promise<Record<str
   try {
     if (!answer) {
       const response = await oauth.introspectionRequest(server, client, authentication, token, options);
-      introspected.set(sha256(token), (answer = await oauth.processIntrospectionResponse(server, client, response)));
+      answer = await oauth.processIntrospectionResponse(server, client, response);
+      introspected.set(sha256(token), answer);
     }
   } catch (error) {
     throw new WhittleError("unavailable", `The issuer could not be asked about the token: ${reasonOf(error)}.`);

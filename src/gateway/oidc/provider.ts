@@ -34,7 +34,8 @@ export async function providerOf(settings: Settings): Promise<Provider> {
   if (!known || Date.now() - known.at > KEPT_MS) {
     try {
       const server = await oauth.processDiscoveryResponse(url, await oauth.discoveryRequest(url, options));
-      discovered.set(settings, (known = { server, at: Date.now() }));
+      known = { server, at: Date.now() };
+      discovered.set(settings, known);
     } catch (error) {
       const message = `The issuer ${url.href} did not describe itself: ${reasonOf(error)}. Try again, or check WHITTLE_OIDC_ISSUER.`;
       if (!known) throw new WhittleError("unavailable", message);
