@@ -1,7 +1,7 @@
 // What the names in a written type stand for.
 import ts from "typescript";
-import { unwrap } from "./capabilities.ts";
-import { symbolAt } from "./reach.ts";
+import { membersOf } from "./shapes.ts";
+import { symbolAt, unwrap } from "./syntax.ts";
 
 /** A type as it is written, with what its type parameters stand for there. */
 export interface Written {
@@ -53,8 +53,7 @@ export function keysOf(checker: ts.TypeChecker, written: Written): string[] | un
     const properties = type && !type.getStringIndexType() ? type.getProperties() : [];
     return properties.length > 0 ? properties.map(({ name }) => name) : undefined;
   }
-  const type = checker.getTypeAtLocation(node);
-  const members = type.isUnion() ? type.types : [type];
+  const members = membersOf(checker.getTypeAtLocation(node));
   return members.every((member) => member.isStringLiteral() || member.isNumberLiteral())
     ? members.map(({ value }) => String(value))
     : undefined;

@@ -2,6 +2,7 @@
 import ts from "typescript";
 import { Capabilities } from "../../capabilities/schema.ts";
 import { Refusal } from "./diagnostics.ts";
+import { unwrap } from "./syntax.ts";
 
 const EXAMPLE = 'Write it out in index.ts: `export const capabilities = { net: ["api.example.com"], kv: true };`.';
 const FORMS =
@@ -11,15 +12,6 @@ const MAX_NODES = 5000;
 export function notLiteral(node: ts.Node): Refusal {
   const message = "`capabilities` is read without running the code, so it must be made of literals.";
   return new Refusal(node, { code: "invalid_capabilities", message, hint: EXAMPLE });
-}
-
-export function unwrap(node: ts.Expression): ts.Expression {
-  const wraps =
-    ts.isAsExpression(node) ||
-    ts.isSatisfiesExpression(node) ||
-    ts.isParenthesizedExpression(node) ||
-    ts.isTypeAssertionExpression(node);
-  return wraps ? unwrap(node.expression) : node;
 }
 
 function topLevelVariables(file: ts.SourceFile): ts.VariableDeclaration[] {

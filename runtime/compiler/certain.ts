@@ -1,9 +1,10 @@
 // Which of TypeScript's complaints about a script are certain to be failures at run time. Untyped JavaScript draws many
 // that are not: a variable changes type, an object gains properties, a string is wider than a union.
 import ts from "typescript";
-import { unwrap } from "./capabilities.ts";
 import { UNKNOWN_NAME } from "./hints.ts";
-import { declarationOf, isLibrary, PLATFORM } from "./program.ts";
+import { isLibrary, PLATFORM } from "./program.ts";
+import { membersOf } from "./shapes.ts";
+import { declarationOf, unwrap } from "./syntax.ts";
 
 /** Redeclaring, assigning to a constant, using before the declaration, and `await` in a plain function. */
 const ALWAYS = new Set([2451, 2588, 2448, 1308, 1103, 1104, 1105, 1107, 1155]);
@@ -92,7 +93,7 @@ export class Certainty {
   }
 
   #kinds(type: ts.Type): string[] {
-    return (type.isUnion() ? type.types : [type]).map((member) => {
+    return membersOf(type).map((member) => {
       if (member.flags & ts.TypeFlags.StringLike) return "string";
       if (member.flags & ts.TypeFlags.NumberLike) return "number";
       if (member.flags & ts.TypeFlags.BooleanLike) return "boolean";
@@ -141,7 +142,7 @@ export class Certainty {
         member
           .getProperties()
           .some(({ name, flags }) => !(flags & ts.SymbolFlags.Optional) && !given.getProperty(name));
-      return !given.getStringIndexType() && (wanted.isUnion() ? wanted.types : [wanted]).every(lacksSome);
+      return !given.getStringIndexType() && membersOf(wanted).every(lacksSome);
     }
     const kinds = this.#kinds(wanted);
     return (

@@ -5,8 +5,9 @@ import { insertGuards, METER, RESERVED_PREFIX } from "../guards/insert.ts";
 import { NODE, nodeModuleOf } from "../guest/node-modules.ts";
 import { type ModuleTable, PACKAGE } from "../guest/protocol.ts";
 import { diagnosticAt, Refusal } from "./diagnostics.ts";
-import { type Project, walk } from "./program.ts";
+import { type Project } from "./program.ts";
 import type { Program } from "./protocol.ts";
+import { walk } from "./syntax.ts";
 
 type Transformers = ts.TransformerFactory<ts.SourceFile>[];
 

@@ -3,8 +3,8 @@
 import ts from "typescript";
 import { approvalMarks, isMarkedDurable } from "./comments.ts";
 import { diagnose } from "./diagnostics.ts";
-import { walk } from "./program.ts";
 import type { Diagnostic } from "./protocol.ts";
+import { symbolAt, walk } from "./syntax.ts";
 
 export class Gates {
   readonly #used = new Set<ts.Node>();
@@ -27,8 +27,7 @@ export class Gates {
     const nodes = new Set(declarations);
     const follow = (node: ts.Node): void => {
       if (ts.isFunctionLike(node)) return void nodes.add(node);
-      let symbol = ts.isIdentifier(node) ? this.checker.getSymbolAtLocation(node) : undefined;
-      if (symbol && symbol.flags & ts.SymbolFlags.Alias) symbol = this.checker.getAliasedSymbol(symbol);
+      const symbol = ts.isIdentifier(node) ? symbolAt(this.checker, node) : undefined;
       for (const each of symbol?.declarations ?? []) if (!each.getSourceFile().isDeclarationFile) nodes.add(each);
       ts.forEachChild(node, follow);
     };

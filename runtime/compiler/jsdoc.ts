@@ -3,11 +3,11 @@ import { format as FORMATS } from "@cfworker/json-schema";
 import ts from "typescript";
 import { type JsonSchema, resolveRef } from "../json/schema.ts";
 import type { Bindings, Written } from "./bindings.ts";
-import { unwrap } from "./capabilities.ts";
 import type { JsDoc, Tag } from "./comments.ts";
 import { Refusal } from "./diagnostics.ts";
 import { ENFORCED, partsOf, withBound } from "./keywords.ts";
 import { Reach, type Tagged } from "./reach.ts";
+import { unwrap } from "./syntax.ts";
 import { TagWarnings } from "./tag-warnings.ts";
 
 const NUMBERS = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];

@@ -2,8 +2,8 @@
 import ts from "typescript";
 import { isHeld, wouldChange } from "../json/numbers.ts";
 import { diagnose } from "./diagnostics.ts";
-import { walk } from "./program.ts";
 import type { Diagnostic } from "./protocol.ts";
+import { walk } from "./syntax.ts";
 
 const SUSPECT = /[\d_]{16}|\d[eE][+-]?\d/;
 

@@ -1,7 +1,8 @@
 // Whether an extension's own files use Node. Only those that do get its types and, with no packages, its runtime.
 import ts from "typescript";
 import { nodeModuleOf } from "../guest/node-modules.ts";
-import { type Project, walk } from "./program.ts";
+import { type Project } from "./program.ts";
+import { walk } from "./syntax.ts";
 
 /** A dependency of the same name, such as `buffer`, comes first. */
 export function nodeImports({ imports }: Project, bundled: string[]): Project["imports"] {

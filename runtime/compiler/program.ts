@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import ts from "typescript";
 import libraries, { nodeLibrary } from "whittle:type-libraries";
 import { normalizePath, parentOf } from "../../capabilities/paths.ts";
+import { walk } from "./syntax.ts";
 
 const LIBRARY = "/whittle:/library.d.ts";
 const NODE_LIBRARY = "/whittle:/node.d.ts";
@@ -48,15 +49,6 @@ const platforms = new LRUCache<string, ts.SourceFile>({
 
 export function isLibrary(node: ts.Node): boolean {
   return node.getSourceFile() === library;
-}
-
-/** Where a name was declared. That of `{ name }` is the variable's, and not the property's. */
-export function declarationOf(checker: ts.TypeChecker, node: ts.Node): ts.Declaration | undefined {
-  if (!ts.isIdentifier(node)) return undefined;
-  const symbol = ts.isShorthandPropertyAssignment(node.parent)
-    ? checker.getShorthandAssignmentValueSymbol(node.parent)
-    : checker.getSymbolAtLocation(node);
-  return symbol?.valueDeclaration;
 }
 
 export function isNodeLibrary(node: ts.Node): boolean {
@@ -146,17 +138,6 @@ export function createProject(
   const rootNames = [...own.keys(), ...roots, ...sources.names.filter((name) => name.endsWith(".d.ts"))];
   const program = ts.createProgram({ rootNames, options: { ...OPTIONS, ...compilerOptions }, host });
   return { program, imports, files: program.getSourceFiles().filter((file) => sources.get(file.fileName) === file) };
-}
-
-/** Calls `visit` on every node under `root`, parents first, without recursion. */
-export function walk(root: ts.Node, visit: (node: ts.Node) => void): void {
-  const stack = [root];
-  for (let node = stack.pop(); node; node = stack.pop()) {
-    visit(node);
-    const children: ts.Node[] = [];
-    ts.forEachChild(node, (child) => void children.push(child));
-    for (let index = children.length - 1; index >= 0; index--) stack.push(children[index]!);
-  }
 }
 
 /** Where the files name one of the library's globals. */

@@ -2,6 +2,7 @@
 import ts from "typescript";
 import { jsDocOf, type Tag } from "./comments.ts";
 import { ENFORCED } from "./keywords.ts";
+import { symbolAt } from "./syntax.ts";
 
 export interface Tagged {
   tag: Tag;
@@ -23,11 +24,6 @@ export function holdsTags(node: ts.Node): boolean {
     ts.isNamedTupleMember(node) ||
     ts.isParameter(node)
   );
-}
-
-export function symbolAt(checker: ts.TypeChecker, name: ts.Node): ts.Symbol | undefined {
-  const symbol = checker.getSymbolAtLocation(name);
-  return symbol && symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
 }
 
 /** `keyof Order` and `limit * 2` are not of the types that they name. */

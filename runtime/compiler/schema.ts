@@ -8,12 +8,11 @@ import { Refusal } from "./diagnostics.ts";
 import type { Tags } from "./jsdoc.ts";
 import { ENFORCED, fits } from "./keywords.ts";
 import { isLibrary, isNodeLibrary, PLATFORM } from "./program.ts";
-import { mayDescribe, membersOf } from "./shapes.ts";
+import { ABSENT, mayDescribe, membersOf } from "./shapes.ts";
 import { cureFor } from "./uncarried.ts";
 import { WrittenType } from "./written.ts";
 
 const { TypeFlags } = ts;
-const ABSENT = TypeFlags.Undefined | TypeFlags.Void;
 const NUMBER_PATTERN = "[+-]?(?:\\d+\\.?\\d*|\\.\\d+)(?:[eE][+-]?\\d+)?";
 
 /** Where a type is used: `path` names it in a message, and `node` is where that message points. */

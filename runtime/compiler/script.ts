@@ -1,13 +1,13 @@
 // Code for `execute`. Each file is emitted as a function, so a top-level `return` needs no wrapper that would move lines.
 import ts from "typescript";
 import { SCRIPT, snippetFile } from "../guest/protocol.ts";
-import { unwrap } from "./capabilities.ts";
 import { Certainty } from "./certain.ts";
 import { attempt, diagnose, failure, fromTypeScript } from "./diagnostics.ts";
 import { emitProgram } from "./emit.ts";
 import { hintForScript, NO_FETCH, NO_IMPORTS } from "./hints.ts";
-import { createProject, Sources, usesOfGlobal, walk } from "./program.ts";
+import { createProject, Sources, usesOfGlobal } from "./program.ts";
 import type { Compiled, Diagnostic, Program, ScriptRequest } from "./protocol.ts";
+import { unwrap, walk } from "./syntax.ts";
 
 const isFunction = (node: ts.Expression): boolean =>
   ts.isArrowFunction(unwrap(node)) || ts.isFunctionExpression(unwrap(node));

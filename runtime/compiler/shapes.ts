@@ -4,6 +4,7 @@ import type { JsonSchema } from "../json/schema.ts";
 import { kindOf } from "./keywords.ts";
 
 const { TypeFlags } = ts;
+export const ABSENT = TypeFlags.Undefined | TypeFlags.Void;
 
 export function membersOf(type: ts.Type): readonly ts.Type[] {
   return type.isUnion() ? type.types : [type];
@@ -28,7 +29,6 @@ export function mayDescribe(checker: ts.TypeChecker, type: ts.Type, schema: Json
 
 /** Whether an object type has the schema's properties, and no others. */
 export function mayHaveShape(checker: ts.TypeChecker, type: ts.Type, { properties = {} }: JsonSchema): boolean {
-  const ABSENT = TypeFlags.Undefined | TypeFlags.Void;
   const own = checker.getPropertiesOfType(type).filter((each) => !(checker.getTypeOfSymbol(each).flags & ABSENT));
   return own.length === Object.keys(properties).length && own.every(({ name }) => Object.hasOwn(properties, name));
 }

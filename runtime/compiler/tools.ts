@@ -9,6 +9,7 @@ import { Tags } from "./jsdoc.ts";
 import { inexactLiterals } from "./literals.ts";
 import type { CompiledTool, Diagnostic } from "./protocol.ts";
 import { SchemaBuilder } from "./schema.ts";
+import { unaliased } from "./syntax.ts";
 
 /** Every declaration between an export and its function: a tag on any of them counts. */
 function declarationsOf(checker: ts.TypeChecker, exported: ts.Symbol): ts.Node[] {
@@ -66,7 +67,7 @@ export function discoverTools(
     if (hooks.includes(name)) continue;
     const declarations = declarationsOf(checker, exported);
     const [node = entry] = declarations;
-    const target = exported.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(exported) : exported;
+    const target = unaliased(checker, exported);
     if (!(target.flags & ts.SymbolFlags.Value) || declarations.some(isTypeOnly)) continue;
     if (name === "default") {
       defaultExport = node;

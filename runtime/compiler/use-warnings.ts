@@ -6,8 +6,9 @@ import { isWithin, normalizePath, parentOf } from "../../capabilities/paths.ts";
 import type { Capabilities } from "../../capabilities/schema.ts";
 import { ONLY_IN_HEADERS } from "../guest/protocol.ts";
 import { diagnose, diagnosticAt, type Finding } from "./diagnostics.ts";
-import { isLibrary, PLATFORM, type Project, usesOfGlobal, walk } from "./program.ts";
+import { isLibrary, PLATFORM, type Project, usesOfGlobal } from "./program.ts";
 import type { Allowed, CompiledTool, Diagnostic } from "./protocol.ts";
+import { walk } from "./syntax.ts";
 import { WrittenValues } from "./written-values.ts";
 
 const UNDECLARED = "undeclared_capability";

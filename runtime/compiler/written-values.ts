@@ -1,7 +1,7 @@
 // What can be told of a value from how it is written, through the constants that it names.
 import ts from "typescript";
-import { unwrap } from "./capabilities.ts";
-import { declarationOf, PLATFORM } from "./program.ts";
+import { PLATFORM } from "./program.ts";
+import { declarationOf, unwrap } from "./syntax.ts";
 
 export interface Start {
   text: string;

@@ -10,6 +10,7 @@ import { itemsOf, kindOf } from "./keywords.ts";
 import { isLibrary } from "./program.ts";
 import { type Branch, eachAlternative, type Refined, same, withItems, withValues } from "./refine.ts";
 import { literalsOf, mayDescribe, mayHaveShape } from "./shapes.ts";
+import { unaliased } from "./syntax.ts";
 
 const MAX_DEPTH = 200;
 const MAX_STEPS = 50_000;
@@ -82,7 +83,7 @@ export class WrittenType {
   }
 
   #writtenFor(symbol: ts.Symbol): ts.TypeNode | undefined {
-    const { valueDeclaration } = symbol.flags & ts.SymbolFlags.Alias ? this.checker.getAliasedSymbol(symbol) : symbol;
+    const { valueDeclaration } = unaliased(this.checker, symbol);
     const isVariable = valueDeclaration && !ts.isFunctionLike(valueDeclaration);
     return isVariable ? typeNodeOf(this.checker, valueDeclaration) : undefined;
   }
