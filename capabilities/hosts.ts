@@ -39,6 +39,11 @@ export function normalizeHostPattern(text: string): string | undefined {
   return pattern && `${pattern.wildcard ? "*." : ""}${pattern.host}${pattern.port ? `:${pattern.port}` : ""}`;
 }
 
+/** A URL that a host pattern matches, to ask of it what can only be asked of a URL. */
+export function sampleUrlOf(pattern: string): URL {
+  return new URL(`https://${pattern.replace("*.", "any.")}`);
+}
+
 export function isLoopback(url: URL): boolean {
   const host = hostOf(url);
   return host === "localhost" || addressOf(host)?.range() === "loopback";
@@ -124,9 +129,7 @@ export function coversHost(outerText: string, innerText: string): boolean {
 export function sharesHost(a: string, b: string): boolean {
   // On loopback, a pattern with no port has both of the usual ones.
   const spellings = (text: string): string[] =>
-    parse(text)?.port === undefined && isLoopback(new URL(`https://${text.replace("*.", "any.")}`))
-      ? [`${text}:80`, `${text}:443`]
-      : [text];
+    parse(text)?.port === undefined && isLoopback(sampleUrlOf(text)) ? [`${text}:80`, `${text}:443`] : [text];
   return spellings(a).some((one) => spellings(b).some((other) => coversHost(one, other) || coversHost(other, one)));
 }
 

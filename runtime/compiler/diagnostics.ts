@@ -1,5 +1,6 @@
 import ts from "typescript";
 import { LIMITS } from "../../capabilities/limits.ts";
+import { clip } from "../json/clip.ts";
 import { BudgetExceeded, withBudget } from "./budget.ts";
 import { codeFrame } from "./frame.ts";
 import type { Compiled, Diagnostic } from "./protocol.ts";
@@ -35,7 +36,7 @@ export function diagnosticAt(file: ts.SourceFile, start: number, length: number,
     line: line + 1,
     column: character + 1,
     code,
-    message: message.length > MESSAGE_LENGTH ? `${message.slice(0, MESSAGE_LENGTH)}...` : message,
+    message: clip(message, MESSAGE_LENGTH),
     frame: codeFrame(lineAt, line + 1, character + 1, length),
     ...(hint && { hint }),
   };

@@ -2,7 +2,7 @@
 //
 // The result takes every value that the original could be read to take. So what is in doubt is left out, and is for
 // the schema's owner to check. That includes patterns, which the host would have to run.
-import { type Fields, isObject, type JsonSchema, pointerOf, resolveRef } from "./schema.ts";
+import { type Fields, isObject, type JsonSchema, jsonTypeOf, pointerOf, resolveRef } from "./schema.ts";
 
 /** `input` and `output` are to be read, by people, models and the compiler. `check` has only what may refuse an input. */
 export type SchemaUse = "input" | "output" | "check";
@@ -67,8 +67,7 @@ function mapValues(map: Fields, change: (value: unknown, key: string) => JsonSch
 }
 
 function hasType(value: unknown, type: string): boolean {
-  const kind = value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
-  return kind === (type === "integer" ? "number" : type);
+  return jsonTypeOf(value) === (type === "integer" ? "number" : type);
 }
 
 /** A schema with an id is what the pointers within it start from. */

@@ -1,11 +1,11 @@
 // Numbers that JSON.parse would change without a word. This reads the text, since Node 20 gives a reviver no source.
 import { visit } from "jsonc-parser";
 import { WhittleError } from "../../capabilities/errors.ts";
+import { clip } from "./clip.ts";
 
 /** Only a number that starts so can be very large or very small. Most texts have none, and need no closer look. */
 const SUSPECT = /(?:^|[:,[])\s*-?(?:\d{16}|\d[\d.]*[eE]|0\.0{300})/;
 
-const clip = (text: string): string => (text.length > 100 ? `${text.slice(0, 100)}...` : text);
 const digitsOf = (literal: string): string => /[1-9](\d*[1-9])?/.exec(literal.replace(/e.*|\./gi, ""))?.[0] ?? "";
 
 /** Whether a double stands for a decimal literal. A fraction may be rounded, as 0.1 is, but not away, and a whole part never. */
@@ -20,7 +20,7 @@ export function isHeld(literal: string): boolean {
 }
 
 export function wouldChange(literal: string): string {
-  return `${clip(literal)}, which a number cannot hold: it would become ${Number(literal)}.`;
+  return `${clip(literal, 100)}, which a number cannot hold: it would become ${Number(literal)}.`;
 }
 
 /** What is wrong with the first such number in valid JSON, if there is one. `name` is for a text that is just a number. */
@@ -33,7 +33,7 @@ export function inexactNumberIn(json: string, name: string, prefix = ""): string
       if (!literal || isHeld(literal)) return;
       const steps = pathOf().map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`));
       const path = (prefix + steps.join("")).replace(/^\./, "");
-      problem = `${clip(path) || name} is ${wouldChange(literal)} Send it as a string, in quotes.`;
+      problem = `${clip(path, 100) || name} is ${wouldChange(literal)} Send it as a string, in quotes.`;
     },
   });
   return problem;

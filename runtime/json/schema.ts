@@ -24,6 +24,12 @@ export type Fields = Record<string, unknown>;
 export const isObject = (value: unknown): value is Fields =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
+/** As a schema's `type` names it, except that an integer is a "number". */
+export function jsonTypeOf(value: unknown): string {
+  if (value === null) return "null";
+  return Array.isArray(value) ? "array" : typeof value;
+}
+
 /** The keys that a `$ref` goes through, if it is a pointer into its own document. */
 export function pointerOf(ref: string): string[] | undefined {
   if (!/^#(\/|$)/.test(ref)) return undefined;

@@ -3,8 +3,9 @@
 // The library judges each value's own keywords. The descent into objects, arrays and unions is done here, because the
 // library's takes exponential time on a recursive union and quadratic time on `uniqueItems`.
 import { dereference, type Schema, validate } from "@cfworker/json-schema";
+import { clip } from "./clip.ts";
 import { didYouMean, didYouMeanValue } from "./nearest.ts";
-import { type Fields, isObject, type JsonSchema, resolveRef } from "./schema.ts";
+import { type Fields, isObject, type JsonSchema, jsonTypeOf, resolveRef } from "./schema.ts";
 import { typeOf } from "./typescript.ts";
 
 export interface Problem {
@@ -35,8 +36,6 @@ const DESCENDED = [
 ];
 const ANNOTATIONS = ["description", "title", "default", "deprecated", "examples", "$schema", "$id"];
 
-const kindOf = (value: unknown): string => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
-const clip = (text: string, length: number): string => (text.length > length ? `${text.slice(0, length)}...` : text);
 const show = (value: unknown): string => clip(JSON.stringify(value), 60);
 const under = (key: string | number, { path, say }: Fault): Fault => ({
   path: (typeof key === "number" ? `[${key}]` : `.${clip(key, 60)}`) + path,
@@ -103,7 +102,7 @@ export class Validator {
   #check(value: unknown, schema: JsonSchema | boolean): Fault | undefined {
     if (typeof schema === "boolean") return schema ? undefined : fault(() => "is not allowed.");
     const { type, $ref, anyOf, oneOf, allOf } = schema;
-    const kind = kindOf(value);
+    const kind = jsonTypeOf(value);
     const fits = (name: string): boolean => name === kind || (name === "integer" && Number.isInteger(value));
     if (type && !(typeof type === "string" ? fits(type) : type.some(fits))) return this.#mismatch(value, schema);
     return (
@@ -233,7 +232,8 @@ export class Validator {
     let fitting = alternatives
       .map((each, index) => ({ ...(each.$ref ? this.#targetOf(each) : each), fault: faults[index] }))
       .filter(
-        ({ type, required }) => (type === "integer" ? "number" : (type ?? (required && "object"))) === kindOf(value),
+        ({ type, required }) =>
+          (type === "integer" ? "number" : (type ?? (required && "object"))) === jsonTypeOf(value),
       );
     if (isObject(value) && fitting.length > 1) {
       const tagsOf = ({ properties }: JsonSchema, key: string): unknown[] | undefined =>

@@ -7,6 +7,7 @@ import { WhittleError } from "../contract/errors.ts";
 import type { Place } from "../contract/operations/secrets.ts";
 import type { Needle } from "./scrubber.ts";
 import { placesOf, type SecretValues } from "./secret.ts";
+import { XML_ENTITIES } from "./spellings.ts";
 
 /** A secret that a request carries. */
 export interface Use {
@@ -19,7 +20,6 @@ type Encode = (value: string) => string;
 const PLACEHOLDER = /\{\{secret:(\w{1,64})\}\}/g;
 /** A URL or a form escapes some of its characters, or all. */
 const ESCAPED_PLACEHOLDER = /(?:\{|%7[Bb]){2}secret(?::|%3[Aa])(\w{1,64})(?:\}|%7[Dd]){2}/g;
-const XML_ENTITIES: Record<string, string> = { "&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos" };
 
 /** One character for each byte, so that a body in any encoding keeps them all. */
 const textOf = (bytes: Uint8Array): string =>

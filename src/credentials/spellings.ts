@@ -6,7 +6,7 @@ export type Pattern = (readonly string[])[];
 
 const BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 const BASE64_URL: Record<string, string> = { "+": "-", "/": "_" };
-const ENTITIES: Record<string, string> = { "&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos" };
+export const XML_ENTITIES: Record<string, string> = { "&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos" };
 /** The base64 of a shorter secret would turn up by chance. */
 const LEAST_BASE64_BYTES = 4;
 
@@ -30,7 +30,7 @@ function escapesOf(text: string): string[] {
     points.map((point) => `&#x${point.toString(16)};`),
     points.map((point) => `&#x${point.toString(16).toUpperCase()};`),
   ].map((entities) => entities.join(""));
-  if (Object.hasOwn(ENTITIES, text)) html.push(`&${ENTITIES[text]};`);
+  if (Object.hasOwn(XML_ENTITIES, text)) html.push(`&${XML_ENTITIES[text]};`);
   return [
     ...[text, ...json, ...nested, ...nested.map((each) => each.replaceAll("/", "\\/"))].map(utf8),
     ...escapes(utf8(text), "%", 2),

@@ -242,12 +242,7 @@ export class Catalog {
     column: "capabilities" | "tools" | "files" | "program" | "lock",
     { extension, digest }: Pick<Build, "extension" | "digest">,
   ): T | undefined {
-    const packed = this.db.value<string>(
-      `SELECT ${column} FROM builds WHERE extension = ? AND digest = ?`,
-      extension,
-      digest,
-    );
-    return packed === undefined ? undefined : (JSON.parse(this.db.unpack(packed)) as T);
+    return this.db.json<T>(`SELECT ${column} FROM builds WHERE extension = ? AND digest = ?`, extension, digest);
   }
 
   #column(sql: string, after: string): string[] {

@@ -1,6 +1,7 @@
 // Runs an extension's `examples`, in order, before it may be deployed.
 import * as z from "zod";
 import { LIMITS } from "../../capabilities/limits.ts";
+import { clip } from "../../runtime/json/clip.ts";
 import { didYouMean } from "../../runtime/json/nearest.ts";
 import type { GuestOutcome } from "../../runtime/sandbox/outcome.ts";
 import type { Sandboxes } from "../../runtime/sandbox/sandboxes.ts";
@@ -49,10 +50,7 @@ const SHAPE = `a list of up to ${LIMITS.examples} of { tool, input, output } or 
 const REQUEST_SHAPE =
   "{ url, method?, status?, headers?, json? or text? }, where the last four are those of its answer";
 
-function show(value: unknown): string {
-  const json = JSON.stringify(value);
-  return json.length > 500 ? `${json.slice(0, 500)}...` : json;
-}
+const show = (value: unknown): string => clip(JSON.stringify(value), 500);
 
 function answersOf(example: Example): ExampleRequests | ExampleFailure {
   try {

@@ -91,9 +91,13 @@ export class LibraryStore {
 
   get(name: string, version?: number): LibraryItem | undefined {
     const entry = this.entry(name, version);
-    const packed =
-      entry && this.db.value<string>("SELECT source FROM entries WHERE name = ? AND version = ?", name, entry.version);
-    return packed ? { entry, ...(JSON.parse(this.db.unpack(packed)) as Omit<LibraryItem, "entry">) } : undefined;
+    if (!entry) return undefined;
+    const source = this.db.json<Omit<LibraryItem, "entry">>(
+      "SELECT source FROM entries WHERE name = ? AND version = ?",
+      name,
+      entry.version,
+    );
+    return source && { entry, ...source };
   }
 
   /** By name; or for a search, the best matches first. */
@@ -176,12 +180,11 @@ export class LibraryStore {
   }
 
   entry(name: string, version?: number): Entry | undefined {
-    const packed = this.db.value<string>(
+    return this.db.json<Entry>(
       "SELECT entry FROM entries WHERE name = ? AND version = ifnull(?, version) ORDER BY version DESC LIMIT 1",
       name,
       version,
     );
-    return packed === undefined ? undefined : (JSON.parse(this.db.unpack(packed)) as Entry);
   }
 }
 

@@ -1,5 +1,11 @@
 // What in the session, as it is now, would make a build's calls fail: its secrets, its policy and its other tools.
-import { isOpenedPrivateHost, type NetworkRules, refusalOf, sharesHost } from "../../capabilities/hosts.ts";
+import {
+  isOpenedPrivateHost,
+  type NetworkRules,
+  refusalOf,
+  sampleUrlOf,
+  sharesHost,
+} from "../../capabilities/hosts.ts";
 import { rulesFor } from "../../capabilities/policy.ts";
 import { deniesAll, reachable } from "../../capabilities/rules.ts";
 import type { Files } from "../../runtime/compiler/protocol.ts";
@@ -48,7 +54,7 @@ export class SessionWarnings {
   #aboutHost(host: string): Warning | undefined {
     const hint = "Use a host that has a public address, or ask the operator to list this one in WHITTLE_PRIVATE_HOSTS.";
     const warning = { word: host, code: "unreachable_host", hint };
-    const url = new URL(`https://${host.replace("*.", "any.")}`);
+    const url = sampleUrlOf(host);
     const refusal = refusalOf([host], url, this.network);
     if (refusal) return { ...warning, message: refusal };
     if (LOCAL_NAME.test(host) && !isOpenedPrivateHost(this.network.privateHosts, url))

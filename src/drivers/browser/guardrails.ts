@@ -1,7 +1,7 @@
 // The policy's hosts as Browser Rendering's guardrails, which know host names only and are fixed when a session starts.
 // https://developers.cloudflare.com/browser-run/features/guardrails/
 import { LRUCache } from "lru-cache";
-import { allowsUrl, isLoopback, refusalOf } from "../../../capabilities/hosts.ts";
+import { allowsUrl, isLoopback, refusalOf, sampleUrlOf } from "../../../capabilities/hosts.ts";
 import { WhittleError } from "../../contract/errors.ts";
 
 const MAX_DOMAINS = 50;
@@ -11,7 +11,7 @@ const REQUESTS_REMEMBERED = 1000;
 export function domainsFor(hosts: string[]): string[] {
   const names = hosts
     .map((host) => host.replace(/:443$/, ""))
-    .filter((name) => !name.includes(":") && !isLoopback(new URL(`https://${name.replace("*.", "any.")}`)));
+    .filter((name) => !name.includes(":") && !isLoopback(sampleUrlOf(name)));
   const domains = [...new Set(names)];
   if (domains.length > MAX_DOMAINS)
     throw new WhittleError(

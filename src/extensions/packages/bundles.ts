@@ -96,10 +96,10 @@ export class Bundles {
   }
 
   get(key: string): Bundle | undefined {
-    const packed = this.#recent.has(key)
-      ? undefined
-      : this.db.value<string>("SELECT json FROM bundles WHERE key = ?", key);
-    return packed ? this.#remember(JSON.parse(this.db.unpack(packed)) as Bundle) : this.#recent.get(key);
+    const cached = this.#recent.get(key);
+    if (cached) return cached;
+    const stored = this.db.json<Bundle>("SELECT json FROM bundles WHERE key = ?", key);
+    return stored && this.#remember(stored);
   }
 
   /** Call within the transaction that stores a build. */

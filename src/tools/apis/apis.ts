@@ -9,7 +9,7 @@ import { checkExtensionName, toolName } from "../../contract/names.ts";
 import type { Input, Output } from "../../contract/operations.ts";
 import { type Api, ApiSettings } from "../../contract/operations/apis.ts";
 import { parseInput } from "../../contract/parse.ts";
-import { type Actor, SYSTEM } from "../../contract/roles.ts";
+import type { Actor } from "../../contract/roles.ts";
 import { decodeText } from "../../contract/text.ts";
 import { namesOf, secretRefusal, secretsNamedIn, usesInHead } from "../../credentials/placeholders.ts";
 import { looksLikeName, type SecretValues } from "../../credentials/secret.ts";
@@ -19,6 +19,7 @@ import type { SessionPolicy } from "../../kernel/policy.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime, sha256 } from "../../storage/ids.ts";
 import { Locks } from "../../storage/locks.ts";
+import { withdrawApprovals } from "../approvals.ts";
 import type { ToolDirectory } from "../directory.ts";
 import type { ApiStore, StoredApi, ToolHead } from "./store.ts";
 import { headOf, hostOf, preferenceOf } from "./target.ts";
@@ -84,7 +85,7 @@ export class Apis {
         }
       }
       await db.longTransaction(store.replace(name, api, tools()), () => {
-        this.#forget(before.filter((tool) => digests.get(tool.name) !== tool.digest));
+        this.#withdrawApprovals(before.filter((tool) => digests.get(tool.name) !== tool.digest));
         const { title, version, secret, baseUrl } = api;
         const counts = { tools: names.length, skipped: document.skipped.length };
         audit.append("api.set", by, {
@@ -106,7 +107,7 @@ export class Apis {
       const before = store.headsOf(name);
       if (before.length === 0) throw new WhittleError("not_found", `There is no API ${name}. GET /apis lists them.`);
       await db.longTransaction(store.replace(name), () => {
-        this.#forget(before);
+        this.#withdrawApprovals(before);
         audit.append("api.deleted", by, { name });
       });
     });
@@ -185,12 +186,9 @@ export class Apis {
     if (taken) throw new WhittleError("name_taken", `The tool name ${taken} is taken. Set the API under another name.`);
   }
 
-  /** An approval, given or remembered, is for one definition. */
-  #forget(changed: ToolHead[]): void {
-    const { policy, approvals } = this.deps;
-    const calls = new Set(changed.map(({ name }) => `tools.${name}`));
-    policy.remembered.forgetCalls(calls);
-    approvals.endAll(approvals.pendingIdsOfCalls(calls), "withdrawn", SYSTEM, "Its operation was changed or removed.");
+  #withdrawApprovals(changed: ToolHead[]): void {
+    const names = changed.map(({ name }) => name);
+    withdrawApprovals(this.deps, names, "Its operation was changed or removed.");
   }
 
   #view({ name, title, version, baseUrl, isBaseGiven, headers, secret, updatedAt }: StoredApi, viewer: Actor): Api {

@@ -16,6 +16,7 @@ import type { SessionPolicy } from "../../kernel/policy.ts";
 import type { Database } from "../../storage/database.ts";
 import { isoTime } from "../../storage/ids.ts";
 import type { ApiStore } from "../apis/store.ts";
+import { withdrawApprovals } from "../approvals.ts";
 import type { Embedded } from "../embedded.ts";
 import { type McpTool, subjectOf } from "../tool.ts";
 import type { Target } from "./connection.ts";
@@ -187,7 +188,7 @@ export class McpServers {
 
   /** Gives the names of the tools that were added, changed or removed. */
   #store(server: string, definitions: StoredDefinition[]): string[] {
-    const { db, policy, approvals } = this.deps;
+    const { db } = this.deps;
     const before = this.#digests(server);
     const after = new Map(definitions.map((each) => [each.name, each]));
     const changed: string[] = [];
@@ -201,15 +202,7 @@ export class McpServers {
         db.run("INSERT INTO mcp_tools VALUES (?, ?, ?, ?)", name, server, definition.digest, db.pack(json));
       if (before.get(name) === definition?.digest) continue;
       changed.push(name);
-      if (!before.has(name)) continue;
-      const call = `tools.${name}`;
-      policy.remembered.forgetCalls(new Set([call]));
-      approvals.endAll(
-        approvals.pendingIdsOfCalls(new Set([call])),
-        "withdrawn",
-        SYSTEM,
-        `${call} was changed or removed.`,
-      );
+      if (before.has(name)) withdrawApprovals(this.deps, [name], `tools.${name} was changed or removed.`);
     }
     return changed;
   }
