@@ -1,7 +1,7 @@
 // An operation's request body: which of its media types is sent, and what a caller gives for it.
 import { type Fields, isObject, type JsonSchema } from "../json/schema.ts";
+import { clip, fieldsOf, followed, type Place, textOf } from "./document.ts";
 import type { RequestBody, Spelling } from "./protocol.ts";
-import { clip, fieldsOf, followed, type Place, textOf } from "./references.ts";
 import { standalone } from "./schemas.ts";
 
 export const JSON_TYPE = /^(application|text)\/([\w.-]+\+)?json\s*(;|$)/i;

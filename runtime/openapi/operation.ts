@@ -1,8 +1,8 @@
 // One operation of a document, as a tool: its parameters side by side, and `body`.
 import type { Fields, JsonSchema } from "../json/schema.ts";
 import { bodyOf, JSON_TYPE, spellingOf } from "./body.ts";
+import { BadDocument, clip, fieldsOf, followed, listOf, type Place, textOf } from "./document.ts";
 import type { ApiOperation, Parameter, Placement } from "./protocol.ts";
-import { BadDocument, clip, fieldsOf, followed, listOf, type Place, textOf } from "./references.ts";
 import { standalone } from "./schemas.ts";
 import { placementsOf } from "./security.ts";
 

@@ -1,7 +1,7 @@
 // A schema of a document, as one that stands by itself. In a large API most schemas lead to most others, so each is
 // written out only as deep as fits. What is cut off takes any value, and is for the API to check.
 import { type Fields, isObject, type JsonSchema, resolveRef } from "../json/schema.ts";
-import { clip, listOf, textOf } from "./references.ts";
+import { clip, listOf, textOf } from "./document.ts";
 
 const DEEPEST = 12;
 const LONGEST_CHAIN = 48;

@@ -1,6 +1,6 @@
 // How an operation wants to be given its credentials.
+import { clip, fieldsOf, followed, listOf, type Place, textOf } from "./document.ts";
 import type { Placement } from "./protocol.ts";
-import { clip, fieldsOf, followed, listOf, type Place, textOf } from "./references.ts";
 
 /** Each is the names of the schemes that one way to authorize it needs. */
 function waysOf({ root, operation }: Place): string[][] {

@@ -4,9 +4,9 @@ import { CORE_SCHEMA, load, mergeTag } from "js-yaml";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { sayIdle, sayRunning } from "../guest/trace.ts";
 import { type Fields, isObject } from "../json/schema.ts";
+import { BadDocument, clip, fieldsOf, followed, type Place, textOf } from "./document.ts";
 import { operationOf, serverOf, summaryOf } from "./operation.ts";
 import type { ApiDocument, ReaderApi } from "./protocol.ts";
-import { BadDocument, clip, fieldsOf, followed, type Place, textOf } from "./references.ts";
 import { needsSeveralKeys } from "./security.ts";
 
 const METHODS = ["get", "head", "post", "put", "patch", "delete", "options"];

@@ -8,7 +8,7 @@ import { Bytes } from "../contract/operation.ts";
 import { parseInput } from "../contract/parse.ts";
 import type { SecretValues } from "../credentials/secret.ts";
 import type { Driver } from "../kernel/effect.ts";
-import { unlessHeld } from "./declared.ts";
+import { unlessHeld } from "./permissions.ts";
 
 const Args = z.object({
   name: z.string().pipe(SecretName),

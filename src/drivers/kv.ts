@@ -8,8 +8,8 @@ import { parseInput } from "../contract/parse.ts";
 import type { Driver, EffectClass, Performed, PreparedEffect, RunView } from "../kernel/effect.ts";
 import { type Kv, scratchOwner } from "../storage/kv.ts";
 import { Locks } from "../storage/locks.ts";
-import { unlessHeld } from "./declared.ts";
 import { KvOverlay, type KvStore } from "./kv-overlay.ts";
+import { unlessHeld } from "./permissions.ts";
 
 const Key = z
   .string()

@@ -4,7 +4,7 @@ import type { Message } from "../contract/operations/transcript.ts";
 import { parseInput } from "../contract/parse.ts";
 import type { Driver } from "../kernel/effect.ts";
 import type { Page } from "../storage/page.ts";
-import { unlessHeld } from "./declared.ts";
+import { unlessHeld } from "./permissions.ts";
 
 export interface TranscriptSource {
   list(request: { limit: number; order: "newest"; compacted: false }): Page<Message>;

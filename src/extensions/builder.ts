@@ -12,11 +12,11 @@ import type { Kernel } from "../kernel/perform.ts";
 import type { Run } from "../kernel/run.ts";
 import { newId } from "../storage/ids.ts";
 import { type Kv, scratchOwner } from "../storage/kv.ts";
+import { diagnosticNear } from "./diagnostic-near.ts";
 import { type Bundles, typeBytesOf } from "./packages/bundles.ts";
 import type { Build, Catalog, Code, ExampleRun } from "./catalog.ts";
 import { ExampleRequests } from "./example-requests.ts";
 import { type ExampleFailure, type ExampleResults, type RunExport, runExamples } from "./examples.ts";
-import { near } from "./near.ts";
 import { digestOf } from "./source.ts";
 
 /** What the builder needs to know of the session's other tools. */
@@ -94,7 +94,7 @@ export class Builder {
     const long = named.find(({ name }) => name.length > LIMITS.toolNameLength);
     if (long) {
       const message = `The tool name ${long.name} is longer than ${LIMITS.toolNameLength} characters. Shorten the function's name or the extension's.`;
-      throw compileFailed([near(files, long.exported, "name_too_long", message)]);
+      throw compileFailed([diagnosticNear(files, long.exported, "name_too_long", message)]);
     }
     return { build, code: { files, program, bundle }, warnings, hasExamples, runsAtStart };
   }
@@ -172,10 +172,10 @@ export class Builder {
     const { stack, message: cause } = started.error;
     if (!this.#mustStart(built.build)) {
       const message = `The module failed as it started, and each call will too: ${stack ?? cause}`;
-      return started.isFault ? [] : [{ ...near(files, "", "start_failed", message), hint: MOVE_INTO_TOOL }];
+      return started.isFault ? [] : [{ ...diagnosticNear(files, "", "start_failed", message), hint: MOVE_INTO_TOOL }];
     }
     const message = `The module failed as it started, so nothing was deployed: ${cause}`;
-    const diagnostic = { ...near(files, "", "start_failed", message), hint: blamedPackages(built) };
+    const diagnostic = { ...diagnosticNear(files, "", "start_failed", message), hint: blamedPackages(built) };
     // A package's own message is about Node, so what is known of it here comes first.
     throw new WhittleError("start_failed", [diagnostic.hint, message].filter(Boolean).join(" "), {
       stack,
@@ -189,12 +189,14 @@ export class Builder {
       const owner = this.tools.isReserved(name) ? "this server" : (this.catalog.ownerOf(name) ?? extension);
       if (owner === extension) continue;
       const message = `The tool name ${name} is taken by ${owner}. Rename the function or the extension.`;
-      throw new WhittleError("name_taken", message, { diagnostics: [near(files(), exported, "name_taken", message)] });
+      throw new WhittleError("name_taken", message, {
+        diagnostics: [diagnosticNear(files(), exported, "name_taken", message)],
+      });
     }
     if (!this.catalog.live(extension) && this.catalog.names().length >= LIMITS.extensions) {
       const message = `A session has at most ${LIMITS.extensions} extensions. Delete one first.`;
       throw new WhittleError("limit_exceeded", message, {
-        diagnostics: [near(files(), "", "limit_exceeded", message)],
+        diagnostics: [diagnosticNear(files(), "", "limit_exceeded", message)],
       });
     }
   }
@@ -204,7 +206,7 @@ export class Builder {
 function withMisplacedSecret(built: Built, message: string | undefined): Built {
   const code = "misplaced_secret";
   if (!message || built.warnings.some((each) => each.code === code)) return built;
-  return { ...built, warnings: [...built.warnings, near(built.code.files, ".secrets", code, message)] };
+  return { ...built, warnings: [...built.warnings, diagnosticNear(built.code.files, ".secrets", code, message)] };
 }
 
 /** A refused deploy has no warnings, and these may be why it was refused. */
@@ -215,7 +217,7 @@ function blamedPackages({ warnings }: Built): string | undefined {
 
 function examplesFailed(built: Built, failure: ExampleFailure, examples: ExampleResults): WhittleError {
   const diagnostics = [
-    { ...near(built.code.files, "examples", "example_failed", failure.message), hint: blamedPackages(built) },
+    { ...diagnosticNear(built.code.files, "examples", "example_failed", failure.message), hint: blamedPackages(built) },
   ];
   return new WhittleError("examples_failed", failure.message, { ...failure, examples, diagnostics });
 }

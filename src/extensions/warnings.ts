@@ -15,7 +15,7 @@ import type { Secrets } from "../credentials/secrets.ts";
 import type { PolicySubject } from "../kernel/effect.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
 import type { Build } from "./catalog.ts";
-import { near } from "./near.ts";
+import { diagnosticNear } from "./diagnostic-near.ts";
 
 interface Warning {
   /** What in the source it is about. */
@@ -48,7 +48,7 @@ export class SessionWarnings {
       !!state?.write?.length && this.#aboutDenial("state.write", "state"),
     ].filter((each) => !!each);
     const source = warnings.length > 0 ? files() : {};
-    return warnings.map(({ word, code, message, hint }) => ({ ...near(source, word, code, message), hint }));
+    return warnings.map(({ word, code, message, hint }) => ({ ...diagnosticNear(source, word, code, message), hint }));
   }
 
   #aboutHost(host: string): Warning | undefined {

@@ -12,8 +12,8 @@ import { hostsThatKnow, needlesOf, type SecretValues } from "../../credentials/s
 import type { Driver, PreparedEffect, RunView, Scope } from "../../kernel/effect.ts";
 import type { Database } from "../../storage/database.ts";
 import { Locks } from "../../storage/locks.ts";
-import { hostsOf } from "../declared.ts";
 import type { Workspace } from "../files/workspace.ts";
+import { hostsOf } from "../permissions.ts";
 import type { Browser, CommandReply } from "./browser.ts";
 import { Page } from "./page.ts";
 

@@ -10,7 +10,7 @@ import { namesOf, secretRefusal, type Use, usesIn } from "../../credentials/plac
 import { Scrubber } from "../../credentials/scrubber.ts";
 import { needlesFor } from "../../credentials/secret.ts";
 import type { Driver, PreparedEffect, RunView } from "../../kernel/effect.ts";
-import { hostsOf, unlessHeld } from "../declared.ts";
+import { hostsOf, unlessHeld } from "../permissions.ts";
 import { afterRedirect, REDIRECTS } from "./http.ts";
 import { asSent, isQuery, type OutgoingRequest, parseRequest, shownRequest } from "./request.ts";
 import { Hop, isRepeatable, type Network, Sender, type Traffic, UNREAD } from "./send.ts";

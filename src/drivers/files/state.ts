@@ -7,7 +7,7 @@ import type { Sandboxes } from "../../../runtime/sandbox/sandboxes.ts";
 import { parseStateCall } from "../../contract/connectors/state.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Driver, RunView } from "../../kernel/effect.ts";
-import { undeclared } from "../declared.ts";
+import { undeclared } from "../permissions.ts";
 import { HelperHost } from "./helper-host.ts";
 import type { Overlay } from "./overlay.ts";
 import type { Staged, Workspace } from "./workspace.ts";

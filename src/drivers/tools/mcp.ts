@@ -7,12 +7,12 @@ import type { GuestOutcome } from "../../../runtime/sandbox/outcome.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { SecretValues } from "../../credentials/secret.ts";
 import type { Scope } from "../../kernel/effect.ts";
+import { withLongIntegers } from "../../tools/long-integers.ts";
 import { scrubberFor, whileAllowed } from "../../tools/mcp/credentials.ts";
 import { checkedSchemaOf } from "../../tools/mcp/definitions.ts";
 import { NotSent, ServerError } from "../../tools/mcp/errors.ts";
 import { headersFor } from "../../tools/mcp/headers.ts";
 import type { McpLink } from "../../tools/mcp/link.ts";
-import { withLongIntegers } from "../../tools/mcp/long-integers.ts";
 import { failureOf, valueOf } from "../../tools/mcp/results.ts";
 import type { McpTool } from "../../tools/tool.ts";
 

@@ -1,6 +1,6 @@
 import type { Sign } from "../../../capabilities/jwt.ts";
 import { activityOf } from "../../kernel/audit/activity.ts";
-import { nextEvents } from "../../kernel/audit/feed.ts";
+import { nextEvents } from "../../kernel/audit/live-events.ts";
 import { warningAbout } from "../../kernel/audit/filter.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { AuditReader } from "../../kernel/audit/reader.ts";

@@ -6,7 +6,7 @@ import { type Fields, isObject } from "../../../runtime/json/schema.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { namesOf, placeholdersIn, secretsNamedIn, usesInHead } from "../../credentials/placeholders.ts";
 import type { PolicySubject } from "../../kernel/effect.ts";
-import { withLongIntegers } from "../mcp/long-integers.ts";
+import { withLongIntegers } from "../long-integers.ts";
 import { type ApiTool, subjectOf } from "../tool.ts";
 import { encodeBody } from "./body.ts";
 import { escaped, formOf, type Pair, pairsOf, partsOf, segmentOf } from "./spelling.ts";

@@ -1,7 +1,7 @@
 // An integer that a double cannot hold reaches a program as a string. Where a tool's schema wants a number, such a
 // string goes back to the server as one, so that an id from one result can be the input of the next call.
-import { isHeld } from "../../../runtime/json/numbers.ts";
-import { isObject, type JsonSchema, resolveRef } from "../../../runtime/json/schema.ts";
+import { isHeld } from "../../runtime/json/numbers.ts";
+import { isObject, type JsonSchema, resolveRef } from "../../runtime/json/schema.ts";
 
 const LONG = /^-?[1-9]\d{15,99}$/;
 

@@ -1,3 +1,4 @@
+// Reading a document that may hold anything anywhere. What is not of the expected type reads as empty.
 import { type Fields, isObject, resolveRef } from "../json/schema.ts";
 
 const LONGEST_CHAIN = 20;

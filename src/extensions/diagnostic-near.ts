@@ -3,7 +3,7 @@ import { ENTRY, type Files } from "../../runtime/compiler/protocol.ts";
 import type { Diagnostic } from "../contract/shapes.ts";
 
 /** A diagnostic at the first mention of `word` in the entry file, for what the compiler itself did not find. */
-export function near(files: Files, word: string, code: string, message: string): Diagnostic {
+export function diagnosticNear(files: Files, word: string, code: string, message: string): Diagnostic {
   const lines = (files[ENTRY] ?? "").split("\n");
   const exporting = lines.findIndex((text) => text.includes("export") && text.includes(word));
   const index = Math.max(0, exporting === -1 ? lines.findIndex((text) => text.includes(word)) : exporting);

@@ -1,3 +1,4 @@
+// What drivers ask of a grant's permissions, and the refusal for one that an extension did not declare.
 import { holds, type Permission } from "../../capabilities/compare.ts";
 
 export function undeclared(declaration: string): string {
