@@ -1,6 +1,6 @@
 // An operation's request body: which of its media types is sent, and what a caller gives for it.
 import { type Fields, isObject, type JsonSchema } from "../json/schema.ts";
-import { clip, fieldsOf, followed, type Place, textOf } from "./document.ts";
+import { clip, fieldsOf, followed, type OperationSite, textOf } from "./document.ts";
 import type { RequestBody, Spelling } from "./protocol.ts";
 import { standalone } from "./schemas.ts";
 
@@ -52,8 +52,8 @@ function markFiles(shape: JsonSchema): string[] {
   return files;
 }
 
-export function bodyOf(place: Place): { body: RequestBody; schema: unknown; isRequired: boolean } | undefined {
-  const { root, method, operation } = place;
+export function bodyOf(site: OperationSite): { body: RequestBody; schema: unknown; isRequired: boolean } | undefined {
+  const { root, method, operation } = site;
   if (method === "GET" || method === "HEAD") return undefined;
   const { content, required } = followed(root, operation.requestBody);
   const types = Object.keys(fieldsOf(content));

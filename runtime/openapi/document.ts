@@ -4,7 +4,7 @@ import { type Fields, isObject, resolveRef } from "../json/schema.ts";
 const LONGEST_CHAIN = 20;
 
 /** An operation, where it stands in its document. */
-export interface Place {
+export interface OperationSite {
   root: Fields;
   method: string;
   path: string;

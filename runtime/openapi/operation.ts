@@ -1,7 +1,7 @@
 // One operation of a document, as a tool: its parameters side by side, and `body`.
 import type { Fields, JsonSchema } from "../json/schema.ts";
 import { bodyOf, JSON_TYPE, spellingOf } from "./body.ts";
-import { BadDocument, clip, fieldsOf, followed, listOf, type Place, textOf } from "./document.ts";
+import { BadDocument, clip, fieldsOf, followed, listOf, type OperationSite, textOf } from "./document.ts";
 import type { ApiOperation, Parameter, Placement } from "./protocol.ts";
 import { standalone } from "./schemas.ts";
 import { placementsOf } from "./security.ts";
@@ -22,7 +22,7 @@ export function serverOf({ servers }: Fields): string | undefined {
   return clip(textOf(url).replace(/\{([^{}]*)\}/g, fill), 2000) || undefined;
 }
 
-function parametersOf({ root, path, item, operation }: Place, placements: Placement[]): Fields[] {
+function parametersOf({ root, path, item, operation }: OperationSite, placements: Placement[]): Fields[] {
   const inPath = Array.from(path.matchAll(/\{([^{}]+)\}/g), ([, name]): Fields => ({ name, in: "path" }));
   const given = [...listOf(item.parameters), ...listOf(operation.parameters)].map((each) => followed(root, each));
   const keyOf = (each: { in?: unknown; name?: unknown }): string =>
@@ -38,7 +38,7 @@ function parametersOf({ root, path, item, operation }: Place, placements: Placem
 }
 
 /** Whether its slashes can be left as they are. They cannot if that could name another operation, which may have other rules. */
-function isRestOfPath({ root, path }: Place, parameter: Fields): boolean {
+function isRestOfPath({ root, path }: OperationSite, parameter: Fields): boolean {
   const isMarked = parameter["x-multi-segment"] === true || parameter.allowReserved === true;
   const end = `/{${textOf(parameter.name)}}`;
   if (!isMarked || parameter.in !== "path" || !path.endsWith(end)) return false;
@@ -47,7 +47,7 @@ function isRestOfPath({ root, path }: Place, parameter: Fields): boolean {
 }
 
 /** That of the first good answer, if it is JSON. */
-function answerOf({ root, operation }: Place): { accept?: string; schema?: unknown } {
+function answerOf({ root, operation }: OperationSite): { accept?: string; schema?: unknown } {
   const responses = fieldsOf(operation.responses);
   const status = Object.keys(responses).find((each) => each.startsWith("2"));
   try {
@@ -60,7 +60,7 @@ function answerOf({ root, operation }: Place): { accept?: string; schema?: unkno
   }
 }
 
-export function summaryOf({ method, path, operation }: Place): string {
+export function summaryOf({ method, path, operation }: OperationSite): string {
   const words =
     textOf(operation.summary) ||
     textOf(operation.description)
@@ -70,15 +70,15 @@ export function summaryOf({ method, path, operation }: Place): string {
 }
 
 /** `budget` is about how many characters its input's schema may take. */
-export function operationOf(place: Place, budget: number): ApiOperation {
-  const { root, method, path, item, operation } = place;
+export function operationOf(site: OperationSite, budget: number): ApiOperation {
+  const { root, method, path, item, operation } = site;
   if (!/^\/[^\s\\]{0,1000}$/.test(path))
     throw new BadDocument('Its path must start with "/", and have no space or backslash.');
-  const placements = placementsOf(place);
-  const sent = bodyOf(place);
+  const placements = placementsOf(site);
+  const sent = bodyOf(site);
   const properties = new Map<string, unknown>();
   const required: string[] = [];
-  const parameters = parametersOf(place, placements).map((given): Parameter => {
+  const parameters = parametersOf(site, placements).map((given): Parameter => {
     const name = textOf(given.name);
     const where = given.in as Parameter["in"];
     const isTaken = properties.has(name) || (name === "body" && !!sent);
@@ -89,20 +89,20 @@ export function operationOf(place: Place, budget: number): ApiOperation {
     const isCredential = placements.length > 0 && CREDENTIAL.test(name);
     if ((given.required === true && !isCredential) || where === "path") required.push(field);
     const usual = where === "path" || where === "header" ? "simple" : "form";
-    const isRest = isRestOfPath(place, given) || undefined;
+    const isRest = isRestOfPath(site, given) || undefined;
     return { field, name, in: where, isRest, ...spellingOf(content ? { style: "json" } : given, usual) };
   });
   if (sent) properties.set("body", sent.schema ?? {});
   if (sent?.isRequired) required.push("body");
   const input: JsonSchema = { type: "object", required, additionalProperties: false };
   const inputSchema = standalone(root, { ...input, properties: Object.fromEntries(properties) }, "input", budget);
-  const { accept, schema } = answerOf(place);
+  const { accept, schema } = answerOf(site);
   const more = textOf(operation.summary) && clip(textOf(operation.description), 1000);
   return {
     method,
     path,
     server: serverOf(operation) ?? serverOf(item),
-    description: [operation.deprecated === true && "Deprecated.", summaryOf(place), more].filter(Boolean).join("\n"),
+    description: [operation.deprecated === true && "Deprecated.", summaryOf(site), more].filter(Boolean).join("\n"),
     parameters,
     body: sent?.body,
     placements,

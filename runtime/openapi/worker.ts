@@ -4,7 +4,7 @@ import { CORE_SCHEMA, load, mergeTag } from "js-yaml";
 import { formatBytes, LIMITS } from "../../capabilities/limits.ts";
 import { sayIdle, sayRunning } from "../guest/trace.ts";
 import { type Fields, isObject } from "../json/schema.ts";
-import { BadDocument, clip, fieldsOf, followed, type Place, textOf } from "./document.ts";
+import { BadDocument, clip, fieldsOf, followed, type OperationSite, textOf } from "./document.ts";
 import { operationOf, serverOf, summaryOf } from "./operation.ts";
 import type { ApiDocument, ReaderApi } from "./protocol.ts";
 import { needsSeveralKeys } from "./security.ts";
@@ -52,8 +52,8 @@ function read(text: string, heartbeat: () => void): ApiDocument {
     }
   };
   const paths = Object.entries(fieldsOf(root.paths)).filter(([path]) => !path.startsWith("x-"));
-  const places = paths.flatMap(([path, given]) =>
-    unlessBad(path, (): Place[] => {
+  const sites = paths.flatMap(([path, given]) =>
+    unlessBad(path, (): OperationSite[] => {
       const item = followed(root, given);
       const methods = METHODS.filter((method) => isObject(item[method]));
       return methods.map((method) => ({
@@ -65,19 +65,19 @@ function read(text: string, heartbeat: () => void): ApiDocument {
       }));
     }),
   );
-  if (places.length > LIMITS.apiOperations)
+  if (sites.length > LIMITS.apiOperations)
     throw new BadDocument(
-      `It has ${places.length} operations, and a session has at most ${LIMITS.apiOperations}. Leave out the paths that are not needed.`,
+      `It has ${sites.length} operations, and a session has at most ${LIMITS.apiOperations}. Leave out the paths that are not needed.`,
     );
 
-  const budget = Math.min(BUDGET.each, BUDGET.all / places.length);
+  const budget = Math.min(BUDGET.each, BUDGET.all / sites.length);
   let size = 0;
-  const operations = places.flatMap((place, index) => {
+  const operations = sites.flatMap((site, index) => {
     if (index % 100 === 0) heartbeat();
-    const { method, path } = place;
-    const id = clip(textOf(place.operation.operationId) || `${method.toLowerCase()} ${path}`, 200);
+    const { method, path } = site;
+    const id = clip(textOf(site.operation.operationId) || `${method.toLowerCase()} ${path}`, 200);
     const listed = unlessBad(id, () => {
-      const operation = operationOf(place, budget);
+      const operation = operationOf(site, budget);
       const { server, placements } = operation;
       return [
         {
@@ -86,8 +86,8 @@ function read(text: string, heartbeat: () => void): ApiDocument {
           path,
           server,
           placements,
-          needsSeveralKeys: needsSeveralKeys(place),
-          summary: summaryOf(place),
+          needsSeveralKeys: needsSeveralKeys(site),
+          summary: summaryOf(site),
           json: JSON.stringify(operation),
         },
       ];

@@ -9,7 +9,7 @@ interface Env {
   LOADER: WorkerLoader;
   /** The folder of the runtime's own code. */
   RUNTIME: Fetcher;
-  KEEPERS: { get(name: string): DurableObjectStub<Keeper> };
+  KEPT_ISOLATES: { get(name: string): DurableObjectStub<KeptIsolate> };
   /** How long an isolate is kept with no call. */
   IDLE_MS: number;
 }
@@ -18,8 +18,11 @@ const SWEEP_MS = 1000;
 /** V8 runs out of heap at about 1,024 isolates in one process, however much memory there is. The rest are left for scripts. */
 const MOST_KEPT = 750;
 
-/** The isolates that are kept, by name, with the latest used last. A keeper's name is new each time, so no call can reach one that is ending. */
-const kept = new Map<string, { keeper: string; calls: number; usedAt: number }>();
+/**
+ * The isolates that are kept, by name, with the latest used last. `objectName` is that of the `KeptIsolate` which holds
+ * one. It is new each time, so no call can reach an object that is ending.
+ */
+const kept = new Map<string, { objectName: string; calls: number; usedAt: number }>();
 let calls = 0;
 
 function invoke(worker: WorkerStub, { method, request, trace }: IsolateCall, callback?: Callback): Promise<unknown> {
@@ -34,7 +37,7 @@ async function load({ LOADER, RUNTIME }: Env, { code, trace }: IsolateCall): Pro
 }
 
 /** workerd never frees an isolate that has a name, and frees any other with the request or object that loaded it. */
-export class Keeper extends DurableObject<Env> implements RunnerApi {
+export class KeptIsolate extends DurableObject<Env> implements RunnerApi {
   #worker: Promise<WorkerStub> | undefined;
 
   async call(call: IsolateCall, callback?: Callback): ReturnType<RunnerApi["call"]> {
@@ -69,14 +72,14 @@ export default class Runner extends WorkerEntrypoint<Env> implements RunnerApi {
 
   async #callKept(name: string, call: IsolateCall, callback?: Callback): ReturnType<RunnerApi["call"]> {
     if (!call.code && !kept.has(name)) return undefined;
-    const use = kept.get(name) ?? { keeper: crypto.randomUUID(), calls: 0, usedAt: 0 };
+    const use = kept.get(name) ?? { objectName: crypto.randomUUID(), calls: 0, usedAt: 0 };
     kept.delete(name);
     kept.set(name, use);
     use.calls++;
     try {
       const oldest = kept.size > MOST_KEPT ? kept.entries().find(([, each]) => each.calls === 0) : undefined;
       if (oldest) await this.#drop(oldest[0]);
-      return await (this.env.KEEPERS.get(use.keeper) as unknown as RunnerApi).call(call, callback);
+      return await (this.env.KEPT_ISOLATES.get(use.objectName) as unknown as RunnerApi).call(call, callback);
     } finally {
       use.calls--;
       use.usedAt = Date.now();
@@ -89,10 +92,10 @@ export default class Runner extends WorkerEntrypoint<Env> implements RunnerApi {
   }
 
   async #drop(name: string): Promise<void> {
-    const { keeper } = kept.get(name)!;
+    const { objectName } = kept.get(name)!;
     kept.delete(name);
     // It answers by ending.
-    await this.env.KEEPERS.get(keeper)
+    await this.env.KEPT_ISOLATES.get(objectName)
       .drop()
       .catch(() => undefined);
   }

@@ -3,7 +3,7 @@ import type { HttpRequest } from "../../capabilities/request.ts";
 import { secretPlaceholder } from "../../runtime/guest/protocol.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { signForAws, unsigned } from "./aws.ts";
-import { fillIn, namesOf, type Use } from "./placeholders.ts";
+import { fillIn, namesOf, type SecretUse } from "./placeholders.ts";
 import type { Needle } from "./scrubber.ts";
 import type { Secret, SecretValues, TokenSource } from "./secret.ts";
 
@@ -32,7 +32,7 @@ async function valueOf(secret: Secret, tokens: TokenSource): Promise<string> {
 
 async function authorize(
   request: HttpRequest,
-  uses: Use[],
+  uses: SecretUse[],
   credentials: Credentials,
   transport: Transport,
 ): Promise<Authorized> {
@@ -57,7 +57,7 @@ async function authorize(
 /** A 401 says that the request was not applied (RFC 9110), so after one it is sent once more, with a new access token. */
 export async function sendWithSecrets(
   request: HttpRequest,
-  uses: Use[],
+  uses: SecretUse[],
   credentials: Credentials,
   transport: Transport,
 ): Promise<Response> {

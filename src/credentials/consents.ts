@@ -9,7 +9,7 @@ import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
 import { withSpent, withToken } from "./issued.ts";
 import { CALLBACK_PATH, type Links } from "./links.ts";
-import { type Granted, ProviderError, scopeOf, serverOf, TokenEndpoint } from "./oauth.ts";
+import { type TokenResponse, ProviderError, scopeOf, serverOf, TokenEndpoint } from "./oauth.ts";
 import type { Secret } from "./secret.ts";
 import type { Secrets } from "./secrets.ts";
 import type { Vault } from "./vault.ts";
@@ -124,7 +124,7 @@ export class Consents {
     secret: Secret<"oauth2">,
     { verifier, redirectUri }: Pending,
     query: URLSearchParams,
-  ): Promise<Granted> {
+  ): Promise<TokenResponse> {
     const refusal = query.get("error");
     if (refusal !== null) {
       const words = [refusal, query.get("error_description")].filter(Boolean).join(": ");

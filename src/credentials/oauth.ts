@@ -7,12 +7,12 @@ import { Scrubber } from "./scrubber.ts";
 import { needlesOf, type Secret } from "./secret.ts";
 import { Timeout } from "../storage/pace.ts";
 
-export type Grant =
+export type OAuthGrant =
   | { type: "refresh_token"; refreshToken: string }
   | { type: "authorization_code"; parameters: URLSearchParams; redirectUri: string; verifier: string }
   | { type: "assertion" | "client_credentials" };
 
-export interface Granted {
+export interface TokenResponse {
   accessToken: string;
   refreshToken?: string;
   lifeMs?: number;
@@ -96,7 +96,7 @@ export class TokenEndpoint {
   ) {}
 
   /** Throws a `ProviderError`. */
-  async ask(grant: Grant): Promise<Granted> {
+  async ask(grant: OAuthGrant): Promise<TokenResponse> {
     const { clientSecret, issued } = this.secret;
     const inBody = !!issued.postsClientSecret;
     try {
@@ -112,7 +112,7 @@ export class TokenEndpoint {
     }
   }
 
-  async #askOnce(grant: Grant, inBody: boolean): Promise<Granted> {
+  async #askOnce(grant: OAuthGrant, inBody: boolean): Promise<TokenResponse> {
     const { host } = new URL(this.secret.tokenUrl);
     let response: Response;
     let answer: z.output<typeof Answer>;
@@ -134,7 +134,7 @@ export class TokenEndpoint {
     return { accessToken, refreshToken: answer.refresh_token, lifeMs, postsClientSecret: inBody };
   }
 
-  async #request(grant: Grant, inBody: boolean, signal: AbortSignal): Promise<Response> {
+  async #request(grant: OAuthGrant, inBody: boolean, signal: AbortSignal): Promise<Response> {
     const { secret } = this;
     const { tokenUrl, clientId, assertion } = secret;
     const server = serverOf(secret);

@@ -10,7 +10,7 @@ import { placesOf, type SecretValues } from "./secret.ts";
 import { XML_ENTITIES } from "./spellings.ts";
 
 /** A secret that a request carries. */
-export interface Use {
+export interface SecretUse {
   name: string;
   place: Place;
 }
@@ -44,10 +44,10 @@ export function placeholdersIn(text: string): string[] {
   return namesIn(text, ESCAPED_PLACEHOLDER);
 }
 
-const usesAt = (place: Place, names: string[]): Use[] => names.map((name) => ({ name, place }));
+const usesAt = (place: Place, names: string[]): SecretUse[] => names.map((name) => ({ name, place }));
 
 /** Every placeholder in a request's URL and headers. */
-export function usesInHead({ url, headers }: Pick<HttpRequest, "url" | "headers">): Use[] {
+export function usesInHead({ url, headers }: Pick<HttpRequest, "url" | "headers">): SecretUse[] {
   return [
     ...usesAt("header", Object.values(headers).flatMap(secretsNamedIn)),
     ...usesAt("path", placeholdersIn(url.pathname)),
@@ -56,8 +56,8 @@ export function usesInHead({ url, headers }: Pick<HttpRequest, "url" | "headers"
 }
 
 /** Outside a header, a guest's placeholder is only text unless its secret was set to go there. */
-export function usesIn(request: HttpRequest, secrets: SecretValues): Use[] {
-  const goesThere = ({ name, place }: Use): boolean => {
+export function usesIn(request: HttpRequest, secrets: SecretValues): SecretUse[] {
+  const goesThere = ({ name, place }: SecretUse): boolean => {
     const secret = secrets.find(name);
     return place === "header" || (!!secret && placesOf(secret).includes(place));
   };
@@ -67,12 +67,12 @@ export function usesIn(request: HttpRequest, secrets: SecretValues): Use[] {
   return [...usesInHead(request), ...inBody].filter(goesThere);
 }
 
-export const namesOf = (uses: readonly Use[]): string[] => [...new Set(uses.map(({ name }) => name))];
+export const namesOf = (uses: readonly SecretUse[]): string[] => [...new Set(uses.map(({ name }) => name))];
 
 /** Why a secret may not go to `url`, in that place. */
 export function secretRefusal(
   secrets: SecretValues,
-  { name, place }: Use,
+  { name, place }: SecretUse,
   url: URL,
   privateHosts: readonly string[] | undefined,
 ): string | undefined {
@@ -101,7 +101,7 @@ function forBody(type: string, text: string): Encode {
 /** The request with real values in it. For Basic auth, a needle turns an echo back into what the guest wrote. */
 export function fillIn(
   request: HttpRequest,
-  uses: readonly Use[],
+  uses: readonly SecretUse[],
   values: ReadonlyMap<string, string>,
 ): { filled: HttpRequest; needles: Needle[] } {
   const needles: Needle[] = [];

@@ -7,7 +7,7 @@ import { shutdown } from "../kernel/shutdown.ts";
 import type { Database } from "../storage/database.ts";
 import { hasRoomForAnother, isCurrent, isUsable, withSpent, withToken } from "./issued.ts";
 import { signJwt } from "./jwt.ts";
-import { type Grant, ProviderError, TokenEndpoint } from "./oauth.ts";
+import { type OAuthGrant, ProviderError, TokenEndpoint } from "./oauth.ts";
 import type { Secret, TokenSource } from "./secret.ts";
 import type { Secrets } from "./secrets.ts";
 
@@ -25,7 +25,7 @@ export interface TokenDependencies {
   send: typeof fetch;
 }
 
-function grantOf({ issued, refreshToken: given, assertion, authorizeUrl }: Secret<"oauth2">): Grant | undefined {
+function grantOf({ issued, refreshToken: given, assertion, authorizeUrl }: Secret<"oauth2">): OAuthGrant | undefined {
   // What a person has connected since is not to be swapped for the grant that the admin gave.
   const refreshToken = issued.refreshToken ?? (issued.isConsented ? undefined : given);
   if (refreshToken) return { type: "refresh_token", refreshToken };

@@ -29,9 +29,9 @@ import { dependenciesOf, digestOf, filesOf } from "./source.ts";
 import type { ExtensionViews } from "./views.ts";
 import type { SessionWarnings } from "./warnings.ts";
 
-type Deployed = Output<"extensions.deploy">;
-type Checked = Output<"extensions.check">;
-type Paused = Extract<Deployed, { status: "paused" }>;
+type DeployResult = Output<"extensions.deploy">;
+type CheckResult = Output<"extensions.check">;
+type Paused = Extract<DeployResult, { status: "paused" }>;
 
 export interface DeployerDependencies {
   session: string;
@@ -61,7 +61,7 @@ export class Deployer {
     source: Input<"extensions.deploy">,
     run: Run,
     installed?: { lock?: Lock; installedFrom: string; template?: string },
-  ): Promise<Deployed> {
+  ): Promise<DeployResult> {
     const { name } = source;
     const { builder, bundles, catalog, drafts } = this.deps;
     return this.#attempt("deploy", name, run.caller, async (known) => {
@@ -99,7 +99,7 @@ export class Deployer {
     return { files, dependencies: "package.json" in files ? undefined : live.lock?.requested };
   }
 
-  check(source: Input<"extensions.check">, run: Run): Promise<Checked> {
+  check(source: Input<"extensions.check">, run: Run): Promise<CheckResult> {
     const { audit, builder, bundles, views } = this.deps;
     checkExtensionName(source.name);
     const files = filesOf(source);
@@ -116,8 +116,8 @@ export class Deployer {
         return { ok: true, diagnostics: [], warnings, tools: views.tools(built.build), examples: tried?.examples };
       } catch (error) {
         if (!(error instanceof WhittleError && error.details?.diagnostics)) throw error;
-        const { diagnostics, examples, stack, logs } = error.details as Pick<Checked, "diagnostics" | "examples"> &
-          Checked["failure"];
+        const { diagnostics, examples, stack, logs } = error.details as Pick<CheckResult, "diagnostics" | "examples"> &
+          CheckResult["failure"];
         return {
           ok: false,
           diagnostics,
@@ -130,7 +130,7 @@ export class Deployer {
     });
   }
 
-  rollback({ name, version, expectedVersion }: Input<"extensions.rollback">, run: Run): Promise<Deployed> {
+  rollback({ name, version, expectedVersion }: Input<"extensions.rollback">, run: Run): Promise<DeployResult> {
     const { views } = this.deps;
     return this.#attempt("rollback", name, run.caller, async () => {
       this.#checkOwn(name);
@@ -241,7 +241,7 @@ export class Deployer {
     );
   }
 
-  #live(name: string, ofCode: Diagnostic[] = []): Exclude<Deployed, Paused> {
+  #live(name: string, ofCode: Diagnostic[] = []): Exclude<DeployResult, Paused> {
     const { views, catalog } = this.deps;
     const live = views.live(name);
     const warnings = [...ofCode, ...this.deps.warnings.of(live, () => catalog.files(live))];
@@ -271,7 +271,7 @@ export class Deployer {
   }
 
   /** The answer for code that is live already. Deploying a suspended version again is a change: it lifts the suspension. */
-  #unlessChanging(name: string, digest: string, expectedVersion: number | undefined): Deployed | undefined {
+  #unlessChanging(name: string, digest: string, expectedVersion: number | undefined): DeployResult | undefined {
     const live = this.deps.catalog.live(name);
     const liveVersion = live?.version ?? 0;
     if (expectedVersion !== undefined && expectedVersion !== liveVersion) {

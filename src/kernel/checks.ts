@@ -6,7 +6,7 @@ import type { AuditLog } from "./audit/log.ts";
 import type { EffectEvent, PolicySubject } from "./effect.ts";
 import type { SessionPolicy } from "./policy.ts";
 import type { Run } from "./run.ts";
-import type { Rationed, Usage } from "./usage.ts";
+import type { DailyCount, Usage } from "./usage.ts";
 import type { Verdict } from "./verdict.ts";
 
 export interface NeedsApproval {
@@ -16,7 +16,8 @@ export interface NeedsApproval {
   args: unknown;
 }
 
-type Asker = Pick<Attempt, "run" | "capability" | "callId">;
+/** What a refusal's event needs of an effect. It is known before the effect's arguments are read. */
+type EffectSource = Pick<Attempt, "run" | "capability" | "callId">;
 
 function howToPause({ request }: PolicySubject, { grant }: Run): string {
   const fromExecute = "Make the call from execute, which can pause.";
@@ -33,7 +34,7 @@ function isFree({ run, effect, options }: Attempt): boolean {
   return !!run.grant.scratch || !!options.journaled?.isResumed || isAdmins;
 }
 
-function countOf({ effect: { name } }: Attempt): Rationed | undefined {
+function countOf({ effect: { name } }: Attempt): DailyCount | undefined {
   if (name === "fetch") return "requests";
   return name.startsWith("tools.") ? "calls" : undefined;
 }
@@ -116,12 +117,12 @@ export class Checks {
     return !!code && (code.isTagged || !!options.journaled?.isResumed || this.policy.mayAskAbout(code.hosts));
   }
 
-  checkGrant(asker: Asker, refusalOf: (permissions: readonly Permission[]) => string | undefined): void {
+  checkGrant(source: EffectSource, refusalOf: (permissions: readonly Permission[]) => string | undefined): void {
     try {
-      const reason = refusalOf(asker.run.grant.permissions());
+      const reason = refusalOf(source.run.grant.permissions());
       if (reason !== undefined) throw new WhittleError("denied", reason);
     } catch (error) {
-      throw this.logIfRefusal(asker, toWhittleError(error));
+      throw this.logIfRefusal(source, toWhittleError(error));
     }
   }
 
@@ -131,10 +132,10 @@ export class Checks {
   }
 
   /** A driver's `denied` is a refusal by the grant. */
-  logIfRefusal(asker: Asker, error: WhittleError): WhittleError {
+  logIfRefusal(source: EffectSource, error: WhittleError): WhittleError {
     if (error.code !== "denied" || this.#logged.has(error)) return error;
-    const data = { capability: asker.capability.slice(0, 20), reason: error.message.slice(0, 1500), ...error.details };
-    return this.#log(asker, error, { type: "capability.denied", data });
+    const data = { capability: source.capability.slice(0, 20), reason: error.message.slice(0, 1500), ...error.details };
+    return this.#log(source, error, { type: "capability.denied", data });
   }
 
   #deny(attempt: Attempt, error: WhittleError): WhittleError {

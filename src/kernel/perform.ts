@@ -112,21 +112,21 @@ export class Kernel {
     const { audit, checks } = this.deps;
     const { family, method } = split(effect);
     const driver = this.#drivers.get(family);
-    const asker = { run, capability: driver?.capability ?? family, callId: options.callId ?? run.callId };
+    const source = { run, capability: driver?.capability ?? family, callId: options.callId ?? run.callId };
     if (!run.grant.families.includes(family))
-      throw checks.logIfRefusal(asker, new WhittleError("denied", "There is no such capability."));
+      throw checks.logIfRefusal(source, new WhittleError("denied", "There is no such capability."));
     if (!driver) throw noConnector(family);
-    if (driver.refusal) checks.checkGrant(asker, (permissions) => driver.refusal!(method, permissions));
+    if (driver.refusal) checks.checkGrant(source, (permissions) => driver.refusal!(method, permissions));
     try {
       const prepared = await driver.prepare(method, effect.args, run, effect.pinned);
       const callId = options.callId ?? (prepared.isCall ? run.nextCallId() : run.callId);
-      const attempt = new Attempt(run, effect, asker.capability, prepared, options, callId);
+      const attempt = new Attempt(run, effect, source.capability, prepared, options, callId);
       attempt.isDurable = checks.isDurable(attempt);
       return attempt;
     } catch (thrown) {
       const error = toWhittleError(thrown);
       if (driver.unprepared && !options.onOutcome)
-        audit.write(entryOf(run, asker.callId, driver.unprepared(method, error)));
+        audit.write(entryOf(run, source.callId, driver.unprepared(method, error)));
       throw error;
     }
   }

@@ -15,7 +15,7 @@ const MAX_BYTES = 4 * 1024 * 1024;
 
 const CANNOT_GO_ON = new WhittleError("unavailable", "The call cannot go on after its restart.");
 
-interface Entry {
+interface RecordedEffect {
   issued: Issued;
   reply: Promise<Reply>;
   /** It has changed something, or is under way and may. */
@@ -30,9 +30,9 @@ function mayChange({ prepared }: Attempt): boolean {
 }
 
 export class Recording {
-  #entries: Entry[] = [];
+  #entries: RecordedEffect[] = [];
   /** The entries that the code has not asked for again since it was restarted. */
-  #awaited: Entry[] = [];
+  #awaited: RecordedEffect[] = [];
   #bytes = 0;
   /** How many effects have changed something or may, recorded or not. */
   #changes = 0;
@@ -54,7 +54,7 @@ export class Recording {
 
   /** Ask this when the code ends, or is about to change something new. */
   async hasDiverged(): Promise<boolean> {
-    const changes = (): Entry[] => this.#awaited.filter(({ isChange }) => isChange);
+    const changes = (): RecordedEffect[] => this.#awaited.filter(({ isChange }) => isChange);
     // A call that is still under way may turn out to have changed nothing.
     if (this.#awaited.length > 0) await Promise.all(changes().map(({ reply }) => reply));
     this.#hasDiverged ||= changes().length > 0;
@@ -67,7 +67,7 @@ export class Recording {
     if (index !== -1) return this.#awaited.splice(index, 1)[0]!.reply;
 
     const { promise: reply, resolve } = Promise.withResolvers<Reply>();
-    const entry: Entry = { issued, reply, isChange: false };
+    const entry: RecordedEffect = { issued, reply, isChange: false };
     const restarts = this.#restarts;
     let latest: Attempt | undefined;
     const onPrepared = async (attempt: Attempt): Promise<void> => {
@@ -91,12 +91,12 @@ export class Recording {
     return reply;
   }
 
-  #mark(entry: Entry, isChange: boolean): void {
+  #mark(entry: RecordedEffect, isChange: boolean): void {
     this.#changes += Number(isChange) - Number(entry.isChange);
     entry.isChange = isChange;
   }
 
-  #keep(entry: Entry, bytes: number): void {
+  #keep(entry: RecordedEffect, bytes: number): void {
     this.#entries.push(entry);
     this.#hasLocked ||= entry.issued.call === "kv.lock";
     this.#count(bytes);

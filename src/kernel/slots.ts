@@ -40,7 +40,7 @@ class Claim implements Slot {
 }
 
 /** How many claims there are on each isolate. */
-class Tally extends Map<string, number> {
+class ClaimCounts extends Map<string, number> {
   add(isolate: string, change: number): void {
     const count = (this.get(isolate) ?? 0) + change;
     if (count > 0) this.set(isolate, count);
@@ -50,8 +50,8 @@ class Tally extends Map<string, number> {
 
 export class Slots {
   readonly #held = new Set<Claim>();
-  readonly #isolates = new Tally();
-  readonly #topLevel = new Tally();
+  readonly #isolates = new ClaimCounts();
+  readonly #topLevel = new ClaimCounts();
   #long = 0;
   #topLevelWaiting = 0;
   /** In the order of arrival, each with how to end its wait. */

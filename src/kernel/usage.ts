@@ -19,7 +19,7 @@ const DAILY = {
   modelTokens: ["modelTokensPerDay", "model tokens"],
 } as const;
 
-export type Rationed = keyof typeof DAILY;
+export type DailyCount = keyof typeof DAILY;
 
 /** The account keeps the days before. */
 const DAYS_KEPT = 31;
@@ -67,7 +67,7 @@ export class Usage {
   }
 
   /** Throws `quota_exceeded` if there is none of this left for today. */
-  check(count: Rationed): void {
+  check(count: DailyCount): void {
     if (!this.#isSpent(count)) return;
     const [quota, unit] = DAILY[count];
     const limit = this.quotas[quota]!;
@@ -94,7 +94,7 @@ export class Usage {
     };
   }
 
-  #isSpent(count: Rationed): boolean {
+  #isSpent(count: DailyCount): boolean {
     return this.#counts()[count] >= (this.quotas[DAILY[count][0]] ?? Infinity);
   }
 

@@ -143,10 +143,10 @@ export function writeRunnerConfig(layout: Layout, name: RunnerName, idleMs: numb
       bindings = [
         (name = "LOADER", workerLoader = ()),
         (name = "RUNTIME", service = "runtime"),
-        (name = "KEEPERS", durableObjectNamespace = "Keeper"),
+        (name = "KEPT_ISOLATES", durableObjectNamespace = "KeptIsolate"),
         (name = "IDLE_MS", json = "${idleMs}"),
       ],
-      durableObjectNamespaces = [(className = "Keeper", ephemeralLocal = void, preventEviction = true)],
+      durableObjectNamespaces = [(className = "KeptIsolate", ephemeralLocal = void, preventEviction = true)],
       durableObjectStorage = (none = void),
     ))`,
     `(name = "runtime", disk = (path = ${text(runtimeFolder(layout))}))`,

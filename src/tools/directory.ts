@@ -13,7 +13,7 @@ import type { ApiStore } from "./apis/store.ts";
 import type { Embedded } from "./embedded.ts";
 import type { McpLink } from "./mcp/link.ts";
 import type { McpServers } from "./mcp/servers.ts";
-import { type SessionTool, subjectOf, subjectOfOperation, type ToolSource } from "./tool.ts";
+import { type SessionTool, subjectOf, subjectOfApiTool, type ToolSource } from "./tool.ts";
 
 export class ToolDirectory implements ToolSource {
   constructor(
@@ -97,7 +97,7 @@ export class ToolDirectory implements ToolSource {
 
   subjectOf(name: string): PolicySubject {
     const head = this.apis.head(name);
-    return head ? subjectOfOperation(name, head.method, head.digest) : subjectOf(this.get(name));
+    return head ? subjectOfApiTool(name, head.method, head.digest) : subjectOf(this.get(name));
   }
 
   list({ prefix = "", search = "", listed, ...request }: Input<"tools.list">, viewer: Caller): Page<Tool> {

@@ -87,7 +87,7 @@ export interface ToolSource {
   tellConnectors(executionId: string, status: string): Promise<void>;
 }
 
-export function subjectOfOperation(name: string, method: string, digest: string): PolicySubject {
+export function subjectOfApiTool(name: string, method: string, digest: string): PolicySubject {
   const call = `tools.${name}`;
   return { call, rules: [call], digest, asksByDefault: method !== "GET" && method !== "HEAD" };
 }
@@ -96,7 +96,7 @@ export function subjectOf(tool: SessionTool): PolicySubject {
   if (tool.kind === "extension") return subjectOfTool(tool.live, tool.spec);
   const call = `tools.${tool.spec.name}`;
   if (tool.kind === "mcp") return { call, rules: [call], digest: tool.spec.digest, asksByDefault: true };
-  if (tool.kind === "api") return subjectOfOperation(tool.spec.name, tool.operation.method, tool.digest);
+  if (tool.kind === "api") return subjectOfApiTool(tool.spec.name, tool.operation.method, tool.digest);
   if (tool.kind === "operation") return { call, rules: [call], tagged: !!tool.propose };
   const tagged = tool.kind === "connector" ? tool.requiresApproval : !!tool.definition.needsApproval;
   return { call, rules: [call], tagged };

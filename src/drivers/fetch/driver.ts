@@ -6,7 +6,7 @@ import { type Reading, readRequest } from "../../../capabilities/request.ts";
 import type { FetchReply } from "../../../runtime/guest/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Credentials } from "../../credentials/authorize.ts";
-import { namesOf, secretRefusal, type Use, usesIn } from "../../credentials/placeholders.ts";
+import { namesOf, secretRefusal, type SecretUse, usesIn } from "../../credentials/placeholders.ts";
 import { Scrubber } from "../../credentials/scrubber.ts";
 import { needlesFor } from "../../credentials/secret.ts";
 import type { Driver, PreparedEffect, RunView } from "../../kernel/effect.ts";
@@ -130,7 +130,7 @@ export class FetchDriver implements Driver {
     return traffic;
   }
 
-  #refusal(request: OutgoingRequest, uses: Use[], permissions: readonly Permission[]): string | undefined {
+  #refusal(request: OutgoingRequest, uses: SecretUse[], permissions: readonly Permission[]): string | undefined {
     const { secrets } = this.credentials;
     const ofSecrets = uses.map((use) => secretRefusal(secrets, use, request.url, this.network.privateHosts));
     return this.#undeclared(request, namesOf(uses), permissions) ?? ofSecrets.find(Boolean);

@@ -6,7 +6,7 @@ import { wholeBody } from "../../../runtime/guest/codec.ts";
 import type { FetchReply, WholeReply } from "../../../runtime/guest/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { type Credentials, sendWithSecrets } from "../../credentials/authorize.ts";
-import { placeholdersIn, secretRefusal, type Use, usesInHead } from "../../credentials/placeholders.ts";
+import { placeholdersIn, secretRefusal, type SecretUse, usesInHead } from "../../credentials/placeholders.ts";
 import { type Needle, Scrubber } from "../../credentials/scrubber.ts";
 import { needlesFor } from "../../credentials/secret.ts";
 import type { Performed, RunView, Scope } from "../../kernel/effect.ts";
@@ -57,7 +57,7 @@ export class Sender {
     private readonly credentials: Credentials,
   ) {}
 
-  async send(hop: Hop, uses: Use[], traffic: Traffic, scope: Scope): Promise<Performed> {
+  async send(hop: Hop, uses: SecretUse[], traffic: Traffic, scope: Scope): Promise<Performed> {
     const { request, redirects, answersChange } = hop;
     const { url } = request;
     const { secrets } = this.credentials;
@@ -97,7 +97,7 @@ export class Sender {
     if (!to) throw failed(`${url.host} answered with a redirect that cannot be followed.`);
     if (redirects === LIMITS.redirects)
       throw new WhittleError("limit_exceeded", `The request was redirected more than ${LIMITS.redirects} times.`);
-    const mayGo = (use: Use): boolean => !secretRefusal(secrets, use, to, this.network.privateHosts);
+    const mayGo = (use: SecretUse): boolean => !secretRefusal(secrets, use, to, this.network.privateHosts);
     const next = afterRedirect(request, response.status, asSent(to), (name) => mayGo({ name, place: "header" }));
     if (!traffic.isWhole)
       return { next: { name: "fetch", args: new Hop(next, redirects + 1, needles, answersChange) } };

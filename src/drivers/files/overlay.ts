@@ -8,7 +8,7 @@ import { bytesToAppend, textOfFile } from "../../../runtime/helper/text.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { MIN_BLOCK_BYTES } from "../../storage/files/blocks.ts";
 import type { NewContent } from "../../storage/files/contents.ts";
-import { type Change, type StoredFile, type Tree, TREE_PAGE } from "../../storage/files/tree.ts";
+import { type FileChange, type StoredFile, type Tree, TREE_PAGE } from "../../storage/files/tree.ts";
 import { Pace } from "../../storage/pace.ts";
 
 /** Whether the caller may read or write a normalized path. */
@@ -64,8 +64,8 @@ export class Overlay implements Omit<FileSystem, "glob"> {
     };
   }
 
-  async changes(): Promise<Change[]> {
-    const changes: Change[] = [];
+  async changes(): Promise<FileChange[]> {
+    const changes: FileChange[] = [];
     for (const [path, after] of this.#edits) {
       await this.#pace.step();
       const before = this.base.entry(path);

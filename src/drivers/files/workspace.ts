@@ -5,7 +5,7 @@ import { foldPaths } from "../../../capabilities/paths.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import type { Preview } from "../../contract/shapes.ts";
 import type { Performed, RunView } from "../../kernel/effect.ts";
-import type { Change, StoredTree, Tree } from "../../storage/files/tree.ts";
+import type { FileChange, StoredTree, Tree } from "../../storage/files/tree.ts";
 import type { Undo } from "../../storage/files/undo.ts";
 import { Locks } from "../../storage/locks.ts";
 import { runToEnd } from "../../storage/pace.ts";
@@ -125,7 +125,7 @@ export class Workspace {
   }
 }
 
-function writtenIn(changes: Change[]): string[] | undefined {
+function writtenIn(changes: FileChange[]): string[] | undefined {
   const files = changes.filter(({ before, after }) => before?.content || after?.content);
   const names = foldPaths(new Map(files.map(({ path }) => [path, true])), WRITTEN_PATHS, () => true);
   return changes.length > 0 ? [...names.keys()] : undefined;

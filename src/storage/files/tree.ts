@@ -18,7 +18,7 @@ export interface StoredFile {
   content: string | null;
 }
 
-export interface Change {
+export interface FileChange {
   path: string;
   before?: StoredFile;
   after?: StoredFile;
@@ -73,7 +73,7 @@ export class StoredTree implements Tree {
   }
 
   /** Iterate this within a transaction, once the new contents are added. Retain first whatever is to outlive being replaced. */
-  *apply(changes: readonly Change[]): Generator<void> {
+  *apply(changes: readonly FileChange[]): Generator<void> {
     let entries = 0;
     let bytes = 0;
     for (const { path, before, after } of changes) {

@@ -1,7 +1,7 @@
 // What each execution's writes replaced, so that they can be rolled back.
 import type { Database } from "../database.ts";
 import type { Contents } from "./contents.ts";
-import type { Change, StoredFile } from "./tree.ts";
+import type { FileChange, StoredFile } from "./tree.ts";
 
 interface Row {
   path: string;
@@ -31,7 +31,7 @@ export class Undo {
   ) {}
 
   /** Iterate this within the transaction of the changes. */
-  *record(executionId: string, changes: readonly Change[]): Generator<void> {
+  *record(executionId: string, changes: readonly FileChange[]): Generator<void> {
     for (const { path, before, after } of changes) {
       yield;
       const known = this.db.one(
