@@ -9,7 +9,7 @@ import type { Database } from "../storage/database.ts";
 import { isoTime, newId } from "../storage/ids.ts";
 import { withSpent, withToken } from "./issued.ts";
 import { CALLBACK_PATH, type Links } from "./links.ts";
-import { type TokenResponse, ProviderError, scopeOf, serverOf, TokenEndpoint } from "./oauth.ts";
+import { ProviderError, scopeOf, serverOf, TokenEndpoint, type TokenResponse } from "./oauth.ts";
 import type { Secret } from "./secret.ts";
 import type { Secrets } from "./secrets.ts";
 import type { Vault } from "./vault.ts";

@@ -43,6 +43,10 @@ export interface Tried {
 
 const MOVE_INTO_TOOL = "Mend the code at its top level, or move that into the tool that needs it.";
 
+/** One of the examples failed, so the code did start. */
+const isExampleFailure = (error: unknown): boolean =>
+  error instanceof WhittleError && error.details?.index !== undefined;
+
 export function compileFailed(diagnostics: Diagnostic[]): WhittleError {
   const [first] = diagnostics;
   const more = diagnostics.length > 1 ? ` (and ${diagnostics.length - 1} more in details.diagnostics)` : "";
@@ -79,6 +83,7 @@ export class Builder {
       typeBytes: typeBytesOf(bundle),
     };
     const request = { files, tools, allowed: this.allowed() };
+    // The packages' types can be megabytes, so they are sent only if the compiler does not have them yet.
     const compiled =
       (await this.sandboxes.compile("extension", { ...request, packages })) ??
       (await this.sandboxes.compile("extension", { ...request, packages: { ...packages!, types: bundle!.types } }))!;
@@ -114,19 +119,19 @@ export class Builder {
     if (!this.runsCode(built)) return { built, examples: [] };
     const { build, code } = built;
     try {
-      return await this.#tryInOnePlace(built, run);
+      return await this.#tryAgainIfMoved(built, run);
     } catch (error) {
-      const hasStarted = !(error instanceof WhittleError) || error.details?.index !== undefined;
-      if (hasStarted || code.bundle?.builds !== "node" || !code.bundle.hasOtherBuilds) throw error;
+      const failedToStart = error instanceof WhittleError && !isExampleFailure(error);
+      if (!failedToStart || code.bundle?.builds !== "node" || !code.bundle.hasOtherBuilds) throw error;
       return this.compile(build.extension, code.files, build.lock, undefined, "browser")
-        .then((other) => this.#tryInOnePlace(other, run))
+        .then((other) => this.#tryAgainIfMoved(other, run))
         .catch((second: unknown) => {
-          throw second instanceof WhittleError && second.details?.index !== undefined ? second : error;
+          throw isExampleFailure(second) ? second : error;
         });
     }
   }
 
-  async #tryInOnePlace(built: Built, run: Run): Promise<Tried> {
+  async #tryAgainIfMoved(built: Built, run: Run): Promise<Tried> {
     const { place } = this.sandboxes;
     try {
       return await this.#tryOnce(built, run);
@@ -164,7 +169,7 @@ export class Builder {
     }
   }
 
-  /** A refusal may be for want of its real grant. */
+  /** Starts the module and calls nothing. A `denied` is no failure here: the real grant may allow what was refused. */
   async #checkStarts(built: Built, runExport: RunExport): Promise<Diagnostic[]> {
     const started = await runExport({ name: "", input: "{}" });
     if (started.ok || started.error.code === "denied") return [];

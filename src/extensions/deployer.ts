@@ -22,7 +22,7 @@ import { isoTime } from "../storage/ids.ts";
 import type { Kv } from "../storage/kv.ts";
 import { Locks } from "../storage/locks.ts";
 import type { Builder } from "./builder.ts";
-import type { Catalog } from "./catalog.ts";
+import type { Build, Catalog } from "./catalog.ts";
 import type { Draft, Drafts } from "./drafts.ts";
 import type { Change, Reviews } from "./reviews.ts";
 import { dependenciesOf, digestOf, filesOf } from "./source.ts";
@@ -67,20 +67,20 @@ export class Deployer {
     return this.#attempt("deploy", name, run.caller, async (known) => {
       const { installedFrom, template } = installed ?? {};
       checkExtensionName(name);
-      if (!template) this.#checkOwn(name);
+      if (!template) this.#checkNotFromTemplate(name);
       const files = filesOf(source);
       const registry = bundles.registry();
       try {
         const lock = installed ? installed.lock : await this.#lockFor(source, files, registry);
         known.digest = digestOf(files, lock);
-        const unchanged = this.#unlessChanging(name, known.digest, source.expectedVersion);
+        const unchanged = this.#unchangedResult(name, known.digest, source.expectedVersion);
         if (unchanged && !template) return unchanged;
         const built = await builder.compile(name, files, lock, registry);
         builder.checkRoom(built.build, () => files);
         const { build, code, warnings } = (await builder.tryOut(built, run)).built;
         const change = { action: "deploy", name, build, code, installedFrom, template, warnings } as const;
         const paused = await this.#propose(change, run);
-        return paused ?? this.#live(name, warnings);
+        return paused ?? this.#liveResult(name, warnings);
       } finally {
         if (known.digest && catalog.live(name)?.digest === known.digest) drafts.drop(name);
         else if (!template)
@@ -133,7 +133,7 @@ export class Deployer {
   rollback({ name, version, expectedVersion }: Input<"extensions.rollback">, run: Run): Promise<DeployResult> {
     const { views } = this.deps;
     return this.#attempt("rollback", name, run.caller, async () => {
-      this.#checkOwn(name);
+      this.#checkNotFromTemplate(name);
       const live = version === undefined ? views.live(name) : undefined;
       if (live && live.version === live.since)
         throw new WhittleError("conflict", `${name} has no version before the live one.`);
@@ -143,19 +143,18 @@ export class Deployer {
           "conflict",
           `That version came from the template ${build.template}, which alone can bring it back.`,
         );
-      const unchanged = this.#unlessChanging(name, build.digest, expectedVersion);
-      return (
-        unchanged ??
-        (await this.#propose({ action: "rollback", name, build, rollbackOf: build.version }, run)) ??
-        this.#live(name)
-      );
+      const unchanged = this.#unchangedResult(name, build.digest, expectedVersion);
+      if (unchanged) return unchanged;
+      const paused = await this.#propose({ action: "rollback", name, build, rollbackOf: build.version }, run);
+      return paused ?? this.#liveResult(name);
     });
   }
 
   delete(name: string, run: Run): Promise<Paused | undefined> {
     return this.#attempt("delete", name, run.caller, () => {
+      // It must be live, or this throws `not_found`. Only the admin can also delete one that was withdrawn, and so its kv.
       if (run.caller.role !== "admin" || !this.#isWithdrawn(name)) this.deps.views.live(name);
-      this.#checkOwn(name);
+      this.#checkNotFromTemplate(name);
       return this.#propose({ action: "delete", name }, run);
     });
   }
@@ -197,7 +196,7 @@ export class Deployer {
         this.#apply(change, grant, requestedBy as Actor, id);
         return decided;
       });
-      return { approval: approvals.present(approval, by), extension: change.build && this.#live(name).extension };
+      return { approval: approvals.present(approval, by), extension: change.build && this.#liveResult(name).extension };
     });
   }
 
@@ -219,7 +218,7 @@ export class Deployer {
     return !catalog.live(name) && !!catalog.version(name, catalog.latest(name))?.template;
   }
 
-  #checkOwn(name: string): void {
+  #checkNotFromTemplate(name: string): void {
     const { template } = this.deps.catalog.live(name) ?? {};
     if (template)
       throw new WhittleError(
@@ -241,7 +240,7 @@ export class Deployer {
     );
   }
 
-  #live(name: string, ofCode: Diagnostic[] = []): Exclude<DeployResult, Paused> {
+  #liveResult(name: string, ofCode: Diagnostic[] = []): Exclude<DeployResult, Paused> {
     const { views, catalog } = this.deps;
     const live = views.live(name);
     const warnings = [...ofCode, ...this.deps.warnings.of(live, () => catalog.files(live))];
@@ -270,8 +269,11 @@ export class Deployer {
     });
   }
 
-  /** The answer for code that is live already. Deploying a suspended version again is a change: it lifts the suspension. */
-  #unlessChanging(name: string, digest: string, expectedVersion: number | undefined): DeployResult | undefined {
+  /**
+   * The answer for code that is live already. Deploying a suspended version again is a change: it lifts the suspension.
+   * Throws `version_conflict` unless the expected version is live.
+   */
+  #unchangedResult(name: string, digest: string, expectedVersion: number | undefined): DeployResult | undefined {
     const live = this.deps.catalog.live(name);
     const liveVersion = live?.version ?? 0;
     if (expectedVersion !== undefined && expectedVersion !== liveVersion) {
@@ -282,7 +284,7 @@ export class Deployer {
         { liveVersion },
       );
     }
-    return live?.digest === digest && !live.suspended ? { ...this.#live(name), unchanged: true } : undefined;
+    return live?.digest === digest && !live.suspended ? { ...this.#liveResult(name), unchanged: true } : undefined;
   }
 
   async #sign({ name: extension, build }: Change): Promise<string> {
@@ -308,72 +310,80 @@ export class Deployer {
     const reasons = reviews.reasonsFor(change, by);
     return db.transaction(() => {
       if (change.build && change.code) catalog.saveBuild(change.build, change.code);
-      if (reasons.length === 0) return void this.#apply(change, grant, by);
+      if (reasons.length === 0) {
+        this.#apply(change, grant, by);
+        return undefined;
+      }
       const approval = reviews.ask(change, reasons.join(" "), by);
       return { status: "paused", approval, warnings: approval.warnings };
     });
   }
 
-  #apply(
-    { name, build, rollbackOf, installedFrom, template }: Change,
-    grant: string,
-    by: Actor,
-    approvalId?: string,
-  ): void {
-    const { audit, catalog, approvals, builder, policy } = this.deps;
-    const before = catalog.live(name);
-    this.deps.bundles.forget(name);
-    if (rollbackOf !== undefined || !build) this.deps.drafts.drop(name);
-    if (build) {
-      builder.checkRoom(build, () => catalog.files(build));
-      // What a template's extension has left in its kv is for no other code.
-      if (!template && this.#isWithdrawn(name)) this.deps.kv.erase(name);
-      const { digest, capabilities, tools } = build;
-      const version = catalog.latest(name) + 1;
-      const byPerson = by.role === "admin" || approvalId !== undefined;
-      const approved = permissionsOf(capabilities).filter(
-        (permission) => byPerson || holds(before?.approved ?? [], permission),
-      );
-      catalog.activate(build, {
-        version,
-        grant,
-        deployedAt: isoTime(Date.now()),
-        deployedBy: actorOf(by),
-        approved,
-        rollbackOf,
-        installedFrom,
-        template,
-      });
-      const data = {
-        extension: name,
-        version,
-        digest,
-        capabilities,
-        tools: tools.map((tool) => tool.name),
-        packages: build.lock && Object.keys(build.lock.packages),
-        rollbackOf,
-        installedFrom,
-        template,
-        approvalId,
-      };
-      audit.append("extension.deployed", by, data);
-    } else {
-      catalog.deactivate(name);
-      policy.remembered.forgetExtension(name);
-      if (!template) this.deps.kv.erase(name);
-      audit.append("extension.deleted", by, {
-        extension: name,
-        version: before?.version,
-        digest: before?.digest,
-        approvalId,
-      });
-      this.deps.events.emit("extensionDeleted", { name, by });
-    }
+  /** Call within a transaction. */
+  #apply(change: Change, grant: string, by: Actor, approvalId?: string): void {
+    const { name, build, rollbackOf } = change;
+    const { catalog, approvals, bundles, drafts } = this.deps;
+    bundles.forget(name);
+    if (rollbackOf !== undefined || !build) drafts.drop(name);
+    if (build) this.#activate({ ...change, build }, grant, by, approvalId);
+    else this.#deactivate(change, by, approvalId);
     // A request that waits is the same request whatever is live, and its call finishes on the version that it began on.
     const outdated = approvals
       .pendingIds("extension", name)
       .filter((id) => !build || approvals.get(id).call !== "fetch");
     const what = build ? `${by.subject}'s version ${catalog.latest(name)} went live` : `${by.subject} deleted it`;
     approvals.endAll(outdated, "withdrawn", SYSTEM, `The live version of ${name} changed: ${what}.`);
+  }
+
+  #activate(change: Change & { build: Build }, grant: string, by: Actor, approvalId: string | undefined): void {
+    const { name, build, rollbackOf, installedFrom, template } = change;
+    const { audit, catalog, builder, kv } = this.deps;
+    const before = catalog.live(name);
+    builder.checkRoom(build, () => catalog.files(build));
+    // What a template's extension has left in its kv is for no other code.
+    if (!template && this.#isWithdrawn(name)) kv.erase(name);
+    const { digest, capabilities, tools } = build;
+    const version = catalog.latest(name) + 1;
+    const byPerson = by.role === "admin" || approvalId !== undefined;
+    const approved = permissionsOf(capabilities).filter(
+      (permission) => byPerson || holds(before?.approved ?? [], permission),
+    );
+    catalog.activate(build, {
+      version,
+      grant,
+      deployedAt: isoTime(Date.now()),
+      deployedBy: actorOf(by),
+      approved,
+      rollbackOf,
+      installedFrom,
+      template,
+    });
+    audit.append("extension.deployed", by, {
+      extension: name,
+      version,
+      digest,
+      capabilities,
+      tools: tools.map((tool) => tool.name),
+      packages: build.lock && Object.keys(build.lock.packages),
+      rollbackOf,
+      installedFrom,
+      template,
+      approvalId,
+    });
+  }
+
+  #deactivate({ name, template }: Change, by: Actor, approvalId: string | undefined): void {
+    const { audit, catalog, events, kv, policy } = this.deps;
+    const before = catalog.live(name);
+    catalog.deactivate(name);
+    policy.remembered.forgetExtension(name);
+    if (!template) kv.erase(name);
+    audit.append("extension.deleted", by, {
+      extension: name,
+      version: before?.version,
+      digest: before?.digest,
+      approvalId,
+    });
+    events.emit("extensionDeleted", { name, by });
   }
 }

@@ -18,7 +18,7 @@ const NODE_TYPES = "@types/node";
 
 const TOO_MANY = `The dependencies come to more than ${LIMITS.packages} packages. Use fewer or smaller ones.`;
 
-/** "npm:other@^1" stands for another package. */
+/** "npm:other@^1" stands for another package. `by` follows its name in a message, as in ", which x@1.0.0 needs,". */
 function wantedBy(alias: string, spec: string, by: string): { name: string; range: string } {
   const [, name = alias, range = spec] = /^npm:(@?[^@]+)@?(.*)$/.exec(spec) ?? [];
   const bad = [alias, name].find((each) => !NAME.test(each) || each.length > 214);
@@ -52,8 +52,8 @@ class Resolver {
     const isKept = ([alias, spec]: [string, string]): boolean =>
       before?.requested[alias] === spec && alias in before.root;
     await this.#prefetch(asked.filter((each) => !isKept(each)));
-    for (const each of asked)
-      lock.root[each[0]] = isKept(each) ? this.#keep(before!.root[each[0]]!) : await this.#pick(...each, "");
+    for (const [alias, spec] of asked)
+      lock.root[alias] = isKept([alias, spec]) ? this.#keep(before!.root[alias]!) : await this.#pick(alias, spec, "");
     for (const [alias, spec] of asked) {
       const types = typesNameOf(alias);
       if (alias.startsWith("@types/") || types in lock.root) continue;
@@ -148,11 +148,8 @@ class Resolver {
     const listing = await this.registry.listing(name);
     if (!listing) throw refused(`The package ${name}${by} is not in the registry. Check its name.`);
     const { "dist-tags": tags, versions } = listing;
-    const tagged = Object.hasOwn(tags, range)
-      ? tags[range]
-      : satisfies(tags.latest ?? "", range)
-        ? tags.latest
-        : undefined;
+    const latestIfItFits = satisfies(tags.latest ?? "", range) ? tags.latest : undefined;
+    const tagged = Object.hasOwn(tags, range) ? tags[range] : latestIfItFits;
     const version = tagged ?? maxSatisfying(Object.keys(versions), range);
     if (!version || !/^[\w.+-]+$/.test(version))
       throw refused(`No version of ${name}${by} matches "${range}". The latest is ${tags.latest ?? "not known"}.`);
