@@ -181,6 +181,8 @@ export const ON_CLOUDFLARE = "on Cloudflare, where an isolate has 128 MB";
 
 /** A size as the limits page writes it: "2 MiB", "1.5 KiB", "300 bytes". */
 export function formatBytes(bytes: number): string {
-  const [unit, size] = bytes >= MiB ? ["MiB", MiB] : bytes >= KiB ? ["KiB", KiB] : [bytes === 1 ? "byte" : "bytes", 1];
-  return `${Math.ceil((bytes / size) * 10) / 10} ${unit}`;
+  const inUnits = (size: number, unit: string): string => `${Math.ceil((bytes / size) * 10) / 10} ${unit}`;
+  if (bytes >= MiB) return inUnits(MiB, "MiB");
+  if (bytes >= KiB) return inUnits(KiB, "KiB");
+  return inUnits(1, bytes === 1 ? "byte" : "bytes");
 }

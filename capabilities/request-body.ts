@@ -61,9 +61,11 @@ function repeatedKeyIn(json: string): Pick<Body, "ambiguity" | "unreadable"> {
     const first = json[scanner.getTokenOffset()];
     if (first === '"') lastText = scanner.getTokenValue();
     else if (first === "}" || first === "]") open.pop();
-    else if ((first === "{" || first === "[") && open.push(new Set()) > LIMITS.jsonDepth)
-      return { unreadable: `its body is nested more than ${LIMITS.jsonDepth} deep` };
-    else if (first === ":") {
+    else if (first === "{" || first === "[") {
+      open.push(new Set());
+      if (open.length > LIMITS.jsonDepth)
+        return { unreadable: `its body is nested more than ${LIMITS.jsonDepth} deep` };
+    } else if (first === ":") {
       const keys = open.at(-1)!;
       if (keys.has(folded(lastText))) return { ambiguity: repeats(lastText) };
       keys.add(folded(lastText));

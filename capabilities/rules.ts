@@ -98,11 +98,12 @@ const coversAll = (rule: RequestRule, host: string): boolean =>
 
 /** Whether the rules let every request to a host through. */
 export function isUnguarded(rules: RequestRule[], host: string): boolean {
-  const first = rules.find((rule) => (rule.action === "allow" ? coversAll : touches)(rule, host));
+  const first = rules.find((rule) => (rule.action === "allow" ? coversAll(rule, host) : touches(rule, host)));
   return !first || first.action === "allow";
 }
 
 /** Whether they let none through. */
 export function deniesAll(rules: RequestRule[], host: string): boolean {
-  return rules.find((rule) => (rule.action === "deny" ? coversAll : touches)(rule, host))?.action === "deny";
+  const first = rules.find((rule) => (rule.action === "deny" ? coversAll(rule, host) : touches(rule, host)));
+  return first?.action === "deny";
 }

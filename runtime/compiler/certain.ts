@@ -97,11 +97,8 @@ export class Certainty {
       if (member.flags & ts.TypeFlags.StringLike) return "string";
       if (member.flags & ts.TypeFlags.NumberLike) return "number";
       if (member.flags & ts.TypeFlags.BooleanLike) return "boolean";
-      return this.checker.isArrayLikeType(member)
-        ? "array"
-        : member.getSymbol()?.name === "Promise"
-          ? "promise"
-          : "object";
+      if (this.checker.isArrayLikeType(member)) return "array";
+      return member.getSymbol()?.name === "Promise" ? "promise" : "object";
     });
   }
 

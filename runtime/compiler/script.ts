@@ -39,13 +39,11 @@ function runsOwnFunction(node: ts.Expression, file: ts.SourceFile): boolean {
   const callee = call.expression;
   if (ts.isPropertyAccessExpression(callee))
     return ["then", "catch", "finally"].includes(callee.name.text) && runsOwnFunction(callee.expression, file);
+  const isCallee = ({ name }: ts.NamedDeclaration): boolean => name?.getText() === callee.getText();
   const declares = (statement: ts.Statement): boolean =>
-    (ts.isVariableStatement(statement)
-      ? statement.declarationList.declarations
-      : ts.isFunctionDeclaration(statement)
-        ? [statement]
-        : []
-    ).some(({ name }) => name?.getText() === callee.getText());
+    ts.isVariableStatement(statement)
+      ? statement.declarationList.declarations.some(isCallee)
+      : ts.isFunctionDeclaration(statement) && isCallee(statement);
   return isFunction(callee) || file.statements.some(declares);
 }
 

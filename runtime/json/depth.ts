@@ -1,5 +1,9 @@
 const QUOTE = 34;
 const BACKSLASH = 92;
+const OPEN_BRACKET = 91;
+const CLOSE_BRACKET = 93;
+const OPEN_BRACE = 123;
+const CLOSE_BRACE = 125;
 
 /** Whether JSON text nests deeper than `limit`. It reads the text, so that nothing recursive ever meets the value. */
 export function nestsDeeperThan(json: string, limit: number): boolean {
@@ -10,9 +14,9 @@ export function nestsDeeperThan(json: string, limit: number): boolean {
       for (index++; index < json.length && json.charCodeAt(index) !== QUOTE; index++) {
         if (json.charCodeAt(index) === BACKSLASH) index++;
       }
-    } else if (code === 91 || code === 123) {
+    } else if (code === OPEN_BRACKET || code === OPEN_BRACE) {
       if (++depth > limit) return true;
-    } else if (code === 93 || code === 125) depth--;
+    } else if (code === CLOSE_BRACKET || code === CLOSE_BRACE) depth--;
   }
   return false;
 }

@@ -13,7 +13,10 @@ export function nearest(name: string, candidates: Iterable<string>): string | un
       Math.min(folded.length, wanted.length) > 2 && (folded.includes(wanted) || wanted.includes(folded));
     const score = Math.min(distance(wanted, folded), contained ? 2 : Infinity);
     // A name with every letter changed is no slip.
-    if (score < bestScore && score < Math.max(folded.length, wanted.length, 2)) [best, bestScore] = [candidate, score];
+    if (score < bestScore && score < Math.max(folded.length, wanted.length, 2)) {
+      best = candidate;
+      bestScore = score;
+    }
   }
   return best;
 }

@@ -25,7 +25,8 @@ function partsOf(value: object): { parts: unknown[]; keyBytes: number } {
  */
 export function sizeOf(value: unknown, limit: number, indent = 0): number {
   let size = 0;
-  for (let [level, depth] = [[value], 1]; level.length > 0; depth++) {
+  let level = [value];
+  for (let depth = 1; level.length > 0; depth++) {
     if (depth > MAX_DEPTH) return Infinity;
     const below: unknown[] = [];
     for (const each of level) {

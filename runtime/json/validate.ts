@@ -42,6 +42,7 @@ const under = (key: string | number, { path, say }: Fault): Fault => ({
   say,
 });
 const fault = (say: () => string): Fault => ({ path: "", say });
+const faultAt = (key: string | number, say: () => string): Fault => under(key, fault(say));
 const sortKeys = (_key: string, value: unknown): unknown =>
   isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 
@@ -107,11 +108,8 @@ export class Validator {
     if (type && !(typeof type === "string" ? fits(type) : type.some(fits))) return this.#mismatch(value, schema);
     return (
       this.#byLibrary(value, schema) ??
-      (isObject(value)
-        ? this.#inObject(value, schema)
-        : Array.isArray(value)
-          ? this.#inArray(value, schema)
-          : undefined) ??
+      (isObject(value) ? this.#inObject(value, schema) : undefined) ??
+      (Array.isArray(value) ? this.#inArray(value, schema) : undefined) ??
       ($ref ? this.#byReference(value, this.#targetOf(schema)) : undefined) ??
       (anyOf && this.#inUnion(value, schema, anyOf, false)) ??
       (oneOf && this.#inUnion(value, schema, oneOf, true)) ??
@@ -130,8 +128,11 @@ export class Validator {
   #byReference(value: unknown, target: JsonSchema): Fault | undefined {
     const judged = this.#judged.get(target) ?? new Map<unknown, Fault | undefined>();
     this.#judged.set(target, judged);
-    // Set first, so that a reference that leads straight back to itself ends.
-    if (!judged.has(value)) judged.set(value, undefined).set(value, this.#check(value, target));
+    if (!judged.has(value)) {
+      // Set first, so that a reference that leads straight back to itself ends.
+      judged.set(value, undefined);
+      judged.set(value, this.#check(value, target));
+    }
     return judged.get(value);
   }
 
@@ -139,13 +140,9 @@ export class Validator {
     return fault(() => {
       const wanted = schema.type === "integer" ? "an integer" : clip(typeOf(schema, this.#root), 300);
       const options = (schema.enum ?? []).filter((option) => typeof option === "string");
-      const hint =
-        typeof value === "string"
-          ? didYouMeanValue(value, options)
-          : value === null
-            ? " To omit a value, leave its property out."
-            : "";
-      return `must be ${wanted}, not ${show(value)}.${hint}`;
+      const problem = `must be ${wanted}, not ${show(value)}.`;
+      if (typeof value === "string") return problem + didYouMeanValue(value, options);
+      return value === null ? `${problem} To omit a value, leave its property out.` : problem;
     });
   }
 
@@ -184,23 +181,17 @@ export class Validator {
     const unknown = keys[schemas.indexOf(false)];
     if (unknown !== undefined) {
       const names = Object.keys(properties);
-      return under(
-        unknown,
-        fault(
-          () =>
-            `is not a known property.${didYouMean(unknown, names)}${names.length > 0 ? ` The properties are: ${clip(names.join(", "), 300)}.` : ""}`,
-        ),
-      );
+      return faultAt(unknown, () => {
+        const known = names.length > 0 ? ` The properties are: ${clip(names.join(", "), 300)}.` : "";
+        return `is not a known property.${didYouMean(unknown, names)}${known}`;
+      });
     }
     const missing = required?.find((key) => !Object.hasOwn(value, key));
     if (missing !== undefined) {
-      return under(
-        missing,
-        fault(
-          () =>
-            `is required${Object.hasOwn(properties, missing) ? `: ${clip(typeOf(properties[missing]!, this.#root), 300)}` : ""}.`,
-        ),
-      );
+      return faultAt(missing, () => {
+        if (!Object.hasOwn(properties, missing)) return "is required.";
+        return `is required: ${clip(typeOf(properties[missing]!, this.#root), 300)}.`;
+      });
     }
     for (const [index, key] of keys.entries()) {
       const found = this.#check(value[key], schemas[index]!);
@@ -212,10 +203,12 @@ export class Validator {
   #inArray(value: unknown[], { prefixItems, items = true, uniqueItems }: JsonSchema): Fault | undefined {
     const seen = new Set<string>();
     for (const [index, item] of Array.isArray(items) ? [] : value.entries()) {
-      const repeated = uniqueItems && seen.size === seen.add(JSON.stringify(item, sortKeys)).size;
-      const found = repeated
-        ? fault(() => `repeats ${show(item)}, and the items must be unique.`)
-        : this.#check(item, prefixItems?.[index] ?? items);
+      if (uniqueItems) {
+        const json = JSON.stringify(item, sortKeys);
+        if (seen.has(json)) return faultAt(index, () => `repeats ${show(item)}, and the items must be unique.`);
+        seen.add(json);
+      }
+      const found = this.#check(item, prefixItems?.[index] ?? items);
       if (found) return under(index, found);
     }
     return undefined;
@@ -224,8 +217,11 @@ export class Validator {
   /** Explains against the alternative that the value was plainly meant for, if there is one. */
   #inUnion(value: unknown, schema: JsonSchema, alternatives: JsonSchema[], exactlyOne: boolean): Fault | undefined {
     const faults: (Fault | undefined)[] = [];
-    for (const alternative of alternatives)
-      if (!faults[faults.push(this.#check(value, alternative)) - 1] && !exactlyOne) return undefined;
+    for (const alternative of alternatives) {
+      const found = this.#check(value, alternative);
+      if (!found && !exactlyOne) return undefined;
+      faults.push(found);
+    }
     const matches = faults.filter((each) => !each).length;
     if (matches > 0) return matches === 1 ? undefined : fault(() => "fits more than one of its alternatives.");
 
@@ -244,10 +240,7 @@ export class Validator {
       const tag = Object.keys(fitting[0]?.properties ?? {}).find((key) => fitting.every((each) => tagsOf(each, key)));
       const tags = tag === undefined ? [] : fitting.flatMap((each) => tagsOf(each, tag));
       if (tag !== undefined && !tags.includes(value[tag]))
-        return under(
-          tag,
-          fault(() => `must be one of ${tags.map(show).join(", ")}.`),
-        );
+        return faultAt(tag, () => `must be one of ${tags.map(show).join(", ")}.`);
       fitting = fitting.filter((each) =>
         tag === undefined ? shared(each) === most : tagsOf(each, tag)?.includes(value[tag]),
       );

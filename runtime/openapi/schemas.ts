@@ -7,8 +7,22 @@ const DEEPEST = 12;
 const LONGEST_CHAIN = 48;
 const DESCRIPTION_CHARACTERS = 240;
 const SCALAR_KEYWORDS = [
-  ...["type", "format", "const", "default", "nullable", "deprecated", "minimum", "maximum", "exclusiveMinimum"],
-  ...["exclusiveMaximum", "multipleOf", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems"],
+  "type",
+  "format",
+  "const",
+  "default",
+  "nullable",
+  "deprecated",
+  "minimum",
+  "maximum",
+  "exclusiveMinimum",
+  "exclusiveMaximum",
+  "multipleOf",
+  "minLength",
+  "maxLength",
+  "minItems",
+  "maxItems",
+  "uniqueItems",
 ];
 
 const isScalar = (value: unknown): boolean => value === null || /^(string|number|boolean)$/.test(typeof value);

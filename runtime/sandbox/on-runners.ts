@@ -38,13 +38,16 @@ export class OnRunners implements Isolates {
   constructor(private readonly bindings: Record<string, RunnerApi>) {}
 
   async run(job: Job): Promise<unknown> {
-    for (let [losses, moves] = [0, 0]; ;) {
+    let losses = 0;
+    let moves = 0;
+    for (;;) {
       const runner = pool.choose(job) ?? (await this.#waitForRunner(job));
       const ending = await this.#try(job, runner, moves < MAX_MOVES[job.lane]);
       if (typeof ending === "object") return ending.result;
-      if ((ending === "lost" && ++losses === MAX_LOSSES) || job.host?.restart === "impossible")
+      if (ending === "lost") losses++;
+      else moves++;
+      if (losses === MAX_LOSSES || job.host?.restart === "impossible")
         throw fault("the process that ran it was restarted, for a reason that was not this code's");
-      if (ending === "blocked") moves++;
       job.host?.rewind();
     }
   }

@@ -46,7 +46,9 @@ class Pool {
   #runners = new Map<string, Runner>();
   readonly #tenants = new LRUCache<string, Tenant>({
     max: REMEMBERED_SESSIONS,
-    dispose: ({ home }) => home && home.tenants--,
+    dispose: ({ home }) => {
+      if (home) home.tenants--;
+    },
   });
   readonly #tries = new Map<string, Try>();
   readonly #suspectTags = new WeakMap<Suspect, string>();
@@ -164,7 +166,10 @@ class Pool {
 
   #tenant(session: string): Tenant {
     let tenant = this.#tenants.get(session);
-    if (!tenant) this.#tenants.set(session, (tenant = { tag: randomTag(), moves: 0 }));
+    if (!tenant) {
+      tenant = { tag: randomTag(), moves: 0 };
+      this.#tenants.set(session, tenant);
+    }
     return tenant;
   }
 }

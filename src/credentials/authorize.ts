@@ -46,12 +46,16 @@ async function authorize(
   for (const secret of named) values.set(secret, await valueOf(secret, tokens));
   const byName = new Map(Array.from(values, ([{ name }, value]) => [name, value]));
   const { filled, needles } = fillIn(bare, uses, byName);
-  const { signed = filled, signature } = aws ? await signForAws(filled, aws) : {};
-  if (aws) needles.push({ value: signature!, replacement: secretPlaceholder(aws.name) });
+  let authorized = filled;
+  if (aws) {
+    const { signed, signature } = await signForAws(filled, aws);
+    needles.push({ value: signature, replacement: secretPlaceholder(aws.name) });
+    authorized = signed;
+  }
   // A secret that was set again meanwhile may have other hosts.
   if (named.some((secret) => secrets.find(secret.name) !== secret))
     return authorize(request, uses, credentials, transport);
-  return { request: signed, needles, values };
+  return { request: authorized, needles, values };
 }
 
 /** A 401 says that the request was not applied (RFC 9110), so after one it is sent once more, with a new access token. */

@@ -112,10 +112,9 @@ export class ApprovalQueue implements Task, Retained {
         "not_found",
         `This session has no approval ${id}. One is kept for ${LIMITS.recordDays} days after it ends.`,
       );
-    const [request, decision] = [row.request, row.decision ?? "{}"].map(
-      (packed) => JSON.parse(this.db.unpack(packed)) as StoredApproval,
-    );
-    return { ...request!, ...decision, status: row.status, expiresAt: isoTime(row.expires_at) };
+    const request = JSON.parse(this.db.unpack(row.request)) as StoredApproval;
+    const decision = JSON.parse(this.db.unpack(row.decision ?? "{}")) as Partial<StoredApproval>;
+    return { ...request, ...decision, status: row.status, expiresAt: isoTime(row.expires_at) };
   }
 
   /** The approval, if it can still be decided. */

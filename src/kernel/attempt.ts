@@ -123,16 +123,22 @@ export class Attempt {
     const { subject } = this.prepared;
     const { approved, journaled } = this.options;
     const { grant, call } = this.run;
-    if (grant.sendsForCall && !subject?.request?.isRedirected)
+    // Infinity satisfies any quorum.
+    if (grant.sendsForCall && !subject?.request?.isRedirected) {
+      // An API's request was judged with its call.
       return { subject, approvers: call!.isRemembered ? Infinity : call!.standing.approvers };
-    const whole = grant.isPartOfCall && call?.standing;
-    if (!whole || !whole.subject || !subject)
-      return { subject, approvers: journaled?.isResumed ? Infinity : approved && (approved.approvers ?? 0) };
-    return {
-      subject: { ...whole.subject, rules: subject.rules, args: subject.args, laterRules: [] },
-      // A remembered condition is about the whole call, and cannot be tested on its parts.
-      approvers: call?.isRemembered ? Infinity : whole.approvers,
-    };
+    }
+    const whole = grant.isPartOfCall ? call?.standing : undefined;
+    if (whole?.subject && subject) {
+      // A file operation of the shell counts as its command, under the operation's own rules.
+      return {
+        subject: { ...whole.subject, rules: subject.rules, args: subject.args, laterRules: [] },
+        // A remembered condition is about the whole call, and cannot be tested on its parts.
+        approvers: call?.isRemembered ? Infinity : whole.approvers,
+      };
+    }
+    if (journaled?.isResumed) return { subject, approvers: Infinity };
+    return { subject, approvers: approved && (approved.approvers ?? 0) };
   }
 
   /** Raises its impact, and that of its callers. */

@@ -83,7 +83,7 @@ export class Checks {
   /** Throws a refusal, unless the effect may happen or, where it can pause, needs a person. */
   check(attempt: Attempt, canPause = false): NeedsApproval | undefined {
     const { run, prepared, options } = attempt;
-    const { subject, approvers = -1 } = attempt.standing;
+    const { subject, approvers } = attempt.standing;
     const deny = (error: WhittleError): WhittleError => this.#deny(attempt, error);
 
     try {
@@ -107,7 +107,8 @@ export class Checks {
     const verdict = this.policy.verdict(subject, { caller: run.caller, extension: run.grant.extension });
     if (verdict.action === "deny") throw deny(new WhittleError("denied", verdict.reason));
     attempt.isRemembered = !!verdict.isRemembered;
-    if (verdict.action === "allow" || approvers >= (verdict.approvers ?? 0)) return undefined;
+    const isApproved = approvers !== undefined && approvers >= (verdict.approvers ?? 0);
+    if (verdict.action === "allow" || isApproved) return undefined;
     if (canPause) return { subject, verdict, args: attempt.shown };
     throw deny(new WhittleError("approval_required", `${verdict.reason} ${howToPause(subject, run)}`));
   }

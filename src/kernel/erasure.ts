@@ -59,14 +59,16 @@ export class Erasure implements Task {
 
   /** The retention may have been made longer since the copy was read, and nothing brings a payload back. */
   async #run(): Promise<void> {
-    for (let isDone = false; !isDone; await scheduler.wait(0)) {
+    let isDone = false;
+    while (!isDone) {
       const isConfirmed = await Promise.resolve(this.template.confirm()).then(
         () => true,
         () => false,
       );
-      const keptMs = this.#keptMs;
       if (!isConfirmed) return scheduler.wait(GATHER_MS.least);
+      const keptMs = this.#keptMs;
       isDone = keptMs === undefined || this.db.transaction(() => this.#round(Date.now() - keptMs));
+      await scheduler.wait(0);
     }
   }
 

@@ -84,7 +84,11 @@ export class Events {
       () => resolve(),
       shutdown.covers(this.session) ? Math.min(timeoutMs, STOPPING_WAIT_MS) : timeoutMs,
     );
-    const stops = names.map((name) => this.after(name, (event) => holds(event) && resolve()));
+    const stops = names.map((name) =>
+      this.after(name, (event) => {
+        if (holds(event)) resolve();
+      }),
+    );
     stops.push(shutdown.onBegin(this.session, resolve));
     signal?.addEventListener("abort", () => resolve());
     await promise;

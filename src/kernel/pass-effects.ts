@@ -151,7 +151,10 @@ export class PassEffects {
         ...this.#placeOf(entry),
         approved,
         onOutcome,
-        onPrepared: ({ prepared }) => void (prepared.isRepeatable && this.#reading.add(entry.n)),
+        onPrepared: ({ prepared }) => {
+          if (prepared.isRepeatable) this.#reading.add(entry.n);
+          return undefined;
+        },
       });
       if (delayMs) return this.#sleep(entry, delayMs);
       if (!needsApproval) return;
@@ -199,7 +202,8 @@ export class PassEffects {
 
   #sleep(entry: JournalEntry, ms: number): void {
     const { db, journal, keeper } = this.passes.options;
-    const started = (entry.started = { at: this.passes.now });
+    const started = { at: this.passes.now };
+    entry.started = started;
     db.transaction(() => {
       keeper?.makeDurable();
       journal.keepStart(entry.seq, started);

@@ -108,7 +108,9 @@ export class Pass implements GuestHost {
   /** The guest is given the same deliveries again, and the effects that it has issued go on meanwhile. */
   rewind(): void {
     if (this.#clock.isLive) this.#issuedBefore = Math.max(this.#issuedBefore, this.#issued);
-    this.#issued = this.#delivered = this.#timers = 0;
+    this.#issued = 0;
+    this.#delivered = 0;
+    this.#timers = 0;
     this.pause = undefined;
     this.#restarts++;
     this.#notify();
@@ -138,9 +140,9 @@ export class Pass implements GuestHost {
     const left = this.#entries.slice(this.#issued, this.#recordedCount).find((entry) => this.#needsAttention(entry));
     if (ok && left && !run.isStopped) this.#abort(this.#diverged(left, "was not made again"));
     if (ok) this.#goLive();
+    const graceMs = parent === TOP || run.isStopped ? this.passes.options.callMs : LEFTOVER_MS;
     // After a fault the code runs again, and still wants its reads.
-    const graceMs = isFault ? limitMs : parent === TOP || run.isStopped ? this.passes.options.callMs : LEFTOVER_MS;
-    const end = Date.now() + graceMs;
+    const end = Date.now() + (isFault ? limitMs : graceMs);
     while (effects.running > (isFault ? 0 : effects.reading) && Date.now() < end) await this.#sleep(end - Date.now());
     if (effects.running > 0) run.end();
     while (effects.running > 0) await this.#wake.promise;

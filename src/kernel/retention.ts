@@ -2,6 +2,7 @@
 // idle session is never woken for it.
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Database } from "../storage/database.ts";
+import { DAY_MS } from "../storage/ids.ts";
 
 const EVENTS_BETWEEN_SWEEPS = 500;
 const BATCH = 200;
@@ -56,11 +57,7 @@ export class Retention {
   #sweep(kind: Retained, now: number): boolean {
     const ended = `SELECT id FROM ${kind.table} WHERE ended_at IS NOT NULL AND ${kind.droppable ?? "1"}`;
     const due = [
-      ...this.db.all<{ id: string }>(
-        `${ended} AND ended_at < ? LIMIT ?`,
-        now - LIMITS.recordDays * 24 * HOUR_MS,
-        BATCH,
-      ),
+      ...this.db.all<{ id: string }>(`${ended} AND ended_at < ? LIMIT ?`, now - LIMITS.recordDays * DAY_MS, BATCH),
       ...this.db.all<{ id: string }>(`${ended} ORDER BY ended_at DESC LIMIT ? OFFSET ?`, BATCH, LIMITS.recordsKept),
     ];
     for (const id of new Set(due.map((row) => row.id))) kind.drop(id);

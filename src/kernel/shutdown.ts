@@ -55,8 +55,9 @@ class Shutdown {
   async drain(ms: number): Promise<{ unfinished?: string[] }> {
     this.isRefusing = true;
     this.begin();
+    const end = Date.now() + ms;
     // One piece of work can lead to the next with a moment between them, as an approved call does to its chat's turn.
-    for (const end = Date.now() + ms; this.quietMs < POLL_MS && Date.now() < end;) await scheduler.wait(POLL_MS);
+    while (this.quietMs < POLL_MS && Date.now() < end) await scheduler.wait(POLL_MS);
     return this.#busy.size === 0
       ? {}
       : { unfinished: [...this.#busy.values()].filter((session) => session !== undefined) };

@@ -67,12 +67,13 @@ export class Database {
   async longTransaction(steps: Iterable<unknown>, last: () => void): Promise<void> {
     const callbacks: (() => void)[] = [];
     await this.storage.transaction(async () => {
-      const [pace, end] = [new Pace(), Date.now() + YIELDING_MS];
+      const pace = new Pace();
+      const yieldsUntil = Date.now() + YIELDING_MS;
       const deferred = this.#deferred;
       this.#afterCommit = callbacks;
       try {
         for (const write of deferred) write();
-        for (const _ of steps) if (Date.now() < end) await pace.step();
+        for (const _ of steps) if (Date.now() < yieldsUntil) await pace.step();
         last();
         this.#deferred = [];
       } catch (error) {
@@ -110,7 +111,8 @@ export class Database {
   }
 
   #commit<T>(work: () => T): T {
-    const callbacks: (() => void)[] = (this.#afterCommit = []);
+    const callbacks: (() => void)[] = [];
+    this.#afterCommit = callbacks;
     let result: T;
     try {
       result = this.storage.transactionSync(work);

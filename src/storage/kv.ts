@@ -50,14 +50,14 @@ export class Kv {
   }
 
   keys(owner: string, prefix: string): string[] {
-    this.#bound("length(CAST(key AS BLOB))", owner, prefix);
+    this.#checkListingSize("length(CAST(key AS BLOB))", owner, prefix);
     return this.db
       .all<{ key: string }>(`SELECT key FROM kv WHERE ${UNDER_PREFIX} ORDER BY key`, owner, prefix)
       .map(({ key }) => key);
   }
 
   entries(owner: string, prefix: string): [string, string][] {
-    this.#bound("size", owner, prefix);
+    this.#checkListingSize("size", owner, prefix);
     const rows = this.db.all<{ key: string; json: string }>(
       `SELECT key, json FROM kv WHERE ${UNDER_PREFIX} ORDER BY key`,
       owner,
@@ -75,12 +75,10 @@ export class Kv {
     this.db.run("DELETE FROM kv_usage WHERE owner = ?", owner);
   }
 
-  #bound(measure: string, owner: string, prefix: string): void {
-    if (
-      this.db.value<number>(`SELECT total(${measure}) FROM kv WHERE ${UNDER_PREFIX}`, owner, prefix)! <=
-      LIMITS.pageBytes
-    )
-      return;
+  /** `measure` is SQL for the bytes that one row adds to the listing. */
+  #checkListingSize(measure: string, owner: string, prefix: string): void {
+    const bytes = this.db.value<number>(`SELECT total(${measure}) FROM kv WHERE ${UNDER_PREFIX}`, owner, prefix)!;
+    if (bytes <= LIMITS.pageBytes) return;
     throw new WhittleError(
       "limit_exceeded",
       `That listing is over ${formatBytes(LIMITS.pageBytes)}. Use a longer prefix.`,

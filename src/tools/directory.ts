@@ -132,11 +132,8 @@ export class ToolDirectory implements ToolSource {
     const names = this.names();
     const meant = names.find((each) => each.endsWith(`_${name}`));
     const suggestion = meant ? ` Did you mean "${meant}"?` : didYouMean(name, names);
-    return (
-      suggestion ||
-      (names.length === 0
-        ? " None is deployed yet."
-        : ` The tools are: ${names.slice(0, 20).join(", ")}${names.length > 20 ? ", ..." : "."}`)
-    );
+    if (suggestion) return suggestion;
+    if (names.length === 0) return " None is deployed yet.";
+    return ` The tools are: ${names.slice(0, 20).join(", ")}${names.length > 20 ? ", ..." : "."}`;
   }
 }

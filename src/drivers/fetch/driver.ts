@@ -101,18 +101,10 @@ export class FetchDriver implements Driver {
         const response = new Response(hasBody ? text : null, { status, headers });
         const location = REDIRECTS.has(status) && request.redirect === "follow" && response.headers.get("location");
         const to = location && redirects < LIMITS.redirects && URL.parse(location, url.href);
-        if (to)
-          return {
-            next: {
-              name: "fetch",
-              args: new Hop(
-                afterRedirect(request, status, asSent(to), () => false),
-                redirects + 1,
-                [],
-                false,
-              ),
-            },
-          };
+        if (to) {
+          const next = afterRedirect(request, status, asSent(to), () => false);
+          return { next: { name: "fetch", args: new Hop(next, redirects + 1, [], false) } };
+        }
         const { body } = response;
         const statusText = (await import("node:http")).STATUS_CODES[status] ?? "";
         return { value: { status, statusText, headers, url: url.href, redirected: redirects > 0, body } };
@@ -122,8 +114,11 @@ export class FetchDriver implements Driver {
 
   #trafficOf(run: RunView): Traffic {
     const known = this.#traffic.get(run);
-    if (known && known.restarts !== run.restarts) Object.assign(known, { sent: 0, restarts: run.restarts });
-    if (known) return known;
+    if (known) {
+      if (known.restarts !== run.restarts) known.sent = 0;
+      known.restarts = run.restarts;
+      return known;
+    }
     const traffic: Traffic = { isWhole: run.isDurable, sent: 0, held: 0, restarts: run.restarts, aborters: new Map() };
     this.#traffic.set(run, traffic);
     run.ended.addEventListener("abort", () => traffic.aborters.forEach((aborter) => aborter.abort(UNREAD)));

@@ -84,11 +84,9 @@ export class Sender {
     if (!location) {
       const reply = toReply(response, url, redirects > 0, scrubber);
       if (reply.body && answersChange)
-        reply.body = watched(
-          reply.body,
-          aborter.signal,
-          () => aborter.signal.reason === UNREAD || scope.reportImpact("unknown"),
-        );
+        reply.body = watched(reply.body, aborter.signal, () => {
+          if (aborter.signal.reason !== UNREAD) scope.reportImpact("unknown");
+        });
       if (!traffic.isWhole) return { value: reply };
       return { value: await this.#whole(reply, traffic).finally(() => traffic.aborters.delete(request.id)) };
     }

@@ -19,8 +19,11 @@ export async function diffsOf(overlay: Overlay, tree: Tree): Promise<Preview["fi
     await pace.step();
     if ((before?.content ?? null) === (after?.content ?? null)) continue;
     const change = !before?.content ? "created" : after?.content ? "changed" : "deleted";
-    const sizes = [before?.size ?? 0, after?.size ?? 0];
-    if (Math.max(...sizes) > FILE_BYTES || (bytesLeft -= sizes[0]! + sizes[1]!) < 0) {
+    const oldSize = before?.size ?? 0;
+    const newSize = after?.size ?? 0;
+    const isLarge = Math.max(oldSize, newSize) > FILE_BYTES;
+    if (!isLarge) bytesLeft -= oldSize + newSize;
+    if (isLarge || bytesLeft < 0) {
       files.push({ path, change });
       continue;
     }

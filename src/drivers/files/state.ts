@@ -18,9 +18,26 @@ const DECLARATION = 'state: { read: ["/data"], write: ["/out"] }';
 
 /** These only move bytes and entries. The rest match, compare or unpack, and run in the helper. */
 const PLAIN = new Set([
-  ...["readFile", "readFileBytes", "writeFile", "writeFileBytes", "writeJson", "appendFile"],
-  ...["exists", "stat", "lstat", "realpath", "resolvePath", "readdir", "readdirWithFileTypes"],
-  ...["mkdir", "rm", "removeTree", "mv", "moveTree", "cp", "copyTree"],
+  "readFile",
+  "readFileBytes",
+  "writeFile",
+  "writeFileBytes",
+  "writeJson",
+  "appendFile",
+  "exists",
+  "stat",
+  "lstat",
+  "realpath",
+  "resolvePath",
+  "readdir",
+  "readdirWithFileTypes",
+  "mkdir",
+  "rm",
+  "removeTree",
+  "mv",
+  "moveTree",
+  "cp",
+  "copyTree",
 ]);
 
 async function readJson(overlay: Overlay, path: string): Promise<unknown> {

@@ -58,11 +58,9 @@ async function exchange({ method, url, headers, body }: HttpRequest, host: Guest
   const telling = TELLING_HEADERS.filter((name) => answered.has(name));
   const logs = telling.map((name) => ({ level: "info", message: `${name}: ${answered.get(name)!.slice(0, 4000)}` }));
   if (answer.status < 300) return { ok: true, value, logs };
-  const said =
-    value === null
-      ? ""
-      : `: ${(typeof value === "string" ? value : JSON.stringify(value)).slice(0, 4000).toWellFormed()}`;
-  return { ...failure(`${url.host} answered ${answer.status}${said || "."}`), logs };
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  const ending = value === null ? "." : `: ${text.slice(0, 4000).toWellFormed()}`;
+  return { ...failure(`${url.host} answered ${answer.status}${ending}`), logs };
 }
 
 export function callApi(

@@ -153,11 +153,15 @@ export class EventFilter {
     const starts = [1, ...corrections.map(({ seq }) => seq)];
     const end = (this.db.value<number>("SELECT max(seq) FROM audit") ?? 0) + 1;
     const ranges = starts
-      .map((start, index) =>
-        [this.#since, this.#until + 1].map((at) => this.#firstFrom(at, start, starts[index + 1] ?? end)),
-      )
-      .filter(([first, after]) => first! < after!);
-    return ranges.length > 0 ? [ranges[0]![0]!, ranges.at(-1)![1]! - 1] : [1, 0];
+      .map((start, index) => {
+        const next = starts[index + 1] ?? end;
+        return {
+          first: this.#firstFrom(this.#since, start, next),
+          last: this.#firstFrom(this.#until + 1, start, next) - 1,
+        };
+      })
+      .filter(({ first, last }) => first <= last);
+    return ranges.length > 0 ? [ranges[0]!.first, ranges.at(-1)!.last] : [1, 0];
   }
 
   /** The first event from `start` and before `end` that is not earlier than `time`; or else `end`. */

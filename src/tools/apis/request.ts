@@ -24,12 +24,19 @@ export async function requestOf({ api, operation, checkedSchema }: ApiTool, give
   for (const parameter of operation.parameters) {
     const { field, name, in: place, explode, isRest } = parameter;
     const value = input.get(field) ?? undefined;
-    if (place === "path") segments.set(name, segmentOf(parameter, value ?? ""));
-    else if (value === undefined) continue;
-    else if (place === "header") headers.set(name.toLowerCase(), partsOf(value, explode).join(","));
-    else for (const pair of pairsOf(name, value, parameter)) (place === "query" ? query : cookies).push(pair);
-    if (place === "path" && segments.get(name) === "" && !isRest)
-      throw invalid(`input.${field} is part of the URL's path, so it cannot be empty.`);
+    if (place === "path") {
+      const segment = segmentOf(parameter, value ?? "");
+      if (segment === "" && !isRest) throw invalid(`input.${field} is part of the URL's path, so it cannot be empty.`);
+      segments.set(name, segment);
+      continue;
+    }
+    if (value === undefined) continue;
+    if (place === "header") {
+      headers.set(name.toLowerCase(), partsOf(value, explode).join(","));
+      continue;
+    }
+    const pairs = place === "query" ? query : cookies;
+    for (const pair of pairsOf(name, value, parameter)) pairs.push(pair);
   }
   // Some documents tell operations apart by a fragment, or by a query of their own.
   const [template = "", ...ownQuery] = operation.path.split("#")[0]!.split("?");

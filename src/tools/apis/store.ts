@@ -72,19 +72,15 @@ export class ApiStore {
     const { db } = this;
     db.afterCommit(() => (this.#index = undefined));
     db.run("DELETE FROM apis WHERE name = ?", name);
-    for (const head of this.headsOf(name))
-      yield db.discard(db.value("DELETE FROM api_tools WHERE name = ? RETURNING json", head.name));
+    for (const head of this.headsOf(name)) {
+      db.discard(db.value("DELETE FROM api_tools WHERE name = ? RETURNING json", head.name));
+      yield;
+    }
     if (api) db.run("INSERT INTO apis VALUES (?, ?)", name, JSON.stringify(api));
-    for (const { name: tool, method, digest, summary, json } of tools)
-      yield db.run(
-        "INSERT INTO api_tools VALUES (?, ?, ?, ?, ?, ?)",
-        tool,
-        name,
-        method,
-        digest,
-        summary,
-        db.pack(json),
-      );
+    for (const { name: tool, method, digest, summary, json } of tools) {
+      db.run("INSERT INTO api_tools VALUES (?, ?, ?, ?, ?, ?)", tool, name, method, digest, summary, db.pack(json));
+      yield;
+    }
   }
 
   #read({ name, api, digest }: ToolHead): ApiTool {

@@ -100,7 +100,9 @@ export async function connect(target: Target, send: typeof fetch, timeoutMs: num
     }
     const connection = new Connection(client, kind, {});
     // The SDK would open another stream, to a session that nobody has initialized.
-    client.onerror = (error) => void (error instanceof SseError && connection.close());
+    client.onerror = (error) => {
+      if (error instanceof SseError) connection.close();
+    };
     return connection;
   };
   if (target.transport === "sse") return open("sse", "legacy");

@@ -124,7 +124,9 @@ export class McpLink {
       clearTimeout(timer);
       stopListening?.();
     };
-    void isOver.then(() => shared === this.#current && shared.users === 0 && this.#retire());
+    void isOver.then(() => {
+      if (shared === this.#current && shared.users === 0) this.#retire();
+    });
   }
 
   #retire(): void {
