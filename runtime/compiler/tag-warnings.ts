@@ -1,4 +1,4 @@
-// The net under the schemas: each tag that a tool's input reaches is enforced, or else it gets a warning from here.
+// Each JSDoc tag that a tool's input reaches is enforced by its schema, or else it gets a warning from here.
 import { distance } from "fastest-levenshtein";
 import ts from "typescript";
 import type { JsonSchema } from "../json/schema.ts";

@@ -1,4 +1,4 @@
-// The other half of the guards that the compiler inserts (runtime/compiler/guards.ts).
+// The other half of the guards that the compiler inserts (runtime/guards/insert.ts).
 //
 // Every so many steps a guard has the meter read the clock. Time since the last reading is charged to the current
 // run. Waiting is not: everything that a run can wait for calls `resume` first, which restarts the stopwatch.
@@ -13,6 +13,7 @@ const HEARTBEAT_MS = 250;
 
 const now = Date.now;
 
+/** How many steps lie between two readings of the clock. */
 let tank = 1;
 let lastReading = 0;
 let lastHeartbeat = 0;
@@ -90,8 +91,11 @@ function read(steps: number): number {
   return elapsed > 4 ? (steps >> 6) + 1 : steps * 2 > MAX_STEPS ? MAX_STEPS : steps * 2;
 }
 
+/** Stored programs name these members, so none can be renamed. */
 export const meter = {
+  /** The steps that are left before a function's guard calls `check`. */
   fuel: 0,
+  /** For a loop, which counts its own turns. */
   lap: read,
 
   check(): void {

@@ -174,7 +174,7 @@ export interface RunRequest<Entry> {
 export interface Issued {
   /** Its family, and its method if it has one: "fetch", "state.readFile", "tools.mail_send". */
   call: string;
-  /** Text, encoded by codec.ts. In a warm run that holds for `tools.*` alone, and the rest cross as they are. */
+  /** Text, encoded by codec.ts. In a warm run only the calls that `isAlwaysText` names are, and the rest cross as they are. */
   args: unknown;
   stack?: string;
   /** Issued during a `codemode.step`, so its arguments may differ in a replay. The recorded ones count. */
@@ -214,4 +214,5 @@ export interface GuestApi<Entry> {
   run(request: RunRequest<Entry>, exchange: Exchange, trace?: string): Promise<Outcome>;
 }
 
+/** How a warning about a misplaced secret begins. A deploy looks for it in the logs of the examples. */
 export const ONLY_IN_HEADERS = "A secret is filled in only in headers, and where the admin set it to go with `in`";

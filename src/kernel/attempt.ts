@@ -118,12 +118,14 @@ export class Attempt {
     return this.prepared.shown ? this.prepared.shown() : shown(name, encode(name, args, "input"));
   }
 
-  /** What the policy is asked about, and how many people besides the asker have said yes to that, if anyone has. */
+  /**
+   * What the policy is asked about, and how many people besides the asker have said yes to that, if anyone has. Infinity
+   * satisfies any quorum.
+   */
   get standing(): { subject?: PolicySubject; approvers?: number } {
     const { subject } = this.prepared;
     const { approved, journaled } = this.options;
     const { grant, call } = this.run;
-    // Infinity satisfies any quorum.
     if (grant.sendsForCall && !subject?.request?.isRedirected) {
       // An API's request was judged with its call.
       return { subject, approvers: call!.isRemembered ? Infinity : call!.standing.approvers };

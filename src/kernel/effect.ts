@@ -146,6 +146,7 @@ export interface RunView {
   readonly ended: AbortSignal;
 }
 
+/** What the kernel lends a driver while that performs one effect. */
 export interface Scope {
   readonly callId: string;
   readonly caller: Caller;

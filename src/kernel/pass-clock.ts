@@ -26,10 +26,12 @@ export class PassClock {
     this.#liveSince = Date.now();
   }
 
+  /** For a preview, which does not wait. */
   skip(ms: number): void {
     this.#skippedMs += ms;
   }
 
+  /** While it is held, `spent` goes on and `elapsed` stands still, so no timer comes due. */
   hold(isHeld: boolean): void {
     const { spent } = this;
     if (this.#heldSince !== undefined) this.#heldMs += spent - this.#heldSince;

@@ -263,7 +263,8 @@ export class Pass implements GuestHost {
     const since = Date.now();
     while (isCurrent()) {
       if (clock.isLive) this.#resumeDecided();
-      // Or a request that waits for a person would time out while others are sent. One that hangs must still time out.
+      // A durable call's timers stand still while it has a request that waits for a person, or that request would time out
+      // as others are sent. They do so only for a while, since a request that hangs must still time out.
       const isHeld = parent !== TOP && effects.isAsking && Date.now() - since < passes.options.callMs;
       clock.hold(isHeld);
       const untilTimer = timerAt - clock.elapsed;

@@ -30,7 +30,7 @@ export interface Result {
   logs?: Log[];
   /** Nothing has happened: a person must approve it first. Only for an asker that can pause. */
   needsApproval?: NeedsApproval;
-  /** Nothing has happened: it is a durable call, and must be made again with a journal. Likewise. */
+  /** Nothing has happened: it is a durable call, and must be made again with a journal. Only for an asker that can pause. */
   needsJournal?: boolean;
   /** Nothing has happened: it is to be resumed after this long. Only for an asker that has a journal. */
   delayMs?: number;
@@ -57,7 +57,7 @@ export class Kernel {
     const { prepared } = attempt;
     await options.onPrepared?.(attempt);
 
-    // 2. What is refused, must pause, or is only to be listed does not wait to hear so.
+    // 2. Check, so that an effect which is refused, must pause or is only listed in a preview never joins a queue.
     await checks.confirm();
     const needsApproval = checks.check(attempt, options.canPause);
     checks.checkQuotas(attempt);
@@ -91,6 +91,7 @@ export class Kernel {
     } finally {
       slot?.release();
     }
+    // Its tool or the policy changed during the wait, so start over.
     if (!performed) return this.perform(run, effect, { ...options, callId: attempt.callId });
     return performed.next ? this.perform(run, performed.next) : { value: performed.value, logs: performed.logs };
   }

@@ -63,7 +63,10 @@ export class Tokens implements Retained {
     return { id, token, role, subject, expiresAt, tools };
   }
 
-  /** For a token of the account's or an issuer's, which the main Worker has checked. A later one of its id prolongs it. */
+  /**
+   * Gives a row to a token of the account's or of an issuer's, which the main Worker has checked. A token with the same
+   * id and a later expiry prolongs that row.
+   */
   borrow({ tokenId, role, subject, expiresAt }: Caller): void {
     if (!tokenId || !expiresAt || (this.expiryOf(tokenId) ?? 0) >= expiresAt) return;
     this.db.run(

@@ -27,6 +27,7 @@ export const SESSION_MIGRATIONS = [
   session8,
   session9,
 ];
+/** The account's. Its Durable Object is stored under the class name `Directory`. */
 export const DIRECTORY_MIGRATIONS = [directory1, directory2, directory3, directory4];
 
 /** Brings a database to the last of `steps`; step n makes format n. Refuses one that a later release wrote. */

@@ -55,7 +55,7 @@ export function filesDriver(workspace: Workspace, undo: Undo): Driver {
 
     put,
 
-    /** For a message's file, which may be anyone's. So the rule holds whoever has it moved. */
+    /** For a file in a chat message. Anyone may have sent that, so the policy binds this write even in the admin's name. */
     putMedia: (input: Input<"files.put">, run: RunView): PreparedEffect => ({
       ...put(input, run),
       subject: { ...ofRoute("state.write", input.path), sparesAdmin: false },

@@ -41,7 +41,10 @@ function lastOf(logs: Log[]): Log[] {
   return [{ level: "warn", message: notice }, ...(part.message ? [part] : []), ...logs.slice(over + 1)];
 }
 
-/** The event of a call that a crash cut short was made before its first effect. This mends it from those that come before it. */
+/**
+ * Completes the events that intents hold, at wake-up, innermost first. A call's was stored before its first effect, so it
+ * lacks the requests that were lost. Those are taken from the `effect.unknown` events that come before it.
+ */
 export class CutShort {
   readonly #lost: { callId: unknown; request: SentRequest }[] = [];
 

@@ -45,7 +45,10 @@ export function checkedSchemaOf({ listedInput }: Definition): JsonSchema {
   return inputSchemaOf(listedInput, "check");
 }
 
-/** Where two names would come out alike, each that had to change ends in a hash, and a tool keeps the name that it has (`named`), so none sheds or takes over a rule. */
+/**
+ * Rules go by name, so no tool may lose its name or take another's. One keeps the name that it has in `named`. Where two
+ * new names would come out alike, each that had to be changed ends in a hash.
+ */
 export function definitionsOf(
   server: string,
   url: string,

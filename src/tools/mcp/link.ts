@@ -59,7 +59,7 @@ export class McpLink {
     await endSession(this.target, this.send);
   }
 
-  /** Likewise, but calls that have left finish first, and are not waited for here. */
+  /** As `end`, but calls that have left finish first, and are not waited for here. */
   async endAfterCalls(): Promise<void> {
     if (this.#inFlight.size === 0) return this.end();
     this.#isEnded = true;
