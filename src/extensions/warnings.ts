@@ -29,11 +29,16 @@ interface Warning {
 const LOCAL_NAME =
   /\.(internal|local|localdomain|lan|corp|intranet|home\.arpa)(:\d+)?$|^(?!localhost\b)[a-z][\w-]*(:\d+)?$/;
 
+export interface ToolSubjects {
+  names(): string[];
+  subjectOf(name: string): PolicySubject;
+}
+
 export class SessionWarnings {
   constructor(
     private readonly secrets: Secrets,
     private readonly policy: SessionPolicy,
-    private readonly tools: { names(): string[]; subjectOf(name: string): PolicySubject },
+    private readonly tools: ToolSubjects,
     private readonly network: NetworkRules,
   ) {}
 

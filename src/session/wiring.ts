@@ -18,18 +18,10 @@ import { SecretTokens } from "../credentials/tokens.ts";
 import { createDrivers } from "../drivers/index.ts";
 import { ScriptCompiler } from "../executions/compiler.ts";
 import { createExecutions } from "../executions/wiring.ts";
-import { Builder } from "../extensions/builder.ts";
 import { Catalog } from "../extensions/catalog.ts";
-import { Deployer } from "../extensions/deployer.ts";
-import { Drafts } from "../extensions/drafts.ts";
-import { LibraryChanges } from "../extensions/library-changes.ts";
-import { Library } from "../extensions/library.ts";
 import { Bundles } from "../extensions/packages/bundles.ts";
 import { Registry } from "../extensions/packages/registry.ts";
-import { Reviews } from "../extensions/reviews.ts";
-import { TemplateExtensions } from "../extensions/template.ts";
-import { ExtensionViews } from "../extensions/views.ts";
-import { SessionWarnings } from "../extensions/warnings.ts";
+import { createExtensions } from "../extensions/wiring.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import { AuditReader } from "../kernel/audit/reader.ts";
 import { CallHistory } from "../kernel/calls/history.ts";
@@ -128,7 +120,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   const callMs = sandboxes.budget.wallMs;
   const apiStore = new ApiStore(db);
   const mcp = new McpServers({
-    stop: { hasBegun: () => shutdown.covers(session), onBegin: (listener) => shutdown.onBegin(session, listener) },
+    isStopping: () => shutdown.covers(session),
     db,
     audit,
     policy,
@@ -196,44 +188,27 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
   );
 
   // Extensions.
-  const views = new ExtensionViews(catalog, policy);
-  const builder = new Builder(sandboxes, catalog, bundles, tools, kernel, kv, () => ({
-    places: secrets.places,
-    privateHosts,
-  }));
-  const drafts = new Drafts(db);
-  const warnings = new SessionWarnings(secrets, policy, tools, network);
-  const reviews = new Reviews(policy, catalog, approvals, warnings);
-  const deployer = new Deployer({
+  const store = remoteLibrary(env);
+  const { views, reviews, deployer, library, libraryChanges, templateExtensions } = createExtensions({
     session,
     db,
     audit,
     events,
     policy,
-    catalog,
-    views,
-    builder,
-    bundles,
-    drafts,
-    warnings,
     approvals,
-    reviews,
-    sign,
-    kv,
-  });
-  const store = remoteLibrary(env);
-  const changes = new LibraryChanges(db, audit, store);
-  const library = new Library({
-    session,
-    audit,
     catalog,
-    views,
-    builder,
-    deployer,
-    store,
-    changes,
+    bundles,
+    kv,
     sign,
+    sandboxes,
+    kernel,
+    secrets,
+    template,
+    tools,
+    network,
+    store,
     jwks: settings.jwks,
+    hasMoved: vault.hasFormerKeys,
   });
 
   // Executions, and what sets them off.
@@ -284,12 +259,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
     ...auditHandlers(session, audit, new AuditReader(db, tallies), events, sign),
     ...extensionHandlers(deployer, views, catalog),
     ...libraryHandlers(library, store, template),
-    ...templateHandlers(
-      audit,
-      template,
-      new TemplateExtensions(template, catalog, library, deployer, vault.hasFormerKeys),
-      usage,
-    ),
+    ...templateHandlers(audit, template, templateExtensions, usage),
     ...mcpServerHandlers(mcp),
     ...apiHandlers(apis),
     ...effectHandlers(kernel, tools, executor, executionViews, access),
@@ -404,7 +374,7 @@ export async function openSession(host: SessionHost): Promise<OpenSession> {
 
   // Settle what the last waking left unfinished.
   if (isNew) await template.renew();
-  await changes.recover();
+  await libraryChanges.recover();
   db.transaction(() => executions.recover(intents.recover()));
   queue.runDue();
   if (queue.nextDue) scheduler.rearm();

@@ -5,6 +5,7 @@ import { NotSent, ServerError } from "./errors.ts";
 
 /** Over SSE the session ends with its connection, so that is kept for longer. */
 const IDLE_MS = { http: 30_000, sse: 15 * 60_000 };
+const IDLE_CHECK_MS = 1000;
 
 /** A connection that is no longer handed out stays open until its last request has ended. */
 interface Shared {
@@ -13,17 +14,11 @@ interface Shared {
   users: number;
 }
 
-/** Of Whittle's own session. The result of `onBegin` removes the listener. */
-export interface Stop {
-  hasBegun(): boolean;
-  onBegin(listener: () => void): () => void;
-}
-
 type Work<T> = (connection: Connection) => Promise<T>;
 
 export class McpLink {
   #current: Shared | undefined;
-  #stopResting: (() => void) | undefined;
+  #idle: ReturnType<typeof setInterval> | undefined;
   #isEnded = false;
   readonly #inFlight = new Set<Promise<unknown>>();
 
@@ -33,7 +28,7 @@ export class McpLink {
     private readonly send: typeof fetch,
     readonly callMs: number,
     private readonly onSession: (change: "opened" | "lost") => void,
-    private readonly stop?: Stop,
+    private readonly isStopping = (): boolean => false,
   ) {}
 
   /** Work is tried a second time only if the server said that its session is gone, and so that it did not run; or if it `isRepeatable`. */
@@ -71,7 +66,7 @@ export class McpLink {
   async #attempt<T>(work: Work<T>, isGone: (error: unknown) => boolean, isRepeatable: boolean): Promise<T> {
     if (this.#isEnded) throw new NotSent("it was detached or replaced");
     if (this.#current?.opened?.isClosed) this.#retire();
-    this.#stopResting?.();
+    if (this.#idle) clearInterval(this.#idle);
     const shared = (this.#current ??= { opening: this.#connect(), users: 0 });
     shared.users++;
     try {
@@ -116,21 +111,14 @@ export class McpLink {
   /** An open connection would keep a node that is stopping from handing the session over. */
   #rest(shared: Shared): void {
     if (shared !== this.#current) return shared.opened?.close();
-    if (this.stop?.hasBegun()) return this.#retire();
-    const { promise: isOver, resolve } = Promise.withResolvers<void>();
-    const timer = setTimeout(() => resolve(), IDLE_MS[this.target.transport ?? "http"]);
-    const stopListening = this.stop?.onBegin(resolve);
-    this.#stopResting = () => {
-      clearTimeout(timer);
-      stopListening?.();
-    };
-    void isOver.then(() => {
-      if (shared === this.#current && shared.users === 0) this.#retire();
-    });
+    const endsAt = Date.now() + IDLE_MS[this.target.transport ?? "http"];
+    this.#idle = setInterval(() => {
+      if (this.isStopping() || Date.now() >= endsAt) this.#retire();
+    }, IDLE_CHECK_MS);
   }
 
   #retire(): void {
-    this.#stopResting?.();
+    if (this.#idle) clearInterval(this.#idle);
     if (this.#current?.users === 0) this.#current.opened?.close();
     this.#current = undefined;
   }

@@ -22,11 +22,12 @@ import { type McpTool, subjectOf } from "../tool.ts";
 import type { Target } from "./connection.ts";
 import { scrubberFor, secretsOf, withSecrets } from "./credentials.ts";
 import { definitionOf, definitionsOf, type StoredDefinition } from "./definitions.ts";
-import { McpLink, type Stop } from "./link.ts";
+import { McpLink } from "./link.ts";
 import { listTools } from "./listing.ts";
 
 export interface McpDependencies {
-  stop: Stop;
+  /** Whittle's own session is. */
+  isStopping: () => boolean;
   db: Database;
   audit: AuditLog;
   policy: SessionPolicy;
@@ -252,7 +253,7 @@ export class McpServers {
   }
 
   #newLink(server: string, target: Target): McpLink {
-    const { db, audit, credentials, privateHosts, callMs, stop } = this.deps;
+    const { db, audit, credentials, privateHosts, callMs, isStopping } = this.deps;
     const send = withSecrets(target, this.deps.send, credentials, privateHosts);
     const onSession = (change: "opened" | "lost"): void => {
       if (this.#links.get(server) !== link) return;
@@ -261,7 +262,7 @@ export class McpServers {
         if (change === "lost") audit.append("mcp_server.session_lost", SYSTEM, { name: server });
       });
     };
-    const link = new McpLink(target, send, callMs, onSession, stop);
+    const link = new McpLink(target, send, callMs, onSession, isStopping);
     return link;
   }
 
