@@ -44,7 +44,7 @@ test.each(["2025", "sse"])("a session lasts through idle minutes (%s)", async (d
   const odd = await startOddServer(dialect);
   const link = new McpLink({ url: odd.url, headers: {} }, fetch, 5000, () => {});
   const call = () => link.use({ isRepeatable: false }, (to) => to.request("tools/call", { arguments: {} }, {}));
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval", "Date"] });
   try {
     await call();
     await vi.advanceTimersByTimeAsync(10 * 60_000);
