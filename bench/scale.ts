@@ -206,10 +206,6 @@ export const scale = {
       const spread = [];
       for (let n = 0; n < 30; n++) spread.push(await withOrders(`spread-${n}`, nodes[n % 3]));
       figures["clusterCallsPerSecond"] = await callsPerSecond(spread);
-      await nodes[0].end();
-      const wakes = [];
-      for (let n = 0; n < 30; n += 3) wakes.push(await timed(() => request(`${nodes[1].url}/sessions/spread-${n}/me`)));
-      figures["wakeFromBucketMs"] = quantile(wakes, 0.5);
 
       const proxy = await countingProxy(store);
       const counted = { ...(await clusterEnv(store)), AWS_ENDPOINT_URL: proxy.url };

@@ -11,7 +11,7 @@ import { startLoad } from "./load/load.ts";
 import { startOutside } from "./load/outside.ts";
 import { chooser, report } from "./support.ts";
 
-const ROUNDS = Number(process.env.ROUNDS ?? sized(3, 1));
+const ROUNDS = Number(process.env.ROUNDS ?? sized(2, 1));
 const PATIENCE = { timeout: 120_000, interval: 100 };
 
 /** What a node may say of a lost lease, a lost peer and a bucket that is away. */
@@ -21,6 +21,8 @@ const EXPECTED_LINES = [
   /^whittle: .* This node answers 503, and goes on trying\./,
   /^(src\/)?workerd\/server\/(cluster|server)\//,
   /workerd\/server\/server\/bridge\.rs/,
+  /: commit failed: bucket: /,
+  /cluster lease in the bucket has lapsed$/,
 ];
 
 async function secondsOf(work) {

@@ -16,6 +16,7 @@ const FRESH_MS = LIMITS.templateFreshSeconds * 1000;
 const GRACE_MS = LIMITS.templateGraceSeconds * 1000;
 /** An account that has not answered by then counts as out of reach. */
 const ANSWER_MS = 3000;
+const RETRY_MS = 500;
 
 export interface TemplateDependencies {
   db: Database;
@@ -23,6 +24,8 @@ export interface TemplateDependencies {
   events: Events;
   vault: { pack(purpose: string, value: unknown): string; unpack<T>(purpose: string, json: string): T | undefined };
   ask(known: { template?: string; stamp?: string }): Promise<Membership>;
+  /** How long an effect waits for an account that is out of reach, before it is refused. */
+  patienceMs: number;
 }
 
 export class TemplateCopy {
@@ -68,14 +71,21 @@ export class TemplateCopy {
 
   /** Await this before anything that the template might by now forbid. */
   confirm(): Promise<void> | undefined {
-    return this.refresh()?.then(() => {
-      if (!this.#stored || ageOf(this.#askedAt) < GRACE_MS) return;
-      throw new WhittleError(
-        "unavailable",
-        "This session cannot reach the account to confirm its template, so nothing was done. Try again.",
-        { retryAfter: 1 },
-      );
-    });
+    return this.refresh()?.then(() => this.#untilConfirmed());
+  }
+
+  async #untilConfirmed(): Promise<void> {
+    const end = Date.now() + this.deps.patienceMs;
+    while (this.#stored && ageOf(this.#askedAt) >= GRACE_MS) {
+      if (Date.now() >= end)
+        throw new WhittleError(
+          "unavailable",
+          "This session cannot reach the account to confirm its template, so nothing was done. Try again.",
+          { retryAfter: 1 },
+        );
+      await scheduler.wait(RETRY_MS);
+      await this.refresh();
+    }
   }
 
   async renew(): Promise<void> {

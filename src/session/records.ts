@@ -39,7 +39,7 @@ export interface Records {
 }
 
 export async function openRecords({ session, db, env, sign }: Place & { sign: Sign }): Promise<Records> {
-  const { keyFor, approvalSeconds, requestsPerSecond, isExplicit } = settingsOf(env);
+  const { keyFor, approvalSeconds, requestsPerSecond, isExplicit, leaseMs = 0 } = settingsOf(env);
   const account = new AccountLink(env, { caller: SYSTEM });
   const ask: TemplateDependencies["ask"] = (known) => account.call("account.membership", { session, ...known });
   const events = new Events(db, session);
@@ -49,7 +49,8 @@ export async function openRecords({ session, db, env, sign }: Place & { sign: Si
   if (membership?.movedTo) throw sessionMoved(session, membership.movedTo);
 
   const vault = sessionVault(db, keyFor, session);
-  const template = new TemplateCopy({ db, audit, events, vault, ask });
+  // In a cluster the account is back after a takeover, and work that has been approved should not fail of that.
+  const template = new TemplateCopy({ db, audit, events, vault, ask, patienceMs: 2 * leaseMs });
   const policy = new SessionPolicy(db, audit, template);
   await policy.load();
   const tokens = new Tokens(db, audit, events, session, sign);

@@ -43,23 +43,26 @@ export class Stopper {
       throw error;
     }
     for (const connection of this.host.connections()) turnAway(connection);
+    await this.host.ctx.storage.sync();
     return this.#restart(STOPPED);
   }
 
   /** Nothing else runs meanwhile. */
-  erase(reason: string, tellAccount: () => Promise<void>): Promise<never> {
+  async erase(reason: string, tellAccount: () => Promise<void>): Promise<never> {
     const { ctx, lifecycle } = this.host;
-    return ctx.blockConcurrencyWhile(async () => {
+    await ctx.blockConcurrencyWhile(async () => {
       await tellAccount();
       await lifecycle.disableAlarms();
       await ctx.storage.deleteAll();
-      return this.#restart(reason);
+      await ctx.storage.sync();
     });
+    // Not within that: workerd does not expect an object to end while it blocks.
+    return this.#restart(reason);
   }
 
-  async #restart(reason: string): Promise<never> {
+  /** Whatever has not been synced is lost. */
+  #restart(reason: string): never {
     const { ctx, lifecycle } = this.host;
-    await ctx.storage.sync();
     // No `finally` runs after an abort, so what the process holds of the session's work is dropped first.
     shutdown.forget(lifecycle.name);
     pool.forget(lifecycle.name);
