@@ -5,7 +5,17 @@ import typescript from "typescript-eslint";
 
 export default defineConfig(
   // The fixtures are guest code: Whittle's own compiler checks them, and some misbehave on purpose.
-  { ignores: ["dist", ".node", ".whittle", ".wrangler", "sandbox-fixtures/misbehaving", "**/node_modules"] },
+  {
+    ignores: [
+      "dist",
+      ".node",
+      ".seaweedfs",
+      ".whittle",
+      ".wrangler",
+      "sandbox-fixtures/misbehaving",
+      "**/node_modules",
+    ],
+  },
   js.configs.recommended,
   typescript.configs.recommended,
   {

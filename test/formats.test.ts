@@ -94,7 +94,10 @@ test.each([1, Math.max(...formats)])("a session of format %i moves, and answers 
   expect(source.log() + target.log()).toBe("");
 });
 
-test.each(formats)("a data folder of format %i opens whole, and its work goes on", async (format) => {
+// The first, the last but one and the last. The full trials open every one.
+const opened = sized(formats, [1, Math.max(...formats) - 1, Math.max(...formats)]);
+
+test.each(opened)("a data folder of format %i opens whole, and its work goes on", async (format) => {
   const server = await restored(format);
   const api = new Api(server.url, "kept");
   // The port that the stored grant names.

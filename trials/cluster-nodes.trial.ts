@@ -180,7 +180,8 @@ describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
     held.resolve({});
     expect(await calling).toBe("held");
     await stopped;
-    expect((await other.get("/me")).status).toBe(200);
+    // The first request may still go to the node that has left, and fail. The client sends it again.
+    expect(await clientOf(other, session).me()).toMatchObject({ session });
     expect(effects()).toEqual(['free "held"']);
     expect(nodes[0].log()).toBe("");
     if (!paused) return;

@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig(({ mode }) => ({
   test: {
-    // The short form follows `npm test`, which has these.
+    // The short form goes with `npm test`, which has these.
     include: [
       "trials/*.trial.ts",
       ...(mode === "short"
