@@ -12,7 +12,7 @@ interface Code {
   tools: readonly { name: string; needsApproval: boolean }[];
 }
 
-export interface Change {
+export interface CodeChange {
   /** `approved` is the part of its grant that a person gave. */
   live?: Code & { fromAdmin: boolean; approved: readonly Permission[] };
   /** Absent for a delete. */
@@ -22,7 +22,7 @@ export interface Change {
 const isNarrow = (rule: Rule): boolean => !coversWildcard(rule.match, "tools.*");
 
 /** Why an agent's deploy, rollback or delete must wait for a person. With no reason it goes straight through. */
-export function reasonsForReview(policy: Policy, { live, next }: Change): string[] {
+export function reasonsForReview(policy: Policy, { live, next }: CodeChange): string[] {
   const reasons: string[] = [];
   if (next) {
     const unlisted = beyond(permissionsOf(next.capabilities), permissionsOf(policy.capabilities));

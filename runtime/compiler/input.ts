@@ -7,7 +7,7 @@ import { parameterDoc } from "./comments.ts";
 import { diagnose, Refusal } from "./diagnostics.ts";
 import { literalValue } from "./jsdoc.ts";
 import { PLATFORM } from "./program.ts";
-import { mayBeAbsent, type Place, type SchemaBuilder } from "./schema.ts";
+import { mayBeAbsent, type TypePlace, type SchemaBuilder } from "./schema.ts";
 import { membersOf } from "./shapes.ts";
 import { ignored } from "./tag-warnings.ts";
 
@@ -115,7 +115,7 @@ class InputBuilder {
     return this.#complete(schema, [name], declaration?.initializer);
   }
 
-  #declared(type: ts.Type, place: Place, declaration: ts.Node | undefined): JsonSchema {
+  #declared(type: ts.Type, place: TypePlace, declaration: ts.Node | undefined): JsonSchema {
     const { checker, schemas, owners } = this;
     const schema = schemas.ofDeclared(type, place, declaration, bindingsOf(checker, owners));
     this.#described.push(schema);

@@ -16,7 +16,7 @@ const { TypeFlags } = ts;
 const NUMBER_PATTERN = "[+-]?(?:\\d+\\.?\\d*|\\.\\d+)(?:[eE][+-]?\\d+)?";
 
 /** Where a type is used: `path` names it in a message, and `node` is where that message points. */
-export interface Place {
+export interface TypePlace {
   path: string;
   node: ts.Node;
 }
@@ -80,7 +80,7 @@ export class SchemaBuilder {
   }
 
   /** The schema of a declared property or parameter, with what its comment and its type's comments say. */
-  ofDeclared(type: ts.Type, place: Place, declaration: ts.Node | undefined, bindings?: Bindings): JsonSchema {
+  ofDeclared(type: ts.Type, place: TypePlace, declaration: ts.Node | undefined, bindings?: Bindings): JsonSchema {
     const { checker, tags } = this;
     const schema = this.of(type, place);
     if (!declaration || declaration.getSourceFile().fileName === PLATFORM) return schema;
@@ -109,12 +109,12 @@ export class SchemaBuilder {
   }
 
   /** A recursive alias's definition, with the tags of the aliases in it. */
-  #ofDefinition(type: ts.Type, schema: JsonSchema, place: Place): JsonSchema {
+  #ofDefinition(type: ts.Type, schema: JsonSchema, place: TypePlace): JsonSchema {
     const alias = this.direction === "input" && type.aliasSymbol?.declarations?.find(ts.isTypeAliasDeclaration);
     return alias ? new WrittenType(this.checker, this.tags, alias.type, place.node).applyTo(schema) : schema;
   }
 
-  of(type: ts.Type, place: Place): JsonSchema {
+  of(type: ts.Type, place: TypePlace): JsonSchema {
     if (++this.budget.nodes > LIMITS.schemaNodes || this.#open.size > LIMITS.schemaDepth) {
       throw new Refusal(place.node, {
         code: "too_complex",
@@ -140,14 +140,14 @@ export class SchemaBuilder {
     return { $ref: `#/$defs/${this.#names.get(type)}` };
   }
 
-  #refuse(type: ts.Type, { path, node }: Place, hint: string): Refusal {
+  #refuse(type: ts.Type, { path, node }: TypePlace, hint: string): Refusal {
     const named = `${path} has the type ${this.checker.typeToString(type)}`;
     return this.direction === "input"
       ? new Refusal(node, { code: "input_not_json", message: `${named}, which JSON cannot carry.`, hint })
       : new Refusal(node, { code: "result_not_json", message: `${named}, which JSON would lose.`, hint });
   }
 
-  #primitive(type: ts.Type, place: Place): JsonSchema | undefined {
+  #primitive(type: ts.Type, place: TypePlace): JsonSchema | undefined {
     const { flags } = type;
     if (flags & (TypeFlags.Any | TypeFlags.Unknown)) return {};
     if (flags & TypeFlags.Never) return { not: {} };
@@ -164,7 +164,7 @@ export class SchemaBuilder {
     return undefined;
   }
 
-  #composite(type: ts.Type, place: Place): JsonSchema {
+  #composite(type: ts.Type, place: TypePlace): JsonSchema {
     const { checker } = this;
     if (type.isUnion()) {
       // In a list, a result's `undefined` becomes null. As a property it is left out, and `#object` has removed it.
@@ -202,7 +202,7 @@ export class SchemaBuilder {
   }
 
   /** Built-in classes, and whatever has a `toJSON`. */
-  #special(type: ts.Type, place: Place): JsonSchema | undefined {
+  #special(type: ts.Type, place: TypePlace): JsonSchema | undefined {
     const symbol = type.getSymbol();
     const builtIn = symbol?.declarations?.some((each) => isLibrary(each) || isNodeLibrary(each)) ? symbol.name : "";
     const toJson = this.direction === "output" && type.getProperty("toJSON");
@@ -217,7 +217,7 @@ export class SchemaBuilder {
     return this.direction === "output" && /^(Ui|I)nt\d|^Float\d/.test(builtIn) ? { type: "object" } : undefined;
   }
 
-  #tuple(type: ts.TupleTypeReference, place: Place): JsonSchema {
+  #tuple(type: ts.TupleTypeReference, place: TypePlace): JsonSchema {
     const { elementFlags, minLength, fixedLength } = type.target;
     const items = this.checker
       .getTypeArguments(type)
@@ -241,7 +241,7 @@ export class SchemaBuilder {
     return membersOf(type).some((member) => member.getCallSignatures().length > 0) || !!(type.flags & ABSENT);
   }
 
-  #object(type: ts.Type, place: Place): JsonSchema {
+  #object(type: ts.Type, place: TypePlace): JsonSchema {
     const { checker, direction } = this;
     const properties: [string, JsonSchema][] = [];
     const required: string[] = [];

@@ -97,7 +97,7 @@ function orNull(schema: JsonSchema): JsonSchema {
 }
 
 /** Where a schema lies: how deep, and in which resource. */
-interface Place {
+interface SchemaPlace {
   depth: number;
   base: unknown;
 }
@@ -122,7 +122,7 @@ class Converter {
     return root;
   }
 
-  #convert(listed: unknown, above: Place): JsonSchema {
+  #convert(listed: unknown, above: SchemaPlace): JsonSchema {
     if (typeof listed === "boolean") return listed ? {} : { not: {} };
     if (!isObject(listed) || above.depth > MAX_DEPTH) {
       this.#losses++;
@@ -149,7 +149,7 @@ class Converter {
     return schema;
   }
 
-  #assertions(listed: Fields, place: Place): JsonSchema {
+  #assertions(listed: Fields, place: SchemaPlace): JsonSchema {
     const schema = { ...ofValues(listed), ...this.#ofObjects(listed, place), ...this.#ofArrays(listed, place) };
     const [anyOf, oneOf, allOf] = [listed.anyOf, listed.oneOf, listed.allOf].map((parts) =>
       Array.isArray(parts) && parts.length > 0 ? parts.map((part) => this.#convert(part, place)) : undefined,
@@ -165,7 +165,7 @@ class Converter {
     return schema;
   }
 
-  #ofObjects(listed: Fields, place: Place): JsonSchema {
+  #ofObjects(listed: Fields, place: SchemaPlace): JsonSchema {
     const schema: JsonSchema = {};
     const properties = isObject(listed.properties) ? listed.properties : {};
     if (isNames(listed.required)) {
@@ -188,7 +188,7 @@ class Converter {
     return schema;
   }
 
-  #ofArrays(listed: Fields, place: Place): JsonSchema {
+  #ofArrays(listed: Fields, place: SchemaPlace): JsonSchema {
     const schema: JsonSchema = {};
     const [first, rest] = Array.isArray(listed.items)
       ? [listed.items, listed.additionalItems]
@@ -198,7 +198,7 @@ class Converter {
     return schema;
   }
 
-  #rest(listed: unknown, place: Place): JsonSchema | boolean {
+  #rest(listed: unknown, place: SchemaPlace): JsonSchema | boolean {
     return typeof listed === "boolean" ? listed : this.#convert(listed, place);
   }
 

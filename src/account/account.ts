@@ -12,8 +12,8 @@ import { type Beat, heartbeat } from "../session/node-watch.ts";
 import { type AccountObject, type Env, settingsOf } from "../session/settings.ts";
 import { type Answer, openRequest, type SignedRequest } from "../session/signed-request.ts";
 import { Database } from "../storage/database.ts";
+import { within } from "../storage/deadline.ts";
 import { DIRECTORY_MIGRATIONS, migrate } from "../storage/migrate.ts";
-import { within } from "../storage/pace.ts";
 import { RETRY_MS } from "./visits.ts";
 import { type OpenAccount, openAccount } from "./wiring.ts";
 

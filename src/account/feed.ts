@@ -6,7 +6,7 @@ import { ACCOUNT } from "../contract/names.ts";
 import { SYSTEM } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
-import { DAY_MS } from "../storage/ids.ts";
+import { DAY_MS } from "../storage/time.ts";
 import type { SessionRow } from "./sessions.ts";
 import type { Totals } from "./totals.ts";
 

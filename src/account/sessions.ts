@@ -9,8 +9,8 @@ import { USE_COUNTS, type Use } from "../contract/shapes.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import { allOf, type Condition } from "../storage/conditions.ts";
 import type { Database } from "../storage/database.ts";
-import { dayOf, isoTime } from "../storage/ids.ts";
 import { fillPage, type Page, pageSize } from "../storage/page.ts";
+import { dayOf, isoTime } from "../storage/time.ts";
 
 export interface SessionRow {
   name: string;

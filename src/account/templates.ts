@@ -10,8 +10,9 @@ import type { Vault } from "../credentials/vault.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import { canonicalJson } from "../storage/canonical.ts";
 import type { Database } from "../storage/database.ts";
-import { isoTime, newId } from "../storage/ids.ts";
+import { newId } from "../storage/ids.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { isoTime } from "../storage/time.ts";
 import type { Rollouts } from "./rollouts.ts";
 
 export interface Definition {

@@ -6,8 +6,9 @@ import type { AccountToken } from "../contract/operations/account.ts";
 import type { Actor, Caller } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
-import { DAY_MS, isoTime, newId } from "../storage/ids.ts";
+import { newId } from "../storage/ids.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { DAY_MS, isoTime } from "../storage/time.ts";
 
 export class AccountTokens {
   constructor(

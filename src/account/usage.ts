@@ -7,8 +7,8 @@ import type { Input, Output } from "../contract/operations.ts";
 import { USE_COUNTS, type Use } from "../contract/shapes.ts";
 import { allOf } from "../storage/conditions.ts";
 import type { Database } from "../storage/database.ts";
-import { DAY_MS, dayOf } from "../storage/ids.ts";
 import { fillPage, type Page, pageSize } from "../storage/page.ts";
+import { DAY_MS, dayOf } from "../storage/time.ts";
 import type { Totals } from "./totals.ts";
 
 type Row = Output<"account.usage">["usage"][number];

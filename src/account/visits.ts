@@ -4,8 +4,8 @@ import { LIMITS } from "../../capabilities/limits.ts";
 import { toWhittleError, type WhittleError } from "../contract/errors.ts";
 import { shutdown } from "../kernel/shutdown.ts";
 import type { Database } from "../storage/database.ts";
+import { withDeadline } from "../storage/deadline.ts";
 import { Locks } from "../storage/locks.ts";
-import { withDeadline } from "../storage/pace.ts";
 import type { Rollouts } from "./rollouts.ts";
 import type { SessionIndex, SessionRow } from "./sessions.ts";
 

@@ -8,7 +8,7 @@ import type { ExecutionViews } from "../executions/views.ts";
 import type { Catalog } from "../extensions/catalog.ts";
 import type { ExtensionViews } from "../extensions/views.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
-import { isoTime } from "../storage/ids.ts";
+import { isoTime } from "../storage/time.ts";
 import type { FiberStore } from "../triggers/fibers/store.ts";
 import type { AgentRow, AgentStore } from "./agents/store.ts";
 import type { Overflow } from "./toolbox/overflow.ts";

@@ -5,7 +5,7 @@ import { LIMITS } from "../../capabilities/limits.ts";
 import { signJwt } from "./jwt.ts";
 import { Scrubber } from "./scrubber.ts";
 import { needlesOf, type Secret } from "./secret.ts";
-import { Timeout } from "../storage/pace.ts";
+import { Timeout } from "../storage/deadline.ts";
 
 export type OAuthGrant =
   | { type: "refresh_token"; refreshToken: string }

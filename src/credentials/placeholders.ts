@@ -4,7 +4,7 @@ import { allowsUrl } from "../../capabilities/hosts.ts";
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { HttpRequest } from "../../capabilities/request.ts";
 import { WhittleError } from "../contract/errors.ts";
-import type { Place } from "../contract/operations/secrets.ts";
+import type { SecretPlace } from "../contract/operations/secrets.ts";
 import type { Needle } from "./scrubber.ts";
 import { placesOf, type SecretValues } from "./secret.ts";
 import { XML_ENTITIES } from "./spellings.ts";
@@ -12,7 +12,7 @@ import { XML_ENTITIES } from "./spellings.ts";
 /** A secret that a request carries. */
 export interface SecretUse {
   name: string;
-  place: Place;
+  place: SecretPlace;
 }
 
 type Encode = (value: string) => string;
@@ -44,7 +44,7 @@ export function placeholdersIn(text: string): string[] {
   return namesIn(text, ESCAPED_PLACEHOLDER);
 }
 
-const usesAt = (place: Place, names: string[]): SecretUse[] => names.map((name) => ({ name, place }));
+const usesAt = (place: SecretPlace, names: string[]): SecretUse[] => names.map((name) => ({ name, place }));
 
 /** Every placeholder in a request's URL and headers. */
 export function usesInHead({ url, headers }: Pick<HttpRequest, "url" | "headers">): SecretUse[] {
@@ -106,8 +106,8 @@ export function fillIn(
 ): { filled: HttpRequest; needles: Needle[] } {
   const needles: Needle[] = [];
   let count = 0;
-  const has = (place: Place): boolean => uses.some((use) => use.place === place);
-  const fill = (text: string, place: Place, encode: Encode): string =>
+  const has = (place: SecretPlace): boolean => uses.some((use) => use.place === place);
+  const fill = (text: string, place: SecretPlace, encode: Encode): string =>
     text.replace(place === "header" ? PLACEHOLDER : ESCAPED_PLACEHOLDER, (written, name: string) => {
       if (!uses.some((use) => use.name === name && use.place === place)) return written;
       if (++count > LIMITS.filledPlaceholders)

@@ -1,7 +1,7 @@
 // A secret as the drivers know it, and what of it a host may say back.
 import { namesHostOf } from "../../capabilities/hosts.ts";
 import { type SecretPlaces, secretPlaceholder } from "../../runtime/guest/protocol.ts";
-import type { Place, SecretForm, SecretType } from "../contract/operations/secrets.ts";
+import type { SecretPlace, SecretForm, SecretType } from "../contract/operations/secrets.ts";
 import type { Issued } from "./issued.ts";
 import type { Needle } from "./scrubber.ts";
 
@@ -35,7 +35,7 @@ export function looksLikeName(text: string): boolean {
   return /^[A-Z][A-Z\d_]*$/.test(text) && (text.includes("_") || text.length < 20);
 }
 
-export function placesOf(secret: Secret): readonly Place[] {
+export function placesOf(secret: Secret): readonly SecretPlace[] {
   if (secret.type === "value") return secret.in;
   return secret.type === "hmac" ? [] : ["header"];
 }

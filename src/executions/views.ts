@@ -4,8 +4,8 @@ import { executionForCaller, outcomeForCaller } from "../contract/for-caller.ts"
 import { actorOf, type Caller } from "../contract/roles.ts";
 import type { Call, Execution } from "../contract/shapes.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
-import { isoTime } from "../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { isoTime } from "../storage/time.ts";
 import { type ExecutionStore, type Filter, isOpen, noExecution } from "./store.ts";
 
 export class ExecutionViews {

@@ -18,13 +18,13 @@ import type { Registry } from "./packages/registry.ts";
 import type { SessionPolicy } from "../kernel/policy.ts";
 import type { Run } from "../kernel/run.ts";
 import type { Database } from "../storage/database.ts";
-import { isoTime } from "../storage/ids.ts";
 import type { Kv } from "../storage/kv.ts";
 import { Locks } from "../storage/locks.ts";
+import { isoTime } from "../storage/time.ts";
 import type { Builder } from "./builder.ts";
 import type { Build, Catalog } from "./catalog.ts";
 import type { Draft, Drafts } from "./drafts.ts";
-import type { Change, Reviews } from "./reviews.ts";
+import type { ExtensionChange, Reviews } from "./reviews.ts";
 import { dependenciesOf, digestOf, filesOf } from "./source.ts";
 import type { ExtensionViews } from "./views.ts";
 import type { SessionWarnings } from "./warnings.ts";
@@ -167,7 +167,7 @@ export class Deployer {
     const { template, since, version } = this.deps.views.live(name);
     const earlier = Array.from({ length: version - since }, (_, n) => this.deps.views.version(name, since + n));
     const own = earlier.findLast((each) => !each.template);
-    const change: Change = own
+    const change: ExtensionChange = own
       ? { action: "rollback", name, build: own, rollbackOf: own.version, installedFrom: own.installedFrom }
       : { action: "delete", name, template };
     await this.#attempt(change.action, name, run.caller, () => this.#propose(change, run));
@@ -249,7 +249,7 @@ export class Deployer {
 
   /** Runs `work` under the lock, and records its refusal. */
   #attempt<T>(
-    action: Change["action"],
+    action: ExtensionChange["action"],
     name: string,
     by: Actor,
     work: (known: { digest?: string }) => Promise<T>,
@@ -287,7 +287,7 @@ export class Deployer {
     return live?.digest === digest && !live.suspended ? { ...this.#liveResult(name), unchanged: true } : undefined;
   }
 
-  async #sign({ name: extension, build }: Change): Promise<string> {
+  async #sign({ name: extension, build }: ExtensionChange): Promise<string> {
     const { sign, session, catalog } = this.deps;
     if (!build) return "";
     return sign("grant", {
@@ -300,7 +300,7 @@ export class Deployer {
   }
 
   /** Applies the change, or else gives the approval that it waits for. */
-  async #propose(change: Change, run: Run): Promise<Paused | undefined> {
+  async #propose(change: ExtensionChange, run: Run): Promise<Paused | undefined> {
     const by = run.caller;
     const { db, catalog, reviews } = this.deps;
     // Signed first, so that nothing can change between the review and the transaction.
@@ -320,7 +320,7 @@ export class Deployer {
   }
 
   /** Call within a transaction. */
-  #apply(change: Change, grant: string, by: Actor, approvalId?: string): void {
+  #apply(change: ExtensionChange, grant: string, by: Actor, approvalId?: string): void {
     const { name, build, rollbackOf } = change;
     const { catalog, approvals, bundles, drafts } = this.deps;
     bundles.forget(name);
@@ -335,7 +335,12 @@ export class Deployer {
     approvals.endAll(outdated, "withdrawn", SYSTEM, `The live version of ${name} changed: ${what}.`);
   }
 
-  #activate(change: Change & { build: Build }, grant: string, by: Actor, approvalId: string | undefined): void {
+  #activate(
+    change: ExtensionChange & { build: Build },
+    grant: string,
+    by: Actor,
+    approvalId: string | undefined,
+  ): void {
     const { name, build, rollbackOf, installedFrom, template } = change;
     const { audit, catalog, builder, kv } = this.deps;
     const before = catalog.live(name);
@@ -372,7 +377,7 @@ export class Deployer {
     });
   }
 
-  #deactivate({ name, template }: Change, by: Actor, approvalId: string | undefined): void {
+  #deactivate({ name, template }: ExtensionChange, by: Actor, approvalId: string | undefined): void {
     const { audit, catalog, events, kv, policy } = this.deps;
     const before = catalog.live(name);
     catalog.deactivate(name);

@@ -19,7 +19,7 @@ import { filesOf } from "./source.ts";
 import type { ExtensionViews } from "./views.ts";
 import type { Run } from "../kernel/run.ts";
 import type { LibraryChanges } from "./library-changes.ts";
-import { isoTime } from "../storage/ids.ts";
+import { isoTime } from "../storage/time.ts";
 import type { RemoteLibrary, LibraryItem } from "./library-store.ts";
 
 export interface LibraryDependencies {

@@ -11,7 +11,7 @@ import type { Build, Catalog, Code } from "./catalog.ts";
 import { dependencyDiff } from "./packages/resolve.ts";
 import type { SessionWarnings } from "./warnings.ts";
 
-export interface Change {
+export interface ExtensionChange {
   action: "deploy" | "rollback" | "delete";
   name: string;
   /** Absent for a delete. */
@@ -42,7 +42,7 @@ export class Reviews {
   ) {}
 
   /** With no reason, the change goes straight through. */
-  reasonsFor({ name, build }: Change, by: Caller): string[] {
+  reasonsFor({ name, build }: ExtensionChange, by: Caller): string[] {
     if (by.role === "admin") return [];
     const current = this.catalog.live(name);
     const live = current && { ...withPackages(current), fromAdmin: current.deployedBy.role === "admin" };
@@ -51,7 +51,7 @@ export class Reviews {
   }
 
   /** Asking again for the same change gives the approval that waits already. */
-  ask(change: Change, reason: string, by: Caller): Approval {
+  ask(change: ExtensionChange, reason: string, by: Caller): Approval {
     const { approvals, catalog } = this;
     const digest = (change.build ?? catalog.live(change.name))?.digest;
     const repeated = approvals
@@ -80,7 +80,7 @@ export class Reviews {
     if (!stillWanted) catalog.discardBuild(extension, digest);
   }
 
-  #shown({ action, name, build, rollbackOf, installedFrom, warnings }: Change): Partial<StoredApproval> {
+  #shown({ action, name, build, rollbackOf, installedFrom, warnings }: ExtensionChange): Partial<StoredApproval> {
     const { catalog } = this;
     const live = catalog.live(name);
     const permissions = capabilityDiff(live?.capabilities ?? {}, build?.capabilities ?? {});

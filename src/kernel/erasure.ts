@@ -2,7 +2,7 @@
 // event that has not been passed says when to look next.
 import { SYSTEM } from "../contract/roles.ts";
 import type { Database } from "../storage/database.ts";
-import { DAY_MS } from "../storage/ids.ts";
+import { DAY_MS } from "../storage/time.ts";
 import type { AuditLog } from "./audit/log.ts";
 import type { Retained } from "./retention.ts";
 import type { Task } from "./scheduler.ts";

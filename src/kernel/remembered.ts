@@ -4,8 +4,9 @@ import { WhittleError } from "../contract/errors.ts";
 import type { Actor } from "../contract/roles.ts";
 import type { Remembered } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
-import { isoTime, newId } from "../storage/ids.ts";
+import { newId } from "../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { isoTime } from "../storage/time.ts";
 import type { AuditLog } from "./audit/log.ts";
 import type { PolicySubject } from "./effect.ts";
 

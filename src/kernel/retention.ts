@@ -2,7 +2,7 @@
 // idle session is never woken for it.
 import { LIMITS } from "../../capabilities/limits.ts";
 import type { Database } from "../storage/database.ts";
-import { DAY_MS } from "../storage/ids.ts";
+import { DAY_MS } from "../storage/time.ts";
 
 const EVENTS_BETWEEN_SWEEPS = 500;
 const BATCH = 200;

@@ -5,8 +5,9 @@ import type { Input, Output } from "../contract/operations.ts";
 import type { Actor, Caller } from "../contract/roles.ts";
 import type { AuditLog } from "./audit/log.ts";
 import type { Database } from "../storage/database.ts";
-import { isoTime, newId } from "../storage/ids.ts";
+import { newId } from "../storage/ids.ts";
 import { fillPage, type Page, type PageRequest, pageSize } from "../storage/page.ts";
+import { isoTime } from "../storage/time.ts";
 import type { Events } from "./events.ts";
 import type { Retained } from "./retention.ts";
 

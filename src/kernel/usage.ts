@@ -6,7 +6,7 @@ import { DENIAL } from "../contract/events.ts";
 import type { Quotas } from "../contract/operations/templates.ts";
 import type { Use, USE_COUNTS } from "../contract/shapes.ts";
 import type { Database } from "../storage/database.ts";
-import { DAY_MS, dayOf } from "../storage/ids.ts";
+import { DAY_MS, dayOf } from "../storage/time.ts";
 import type { AuditEntry } from "./audit/log.ts";
 import type { TemplateCopy } from "./template.ts";
 
@@ -74,7 +74,7 @@ export class Usage {
     const retryAfter = Math.ceil((this.#today!.startsAt + DAY_MS - Date.now()) / 1000);
     throw new WhittleError(
       "quota_exceeded",
-      `This session has used up its ${limit} ${unit} a day. That starts again at midnight in UTC, or when the admin raises the template's ${quota}.`,
+      `This session has used up its ${unit} for today: the quota is ${limit}. That starts again at midnight in UTC, or when the admin raises the template's ${quota}.`,
       { quota, limit, retryAfter },
     );
   }

@@ -20,7 +20,7 @@ import { canonicalJson } from "../storage/canonical.ts";
 import { sha256 } from "../storage/ids.ts";
 import type { OperationTool } from "../tools/tool.ts";
 import { AccountLink, SessionLink } from "./link.ts";
-import { type Change, CHANGES, type Read } from "./proposals.ts";
+import { type ProposedChange, CHANGES, type Read } from "./proposals.ts";
 import type { Env } from "./settings.ts";
 
 export const CONDUCTOR_INSTRUCTIONS = `You are the conductor of a Whittle installation, and you speak with its admin. Each customer has a session. A template gives its sessions their policy, secrets, extensions and quotas, and its policy is a ceiling on theirs.
@@ -60,11 +60,15 @@ function linkFor(env: Env, asker: Caller): Read {
 const asFile = (name: string, value: unknown): Record<string, string> =>
   value === undefined ? {} : { [name]: `${JSON.stringify(JSON.parse(canonicalJson(value)), null, 2)}\n` };
 
-async function changeOf(name: ConductorChange, input: unknown, read: Read): Promise<Change> {
-  return (CHANGES[name] as (input: unknown, read: Read) => Promise<Change>)(parseInput(schemaOf(name), input), read);
+async function changeOf(name: ConductorChange, input: unknown, read: Read): Promise<ProposedChange> {
+  return (CHANGES[name] as (input: unknown, read: Read) => Promise<ProposedChange>)(
+    parseInput(schemaOf(name), input),
+    read,
+  );
 }
 
-const digestOf = ({ before, after, version }: Change): string => sha256(canonicalJson({ before, after, version }));
+const digestOf = ({ before, after, version }: ProposedChange): string =>
+  sha256(canonicalJson({ before, after, version }));
 
 function specOf(name: ConductorOperation, more = ""): OperationTool["spec"] {
   const { $schema: _, ...inputSchema } = z.toJSONSchema(schemaOf(name), { io: "input", unrepresentable: "any" });

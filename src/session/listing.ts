@@ -3,7 +3,7 @@ import type { ApprovalQueue } from "../kernel/approvals.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Task } from "../kernel/scheduler.ts";
 import type { Database } from "../storage/database.ts";
-import { withDeadline } from "../storage/pace.ts";
+import { withDeadline } from "../storage/deadline.ts";
 
 const RETRY_MS = 30_000;
 const ANSWER_MS = 3000;

@@ -2,7 +2,7 @@
 // what waits for it would wait for ever. Work may rightly take many minutes, so there is no deadline for the work itself.
 // The object gives signs of life while it works, and those have a deadline: one lease, after which its node can commit nothing.
 import { WhittleError } from "../contract/errors.ts";
-import { within } from "../storage/pace.ts";
+import { within } from "../storage/deadline.ts";
 
 const SIGNS_PER_LEASE = 5;
 /** WebSocket's code for "try again later". */

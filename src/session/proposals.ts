@@ -12,7 +12,7 @@ export type Read = <Name extends ConductorOperation>(
   input: (Sent<Name> & { session?: string }) | { session: string },
 ) => Promise<Output<Name>>;
 
-export interface Change {
+export interface ProposedChange {
   /** Names it in the diff. */
   what: string;
   before?: unknown;
@@ -21,7 +21,9 @@ export interface Change {
   version?: number;
 }
 
-type Changes = { [Name in ConductorChange]: (input: Input<Name> & { session: string }, read: Read) => Promise<Change> };
+type Changes = {
+  [Name in ConductorChange]: (input: Input<Name> & { session: string }, read: Read) => Promise<ProposedChange>;
+};
 
 function plainOf({ policy, extensions, quotas, retention, library }: PlainFields): PlainFields {
   return { policy, extensions, quotas, retention, library };
@@ -54,8 +56,10 @@ async function checkPlain({ policy, extensions = [] }: PlainFields, read: Read):
 async function ofTemplate(
   name: string,
   read: Read,
-  change: (template: Template) => Pick<Change, "before" | "after"> | Promise<Pick<Change, "before" | "after">>,
-): Promise<Change> {
+  change: (
+    template: Template,
+  ) => Pick<ProposedChange, "before" | "after"> | Promise<Pick<ProposedChange, "before" | "after">>,
+): Promise<ProposedChange> {
   const { template } = await read("templates.get", { name });
   return { what: `templates/${name}`, version: template.version, ...(await change(template)) };
 }
@@ -63,7 +67,7 @@ async function ofTemplate(
 async function ofToken(
   id: string,
   list: (after?: string) => Promise<Output<"accountTokens.list" | "tokens.list">>,
-): Promise<Change> {
+): Promise<ProposedChange> {
   for (let page = await list(); ; page = await list(page.next)) {
     const before = page.tokens.find((token) => token.id === id);
     if (before) return { what: `tokens/${id}`, before };

@@ -17,7 +17,7 @@ import { AccountLink } from "./link.ts";
 import { RateLimit } from "./rate-limit.ts";
 import { type Env, settingsOf } from "./settings.ts";
 
-export interface Place {
+export interface SessionBase {
   session: string;
   db: Database;
   env: Env;
@@ -38,7 +38,7 @@ export interface Records {
   isNew: boolean;
 }
 
-export async function openRecords({ session, db, env, sign }: Place & { sign: Sign }): Promise<Records> {
+export async function openRecords({ session, db, env, sign }: SessionBase & { sign: Sign }): Promise<Records> {
   const { keyFor, approvalSeconds, requestsPerSecond, isExplicit, leaseMs = 0 } = settingsOf(env);
   const account = new AccountLink(env, { caller: SYSTEM });
   const ask: TemplateDependencies["ask"] = (known) => account.call("account.membership", { session, ...known });

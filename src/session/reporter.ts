@@ -7,9 +7,9 @@ import { HEARTBEAT_MS, type Task } from "../kernel/scheduler.ts";
 import { shutdown } from "../kernel/shutdown.ts";
 import type { Usage } from "../kernel/usage.ts";
 import type { Database } from "../storage/database.ts";
-import { dayOf } from "../storage/ids.ts";
+import { withDeadline } from "../storage/deadline.ts";
 import { Locks } from "../storage/locks.ts";
-import { withDeadline } from "../storage/pace.ts";
+import { dayOf } from "../storage/time.ts";
 
 /** The first report comes sooner, since until then the account does not know that there is anything to wait for. */
 const FIRST_MS = 250;

@@ -4,11 +4,11 @@ import { SYSTEM } from "../contract/roles.ts";
 import type { Catalog } from "../extensions/catalog.ts";
 import { AccountLink } from "./link.ts";
 import { Listing } from "./listing.ts";
-import type { Place, Records } from "./records.ts";
+import type { SessionBase, Records } from "./records.ts";
 import { Reporter, type ReporterDependencies } from "./reporter.ts";
 
 export function createReports(
-  deps: Place & Pick<Records, "audit" | "events" | "approvals" | "template" | "usage"> & { catalog: Catalog },
+  deps: SessionBase & Pick<Records, "audit" | "events" | "approvals" | "template" | "usage"> & { catalog: Catalog },
 ): { listing: Listing; reporter: Reporter } {
   const { session, env, db, audit, events, approvals, template, usage, catalog } = deps;
   const account = new AccountLink(env, { caller: SYSTEM });

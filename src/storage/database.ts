@@ -11,7 +11,7 @@ const DEFERRED = { ms: 25, writes: 100 };
 /** The runtime resets an object whose transaction lasts 30 s, so after this long one no longer gives the thread up. */
 const YIELDING_MS = 12_000;
 
-type Binding = SqlStorageValue | Uint8Array | undefined;
+type SqlParameter = SqlStorageValue | Uint8Array | undefined;
 
 /** A Durable Object's SQLite database. Nothing else of its object runs in the middle of anything here. */
 export class Database {
@@ -28,30 +28,30 @@ export class Database {
   }
 
   /** Lazy: read it to its end, or stop, before the next statement. */
-  each<Row>(sql: string, ...bindings: Binding[]): Iterable<Row> {
+  each<Row>(sql: string, ...bindings: SqlParameter[]): Iterable<Row> {
     return this.storage.sql.exec(sql, ...bindings.map((value) => value ?? null)) as Iterable<Row>;
   }
 
-  all<Row>(sql: string, ...bindings: Binding[]): Row[] {
+  all<Row>(sql: string, ...bindings: SqlParameter[]): Row[] {
     return [...this.each<Row>(sql, ...bindings)];
   }
 
-  one<Row>(sql: string, ...bindings: Binding[]): Row | undefined {
+  one<Row>(sql: string, ...bindings: SqlParameter[]): Row | undefined {
     return this.all<Row>(sql, ...bindings)[0];
   }
 
   /** The first column of the first row. */
-  value<T>(sql: string, ...bindings: Binding[]): T | undefined {
+  value<T>(sql: string, ...bindings: SqlParameter[]): T | undefined {
     return (Object.values(this.one<object>(sql, ...bindings) ?? {})[0] as T | null) ?? undefined;
   }
 
   /** The same, for a column that `pack` filled. */
-  json<T>(sql: string, ...bindings: Binding[]): T | undefined {
+  json<T>(sql: string, ...bindings: SqlParameter[]): T | undefined {
     const packed = this.value<string>(sql, ...bindings);
     return packed === undefined ? undefined : (JSON.parse(this.unpack(packed)) as T);
   }
 
-  run(sql: string, ...bindings: Binding[]): void {
+  run(sql: string, ...bindings: SqlParameter[]): void {
     this.flush();
     this.all(sql, ...bindings);
   }

@@ -4,7 +4,7 @@ import { LIMITS } from "../../capabilities/limits.ts";
 import { liberalSchema } from "../../runtime/json/liberal.ts";
 import { WhittleError } from "../contract/errors.ts";
 import type { ConnectorTool } from "./tool.ts";
-import { within } from "../storage/pace.ts";
+import { within } from "../storage/deadline.ts";
 
 type Description = Awaited<ReturnType<CodemodeConnector["describe"]>>;
 type Make = () => CodemodeConnector[] | Promise<CodemodeConnector[]>;

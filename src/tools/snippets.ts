@@ -5,8 +5,9 @@ import type { Snippet } from "../contract/operations/executions.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { AuditLog } from "../kernel/audit/log.ts";
 import type { Database } from "../storage/database.ts";
-import { isoTime, sha256 } from "../storage/ids.ts";
+import { sha256 } from "../storage/ids.ts";
 import { type Page, pageByName, type PageRequest } from "../storage/page.ts";
+import { isoTime } from "../storage/time.ts";
 
 export type SnippetSources = Record<string, string>;
 

@@ -4,7 +4,7 @@ import { actorOf, SYSTEM } from "../contract/roles.ts";
 import type { ExecutionViews } from "../executions/views.ts";
 import type { ApprovalQueue } from "../kernel/approvals.ts";
 import type { SessionEvents } from "../kernel/events.ts";
-import { isoTime } from "../storage/ids.ts";
+import { isoTime } from "../storage/time.ts";
 import type { FiberStore } from "./fibers/store.ts";
 
 interface Outcome {

@@ -12,8 +12,8 @@ import type { Events, SessionEvents } from "../kernel/events.ts";
 import type { Task } from "../kernel/scheduler.ts";
 import type { TemplateCopy } from "../kernel/template.ts";
 import type { Database } from "../storage/database.ts";
+import { Timeout } from "../storage/deadline.ts";
 import { newId } from "../storage/ids.ts";
-import { Timeout } from "../storage/pace.ts";
 import { newWebhookSecret, webhookSignature } from "./standard-webhooks.ts";
 import type { WebhookMessages } from "./webhook-messages.ts";
 

@@ -50,12 +50,12 @@ export interface ToolboxDependencies {
 }
 
 /** Where a call stands. The id of any sub-agent that it starts is the same if a crash has it made again. */
-export interface Place {
+export interface CallPlace {
   conversation: string;
   agentId?: string;
 }
 
-type Implementation<Input> = (input: Input, run: Run, place: Place) => ModelResult | Promise<ModelResult>;
+type Implementation<Input> = (input: Input, run: Run, place: CallPlace) => ModelResult | Promise<ModelResult>;
 type Implementations = { [Name in Builtin]: Implementation<BuiltinInput<Name>> };
 
 /** After these, what a paused result waits for may have its outcome. */
@@ -72,7 +72,7 @@ export class Toolbox {
   constructor(private readonly deps: ToolboxDependencies) {}
 
   /** Never rejects: a failure is a result. */
-  call(name: string, input: unknown, asker: Run, place: Place = { conversation: MAIN }): Promise<ModelResult> {
+  call(name: string, input: unknown, asker: Run, place: CallPlace = { conversation: MAIN }): Promise<ModelResult> {
     return asker.within({ caller: asAgent(asker.caller) }, async (run) => {
       try {
         checkNotRefused(input);

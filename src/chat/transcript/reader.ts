@@ -2,8 +2,8 @@
 import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import type { Input, Output } from "../../contract/operations.ts";
 import type { Message } from "../../contract/operations/transcript.ts";
-import { isoTime } from "../../storage/ids.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
+import { isoTime } from "../../storage/time.ts";
 import { delegateId } from "../agents/store.ts";
 import { isNoteToModel, MAIN, type Messages, type Node, textOf } from "./messages.ts";
 import type { Windows } from "./window.ts";

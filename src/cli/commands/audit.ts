@@ -84,10 +84,10 @@ async function list(
   const print = (event: Event): Promise<void> => write(`${flags.json ? jsonText(event) : eventLine(event)}\n`);
   const { warning } = await (flags.account ? client.account.audit : client.audit.list)({ ...filter, limit: 1 });
   if (warning) throw new Problem(warning);
-  // At least one, since --follow goes on from the newest.
-  const most = Math.max(flags.limit ?? 50, 1);
-  const latest = await firstOf<Event>(client.all(name, { ...filter, order: "newest" }), most);
-  for (const event of latest.toReversed()) await print(event);
+  const { limit = 50 } = flags;
+  // At least one is read, since --follow goes on from the newest.
+  const latest = await firstOf<Event>(client.all(name, { ...filter, order: "newest" }), Math.max(limit, 1));
+  for (const event of latest.slice(0, limit).toReversed()) await print(event);
   for (let after = cursorOf(latest[0] ?? { seq: 0 }); flags.follow; await sleep(300)) {
     for await (const event of client.all(name, { ...filter, after })) {
       await print(event);

@@ -5,7 +5,7 @@ import { Next, Nothing, operation, Paging } from "../operation.ts";
 import { JsonObject, Time } from "../shapes.ts";
 
 const PLACES = ["header", "query", "path", "body"] as const;
-export type Place = (typeof PLACES)[number];
+export type SecretPlace = (typeof PLACES)[number];
 
 const ALGORITHMS = [
   ...["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"],

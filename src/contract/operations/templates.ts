@@ -82,7 +82,7 @@ export const Template = z
 export type Template = z.infer<typeof Template>;
 
 const ByName = z.strictObject({ name: TemplateName });
-const Change = ByName.extend({
+const TemplateChange = ByName.extend({
   expectedVersion: wholeNumber(0).optional().describe("Refuse unless it is at this version. 0 is for a new one."),
 });
 const One = z.object({ template: Template });
@@ -92,7 +92,7 @@ const Saved = One.extend({
   warnings: z.array(z.string()).optional(),
 });
 
-const TemplatePatch = Change.extend({
+const TemplatePatch = TemplateChange.extend({
   policy: Plain.shape.policy.nullable(),
   extensions: Plain.shape.extensions,
   quotas: Plain.shape.quotas.nullable(),
@@ -131,7 +131,7 @@ export const templateOperations = {
     description: "Make a template, or replace it whole. Its sessions are bound within five seconds.",
     route: "PUT /templates/{name}",
     roles: [],
-    input: Change.extend({
+    input: TemplateChange.extend({
       ...Plain.shape,
       secrets: z.record(SecretName, SentSecret).optional(),
       webhook: SentWebhook.optional(),
@@ -153,14 +153,14 @@ export const templateOperations = {
     description: "Take the latest change of a template's extensions back. Its other fields stay.",
     route: "POST /templates/{name}/rollback",
     roles: [],
-    input: Change,
+    input: TemplateChange,
     output: One,
   }),
   "templates.resume": accountOperation({
     description: "Go on with a rollout that has failed, trying its failed sessions again.",
     route: "POST /templates/{name}/resume",
     roles: [],
-    input: Change.extend({ skipFailed: z.boolean().optional().describe("Leave those sessions as they are.") }),
+    input: TemplateChange.extend({ skipFailed: z.boolean().optional().describe("Leave those sessions as they are.") }),
     output: One,
   }),
   "templates.delete": accountOperation({

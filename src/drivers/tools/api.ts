@@ -17,7 +17,7 @@ import { namesOf, usesInHead } from "../../credentials/placeholders.ts";
 import type { Scope } from "../../kernel/effect.ts";
 import { headOf, hostOf } from "../../tools/apis/target.ts";
 import type { ApiTool } from "../../tools/tool.ts";
-import { within } from "../../storage/pace.ts";
+import { within } from "../../storage/deadline.ts";
 import { readWhole } from "../fetch/http.ts";
 
 /** A result is the body alone, so these go to the call's logs. */

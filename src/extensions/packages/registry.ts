@@ -7,7 +7,7 @@ import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import { nameOf, versionOf } from "../../../runtime/bundler/protocol.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { Npmrc, type RegistrySettings } from "./npmrc.ts";
-import { Timeout } from "../../storage/pace.ts";
+import { Timeout } from "../../storage/deadline.ts";
 
 const TIMEOUT_MS = 30_000;
 const ACCEPT = "application/vnd.npm.install-v1+json, application/json;q=0.8, */*;q=0.1";

@@ -1,8 +1,8 @@
 // How the events that pass a filter are spread over time.
 import { DENIAL } from "../../contract/events.ts";
 import type { Input, Output } from "../../contract/operations.ts";
-import { isoTime } from "../../storage/ids.ts";
 import { Pace } from "../../storage/pace.ts";
+import { isoTime } from "../../storage/time.ts";
 import type { AuditReader } from "./reader.ts";
 import type { Block, Tally } from "./tallies.ts";
 

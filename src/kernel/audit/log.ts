@@ -4,7 +4,8 @@ import type { EventData, EventType } from "../../contract/events.ts";
 import { type Actor, type Caller, SYSTEM } from "../../contract/roles.ts";
 import { canonicalJson } from "../../storage/canonical.ts";
 import type { Database } from "../../storage/database.ts";
-import { isoTime, sha256 } from "../../storage/ids.ts";
+import { sha256 } from "../../storage/ids.ts";
+import { isoTime } from "../../storage/time.ts";
 import type { CallTrace } from "../effect.ts";
 import type { Events } from "../events.ts";
 

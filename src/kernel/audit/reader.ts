@@ -3,9 +3,9 @@ import type { AuditFilter } from "../../contract/operations/audit.ts";
 import type { AuditEvent } from "../../contract/shapes.ts";
 import { allOf } from "../../storage/conditions.ts";
 import type { Database } from "../../storage/database.ts";
-import { isoTime } from "../../storage/ids.ts";
 import { Pace } from "../../storage/pace.ts";
 import { fillPage, numericCursor, type Page, type PageRequest, pageSize } from "../../storage/page.ts";
+import { isoTime } from "../../storage/time.ts";
 import { EventFilter, IS_PACKED } from "./filter.ts";
 import type { Block, Counted, Tallies } from "./tallies.ts";
 

@@ -5,7 +5,7 @@ import { DENIAL } from "../../contract/events.ts";
 import type { Input, Output } from "../../contract/operations.ts";
 import type { Figure, Version } from "../../contract/operations/audit.ts";
 import type { AuditEvent } from "../../contract/shapes.ts";
-import { isoTime } from "../../storage/ids.ts";
+import { isoTime } from "../../storage/time.ts";
 import { FACT_KINDS, type FactKind } from "./facts.ts";
 import type { AuditReader } from "./reader.ts";
 import { addCounts, addTo, type Count, tallyOf } from "./tallies.ts";

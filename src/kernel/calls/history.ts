@@ -3,7 +3,7 @@
 import { formatBytes, LIMITS } from "../../../capabilities/limits.ts";
 import type { Log, SentRequest } from "../../contract/shapes.ts";
 import type { Database } from "../../storage/database.ts";
-import { DAY_MS } from "../../storage/ids.ts";
+import { DAY_MS } from "../../storage/time.ts";
 import type { Attempt } from "../attempt.ts";
 import type { AuditEntry } from "../audit/log.ts";
 import type { Answered, CallTrace } from "../effect.ts";

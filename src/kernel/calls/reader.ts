@@ -5,8 +5,8 @@ import type { Input } from "../../contract/operations.ts";
 import type { Caller } from "../../contract/roles.ts";
 import type { PastCall } from "../../contract/shapes.ts";
 import type { Database } from "../../storage/database.ts";
-import { isoTime } from "../../storage/ids.ts";
 import { fillPage, numericCursor, type Page, pageSize } from "../../storage/page.ts";
+import { isoTime } from "../../storage/time.ts";
 import { isAsker, type SessionPolicy } from "../policy.ts";
 import type { KeptTrace } from "./history.ts";
 

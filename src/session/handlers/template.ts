@@ -3,7 +3,7 @@ import type { TemplateExtensions } from "../../extensions/template.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { TemplateCopy } from "../../kernel/template.ts";
 import type { Usage } from "../../kernel/usage.ts";
-import { dayOf } from "../../storage/ids.ts";
+import { dayOf } from "../../storage/time.ts";
 import type { HandlersOf } from "./handler.ts";
 
 export function templateHandlers(

@@ -5,7 +5,7 @@ import type { Fields } from "../../../runtime/json/schema.ts";
 import { WhittleError } from "../../contract/errors.ts";
 import { ServerError } from "./errors.ts";
 import { answerIn, parseWhole, Wire } from "./wire.ts";
-import { within } from "../../storage/pace.ts";
+import { within } from "../../storage/deadline.ts";
 
 /** What a server keeps for a client. Over SSE it has no id, and lasts as long as its connection. */
 export interface RemoteSession {

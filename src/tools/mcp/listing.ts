@@ -8,7 +8,7 @@ import type { Scrubber } from "../../credentials/scrubber.ts";
 import type { Connection } from "./connection.ts";
 import { headerParametersOf } from "./headers.ts";
 import type { McpLink } from "./link.ts";
-import { Timeout } from "../../storage/pace.ts";
+import { Timeout } from "../../storage/deadline.ts";
 
 /** A server may filter a page down to nothing. After this many in a row with nothing new, it is going round. */
 const MAX_BARREN_PAGES = 10;

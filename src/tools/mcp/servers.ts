@@ -14,7 +14,7 @@ import type { ApprovalQueue } from "../../kernel/approvals.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { SessionPolicy } from "../../kernel/policy.ts";
 import type { Database } from "../../storage/database.ts";
-import { isoTime } from "../../storage/ids.ts";
+import { isoTime } from "../../storage/time.ts";
 import type { ApiStore } from "../apis/store.ts";
 import { withdrawApprovals } from "../approvals.ts";
 import type { Embedded } from "../embedded.ts";

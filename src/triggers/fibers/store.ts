@@ -9,8 +9,8 @@ import type { Retained } from "../../kernel/retention.ts";
 import type { Tokens } from "../../kernel/tokens.ts";
 import { allOf } from "../../storage/conditions.ts";
 import type { Database } from "../../storage/database.ts";
-import { isoTime } from "../../storage/ids.ts";
 import { fillPage, numericCursor, type Page, pageSize } from "../../storage/page.ts";
+import { isoTime } from "../../storage/time.ts";
 import type { SnippetSources } from "../../tools/snippets.ts";
 
 /** A paused fiber is stored as `running`: its execution knows which it is. */

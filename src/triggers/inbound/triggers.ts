@@ -13,7 +13,7 @@ import { looksLikeName, type SecretValues } from "../../credentials/secret.ts";
 import type { Vault } from "../../credentials/vault.ts";
 import type { AuditLog } from "../../kernel/audit/log.ts";
 import type { Database } from "../../storage/database.ts";
-import { isoTime } from "../../storage/ids.ts";
+import { isoTime } from "../../storage/time.ts";
 import type { ToolDirectory } from "../../tools/directory.ts";
 import { newWebhookSecret } from "../standard-webhooks.ts";
 import { type Received, VERIFIERS } from "./schemes.ts";
