@@ -37,8 +37,8 @@ export class Session extends WhittleSession {
     super(ctx, env);
   }
 
-  handle(signed) {
-    return countRequest("session", this.ctx, () => super.handle(signed));
+  handle(signed, beat) {
+    return countRequest("session", this.ctx, () => super.handle(signed, beat));
   }
 
   onJob(job) {
@@ -53,8 +53,8 @@ export class Directory extends WhittleDirectory {
     super(ctx, env);
   }
 
-  handle(signed) {
-    return countRequest("account", this.ctx, () => super.handle(signed));
+  handle(signed, beat) {
+    return countRequest("account", this.ctx, () => super.handle(signed, beat));
   }
 }
 

@@ -6,12 +6,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { generateKeys, rotateKeys } from "../capabilities/keys.ts";
 import { createClient, moveSession } from "../src/client/index.ts";
-import { unique } from "../test/support/account.ts";
+import { newTemplate, unique } from "../test/support/account.ts";
 import { Api, eventually, newSession } from "../test/support/api.ts";
 import { verifiedEvents } from "../test/support/audit.ts";
 import { browserPath } from "../test/support/browser.ts";
 import { terminal } from "../test/support/cli.ts";
 import { withEffects } from "../test/support/executions.ts";
+import { faultyCli } from "../test/support/faulty.ts";
 import { startMock } from "../test/support/mock.ts";
 import { startModel } from "../test/support/model.ts";
 import { startOutside } from "../test/support/outside.ts";
@@ -170,6 +171,9 @@ describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
       return [lost, (await cdp.open({ url: "${mock.url}" })).status];`;
     const paused = browserPath && (await own.execute(browsing));
     mock.requests.length = 0;
+    const idle = new Api(other.url);
+    await new Api(own.url, idle.session).put("/files/a", "a");
+    await idle.get("/files/a");
     const calling = other.result("fx_free", { value: "held" });
     await eventually(() => mock.requests.filter(({ method }) => method === "POST")).toHaveLength(1);
 
@@ -180,13 +184,66 @@ describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
     held.resolve({});
     expect(await calling).toBe("held");
     await stopped;
-    // The first request may still go to the node that has left, and fail. The client sends it again.
-    expect(await clientOf(other, session).me()).toMatchObject({ session });
-    expect(effects()).toEqual(['free "held"']);
+    // workerd sends the first request for each object to the node that has left.
+    expect((await idle.post("/tokens", { role: "agent", subject: "first" })).status).toBe(201);
+    expect(await other.result("fx_free", { value: "first" })).toBe("first");
+    expect((await other.root.post("/sessions", { name: unique("new") })).status).toBe(201);
+    expect(effects()).toEqual(['free "held"', 'free "first"']);
     expect(nodes[0].log()).toBe("");
     if (!paused) return;
     const { execution } = (await other.post(`/approvals/${paused.approvals[0].id}/approve`)).body;
     expect(execution.result).toEqual([expect.stringContaining("page is gone. Open it again"), 200]);
+  });
+
+  test.runIf(IS_FULL)("an effect waits two leases for an account that is out of reach, and no longer", async () => {
+    const node = await startNode(await installationEnv(store), { cli: faultyCli() });
+    onTestFinished(node.lose);
+    const { root } = new Api(node.url);
+    const api = await (await newTemplate(root)).session();
+    await api.deploy("x", "export const f = () => 1;");
+
+    // The clock makes the session's copy of its template too old to go on with.
+    await root.post("/faults", { cutOffSession: api.session, clockMs: 60_000 });
+    const waiting = api.call("x_f");
+    expect(await Promise.race([waiting, sleep(LEASE_MS / 2, "waiting")])).toBe("waiting");
+    await root.post("/faults", { cutOffSession: null });
+    expect((await waiting).body).toMatchObject({ result: 1 });
+
+    await root.post("/faults", { cutOffSession: api.session, clockMs: 120_000 });
+    expect((await api.call("x_f")).error.message).toContain("cannot reach the account");
+  });
+
+  test.runIf(IS_FULL)("a session that is damaged in the bucket spares the others, and can be deleted", async () => {
+    const { env, nodes } = await startCluster(store, 1);
+    const [node] = nodes;
+    const [broken, sound] = [new Api(node.url), new Api(node.url)];
+    await sound.put("/files/a", "a");
+    const folders = async () =>
+      new Set((await store.list(`${prefixOf(env)}v1/do/`)).map(({ key }) => key.split("/")[4]));
+    const others = await folders();
+    await broken.put("/files/a", "a");
+    const [id] = (await folders()).difference(others);
+    await node.end();
+    const objects = async () => (await store.list(`${prefixOf(env)}v1/do/`)).filter(({ key }) => key.includes(id));
+    for (const { key } of await objects())
+      if (key.includes("/log/")) await store.send("PUT", `/${key}`, { body: "garbage ".repeat(500) });
+    await node.lose();
+    await node.crash(env);
+
+    expect((await broken.get("/files/a")).error).toMatchObject({
+      code: "unavailable",
+      message: expect.stringContaining("the nodes' logs say why"),
+    });
+    expect((await sound.get("/files/a")).text).toBe("a");
+    await eventually(() => node.log()).toContain(`session/${id}: takeover failed: log`);
+
+    // The cure that docs/cluster.md gives.
+    await node.end();
+    for (const { key } of await objects()) await store.send("DELETE", `/${key}`);
+    await node.crash(env);
+    expect((await broken.get("/files/a")).error.code).toBe("storage_damaged");
+    expect((await broken.delete("")).status).toBe(204);
+    expect((await broken.put("/files/a", "")).status).toBe(204);
   });
 
   test.runIf(IS_FULL)(

@@ -33,7 +33,7 @@ export class Account extends DurableObject<Env> implements AccountObject {
 
   async handle(signed: SignedRequest, beat?: Beat): Promise<Answer> {
     try {
-      using _ = beat && heartbeat(beat, settingsOf(this.env).leaseMs!);
+      using _ = beat && (await heartbeat(beat, settingsOf(this.env).leaseMs!));
       const {
         operation: name,
         caller,
@@ -55,7 +55,8 @@ export class Account extends DurableObject<Env> implements AccountObject {
   }
 
   /** Arguments and answer are JSON, in which null stands for undefined. */
-  library(method: keyof LibraryStore, json: string): string {
+  async library(method: keyof LibraryStore, json: string, beat?: Beat): Promise<string> {
+    using _ = beat && (await heartbeat(beat, settingsOf(this.env).leaseMs!));
     const args = (JSON.parse(json) as unknown[]).map((arg) => arg ?? undefined);
     const library = this.#account.library as unknown as Record<string, (...args: unknown[]) => unknown>;
     return JSON.stringify(library[method]!(...args) ?? null);

@@ -13,7 +13,7 @@ import type {
 } from "../contract/operations.ts";
 import type { Caller } from "../contract/roles.ts";
 import type { RemoteLibrary } from "../extensions/library-store.ts";
-import { type Beat, nodeLost, NodeWatch, unlessSilent } from "./node-watch.ts";
+import { askNode, type Beat, nodeLost, NodeWatch } from "./node-watch.ts";
 import { type AccountObject, type Env, settingsOf } from "./settings.ts";
 import { type Answer, type SessionRequest, SIGNED_HEADER, type SignedRequest, signRequest } from "./signed-request.ts";
 
@@ -91,7 +91,7 @@ async function askAccount<T>(
   const account = env.DIRECTORY.getByName(ACCOUNT_OBJECT);
   const { leaseMs } = settingsOf(env);
   if (!leaseMs) return ask(account);
-  return unlessSilent(leaseMs, (beat) => ask(account, beat)).catch((error: Error) => {
+  return askNode(leaseMs, (beat) => ask(account, beat)).catch((error: Error) => {
     throw "code" in error ? error : nodeLost("The account");
   });
 }
@@ -108,7 +108,7 @@ export class AccountLink extends Link<AccountOperation> {
 
 export function remoteLibrary(env: Env): RemoteLibrary {
   return async (method, ...args) => {
-    const json = await askAccount(env, (account) => account.library(method, JSON.stringify(args)));
+    const json = await askAccount(env, (account, beat) => account.library(method, JSON.stringify(args), beat));
     return (JSON.parse(json) ?? undefined) as never;
   };
 }
@@ -157,10 +157,10 @@ export class SessionLink extends Link<SessionOperation | MoveOperation> {
     const signed = this.sign({ ...this.address, operation: "chat.follow", input: {} });
     const headers = { upgrade: "websocket", [SIGNED_HEADER]: encodeURIComponent(JSON.stringify(signed)) };
     const object = this.env.SESSIONS.getByName(this.session);
-    const upgrading = object.fetch("https://session/chat", { headers });
+    const upgrade = (): Promise<Response> => object.fetch("https://session/chat", { headers });
     const { leaseMs } = settingsOf(this.env);
-    if (!leaseMs) return upgrading;
-    const response = await unlessSilent(leaseMs, () => upgrading).catch((error: Error) => {
+    if (!leaseMs) return upgrade();
+    const response = await askNode(leaseMs, upgrade).catch((error: Error) => {
       throw this.#explained(error);
     });
     if (!response.webSocket) return response;
@@ -184,7 +184,7 @@ export class SessionLink extends Link<SessionOperation | MoveOperation> {
     const object = this.env.SESSIONS.getByName(this.session);
     const { leaseMs } = settingsOf(this.env);
     if (!leaseMs) return object.handle(signed);
-    const answer = await unlessSilent<Answer>(leaseMs, (beat) => object.handle(signed, beat));
+    const answer = await askNode<Answer>(leaseMs, (beat) => object.handle(signed, beat));
     if (!("stream" in answer && answer.stream)) return answer;
     return { ...answer, stream: new NodeWatch(object, leaseMs).stream(answer.stream) };
   }

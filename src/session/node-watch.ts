@@ -1,6 +1,7 @@
 // In a cluster an object may be on another node. If that one freezes, or its machine vanishes, no connection breaks, and
 // what waits for it would wait for ever. Work may rightly take many minutes, so there is no deadline for the work itself.
 // The object gives signs of life while it works, and those have a deadline: one lease, after which its node can commit nothing.
+import { lostConnection } from "../../runtime/sandbox/faults.ts";
 import { WhittleError } from "../contract/errors.ts";
 import { within } from "../storage/deadline.ts";
 
@@ -8,8 +9,8 @@ const SIGNS_PER_LEASE = 5;
 /** WebSocket's code for "try again later". */
 const TRY_AGAIN = 1013;
 
-/** A caller's function, which the object calls to say that it is still at work on the request. */
-export type Beat = () => unknown;
+/** A caller's function, which the object calls before it begins a request, and then while it works. Gives whether the caller still waits. */
+export type Beat = () => boolean | Promise<boolean>;
 
 interface Pingable {
   ping(): Promise<void>;
@@ -21,34 +22,44 @@ const silence = (): Error => new Error("The node does not answer.");
 export function nodeLost(what: string): WhittleError {
   return new WhittleError(
     "unavailable",
-    `${what} is out of reach: its node or the cluster's bucket does not answer. A node's sessions are taken over within 30 s. This request may or may not have run. Try again, with the same Idempotency-Key for a POST.`,
+    `${what} is out of reach: its node or the cluster's bucket does not answer. A node's sessions are taken over within 30 s. This request may or may not have run. Try again, with the same Idempotency-Key for a POST. If this lasts, the nodes' logs say why.`,
     { retryAfter: 1, takeover: true },
   );
 }
 
-/** For `using`, in the object. Most requests end before the first beat. */
-export function heartbeat(beat: Beat, leaseMs: number): Disposable {
+/** For `using`, in the object, before it does anything. So a caller that has heard no beat knows that nothing was done. */
+export async function heartbeat(beat: Beat, leaseMs: number): Promise<Disposable> {
+  if (!(await beat())) throw new WhittleError("unavailable", "The request was given up before it began.");
   const timer = setInterval(() => void Promise.resolve(beat()).catch(() => undefined), leaseMs / SIGNS_PER_LEASE);
   return { [Symbol.dispose]: () => clearInterval(timer) };
 }
 
-/** Rejects if neither the answer nor a beat comes in time. A ping would not do: a node that is stopping holds new requests back. */
-export async function unlessSilent<T>(leaseMs: number, ask: (beat: Beat) => Promise<T>): Promise<T> {
+/**
+ * Rejects if neither the answer nor a beat comes in time. A ping would not do: a node that is stopping holds new requests back.
+ * After a node has left, workerd sends it one more request for each of its objects. That has not begun, and is sent again.
+ */
+export async function askNode<T>(leaseMs: number, ask: (beat: Beat) => Promise<T>, mayResend = true): Promise<T> {
   const { promise: silent, reject } = Promise.withResolvers<never>();
   const wait = (): ReturnType<typeof setTimeout> =>
     setTimeout(() => reject(silence()), leaseMs + leaseMs / SIGNS_PER_LEASE);
   let timer = wait();
-  let isOver = false;
-  const beat = (): void => {
+  let hasBegun = false;
+  let isWaiting = true;
+  const beat = (): boolean => {
+    hasBegun = true;
     clearTimeout(timer);
-    if (!isOver) timer = wait();
+    if (isWaiting) timer = wait();
+    return isWaiting;
   };
   try {
     return await Promise.race([ask(beat), silent]);
+  } catch (error) {
+    if (hasBegun || !mayResend || !lostConnection(error)) throw error;
   } finally {
-    isOver = true;
+    isWaiting = false;
     clearTimeout(timer);
   }
+  return askNode(leaseMs, ask, false);
 }
 
 /** For what outlasts its request, and so has no beat. The object is pinged instead. */

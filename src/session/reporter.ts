@@ -35,6 +35,8 @@ export class Reporter implements Task {
   #isAwaited: boolean;
   #isRunning = false;
   #hasEnded = false;
+  /** When it last told the account that no more follows. */
+  #restedAt = -Infinity;
 
   constructor(private readonly deps: ReporterDependencies) {
     const { reported, reporting } = deps.db.one<Record<string, number>>("SELECT reported, reporting FROM session")!;
@@ -81,7 +83,10 @@ export class Reporter implements Task {
   }
 
   async #run(): Promise<void> {
+    const isAlone = Date.now() - this.#restedAt > WAIT_MS.step;
     await scheduler.wait(FIRST_MS);
+    // Most calls stand alone, and so need one report and not two.
+    if (isAlone && !shutdown.hasBegun && (await this.#report({ mayBeLast: true })) && !this.#isBehind) return;
     for (let round = 1; !shutdown.hasBegun && !this.#hasEnded; round++) {
       if (this.#isBehind) await this.catchUp();
       else if ((await this.#report()) && !this.#isBehind) return;
@@ -89,19 +94,20 @@ export class Reporter implements Task {
     }
   }
 
-  /** Gives whether it told the account that no more follows. */
-  #report(): Promise<boolean> {
+  /** Gives whether it told the account that no more follows. A report with events says so only if it may. */
+  #report({ mayBeLast = false } = {}): Promise<boolean> {
     const { db, audit, usage } = this.deps;
     return this.#locks.with("", async () => {
       if (this.#hasEnded) return true;
       const events = this.#batch();
       const last = events.at(-1);
+      const isPartial = !!last && last.seq < audit.head().seq;
       const report: Report = {
         incarnation: db.value("SELECT incarnation FROM session")!,
         after: this.#reported,
         events,
-        completeAt: last && last.seq < audit.head().seq ? last.at - 1 : Date.now(),
-        isLast: !last,
+        completeAt: isPartial ? last.at - 1 : Date.now(),
+        isLast: !last || (mayBeLast && !isPartial),
         use: usage.since(dayOf(events[0]?.at ?? Date.now())),
         suspended: this.deps.suspended(),
       };
@@ -110,6 +116,7 @@ export class Reporter implements Task {
       db.run("UPDATE session SET reported = ?, reporting = ?", reported, Number(!report.isLast));
       this.#reported = reported;
       this.#isAwaited = !report.isLast;
+      if (report.isLast) this.#restedAt = Date.now();
       return report.isLast;
     });
   }

@@ -71,7 +71,7 @@ export class Session extends DurableObject<Env> {
 
   async handle(signed: SignedRequest, beat?: Beat): Promise<Answer> {
     try {
-      using _ = beat && heartbeat(beat, settingsOf(this.env).leaseMs!);
+      using _ = beat && (await heartbeat(beat, settingsOf(this.env).leaseMs!));
       const request = this.#open(signed);
       nameSpan(request.session, request.operation);
       const answer = await this.#answer(request).catch((error: unknown): Answer => ({ error: toErrorBody(error) }));

@@ -26,7 +26,7 @@ type Variable = `WHITTLE_${string}`;
 /** The account's Durable Object, as others reach it. */
 export interface AccountObject extends Rpc.DurableObjectBranded {
   handle(signed: SignedRequest, beat?: Beat): Promise<Answer>;
-  library(method: keyof LibraryStore, json: string): string;
+  library(method: keyof LibraryStore, json: string, beat?: Beat): Promise<string>;
 }
 
 export interface Env extends Partial<Record<Variable, string>> {

@@ -100,9 +100,9 @@ export class Session extends WhittleSession {
   }
 
   /** A request is opened before the first await, so only that sees the skew. */
-  handle(signed) {
+  handle(signed, beat) {
     faults.clockMs += faults.sessionSkewMs;
-    const answer = super.handle(signed);
+    const answer = super.handle(signed, beat);
     faults.clockMs -= faults.sessionSkewMs;
     return answer;
   }
