@@ -1,4 +1,5 @@
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { createClient, moveSession } from "../src/client/index.ts";
 import { accountToken, newTemplate, publish, reported } from "./support/account.ts";
 import { Api, eventually } from "./support/api.ts";
 import { browserPath } from "./support/browser.ts";
@@ -110,6 +111,35 @@ describe.skipIf(!browserPath)("the account's pages", () => {
     await click("tool.invoked");
     await sees("12", page.getByRole("dialog"));
     await inspect("account-event");
+  });
+
+  test("a session's move is shown at each stage, and the admin signs in though it is the default one", async () => {
+    const api = new Api(server.url, "default");
+    await api.put("/files/notes.txt", "a");
+    const { page, click, sees, inspect } = await open(api, "settings");
+    await click("Session");
+    await sees("whittle sessions move default --to");
+    await inspect("settings-session");
+
+    const abroad = await startServer();
+    onTestFinished(abroad.dispose);
+    const [from, to] = [server, abroad].map(({ url }) => createClient({ url, key: api.key, retries: 0 }));
+    const stopHalfway = () => {
+      throw new Error("interrupted");
+    };
+    await expect(moveSession({ session: "default", from, to, onProgress: stopHalfway })).rejects.toThrow("interrupted");
+    await sees("This session is being moved");
+    await page.reload();
+    await click("Sessions");
+    await sees("It does not run until");
+    await inspect("sessions-moving");
+
+    await moveSession({ session: "default", from, to });
+    await page.reload();
+    await click("Files");
+    await sees(`has moved to ${abroad.url}`);
+    await inspect("session-moved");
+    await api.delete("");
   });
 
   test("the conductor's proposal shows its diff, and is approved in the chat", async () => {

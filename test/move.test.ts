@@ -382,3 +382,12 @@ test("what cannot be moved is refused with the cure, and goes on where it is", a
   const older = await pair().there.put("/arrival", { from: home.url, format: 1, incarnation: "x" });
   expect(older.error.message).toContain("Upgrade the source first");
 });
+
+test("the admin still sees what waits once the default session has moved away", async () => {
+  const { here, move } = pair("default");
+  await here.put("/files/mark", "a");
+  await move();
+  expect((await here.root.get("/me")).body).toMatchObject({ role: "admin", session: "default" });
+  expect((await here.get("/me")).status).toBe(410);
+  expect(await terminal(here.root).whittle("approvals")).toMatchObject({ exit: 0 });
+});

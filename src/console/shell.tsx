@@ -2,7 +2,7 @@
 import { Menu } from "lucide";
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useErrorBoundary, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Client } from "../client/index.ts";
+import type { Client, WhittleError } from "../client/index.ts";
 import { CONDUCTOR } from "../contract/names.ts";
 import { coversSession, type Role } from "../contract/roles.ts";
 import { type PageEntry, PAGES } from "./pages.ts";
@@ -75,6 +75,11 @@ function useWaiting(): string | undefined {
   return waiting ? (waiting > 9 ? "9+" : String(waiting)) : undefined;
 }
 
+function outageText({ details }: WhittleError): string {
+  if (details?.moving) return "This session is being moved.";
+  return details?.takeover ? "The cluster cannot reach this session." : "The server does not answer.";
+}
+
 /** Its request is also how an idle page finds out that its token has ended. */
 function Connection(): JSX.Element {
   const { error, at } = useLoad(["me"], (client) => client.me(), { timeoutMs: 8000 });
@@ -88,7 +93,8 @@ function Connection(): JSX.Element {
     <div role="status">
       {isLost && (
         <p class="offline">
-          The server does not answer. {!!at && `This is how things stood at ${new Date(at).toLocaleTimeString()}. `}
+          {outageText(error as WhittleError)}{" "}
+          {!!at && `This is how things stood at ${new Date(at).toLocaleTimeString()}. `}
           Trying again…
         </p>
       )}

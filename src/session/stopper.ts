@@ -21,7 +21,7 @@ export function turnAway(connection: Connection): void {
 }
 
 export class Stopper {
-  /** New requests are to be refused. */
+  /** New requests are to be refused. Unlike what `shutdown` knows of the session, a wake-up does not clear it. */
   isStopping = false;
 
   constructor(private readonly host: StopperHost) {}

@@ -4,6 +4,7 @@ import { ActionButton } from "../parts/controls.tsx";
 import { notify } from "../parts/dialogs.tsx";
 import { AddForm } from "../parts/form.tsx";
 import { Header, Tabs, useTab } from "../parts/layout.tsx";
+import { Block } from "../parts/text.tsx";
 import { linkTo, useGoOn } from "../state/address.ts";
 import { discardDrafts, useDraft } from "../state/drafts.ts";
 import { may, useHere } from "../state/here.ts";
@@ -35,6 +36,10 @@ function Session(): JSX.Element {
       <div class="card row apart">
         <p>Everything in this session but its secrets' values, as one file.</p>
         <ActionButton act={save}>Export</ActionButton>
+      </div>
+      <div class="card stack">
+        <p>To move it to another installation, run this with the admin keys of both.</p>
+        <Block text={`whittle sessions move ${name} --to URL --to-key KEY`} />
       </div>
       <AddForm title="Delete the session" button="Delete this session" look="danger" add={erase}>
         <label>

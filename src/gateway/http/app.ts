@@ -52,7 +52,9 @@ async function toSession(name: SessionOperation, context: HttpContext): Promise<
     return (await linkFor(context, true)).connect();
   const link = await linkFor(context, name === "chat.window");
   const { raw } = context.req;
-  if (name === "me" && link.principal.accountToken && context.req.param("session") === undefined)
+  // Signing in must not depend on any one session, which may be damaged or have moved.
+  const isOfAccount = link.principal.accountToken !== undefined || link.principal.caller.role === "admin";
+  if (name === "me" && isOfAccount && context.req.param("session") === undefined)
     return answerResponse(await new AccountLink(context.env, link.principal).send("account.me", {}));
   const send = async (): Promise<Response> => {
     const input = await inputOf(operations[name], raw, paramsOf(context));

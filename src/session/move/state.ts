@@ -55,6 +55,6 @@ export function onItsWay(session: string, move?: Move): WhittleError {
   return new WhittleError(
     "unavailable",
     `The session ${session} is being moved${where ?? ""}, and nothing was done. Try again. If the move was interrupted, the admin runs \`whittle sessions move\` again, or with --cancel.`,
-    { retryAfter: 1 },
+    { retryAfter: 1, moving: true },
   );
 }
