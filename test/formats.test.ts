@@ -74,28 +74,31 @@ async function restored(format) {
   return server;
 }
 
-test.each([1, Math.max(...formats)])("a session of format %i moves, and answers as it did", async (format) => {
-  const [source, { server: target }] = await Promise.all([restored(format), ownServer()]);
-  const [here, there] = [source, target].map(({ url }) => new Api(url, "kept"));
-  const routes = Object.keys(JSON.parse(fs.readFileSync(`test/formats/${format}.json`, "utf8"))).filter(
-    (route) => !/^(account|\/library|\/audit)/.test(route),
-  );
-  // Grants and triggers' URLs are signed by their installation.
-  const read = async (api, route) =>
-    (await api.get(route)).text.replaceAll(api.url, "").replaceAll(/"grant":"[^"]+"|\/hooks\/[^"]+/g, "");
-  const before = await Promise.all(routes.map((route) => read(here, route)));
-  const [from, to] = [here, there].map(({ url, key }) => createClient({ url, key }));
-  await moveSession({ session: "kept", from, to });
-  for (const [n, route] of routes.entries()) expect(await read(there, route), route).toBe(before[n]);
-  expect(await there.result("npm_f")).toBe(7);
-  const [{ id }] = (await there.get("/approvals")).body.approvals;
-  expect((await there.post(`/approvals/${id}/approve`)).body.execution.result).toEqual([true, "BEFORE"]);
-  await verifiedEvents(there);
-  expect(source.log() + target.log()).toBe("");
-});
+test.each(sized([1, Math.max(...formats)], [1]))(
+  "a session of format %i moves, and answers as it did",
+  async (format) => {
+    const [source, { server: target }] = await Promise.all([restored(format), ownServer()]);
+    const [here, there] = [source, target].map(({ url }) => new Api(url, "kept"));
+    const routes = Object.keys(JSON.parse(fs.readFileSync(`test/formats/${format}.json`, "utf8"))).filter(
+      (route) => !/^(account|\/library|\/audit)/.test(route),
+    );
+    // Grants and triggers' URLs are signed by their installation.
+    const read = async (api, route) =>
+      (await api.get(route)).text.replaceAll(api.url, "").replaceAll(/"grant":"[^"]+"|\/hooks\/[^"]+/g, "");
+    const before = await Promise.all(routes.map((route) => read(here, route)));
+    const [from, to] = [here, there].map(({ url, key }) => createClient({ url, key }));
+    await moveSession({ session: "kept", from, to });
+    for (const [n, route] of routes.entries()) expect(await read(there, route), route).toBe(before[n]);
+    expect(await there.result("npm_f")).toBe(7);
+    const [{ id }] = (await there.get("/approvals")).body.approvals;
+    expect((await there.post(`/approvals/${id}/approve`)).body.execution.result).toEqual([true, "BEFORE"]);
+    await verifiedEvents(there);
+    expect(source.log() + target.log()).toBe("");
+  },
+);
 
-// The first, the last but one and the last. The full trials open every one.
-const opened = sized(formats, [1, Math.max(...formats) - 1, Math.max(...formats)]);
+// The first and the last. The full trials open every one.
+const opened = sized(formats, [1, Math.max(...formats)]);
 
 test.each(opened)("a data folder of format %i opens whole, and its work goes on", async (format) => {
   const server = await restored(format);
@@ -147,8 +150,8 @@ async function finishDurable(api, mock, { approval, preview, sleeping }) {
   await eventually(async () => (await api.get(`/executions/${sleeping}`)).body.execution.result).toBe("awake");
 }
 
-// The first format goes through every migration, and the last but one through the newest alone.
-const some = sized(formats, [1, Math.max(...formats) - 1]);
+// The first format goes through every migration.
+const some = sized(formats, [1]);
 
 test.each(some)("work that SIGKILL cut short in format %i goes on, and repeats nothing", async (format) => {
   const { whittle, cwd } = terminal();

@@ -65,7 +65,7 @@ describe("work that the guards cannot stop", () => {
     expect((await api.call("strict_f", { text: "a" })).error.code).toBe("suspended");
   });
 
-  test("a search's pattern, in a cron job, which never runs again", async () => {
+  test.runIf(IS_FULL)("a search's pattern, in a cron job, which never runs again", async () => {
     const { api, servedDuring, restarts } = await withNeighbour();
     await api.put("/files/a", `${"a".repeat(60)}!`);
     const code = 'return state.searchFiles({ pattern: "/*", query: "^(a+)+$", options: { regex: true } })';

@@ -195,7 +195,7 @@ describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
     expect(execution.result).toEqual([expect.stringContaining("page is gone. Open it again"), 200]);
   });
 
-  test.runIf(IS_FULL)("an effect waits two leases for an account that is out of reach, and no longer", async () => {
+  test.runIf(IS_FULL)("an effect waits for an account that is out of reach, but not for ever", async () => {
     const node = await startNode(await installationEnv(store), { cli: faultyCli() });
     onTestFinished(node.lose);
     const { root } = new Api(node.url);

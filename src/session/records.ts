@@ -17,6 +17,9 @@ import { AccountLink } from "./link.ts";
 import { RateLimit } from "./rate-limit.ts";
 import { type Env, settingsOf } from "./settings.ts";
 
+/** In a cluster the account is back after a takeover, and work that has been approved should not fail of that. */
+const TAKEOVER_PATIENCE_MS = 40_000;
+
 export interface SessionBase {
   session: string;
   db: Database;
@@ -39,7 +42,7 @@ export interface Records {
 }
 
 export async function openRecords({ session, db, env, sign }: SessionBase & { sign: Sign }): Promise<Records> {
-  const { keyFor, approvalSeconds, requestsPerSecond, isExplicit, leaseMs = 0 } = settingsOf(env);
+  const { keyFor, approvalSeconds, requestsPerSecond, isExplicit, leaseMs } = settingsOf(env);
   const account = new AccountLink(env, { caller: SYSTEM });
   const ask: TemplateDependencies["ask"] = (known) => account.call("account.membership", { session, ...known });
   const events = new Events(db, session);
@@ -49,8 +52,7 @@ export async function openRecords({ session, db, env, sign }: SessionBase & { si
   if (membership?.movedTo) throw sessionMoved(session, membership.movedTo);
 
   const vault = sessionVault(db, keyFor, session);
-  // In a cluster the account is back after a takeover, and work that has been approved should not fail of that.
-  const template = new TemplateCopy({ db, audit, events, vault, ask, patienceMs: 2 * leaseMs });
+  const template = new TemplateCopy({ db, audit, events, vault, ask, patienceMs: leaseMs ? TAKEOVER_PATIENCE_MS : 0 });
   const policy = new SessionPolicy(db, audit, template);
   await policy.load();
   const tokens = new Tokens(db, audit, events, session, sign);
