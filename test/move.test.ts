@@ -11,6 +11,8 @@ import { withEffects } from "./support/executions.ts";
 import { startFaultyServer } from "./support/faulty.ts";
 import { makeFiber } from "./support/fibers.ts";
 import { startHeldMock, startMock } from "./support/mock.ts";
+import { startProvider, withCrm } from "./support/oauth.ts";
+import { startOutside } from "./support/outside.ts";
 import { deliver, SECRET } from "./support/senders.ts";
 import { startServer } from "./support/server.ts";
 import { connect } from "./support/socket.ts";
@@ -117,6 +119,25 @@ test("it arrives with its extensions, files, secrets, triggers, paused work and 
     { data: { session: here.session, to: abroad.url, isWhole: true, seq: data.seq } },
   ]);
   expect((await cli(here, ...toAbroad)).exit).toBe(0);
+});
+
+test("an OAuth grant and an outside MCP server go on where it arrives", async () => {
+  const { here, there, move } = pair();
+  const provider = await startProvider(here);
+  await withCrm(here, provider, { refreshToken: await provider.refreshToken("ann") });
+  await (await startOutside()).attach(here);
+  await here.rules("allow tools.out_*");
+  expect(await here.result("crm_get")).toMatchObject({ account: "ann" });
+  const sum = await here.result("out_add", { a: 1, b: 2 });
+
+  await move();
+  expect(await there.result("out_add", { a: 1, b: 2 })).toEqual(sum);
+  expect(await there.result("crm_get")).toMatchObject({ account: "ann" });
+  expect(provider.asked).toHaveLength(1);
+  // The provider takes each refresh token once, so this shows that the latest came along.
+  provider.refuseTokens();
+  expect(await there.result("crm_get")).toMatchObject({ account: "ann" });
+  expect(provider.asked).toHaveLength(2);
 });
 
 test("nothing that passes between the two shows a secret, and the source's template keeps its own", async () => {
