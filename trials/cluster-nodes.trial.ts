@@ -195,6 +195,18 @@ describe.runIf(hasWeed)("a cluster", { timeout: 180_000 }, async () => {
     expect(execution.result).toEqual([expect.stringContaining("page is gone. Open it again"), 200]);
   });
 
+  test.runIf(IS_FULL)("a request that outlasts its node's drain has its effect once", async () => {
+    const { nodes } = await startCluster(store, 2, { WHITTLE_DRAIN_SECONDS: "1" });
+    const session = unique("s");
+    const [own, other] = nodes.map(({ url }) => new Api(url, session));
+    const { effects } = await withEffects(own, () => effects().length === 1 && new Promise(() => undefined));
+    const calling = other.call("fx_free", { value: 1 });
+    await eventually(effects).toHaveLength(1);
+    await nodes[0].end();
+    expect((await calling).error.message).toContain("may or may not have run");
+    expect(effects()).toEqual(["free 1"]);
+  });
+
   test.runIf(IS_FULL)("an effect waits for an account that is out of reach, but not for ever", async () => {
     const node = await startNode(await installationEnv(store), { cli: faultyCli() });
     onTestFinished(node.lose);

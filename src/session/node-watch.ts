@@ -29,9 +29,10 @@ export function nodeLost(what: string): WhittleError {
 
 /** For `using`, in the object, before it does anything. So a caller that has heard no beat knows that nothing was done. */
 export async function heartbeat(beat: Beat, leaseMs: number): Promise<Disposable> {
-  // It fails if the caller has gone.
+  // It fails if the caller has gone, and is never answered if the caller's node has frozen.
   const isAwaited = (): Promise<boolean> => Promise.resolve(beat()).catch(() => false);
-  if (!(await isAwaited())) throw new WhittleError("unavailable", "The request was given up before it began.");
+  const mayBegin = await within(leaseMs, isAwaited()).catch(() => false);
+  if (!mayBegin) throw new WhittleError("unavailable", "The request was given up before it began.");
   const timer = setInterval(() => void isAwaited(), leaseMs / SIGNS_PER_LEASE);
   return { [Symbol.dispose]: () => clearInterval(timer) };
 }
