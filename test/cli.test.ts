@@ -121,6 +121,14 @@ test("guest text sends no escape to a terminal, and no formula to a spreadsheet"
   expect((await whittle("audit", "export", "--format", "csv")).out).toContain(`,"'=cmd|`);
 });
 
+test("audit list prints as many events as --limit says, even none", async () => {
+  const api = newSession();
+  for (const name of ["a", "b"]) await api.put(`/files/${name}`, "");
+  const { whittle } = terminal(api);
+  expect((await whittle("audit", "list", "--limit", "1")).out).toMatch(/^[^\n]*\/b[^\n]*\n$/);
+  expect(await whittle("audit", "list", "--limit", "0")).toMatchObject({ exit: 0, out: "" });
+});
+
 test("audit verify names the first changed, missing or reordered event, offline", async () => {
   const api = newSession();
   await api.deploy("a", "export const f = (n: number) => n;");
